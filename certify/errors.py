@@ -1,0 +1,25 @@
+"""Everything that `certify` raises on purpose."""
+
+
+class CertifyError(Exception):
+    """The base of all our errors. The message is one line, written for the user."""
+
+
+class InputError(CertifyError):
+    """A matrix, file or option cannot be used as given."""
+
+
+class OutputError(CertifyError):
+    """A file cannot be written. Whatever was at its path is unharmed."""
+
+
+class SolverUnavailable(CertifyError):
+    """A solver or device that was asked for by name is missing or unlicensed."""
+
+
+class CertificateRejected(CertifyError):
+    """A witness is invalid, or a claim says more than the witnesses prove."""
+
+
+class CertificateUnreadable(CertificateRejected, InputError):
+    """A certificate is damaged, too new or too large, so its claims were not judged."""

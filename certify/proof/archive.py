@@ -1,0 +1,140 @@
+"""Reading and writing `.npz` archives: no pickles, no trust in headers, no half-written files."""
+
+import json
+import math
+import os
+import secrets
+import tokenize
+import warnings
+import zipfile
+import zlib
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.lib import format as npy
+from numpy.typing import NDArray
+
+from certify.errors import OutputError
+
+# What zipfile, zlib, numpy and json raise on a damaged file.
+DAMAGE = (
+    OSError,
+    EOFError,
+    ValueError,
+    TypeError,
+    OverflowError,
+    RuntimeError,
+    SyntaxError,
+    tokenize.TokenError,
+    zipfile.BadZipFile,
+    zlib.error,
+)
+
+
+class PickledArray(ValueError):
+    """The array holds Python objects, and reading those can run code."""
+
+
+def read_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
+    """The array in a `.npy` stream of `size` bytes. Its header must account for exactly that size."""
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # numpy remarks on old or odd headers
+        old = npy.read_magic(stream) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
+        if dtype.hasobject:
+            raise PickledArray("an array holds pickled Python objects")
+        if math.prod(shape) * dtype.itemsize != size - stream.tell():
+            raise ValueError(f"an array's size does not match its declared shape {shape}")
+        stream.seek(0)
+        array = npy.read_array(stream, allow_pickle=False)
+    return array.astype(dtype.newbyteorder("="), copy=False)
+
+
+class Archive:
+    """An open `.npz`. Its methods raise one of DAMAGE if the file is not what it should be."""
+
+    def __init__(self, file: zipfile.ZipFile) -> None:
+        self._file = file
+        self.names = file.namelist()
+        if len(set(self.names)) < len(self.names):
+            raise ValueError("two members have the same name")
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
+            raise ValueError("a member is neither stored nor deflated")
+        self.unpacked_size = sum(member.file_size for member in file.infolist())
+
+    def array(self, name: str) -> NDArray[Any]:
+        member = self._member(f"{name}.npy")
+        with self._file.open(member) as stream:
+            return read_npy(stream, member.file_size)
+
+    def json(self, name: str) -> Any:
+        member = self._member(name)
+        with self._file.open(member) as stream:
+            return json.loads(stream.read(member.file_size), object_pairs_hook=_without_repeats)
+
+    def _member(self, name: str) -> zipfile.ZipInfo:
+        try:
+            return self._file.getinfo(name)
+        except KeyError:
+            raise ValueError(f"the member {name} is missing") from None
+
+
+@contextmanager
+def open_archive(path: Path) -> Iterator[Archive]:
+    with zipfile.ZipFile(path) as file:
+        yield Archive(file)
+
+
+def write_archive(path: Path, members: Mapping[str, Any]) -> None:
+    """Writes names that end in `.json` as JSON and the others as arrays, in one atomic step."""
+    with _replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+        for name, value in members.items():
+            if name.endswith(".json"):
+                archive.writestr(name, json.dumps(value, indent=1, allow_nan=False))
+            else:
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
+                    npy.write_array(stream, np.asarray(value), allow_pickle=False)
+
+
+def ensure_writable(path: Path) -> None:
+    """Finds out, before any work is done, whether `path` could be written."""
+    with _scratch(path):
+        pass
+
+
+@contextmanager
+def _replacing(path: Path) -> Iterator[IO[bytes]]:
+    with _scratch(path) as (scratch, target):
+        with scratch.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        scratch.replace(target)
+
+
+@contextmanager
+def _scratch(path: Path) -> Iterator[tuple[Path, Path]]:
+    """An empty file beside the file that `path` names, removed afterwards."""
+    target = Path(os.path.realpath(path))
+    scratch = target.parent / f".certify-{secrets.token_hex(6)}.tmp"
+    try:
+        if target.exists() and not target.is_file():
+            raise OutputError(f"{path}: cannot write: it is not a regular file")
+        scratch.touch(exist_ok=False)
+        yield scratch, target
+    except OSError as error:
+        raise OutputError(f"{path}: cannot write: {error.strerror or error}") from error
+    finally:
+        with suppress(OSError):
+            scratch.unlink()
+
+
+def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    """Parsers differ on a repeated key, so another reader could see a claim that we never checked."""
+    result = dict(pairs)
+    if len(result) < len(pairs):
+        raise ValueError("a JSON object repeats a key")
+    return result

@@ -1,0 +1,120 @@
+"""What an untrusted array must be before a check computes with it."""
+
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from certify.errors import CertificateRejected
+from certify.proof.rounding import LARGEST, SMALLEST
+
+Floats: TypeAlias = NDArray[np.float64]
+Indices: TypeAlias = NDArray[np.int64]
+Signs: TypeAlias = NDArray[np.int8]
+Sparse: TypeAlias = "csr_array[Any, tuple[int, int]]"
+Shape: TypeAlias = tuple[int | None, ...]  # None admits any length
+
+# Entries in one tile of scores: 8 MB, enough for full speed in a matrix product.
+TILE = 2**20
+
+
+def require(condition: object, complaint: str) -> None:
+    if not condition:
+        raise CertificateRejected(complaint)
+
+
+def floats(array: object, shape: Shape, name: str) -> Floats:
+    """A float64 array whose entries are zero or of a magnitude that the rounding model covers."""
+    found = _shaped(array, shape, name)
+    require(found.dtype == np.float64, f"{name} must be float64, not {found.dtype}")
+    require(np.isfinite(found).all(), f"{name} holds NaN or infinity")
+    size = np.abs(found)
+    require(
+        ((size == 0) | ((size >= SMALLEST) & (size <= LARGEST))).all(),
+        f"{name} holds a magnitude outside {SMALLEST:g} to {LARGEST:g}, which could underflow or overflow",
+    )
+    return found
+
+
+def indices(array: object, shape: Shape, name: str, *, below: int, distinct: bool = False) -> Indices:
+    """An integer array with entries in range(below)."""
+    found = _shaped(array, shape, name)
+    require(found.dtype.kind in "iu", f"{name} must hold integers, not {found.dtype}")
+    in_range = found.size == 0 or (int(found.min()) >= 0 and int(found.max()) < below)
+    require(in_range, f"{name} holds an index out of range")
+    require(not distinct or np.unique(found).size == found.size, f"{name} repeats an index")
+    return found.astype(np.int64, copy=False)
+
+
+def signs(array: object, shape: Shape, name: str) -> Signs:
+    """An integer array of +1 and -1."""
+    found = _shaped(array, shape, name)
+    require(found.dtype.kind == "i" and ((found == 1) | (found == -1)).all(), f"{name} must hold +1 and -1")
+    return found.astype(np.int8)
+
+
+def compressed_rows(values: object, columns: object, starts: object, width: int, name: str) -> Sparse:
+    """A CSR matrix from its parts, with each row's columns in range and strictly increasing.
+
+    scipy's compiled code believes its index arrays, so they are inspected before it sees them.
+    """
+    column = indices(columns, (None,), f"{name} (columns)", below=width)
+    start = indices(starts, (None,), f"{name} (row starts)", below=column.size + 1)
+    data = _shaped(values, column.shape, f"{name} (values)")
+    require(data.dtype in (np.float64, np.int8), f"{name} has values of type {data.dtype}")
+    require(
+        start.size > 0 and start[0] == 0 and start[-1] == column.size and (np.diff(start) >= 0).all(),
+        f"{name} has row starts that do not run from 0 to its number of entries",
+    )
+    starts_row = np.zeros(column.size + 1, dtype=bool)
+    starts_row[start] = True
+    require(((np.diff(column) > 0) | starts_row[1:-1]).all(), f"{name} repeats or misorders an index")
+    return csr_array((data, column, start), shape=(start.size - 1, width))
+
+
+def sparse(array: object, shape: Shape, name: str) -> Sparse:
+    """A well-formed CSR matrix."""
+    if not isinstance(array, csr_array) or array.ndim != 2:
+        raise CertificateRejected(f"{name} must be a sparse matrix")
+    found = compressed_rows(array.data, array.indices, array.indptr, array.shape[1], name)
+    _require_shape(found.shape, shape, name)
+    return found
+
+
+def sparse_floats(array: object, shape: Shape, name: str) -> Sparse:
+    found = sparse(array, shape, name)
+    floats(found.data, (None,), name)
+    return found
+
+
+def row_of_entry(array: Sparse) -> Indices:
+    """The row of each stored entry."""
+    return np.repeat(np.arange(array.shape[0]), np.diff(array.indptr))
+
+
+def longest_row(array: Sparse) -> int:
+    return int(np.diff(array.indptr).max(initial=0))
+
+
+def tiles(costs: NDArray[Any]) -> Iterator[slice]:
+    """Runs of consecutive rows that cost at most TILE entries together. A dearer row stands alone."""
+    spent = np.concatenate([[0], np.cumsum(costs, dtype=np.float64)])
+    start = 0
+    while start < len(costs):
+        stop = max(start + 1, int(np.searchsorted(spent, spent[start] + TILE, side="right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+def _shaped(array: object, shape: Shape, name: str) -> NDArray[Any]:
+    if type(array) is not np.ndarray:  # a subclass could redefine arithmetic, as masked arrays do
+        raise CertificateRejected(f"{name} must be a plain array")
+    _require_shape(array.shape, shape, name)
+    return array
+
+
+def _require_shape(found: tuple[int, ...], wanted: Shape, name: str) -> None:
+    fits = len(found) == len(wanted) and all(w in (None, f) for f, w in zip(found, wanted, strict=True))
+    require(fits, f"{name} has shape {found}, not {str(wanted).replace('None', 'any')}")

@@ -1,0 +1,101 @@
+"""The certificate: claims about one matrix, each confirmed by the checker."""
+
+import json
+import math
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from certify.errors import CertificateRejected, CertificateUnreadable
+from certify.proof import layout
+from certify.proof.arrays import require
+from certify.proof.claims import Evidence
+from certify.proof.matrix import Matrix
+from certify.proof.results import BestMargin, Bracket, InDimension
+from certify.proof.witness import Witness
+
+# Past these, `verify` wants to be asked: certificates come from other people. The work is a few minutes.
+MAX_BYTES = 2e9
+MAX_WORK = 1e13
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Certificate:
+    """Checked answers about a matrix. A section that was not asked for is None.
+
+    `record` says how the file was read and how the witnesses were found. It is not checked, and no
+    claim rests on it.
+    """
+
+    matrix: Matrix
+    margin: BestMargin | None
+    sign_rank: Bracket[int] | None
+    embedding: InDimension | None
+    witnesses: tuple[Witness, ...]
+    record: dict[str, Any]
+
+    def summary(self) -> dict[str, Any]:
+        """Every claim, as the JSON object that the command prints."""
+        sections = {"margin": self.margin, "sign_rank": self.sign_rank, "embedding": self.embedding}
+        asked = {name: section.summary() for name, section in sections.items() if section is not None}
+        return {"matrix": self.matrix.summary()} | asked
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the certificate atomically: the path holds either its old content or all of the new."""
+        layout.write(Path(path), layout.Contents(self.matrix, self.witnesses, self.summary(), self.record))
+
+    def __repr__(self) -> str:
+        parts = [f"{self.matrix.shape[0]} queries x {self.matrix.shape[1]} documents"]
+        if self.margin:
+            parts.append(f"margin in [{self.margin.lower}, {self.margin.upper}]")
+        if self.sign_rank:
+            parts.append(f"sign rank in [{self.sign_rank.lower}, {self.sign_rank.upper}]")
+        if embedding := self.embedding:
+            parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
+        return f"Certificate({', '.join(parts)})"
+
+
+def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) -> Certificate:
+    """The certificate that makes these claims, if the evidence proves each of them."""
+    for name in ("margin", "sign_rank", "embedding"):
+        require(isinstance(claims.get(name, {}), dict), f"the section {name!r} is not an object")
+    return Certificate(
+        evidence.matrix,
+        evidence.margin(claims["margin"]) if "margin" in claims else None,
+        evidence.sign_rank(claims["sign_rank"]) if "sign_rank" in claims else None,
+        evidence.in_dimension(claims["embedding"]) if "embedding" in claims else None,
+        tuple(finding.witness for finding in evidence.findings),
+        record,
+    )
+
+
+def verify_file(path: Path, allow_large: bool = False) -> Certificate:
+    """Checks every witness in the file against the matrix in it, and every claim against the witnesses."""
+    try:
+        return _verify(layout.read(path, math.inf if allow_large else MAX_BYTES), allow_large)
+    except CertificateRejected as error:
+        raise type(error)(f"{path}: {error}") from error
+    except MemoryError as error:
+        raise CertificateUnreadable(f"{path}: there is not enough memory to check it") from error
+
+
+def _verify(stored: layout.Contents, allow_large: bool) -> Certificate:
+    matrix = stored.matrix
+    require(_same(stored.summary.get("matrix"), matrix.summary()), "the summary is about another matrix")
+    work = sum(witness.work(matrix) + 1000.0 * sum(matrix.shape) for witness in stored.witnesses)
+    if work > MAX_WORK and not allow_large:
+        raise CertificateUnreadable(f"checking it takes about {work:.0e} operations; pass --allow-large to go on")
+
+    evidence = Evidence(matrix, [witness.check(matrix) for witness in stored.witnesses])
+    certificate = confirm(evidence, stored.summary, stored.record)
+    # Whatever `confirm` did not look at, such as an unknown key or another threshold, is caught here.
+    confirmed = certificate.summary()
+    for name, section in stored.summary.items():
+        require(name in confirmed and _same(section, confirmed[name]), f"the section {name!r} says more than is proved")
+    return certificate
+
+
+def _same(first: object, second: object) -> bool:
+    """Equal as JSON, where true is not 1."""
+    return json.dumps(first, sort_keys=True) == json.dumps(second, sort_keys=True)

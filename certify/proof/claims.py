@@ -1,0 +1,146 @@
+"""From findings to claims.
+
+`Evidence` collects checked witnesses. Given a claim as it stands in a summary, its methods return it
+as a typed result if a finding proves it, and raise CertificateRejected if none does. A new certificate
+and a stored one take the same road.
+"""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+import numpy as np
+
+from certify.proof.arrays import Floats, require
+from certify.proof.dual import Dual, SpectralDual
+from certify.proof.embedding import Embedding
+from certify.proof.hull import HullWeights
+from certify.proof.matrix import Matrix
+from certify.proof.merging import merge
+from certify.proof.rounding import round_up
+from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
+from certify.proof.witness import Bound, Finding, Quantity, Side
+
+TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
+
+
+@dataclass(frozen=True, eq=False)
+class Evidence:
+    """A matrix, and what witnesses were found to prove about it."""
+
+    matrix: Matrix
+    findings: Sequence[Finding]
+
+    # The bounds that hold.
+
+    def bounds(self, quantity: Quantity, findings: Iterable[Finding | None] | None = None) -> list[Bound]:
+        low, high = (1, min(self.matrix.shape)) if quantity == "sign_rank" else (0.0, 1.0)
+        chosen = self.findings if findings is None else findings
+        found = [bound for finding in chosen if finding for bound in finding.bounds if bound.quantity == quantity]
+        return [*found, Bound(quantity, "lower", low, TRIVIAL), Bound(quantity, "upper", high, TRIVIAL)]
+
+    def embedding_in(self, dim: int) -> tuple[Finding | None, Finding | None]:
+        """The last embedding that fits in `dim`, and the last hull weights for its documents."""
+        embedding = _last(f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)
+        if embedding is None:
+            return None, None
+        its = embedding.witness
+        hull = _last(f for f in self.findings if isinstance(f.witness, HullWeights) and f.witness.embedding is its)
+        return embedding, hull
+
+    def margin_bounds_in(self, dim: int) -> list[Bound]:
+        """The embedding's margin from below. From above the dimension-free bounds, or 0 below the sign rank."""
+        embedding, _ = self.embedding_in(dim)
+        lower = [b for b in self.bounds("margin", [embedding]) if b.side == "lower"]
+        upper = [b for b in self.bounds("margin") if b.side == "upper"]
+        return lower + upper + [Bound("margin", "upper", 0.0, b.source) for b in self.deciding(dim, "impossible")]
+
+    def fixed_document_bounds(self, dim: int) -> list[Bound]:
+        embedding, hull = self.embedding_in(dim)
+        reached = [replace(b, quantity="fixed_documents") for b in self.bounds("margin", [embedding])]
+        return [b for b in reached if b.side == "lower"] + self.bounds("fixed_documents", [hull])
+
+    def deciding(self, dim: int, verdict: object) -> list[Bound]:
+        """The bounds on the sign rank that prove a verdict."""
+        ranks = self.bounds("sign_rank")
+        if verdict == "feasible":
+            return [b for b in ranks if b.side == "upper" and b.implies(dim)]
+        if verdict == "impossible":
+            return [b for b in ranks if b.side == "lower" and b.implies(dim + 1)]
+        return []
+
+    # Claims, confirmed.
+
+    def margin(self, claim: dict[str, Any]) -> BestMargin:
+        bounds = self.bounds("margin")
+        bracket = _confirm_bracket(claim, bounds, "the best margin")
+        spectral = claim.get("spectral_upper")
+        if spectral is not None:
+            _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
+        duals = (f for f in self.findings if isinstance(f.witness, Dual) and f.bounds[0].implies(bracket.upper))
+        return BestMargin(**bracket.summary(), hard_core=self._hard_core(_last(duals)), spectral_upper=spectral)
+
+    def sign_rank(self, claim: dict[str, Any]) -> Bracket[int]:
+        bracket = _confirm_bracket(claim, self.bounds("sign_rank"), "the sign rank")
+        require(type(bracket.lower) is type(bracket.upper) is int, "the sign rank must be an integer")
+        return bracket
+
+    def in_dimension(self, claim: dict[str, Any]) -> InDimension:
+        dim, verdict, reason, vectors = (claim.get(key) for key in ("dim", "verdict", "reason", "vectors"))
+        require(type(dim) is int and dim >= 1, "the dimension must be a positive integer")
+        assert isinstance(dim, int)
+        margin = _confirm_bracket(claim.get("margin"), self.margin_bounds_in(dim), f"the margin in dimension {dim}")
+        decided = any(bound.source == reason for bound in self.deciding(dim, verdict))
+        require(decided or (verdict, reason) == ("unknown", None), f"the verdict on dimension {dim} is not proved")
+
+        embedding, hull = self.embedding_in(dim)
+        separates = embedding is not None and embedding.bounds[0].value > 0
+        require(vectors is False or (vectors is True and separates), "no stored vectors have a positive margin")
+        fixed = per_query = None
+        if embedding and hull:
+            fixed = _confirm_bracket(
+                claim.get("fixed_documents"), self.fixed_document_bounds(dim), "the margin for fixed documents"
+            )
+            assert embedding.per_query is not None and hull.per_query is not None
+            per_query = QueryBrackets(embedding.per_query, hull.per_query)
+        witness = embedding.witness if embedding and isinstance(embedding.witness, Embedding) else None
+        return InDimension(
+            dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness
+        )
+
+    def _hard_core(self, finding: Finding | None) -> HardCore | None:
+        if finding is None or not isinstance(dual := finding.witness, Dual):
+            return None
+        sides = []
+        for name, lines, weights in (
+            (self.matrix.query_id, dual.queries, dual.query_weights),
+            (self.matrix.document_id, dual.documents, dual.document_weights),
+        ):
+            shares = weights * weights / math.fsum(weights * weights)  # the same on every machine
+            heaviest = np.argsort(-shares, kind="stable")
+            sides.append(tuple((name(int(lines[k])), float(shares[k])) for k in heaviest if shares[k] > 0))
+        return HardCore(*sides)
+
+
+def _confirm(value: Any, side: Side, source: object, bounds: Sequence[Bound], name: str) -> None:
+    require(type(value) in (int, float) and 0 <= value < math.inf, f"the {side} bound on {name} is no number")
+    proofs = [bound for bound in bounds if bound.side == side and bound.source == source]
+    require(proofs, f"the {side} bound on {name} names a source, {source!r}, that gives no such bound")
+    best = (max if side == "lower" else min)(proofs, key=lambda bound: bound.value)
+    relation = "at least" if side == "lower" else "at most"
+    require(best.implies(value), f"it claims that {name} is {relation} {value}, but proves only {best.value}")
+
+
+def _confirm_bracket(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[Any]:
+    require(isinstance(claim, dict), f"there is no bracket on {name}")
+    bracket = Bracket(*(claim.get(key) for key in ("lower", "upper", "lower_source", "upper_source")))
+    _confirm(bracket.lower, "lower", bracket.lower_source, bounds, name)
+    _confirm(bracket.upper, "upper", bracket.upper_source, bounds, name)
+    return bracket
+
+
+def _last(findings: Iterable[Finding]) -> Finding | None:
+    return next(reversed(list(findings)), None)

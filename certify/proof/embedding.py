@@ -1,0 +1,172 @@
+"""An embedding proves a lower bound on the margin, and an upper bound on the sign rank."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import (
+    Floats,
+    Indices,
+    Sparse,
+    floats,
+    longest_row,
+    require,
+    row_of_entry,
+    sparse_floats,
+    tiles,
+)
+from certify.proof.matrix import FREE, NEGATIVE, Matrix
+from certify.proof.merging import Classes, merge
+from certify.proof.rounding import gamma, round_up
+from certify.proof.witness import Bound, Finding
+
+# A step of sparse arithmetic takes about as long as this many multiplications in a matrix product.
+SPARSE_STEP = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Vectors:
+    """One vector for each row: its dense coordinates, followed by its sparse ones."""
+
+    dense: Floats
+    sparse: Sparse
+
+    @classmethod
+    def validated(cls, dense: object, sparse: object, name: str) -> "Vectors":
+        first = floats(dense, (None, None), name)
+        if sparse is None:
+            return cls(first, csr_array((len(first), 0)))
+        return cls(first, sparse_floats(sparse, (len(first), None), f"sparse {name}"))
+
+    @property
+    def terms(self) -> int:
+        """The most terms in a dot product with one of these vectors."""
+        return int(self.dense.shape[1]) + longest_row(self.sparse)
+
+    def unit(self) -> "Vectors":
+        """Each vector over its length. An entry's relative error is at most gamma(terms / 2 + 3).
+
+        The sum of squares takes `terms` roundings, whose effect the root halves; the root and the
+        division add one each, and one more covers second-order terms.
+        """
+        row = row_of_entry(self.sparse)
+        squares = np.einsum("ij,ij->i", self.dense, self.dense)
+        lengths = np.sqrt(squares + np.bincount(row, self.sparse.data**2, len(squares)))
+        require((lengths > 0).all(), "an embedding holds a zero vector")
+        parts = (self.sparse.data / lengths[row], self.sparse.indices, self.sparse.indptr)
+        return Vectors(self.dense / lengths[:, None], csr_array(parts, shape=self.sparse.shape))
+
+    def expanded(self, classes: Classes, dim: int) -> Floats:
+        """A unit vector in dimension `dim` for each line of the original matrix."""
+        unit = self.unit()
+        merged = np.hstack([unit.dense, unit.sparse.toarray()])
+        result = np.zeros((len(classes.labels), dim))
+        result[:, : merged.shape[1]] = merged[classes.labels] * classes.signs[:, None]
+        return result
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding:
+    """Vectors U, V of any nonzero length for the rows and columns of the merged matrix.
+
+        margin >= min over the pairs that are not free of S[j, i] cos(U[j], V[i]).
+
+    With k terms in a dot product, the two normalisations and the product put a computed cosine within
+    gamma(2k + 8) of the true one. Underflow cannot occur: a nonzero entry of a unit vector is above
+    1e-105, so products are multiples of 2^-810.
+    """
+
+    kind: ClassVar[str] = "embedding"
+
+    query_representatives: Indices
+    document_representatives: Indices
+    queries: Floats
+    documents: Floats
+    sparse_queries: "Sparse | None" = None
+    sparse_documents: "Sparse | None" = None
+
+    @property
+    def dim(self) -> int:
+        extra = 0 if self.sparse_queries is None else self.sparse_queries.shape[1]
+        return int(self.queries.shape[1] + extra)
+
+    def vectors(self) -> tuple[Vectors, Vectors]:
+        queries = Vectors.validated(self.queries, self.sparse_queries, "query vectors")
+        documents = Vectors.validated(self.documents, self.sparse_documents, "document vectors")
+        require(
+            queries.dense.shape[1] == documents.dense.shape[1]
+            and queries.sparse.shape[1] == documents.sparse.shape[1],
+            "query and document vectors differ in dimension",
+        )
+        stored = queries.sparse.nnz + documents.sparse.nnz
+        require(queries.sparse.shape[1] <= stored, "an embedding has more sparse coordinates than values")
+        require(min(queries.terms, documents.terms) > 0, "an embedding holds a zero vector")
+        return queries, documents
+
+    def work(self, matrix: Matrix) -> float:
+        queries, documents = (side.unit() for side in self.vectors())
+        kinds, _ = _distinct_rows(documents.dense)
+        bulk = float(len(queries.dense)) * len(kinds) * (kinds.shape[1] + 20)
+        return bulk + SPARSE_STEP * float(_meetings(queries, documents).sum() + matrix.offsets.nnz)
+
+    def check(self, matrix: Matrix) -> Finding:
+        merged = merge(matrix, self.query_representatives, self.document_representatives)
+        queries, documents = self.vectors()
+        counts = (len(queries.dense), len(documents.dense))
+        require(counts == merged.matrix.shape, f"{counts} vectors for a merged shape of {merged.matrix.shape}")
+
+        error = round_up(gamma(2 * max(queries.terms, documents.terms) + 8))
+        computed = _least_signed_scores(merged.matrix, queries.unit(), documents.unit())
+        margins = np.maximum(np.nextafter(computed - error, -np.inf), 0.0)
+
+        margin = Bound("margin", "lower", float(margins.min()), self.kind, slack=3 * error)
+        rank = Bound("sign_rank", "upper", self.dim, self.kind, slack=0 if margin.portable > 0 else np.inf)
+        return Finding(self, (margin, rank) if margin.value > 0 else (margin,), margins[merged.queries.labels])
+
+
+def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -> Floats:
+    """For each query, min_i S[j, i] <U[j], V[i]> over its pairs that are not free, and at most 1.
+
+    A pair is scored singly if the matrix lists it or its sparse parts have a nonzero product. Any
+    other pair has the unlisted sign, and a score that depends only on the document's dense part, its
+    *kind*. So one score for each kind covers them all, unless the kind has no such pair left.
+    """
+    kinds, kind = _distinct_rows(documents.dense)
+    sizes = np.bincount(kind)
+    sparse_columns = documents.sparse.T.tocsr()
+    meetings = np.minimum(_meetings(queries, documents), len(kind))
+    least = np.ones(matrix.shape[0])
+
+    # A pair that is scored singly holds several temporaries, where a kind holds one.
+    for rows in tiles(len(kinds) + 4 * (meetings + np.diff(matrix.offsets.indptr))):
+        dense_scores = queries.dense[rows] @ kinds.T
+        # One complex matrix carries both: the sparse score as real part, S - unlisted as imaginary part.
+        single = queries.sparse[rows] @ sparse_columns + 1j * matrix.offsets[rows]
+        row, column = row_of_entry(single), kind[single.indices]
+        sign = single.data.imag + matrix.unlisted
+        signed = sign * (dense_scores[row, column] + single.data.real)
+        np.minimum.at(least[rows], row, np.where(sign == FREE, 1.0, signed))
+
+        if matrix.unlisted == NEGATIVE:
+            taken = np.bincount(row * len(kinds) + column, minlength=dense_scores.size)
+            dense_scores[taken.reshape(dense_scores.shape) == sizes] = -np.inf
+            least[rows] = np.minimum(least[rows], -dense_scores.max(axis=1))
+    return least
+
+
+def _distinct_rows(dense: Floats) -> tuple[Floats, Indices]:
+    """The rows that differ in some bit, and each row's place among them."""
+    if dense.shape[1] == 0:
+        return dense[:1], np.zeros(len(dense), dtype=np.int64)
+    as_bytes = np.ascontiguousarray(dense).view(f"V{8 * dense.shape[1]}").ravel()
+    _, first, place = np.unique(as_bytes, return_index=True, return_inverse=True)
+    return dense[first], place
+
+
+def _meetings(queries: Vectors, documents: Vectors) -> Floats:
+    """For each query, the products that its sparse part takes against all documents."""
+    users = np.bincount(documents.sparse.indices, minlength=documents.sparse.shape[1])
+    counts = np.bincount(row_of_entry(queries.sparse), users[queries.sparse.indices], len(queries.dense))
+    return counts.astype(np.float64)

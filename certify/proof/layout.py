@@ -1,0 +1,158 @@
+"""Where each part of a certificate stands in its file. `docs/certificate.md` is the specification."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.errors import CertificateUnreadable
+from certify.proof.archive import DAMAGE, Archive, open_archive, write_archive
+from certify.proof.arrays import Sparse, compressed_rows
+from certify.proof.dual import Dual, SpectralDual
+from certify.proof.embedding import Embedding
+from certify.proof.hull import HullWeights
+from certify.proof.matrix import MAX_SIDE, Matrix
+from certify.proof.order import SignChanges
+from certify.proof.shattering import ShatteredSet
+from certify.proof.witness import Witness
+
+FORMAT_VERSION = 1
+
+KINDS: dict[str, type[Witness]] = {
+    witness.kind: witness for witness in (Embedding, Dual, SpectralDual, HullWeights, ShatteredSet, SignChanges)
+}
+
+MAX_WITNESSES = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    """A certificate as stored. Nothing in it has been checked."""
+
+    matrix: Matrix
+    witnesses: Sequence[Witness]
+    summary: dict[str, Any]
+    record: dict[str, Any]
+
+
+def write(path: Path, contents: Contents) -> None:
+    matrix = contents.matrix
+    members: dict[str, Any] = {"ids.json": {"queries": matrix.query_ids, "documents": matrix.document_ids}}
+    for name, pairs in (("positives", matrix.positives), ("exceptions", matrix.exceptions)):
+        members |= {f"matrix.{name}.indptr": pairs.indptr, f"matrix.{name}.indices": pairs.indices}
+
+    entries = []
+    for place, witness in enumerate(contents.witnesses):
+        entry: dict[str, Any] = {"kind": witness.kind}
+        for part in fields(witness):
+            value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
+            if isinstance(value, np.ndarray):
+                members[name] = value
+                entry[part.name] = {"array": name}
+            elif isinstance(value, csr_array):
+                members |= {f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")}
+                entry[part.name] = {"sparse": name, "columns": int(value.shape[1])}
+            elif type(value) in KINDS.values():
+                entry[part.name] = {"witness": contents.witnesses.index(value)}
+            else:
+                entry[part.name] = value
+        entries.append(entry)
+
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "summary": contents.summary,
+        "matrix": {"shape": matrix.shape, "unlisted": matrix.unlisted},
+        "witnesses": entries,
+        "record": contents.record,
+    }
+    write_archive(path, {"manifest.json": manifest} | members)
+
+
+def read(path: Path, max_bytes: float) -> Contents:
+    try:
+        with open_archive(path) as archive:
+            if archive.unpacked_size > max_bytes:
+                raise CertificateUnreadable(
+                    f"it unpacks to {archive.unpacked_size / 1e9:.1f} GB; pass --allow-large to go on"
+                )
+            return _contents(archive)
+    except DAMAGE as error:
+        if isinstance(error, OSError) and error.filename:
+            raise CertificateUnreadable(f"cannot read: {error.strerror}") from error
+        raise CertificateUnreadable(f"not a certificate, or a damaged one: {error}") from error
+
+
+def _contents(archive: Archive) -> Contents:
+    manifest = archive.json("manifest.json")
+    version = _get(manifest, "format_version", int)
+    if version != FORMAT_VERSION:
+        raise CertificateUnreadable(
+            f"it has format version {version}, and this release reads version {FORMAT_VERSION}; upgrade certify"
+        )
+    matrix = _matrix(archive, _get(manifest, "matrix", dict))
+    entries = _get(manifest, "witnesses", list)
+    if len(entries) > MAX_WITNESSES:
+        raise ValueError(f"it lists more than {MAX_WITNESSES} witnesses")
+    witnesses: list[Witness] = []
+    used: set[str] = set()
+    for entry in entries:
+        kind = _get(entry, "kind", str)
+        if kind not in KINDS:
+            raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
+        parts = {key: _part(archive, value, witnesses, used) for key, value in entry.items() if key != "kind"}
+        witnesses.append(KINDS[kind](**parts))
+    return Contents(matrix, witnesses, _get(manifest, "summary", dict), _get(manifest, "record", dict))
+
+
+def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:
+    rows, columns = _get(entry, "shape", list)
+    if not all(type(side) is int and 1 <= side <= MAX_SIDE for side in (rows, columns)):
+        raise ValueError(f"each side of the matrix must be from 1 to {MAX_SIDE}")
+
+    def pairs(name: str) -> Sparse:
+        indices, indptr = archive.array(f"matrix.{name}.indices"), archive.array(f"matrix.{name}.indptr")
+        if indptr.shape != (rows + 1,):
+            raise ValueError(f"the matrix's {name} do not have {rows} rows")
+        return compressed_rows(np.ones(indices.size, np.int8), indices, indptr, columns, f"the matrix's {name}")
+
+    ids = archive.json("ids.json")
+    queries, documents = (_get(ids, side, list, type(None)) for side in ("queries", "documents"))
+    return Matrix(
+        pairs("positives"),
+        pairs("exceptions"),
+        _get(entry, "unlisted", int),
+        None if queries is None else tuple(queries),
+        None if documents is None else tuple(documents),
+    )
+
+
+def _part(archive: Archive, value: object, earlier: list[Witness], used: set[str]) -> object:
+    """One field of a witness: a JSON scalar, an array, a sparse matrix or an earlier witness."""
+
+    def array(name: str) -> Any:
+        if name in used:  # or a small file could fill the memory by naming one member many times
+            raise ValueError(f"the member {name} is used twice")
+        used.add(name)
+        return archive.array(name)
+
+    if not isinstance(value, dict):
+        return value
+    if "witness" in value:
+        place = _get(value, "witness", int)
+        if not 0 <= place < len(earlier):
+            raise ValueError("a witness refers to one that does not come before it")
+        return earlier[place]
+    if "sparse" in value:
+        name = _get(value, "sparse", str)
+        data, indices, indptr = (array(f"{name}.{part}") for part in ("data", "indices", "indptr"))
+        return compressed_rows(data, indices, indptr, _get(value, "columns", int), name)
+    return array(_get(value, "array", str))
+
+
+def _get(entry: object, key: str, *types: type) -> Any:
+    if not isinstance(entry, dict) or key not in entry or type(entry[key]) not in types:
+        raise ValueError(f"{key!r} is missing, or of the wrong type")
+    return entry[key]

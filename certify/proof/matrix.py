@@ -1,0 +1,149 @@
+"""The matrix that every claim is about."""
+
+import hashlib
+import json
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import Indices, Signs, Sparse, require, sparse
+
+NEGATIVE, FREE = -1, 0
+
+# Well above any real benchmark, and low enough that one integer for each row fits in memory.
+MAX_SIDE = 50_000_000
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Matrix:
+    """Queries by documents. A pair's sign S is +1 (positive), -1 (negative) or 0 (free: no constraint).
+
+    Positives are listed. Of the other two kinds one is the sign of every `unlisted` pair, and the
+    other is listed in `exceptions`, so that both few free pairs and few judged pairs take little
+    room. A full matrix has `unlisted == NEGATIVE` and no exceptions.
+    """
+
+    positives: Sparse
+    exceptions: Sparse
+    unlisted: int = NEGATIVE
+    query_ids: tuple[str, ...] | None = None
+    document_ids: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        for name, pairs in (("positives", self.positives), ("exceptions", self.exceptions)):
+            ones = sparse(pairs, self.shape, f"the matrix's {name}").data
+            require(ones.dtype == np.int8 and (ones == 1).all(), f"the matrix's {name} must be int8 ones")
+        require(min(self.shape) >= 1 and max(self.shape) <= MAX_SIDE, f"a matrix cannot be {self.shape}")
+        require(self.unlisted in (NEGATIVE, FREE), "unlisted pairs must be negative or free")
+        require(self.offsets.nnz == self.positives.nnz + self.exceptions.nnz, "a pair is listed twice")
+        for ids, count in zip((self.query_ids, self.document_ids), self.shape, strict=True):
+            if ids is not None:
+                require(all(isinstance(name, str) for name in ids), "ids must be text")
+                require(len(ids) == len(set(ids)) == count, "each row and column needs an id of its own")
+
+    @classmethod
+    def full(
+        cls,
+        positives: Any,
+        query_ids: tuple[str, ...] | None = None,
+        document_ids: tuple[str, ...] | None = None,
+    ) -> "Matrix":
+        """The matrix whose nonzero entries are positives and whose zeros are negatives."""
+        listed = pattern(positives)
+        return cls(listed, csr_array(listed.shape, dtype=np.int8), NEGATIVE, query_ids, document_ids)
+
+    @classmethod
+    def from_signs(cls, signs: Signs) -> "Matrix":
+        return cls(pattern(signs > 0), pattern(signs == 0))
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.positives.shape[0]), int(self.positives.shape[1])
+
+    @property
+    def free(self) -> int:
+        """The number of free pairs."""
+        listed = int(self.exceptions.nnz)
+        return listed if self.unlisted == NEGATIVE else self._not_positive - listed
+
+    @cached_property
+    def offsets(self) -> Sparse:
+        """S - unlisted, which is nonzero exactly on the listed pairs."""
+        if self.unlisted == NEGATIVE:
+            return 2 * self.positives + self.exceptions
+        return self.positives - self.exceptions
+
+    @cached_property
+    def transposed(self) -> "Matrix":
+        positives, exceptions = self.positives.T.tocsr(), self.exceptions.T.tocsr()
+        return Matrix(positives, exceptions, self.unlisted, self.document_ids, self.query_ids)
+
+    def with_rows(self, rows: Indices) -> "Matrix":
+        return Matrix(self.positives[rows], self.exceptions[rows], self.unlisted)
+
+    def signs(self, rows: Indices | slice = slice(None), columns: Indices | None = None) -> Signs:
+        """A submatrix of S, dense."""
+        part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
+        return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)
+
+    def signs_at(self, rows: Indices, columns: Indices) -> Signs:
+        """S[rows[k], columns[k]] for each k."""
+        if rows.size == 0:
+            return np.zeros(0, dtype=np.int8)
+        return np.asarray(self.offsets[rows, columns] + self.unlisted, dtype=np.int8)
+
+    @cached_property
+    def sha256(self) -> str:
+        """A digest of the shape and the entries, whichever way they are listed.
+
+        It covers the positives and the rarer of the other two kinds (the free pairs, on a tie).
+        """
+        unlisted = NEGATIVE if 2 * self.free <= self._not_positive else FREE
+        rarer = self.exceptions if unlisted == self.unlisted else pattern(self.offsets.toarray() == 0)
+        digest = hashlib.sha256(np.array([*self.shape, unlisted], dtype="<i8").tobytes())
+        for pairs in (self.positives, rarer):
+            digest.update(pairs.indptr.astype("<i8").tobytes())
+            digest.update(pairs.indices.astype("<i8").tobytes())
+        return digest.hexdigest()
+
+    @cached_property
+    def ids_sha256(self) -> str | None:
+        if self.query_ids is None and self.document_ids is None:
+            return None
+        text = json.dumps([self.query_ids, self.document_ids], separators=(",", ":"))
+        return hashlib.sha256(text.encode("ascii")).hexdigest()
+
+    def query_id(self, row: int) -> str:
+        """The row's id, or its number from 0 where there are no ids."""
+        return str(row) if self.query_ids is None else self.query_ids[row]
+
+    def document_id(self, column: int) -> str:
+        return str(column) if self.document_ids is None else self.document_ids[column]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "queries": self.shape[0],
+            "documents": self.shape[1],
+            "positives": int(self.positives.nnz),
+            "free": self.free,
+            "sha256": self.sha256,
+            "ids_sha256": self.ids_sha256,
+        }
+
+    @property
+    def _not_positive(self) -> int:
+        return self.shape[0] * self.shape[1] - int(self.positives.nnz)
+
+    def __repr__(self) -> str:
+        return f"Matrix({self.shape[0]} x {self.shape[1]}, {self.positives.nnz} positives, {self.free} free)"
+
+
+def pattern(entries: Any) -> Sparse:
+    """Ones where a dense or sparse matrix is nonzero, in canonical order."""
+    nonzero = csr_array(entries, copy=True)
+    nonzero.sum_duplicates()
+    nonzero.eliminate_zeros()
+    return csr_array((np.ones(nonzero.nnz, dtype=np.int8), nonzero.indices, nonzero.indptr), nonzero.shape)

@@ -1,0 +1,64 @@
+"""Confirms that rows and columns are copies of others, so that they can share a vector."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.proof.arrays import Indices, Signs, indices, require
+from certify.proof.matrix import NEGATIVE, Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Classes:
+    """Line j of the original is `signs[j]` times line `labels[j]` of the merged matrix."""
+
+    representatives: Indices  # for each original line, the original line that stands for it
+    kept: Indices  # the lines that stand for themselves, in order
+    labels: Indices
+    signs: Signs
+
+    @property
+    def sizes(self) -> Indices:
+        return np.bincount(self.labels)
+
+
+@dataclass(frozen=True, eq=False)
+class Merged:
+    """S[j, i] = queries.signs[j] * documents.signs[i] * matrix[queries.labels[j], documents.labels[i]]."""
+
+    matrix: Matrix
+    queries: Classes
+    documents: Classes
+
+
+def merge(matrix: Matrix, query_representatives: object, document_representatives: object) -> Merged:
+    """The submatrix of representatives, after confirming the identity in `Merged` for every pair.
+
+    Columns are compared on the kept rows only: the other rows are copies of those.
+    """
+    queries = _confirm(matrix, query_representatives, "query representatives")
+    columns = matrix.with_rows(queries.kept).transposed
+    documents = _confirm(columns, document_representatives, "document representatives")
+    return Merged(columns.with_rows(documents.kept).transposed, queries, documents)
+
+
+def _confirm(matrix: Matrix, proposed: object, name: str) -> Classes:
+    """Each row must equal its representative or be its negation, free pairs included."""
+    count, width = matrix.shape
+    representatives = indices(proposed, (count,), name, below=count)
+    require((representatives[representatives] == representatives).all(), f"{name} must stand for themselves")
+    listed = np.diff(matrix.offsets.indptr)
+    # With this rule the gather below is no larger than the matrix.
+    require((listed[representatives] <= listed).all(), f"{name} must be the sparsest of their classes")
+
+    own, theirs = matrix.offsets, matrix.offsets[representatives]
+    equal = np.diff((own != theirs).indptr) == 0
+    total = own + theirs  # the sum of the two rows of S, less twice `unlisted`
+    if matrix.unlisted == NEGATIVE:
+        opposite = np.diff((total == 2).indptr) == width
+    else:
+        opposite = np.diff((total != 0).indptr) == 0
+    require((equal | opposite).all(), f"{name} join lines that are neither equal nor complementary")
+
+    kept, labels = np.unique(representatives, return_inverse=True)
+    return Classes(representatives, kept, labels, np.where(equal, 1, -1).astype(np.int8))

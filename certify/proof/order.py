@@ -1,0 +1,47 @@
+"""An order with few sign changes proves an upper bound on the sign rank."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+
+from certify.proof.arrays import Indices, Signs, indices, require, signs
+from certify.proof.matrix import Matrix
+from certify.proof.witness import Bound, Finding
+
+
+@dataclass(frozen=True, eq=False)
+class SignChanges:
+    """An order of the documents, some negated, along which no query changes sign more than k times.
+
+    Then sign rank <= k + 1. Proof. Give the document in place t the vector +-(1, t, ..., t^k), and a
+    query the coefficients of a polynomial with one root at each of its changes. Free pairs count as
+    negative: a bound for one completion holds for the partial matrix.
+
+    With `transposed`, queries and documents change places.
+    """
+
+    kind: ClassVar[str] = "sign_changes"
+
+    transposed: bool
+    order: Indices
+    negations: Signs  # by place in the order
+    changes: int
+
+    def work(self, matrix: Matrix) -> float:
+        return 100.0 * matrix.offsets.nnz
+
+    def check(self, matrix: Matrix) -> Finding:
+        require(isinstance(self.transposed, bool), "'transposed' must be true or false")
+        require(type(self.changes) is int, "the count of sign changes must be an integer")
+        columns = (matrix if self.transposed else matrix.transposed).positives
+        count = columns.shape[0]
+        order = indices(self.order, (count,), "order", below=count, distinct=True)
+        negations = signs(self.negations, (count,), "negations")
+
+        # A row changes sign at a step where its entry changes or the negation does, but not both.
+        entry_changes = abs(columns[order[1:]] - columns[order[:-1]]).astype(np.int64)
+        negation_changes = (negations[1:] != negations[:-1]).astype(np.int64)
+        most = int((negation_changes.sum() + entry_changes.T @ (1 - 2 * negation_changes)).max())
+        require(most <= self.changes, f"the order has {most} sign changes, not {self.changes}")
+        return Finding(self, (Bound("sign_rank", "upper", self.changes + 1, self.kind),))

@@ -1,0 +1,117 @@
+"""The typed answers that a certificate holds, and their form in its summary."""
+
+from dataclasses import dataclass, field
+from fractions import Fraction
+from functools import cached_property
+from typing import Any, Generic, Literal, TypeVar
+
+from certify.proof.arrays import Floats
+from certify.proof.embedding import Embedding
+from certify.proof.matrix import Matrix
+from certify.proof.merging import merge
+from certify.proof.rounding import round_up
+
+Number = TypeVar("Number", int, float)
+Verdict = Literal["feasible", "impossible", "unknown"]
+
+NAMED_IN_SUMMARY = 10  # members of the hard core, on each side
+
+
+@dataclass(frozen=True)
+class Bracket(Generic[Number]):
+    """lower <= the true value <= upper. Each source is the kind of witness that proves that end."""
+
+    lower: Number
+    upper: Number
+    lower_source: str
+    upper_source: str
+
+    @property
+    def gap(self) -> float:
+        """(upper - lower) / upper, rounded up."""
+        return round_up(1 - Fraction(self.lower) / Fraction(self.upper)) if self.upper else 0.0
+
+    def summary(self) -> dict[str, Any]:
+        return {key: getattr(self, key) for key in ("lower", "upper", "lower_source", "upper_source")}
+
+
+@dataclass(frozen=True, repr=False)
+class HardCore:
+    """Each id's share of the dual's weight, heaviest first. These alone force the margin's upper end."""
+
+    queries: tuple[tuple[str, float], ...]
+    documents: tuple[tuple[str, float], ...]
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            side: [{"id": name, "weight": weight} for name, weight in members[:NAMED_IN_SUMMARY]]
+            for side, members in (("queries", self.queries), ("documents", self.documents))
+        }
+
+    def __repr__(self) -> str:
+        return f"HardCore({len(self.queries)} queries, {len(self.documents)} documents)"
+
+
+@dataclass(frozen=True)
+class BestMargin(Bracket[float]):
+    """The best margin in any dimension."""
+
+    hard_core: HardCore | None = None
+    spectral_upper: float | None = None  # the unweighted bound of Theorem 1.2, if it was asked for
+
+    def summary(self) -> dict[str, Any]:
+        core = self.hard_core and self.hard_core.summary()
+        return super().summary() | {"hard_core": core, "spectral_upper": self.spectral_upper}
+
+
+@dataclass(frozen=True, eq=False)
+class QueryBrackets:
+    """For each query, a bracket on the best margin that it can have against fixed documents."""
+
+    lower: Floats
+    upper: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class InDimension:
+    """What is possible in one dimension, at threshold zero."""
+
+    dim: int
+    verdict: Verdict
+    reason: str | None  # the kind of witness that proves the verdict
+    vectors: bool  # whether stored vectors have a proved positive margin
+    margin: Bracket[float]
+    fixed_documents: Bracket[float] | None  # the best margin that the stored documents allow
+    query_margins: QueryBrackets | None = field(repr=False)
+    _matrix: Matrix = field(repr=False)
+    _witness: Embedding | None = field(repr=False)
+    threshold: str = "zero"
+
+    @property
+    def queries(self) -> Floats | None:
+        """A unit row for each row of the matrix, or None without `vectors`."""
+        return self._unit_rows[0]
+
+    @property
+    def documents(self) -> Floats | None:
+        """A unit row for each column of the matrix, or None without `vectors`."""
+        return self._unit_rows[1]
+
+    @cached_property
+    def _unit_rows(self) -> tuple[Floats, Floats] | tuple[None, None]:
+        if not self.vectors or self._witness is None:
+            return None, None
+        merged = merge(self._matrix, self._witness.query_representatives, self._witness.document_representatives)
+        queries, documents = self._witness.vectors()
+        return queries.expanded(merged.queries, self.dim), documents.expanded(merged.documents, self.dim)
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "dim": self.dim,
+            "threshold": self.threshold,
+            "verdict": self.verdict,
+            "reason": self.reason,
+            "vectors": self.vectors,
+            "margin": self.margin.summary(),
+            "fixed_documents": self.fixed_documents and self.fixed_documents.summary(),
+        }

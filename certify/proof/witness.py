@@ -1,0 +1,51 @@
+"""What a witness is, and what checking one returns."""
+
+from dataclasses import dataclass
+from typing import Any, ClassVar, Literal, Protocol
+
+from certify.proof.arrays import Floats
+from certify.proof.matrix import Matrix
+
+Quantity = Literal["margin", "sign_rank", "fixed_documents"]
+Side = Literal["lower", "upper"]
+
+
+@dataclass(frozen=True)
+class Bound:
+    """A proved inequality. `fixed_documents` is the best margin that one embedding's documents allow."""
+
+    quantity: Quantity
+    side: Side
+    value: float
+    source: str
+    slack: float = 0  # how far the same check may land from `value` with another BLAS or thread count
+
+    @property
+    def portable(self) -> float:
+        """The value to claim, so that the claim also verifies elsewhere."""
+        return self.value - self.slack if self.side == "lower" else self.value + self.slack
+
+    def implies(self, claim: float) -> bool:
+        return claim <= self.value if self.side == "lower" else claim >= self.value
+
+
+@dataclass(frozen=True, eq=False)
+class Finding:
+    """All that one witness proves."""
+
+    witness: "Witness"
+    bounds: tuple[Bound, ...]
+    per_query: Floats | None = None  # a bound on each query's margin, on the side that the witness proves
+
+
+class Witness(Protocol):
+    """A frozen dataclass of untrusted arrays. Its fields are what the certificate file stores."""
+
+    __dataclass_fields__: ClassVar[dict[str, Any]]
+    kind: ClassVar[str]
+
+    def work(self, matrix: Matrix) -> float:
+        """Roughly the multiplications that `check` takes, estimated without doing them."""
+
+    def check(self, matrix: Matrix) -> Finding:
+        """What the witness proves about `matrix`. Raises CertificateRejected if it is malformed."""
