@@ -1,1 +1,77 @@
+"""Proves what embeddings can and cannot do for a retrieval task.
+
+    certificate = certify.run(A, dim=20)
+    certificate.margin.lower, certificate.sign_rank.upper, certificate.embedding.documents
+    certificate.save("a.cert.npz")
+    certify.verify("a.cert.npz")
+
+Names load on first use, so that `import certify` costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from certify.errors import (
+    CertificateRejected,
+    CertificateUnreadable,
+    CertifyError,
+    InputError,
+    OutputError,
+    SolverUnavailable,
+)
+
+if TYPE_CHECKING:
+    from certify.formats import read_matrix
+    from certify.proof.certificate import Certificate
+    from certify.proof.matrix import Matrix
+    from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
+    from certify.questions.api import Interrupted, best_margin, embed, run, sign_rank
+    from certify.questions.verification import verify
+    from certify.solvers.families import generate
+
 __version__ = "0.1.0"
+
+__all__ = [
+    "BestMargin",
+    "Bracket",
+    "Certificate",
+    "CertificateRejected",
+    "CertificateUnreadable",
+    "CertifyError",
+    "HardCore",
+    "InDimension",
+    "InputError",
+    "Interrupted",
+    "Matrix",
+    "OutputError",
+    "QueryBrackets",
+    "SolverUnavailable",
+    "best_margin",
+    "embed",
+    "generate",
+    "read_matrix",
+    "run",
+    "sign_rank",
+    "verify",
+]
+
+_HOMES = {
+    "formats": ("read_matrix",),
+    "proof.certificate": ("Certificate",),
+    "proof.matrix": ("Matrix",),
+    "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets"),
+    "questions.api": ("Interrupted", "best_margin", "embed", "run", "sign_rank"),
+    "questions.verification": ("verify",),
+    "solvers.families": ("generate",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f"certify.{module}"), name)
+    raise AttributeError(f"module 'certify' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

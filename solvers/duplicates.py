@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from certify.solvers.types import Indices, Sparse
+from certify.solvers.arrays import Indices, Sparse
 
 
 def representatives(positives: Sparse) -> Indices:

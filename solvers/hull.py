@@ -12,16 +12,15 @@ refills a small pool of candidates, and the iterations run on the pool.
 """
 
 import math
-import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
+from certify.solvers.arrays import Floats, HullPoints, Indices, Signs
 from certify.solvers.compiled import kernel
-from certify.solvers.types import Floats, Indices, Signs, Sparse
+from certify.solvers.machine import cores
 
 # A point enters if it gains this much, relative to |r|: a few times the rounding error of a score.
 TOLERANCE = 2e-15
@@ -31,15 +30,6 @@ ORIGIN = 4e-16
 POOL = 32
 # Each thread takes this many runs of queries, so that a slow run does not leave the others idle.
 RUNS_PER_THREAD = 8
-
-
-@dataclass(frozen=True, eq=False)
-class HullPoints:
-    """Both witnesses for each query. Where the origin is in the hull, the direction is arbitrary."""
-
-    directions: Floats  # unit rows
-    weights: Sparse  # rows that sum to 1, with at most d + 1 entries
-    distances: Floats  # the norm of each nearest point: the query's best margin
 
 
 class _Workspace(NamedTuple):
@@ -58,10 +48,6 @@ def _workspace(size: int, dim: int) -> _Workspace:
     shapes = [(most, dim + 1), (most, most), (dim + 1,), (most,), (size,), (POOL, dim + 1)]
     Q, R, r, scratch, gains, pool = (np.zeros(shape) for shape in shapes)
     return _Workspace(Q, R, r, scratch, gains, pool, np.zeros(POOL, dtype=np.int64), np.zeros(POOL))
-
-
-def available_cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def nearest_points(
@@ -85,7 +71,7 @@ def nearest_points(
         results = (directions[run], members[run], weights[run], distances[run])
         _solve_run(points, by_coordinate, signs[run], *results, _workspace(size, dim))
 
-    threads = threads or available_cores()
+    threads = threads or cores()
     if threads == 1:
         solve(slice(None))
     else:

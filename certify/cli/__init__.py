@@ -1,0 +1,23 @@
+"""The `certify` command. It parses and prints; numpy and the rest load only once a command runs."""
+
+import sys
+
+from certify.cli.commands import app
+from certify.cli.output import Exit, complain, status_of
+from certify.errors import CertifyError
+
+
+def main(arguments: list[str] | None = None) -> None:
+    """Without a command's name, the arguments are those of `run`."""
+    arguments = sys.argv[1:] if arguments is None else arguments
+    known = {command.name for command in app.registered_commands} | {"--help", "-h", "--version"}
+    if arguments and arguments[0] not in known:
+        arguments = ["run", *arguments]
+    try:
+        app(arguments, prog_name="certify")
+    except CertifyError as error:
+        complain(error)
+        sys.exit(status_of(error))
+    except MemoryError:
+        complain("there is not enough memory")
+        sys.exit(Exit.UNUSABLE)

@@ -1,0 +1,42 @@
+"""One way in for every matrix: it is read rightly, or an InputError says what is wrong with it."""
+
+import os
+from pathlib import Path
+
+from certify.errors import InputError
+from certify.formats import jsonl, numpy_files, qrels, text
+from certify.formats.objects import from_object
+from certify.formats.reading import Reading
+from certify.proof.matrix import Matrix
+
+__all__ = ["Reading", "read", "read_matrix"]
+
+
+def read_matrix(source: object) -> Matrix:
+    """The matrix of a path, array, scipy.sparse matrix, torch tensor, qrels dict or networkx graph."""
+    return read(source).matrix
+
+
+def read(source: object) -> Reading:
+    if not isinstance(source, str | os.PathLike):
+        return from_object(source)
+    path = Path(source)
+    try:
+        return _read_file(path).named(path.name)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{path}: cannot read: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise InputError(f"{path}: there is not enough memory to read it") from error
+
+
+def _read_file(path: Path) -> Reading:
+    """Formats are recognised by content."""
+    content = path.read_bytes()
+    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return numpy_files.read_npz(content)
+    if content.startswith(b"\x93NUMPY"):
+        return numpy_files.read_npy_file(content)
+    lines = text.numbered_lines(content)
+    return jsonl.read(lines) if lines[0][1].lstrip().startswith("{") else qrels.read(lines)

@@ -90,7 +90,7 @@ def open_archive(path: Path) -> Iterator[Archive]:
 
 def write_archive(path: Path, members: Mapping[str, Any]) -> None:
     """Writes names that end in `.json` as JSON and the others as arrays, in one atomic step."""
-    with _replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
         for name, value in members.items():
             if name.endswith(".json"):
                 archive.writestr(name, json.dumps(value, indent=1, allow_nan=False))
@@ -106,7 +106,8 @@ def ensure_writable(path: Path) -> None:
 
 
 @contextmanager
-def _replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path) -> Iterator[IO[bytes]]:
+    """A file to write, which takes the place of `path` only once it is whole and on the disk."""
     with _scratch(path) as (scratch, target):
         with scratch.open("wb") as file:
             yield file

@@ -11,9 +11,9 @@ from certify.errors import CertificateRejected
 from certify.proof.rounding import LARGEST, SMALLEST
 
 Floats: TypeAlias = NDArray[np.float64]
-Indices: TypeAlias = NDArray[np.int64]
+Indices: TypeAlias = NDArray[np.signedinteger[Any]]
 Signs: TypeAlias = NDArray[np.int8]
-Sparse: TypeAlias = "csr_array[Any, tuple[int, int]]"
+Sparse: TypeAlias = "csr_array[Any, Any]"
 Shape: TypeAlias = tuple[int | None, ...]  # None admits any length
 
 # Entries in one tile of scores: 8 MB, enough for full speed in a matrix product.

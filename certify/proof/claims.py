@@ -7,20 +7,17 @@ and a stored one take the same road.
 
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field, replace
-from fractions import Fraction
-from functools import cached_property
-from typing import Any, Generic, Literal, TypeVar
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
-from certify.proof.arrays import Floats, require
+from certify.proof.arrays import require
+from certify.proof.block_dual import BlockDual
 from certify.proof.dual import Dual, SpectralDual
 from certify.proof.embedding import Embedding
 from certify.proof.hull import HullWeights
 from certify.proof.matrix import Matrix
-from certify.proof.merging import merge
-from certify.proof.rounding import round_up
 from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
 from certify.proof.witness import Bound, Finding, Quantity, Side
 
@@ -80,8 +77,13 @@ class Evidence:
         spectral = claim.get("spectral_upper")
         if spectral is not None:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
-        duals = (f for f in self.findings if isinstance(f.witness, Dual) and f.bounds[0].implies(bracket.upper))
-        return BestMargin(**bracket.summary(), hard_core=self._hard_core(_last(duals)), spectral_upper=spectral)
+        duals = [
+            finding.witness
+            for finding in self.findings
+            if isinstance(finding.witness, Dual | BlockDual) and finding.bounds[0].implies(bracket.upper)
+        ]
+        core = self._hard_core(duals[-1]) if duals else None
+        return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
 
     def sign_rank(self, claim: dict[str, Any]) -> Bracket[int]:
         bracket = _confirm_bracket(claim, self.bounds("sign_rank"), "the sign rank")
@@ -107,18 +109,12 @@ class Evidence:
             assert embedding.per_query is not None and hull.per_query is not None
             per_query = QueryBrackets(embedding.per_query, hull.per_query)
         witness = embedding.witness if embedding and isinstance(embedding.witness, Embedding) else None
-        return InDimension(
-            dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness
-        )
+        return InDimension(dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness)
 
-    def _hard_core(self, finding: Finding | None) -> HardCore | None:
-        if finding is None or not isinstance(dual := finding.witness, Dual):
-            return None
+    def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []
-        for name, lines, weights in (
-            (self.matrix.query_id, dual.queries, dual.query_weights),
-            (self.matrix.document_id, dual.documents, dual.document_weights),
-        ):
+        names = (self.matrix.query_id, self.matrix.document_id)
+        for name, (lines, weights) in zip(names, dual.weighted_lines(), strict=True):
             shares = weights * weights / math.fsum(weights * weights)  # the same on every machine
             heaviest = np.argsort(-shares, kind="stable")
             sides.append(tuple((name(int(lines[k])), float(shares[k])) for k in heaviest if shares[k] > 0))

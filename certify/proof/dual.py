@@ -1,5 +1,6 @@
 """A dual proves an upper bound on the margin in every dimension."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
 from typing import ClassVar
@@ -33,7 +34,12 @@ class Dual:
     multipliers: Floats
 
     def work(self, matrix: Matrix) -> float:
-        return _work(self.multipliers)
+        return norm_work(self.multipliers)
+
+    def weighted_lines(self) -> Iterator[tuple[Indices, Floats]]:
+        """The queries with their weights, then the documents with theirs."""
+        yield self.queries, self.query_weights
+        yield self.documents, self.document_weights
 
     def check(self, matrix: Matrix) -> Finding:
         return Finding(self, (self.bound(matrix, self.kind),))
@@ -47,16 +53,11 @@ class Dual:
         require((a >= 0).all() and (b >= 0).all(), "a dual weight is negative")
         agrees = (B == 0) | (np.sign(B) == matrix.signs(rows, columns))
         require(agrees.all(), "a dual multiplier has the wrong sign, or lies on a free pair")
+        require(B.any(), "the dual has no weight on any pair")
 
-        # Each sum has non-negative terms only, so its relative error is at most `error`.
-        error = gamma(len(a) + len(b) + 2)
-        mass = Fraction(float(a @ np.abs(B) @ b)) / (1 + error)
-        require(mass > 0, "the dual has no weight on any pair")
-        lengths = Fraction(float(a @ a)) * Fraction(float(b @ b)) / (1 - error) ** 2
         norm, overhead = squared_norm(B)
-
-        value = sqrt_up(norm * lengths / mass**2)
-        return Bound("margin", "upper", value, source, slack=value * 4 * round_up(overhead + error))
+        lengths, mass = (float(a @ a), float(b @ b)), float(a @ np.abs(B) @ b)
+        return margin_bound(norm, lengths, mass, len(a) + len(b) + 2, overhead, source)
 
 
 @dataclass(frozen=True, eq=False)
@@ -76,13 +77,29 @@ class SpectralDual:
     multipliers: Floats
 
     def work(self, matrix: Matrix) -> float:
-        return _work(self.multipliers)
+        return norm_work(self.multipliers)
 
     def check(self, matrix: Matrix) -> Finding:
         merged = merge(matrix, self.query_representatives, self.document_representatives)
         rows, columns = merged.queries, merged.documents
         dual = Dual(rows.kept, columns.kept, np.sqrt(rows.sizes), np.sqrt(columns.sizes), self.multipliers)
         return Finding(self, (dual.bound(matrix, self.kind),))
+
+
+def margin_bound(
+    norm: Fraction, lengths: tuple[float, float], mass: float, roundings: int, overhead: Fraction, source: str
+) -> Bound:
+    """sqrt(norm |a|^2 |b|^2) / mass, rounded up.
+
+    The squared lengths and the mass are computed sums of non-negative terms, so each has a relative
+    error of at most gamma(roundings).
+    """
+    require(mass > 0, "the dual has no weight on any pair")
+    error = gamma(roundings)
+    product = Fraction(lengths[0]) * Fraction(lengths[1]) / (1 - error) ** 2
+    square = norm * product / (Fraction(mass) / (1 + error)) ** 2
+    value = sqrt_up(min(square, Fraction(4)))  # no margin is above 1, and a float could not hold every square
+    return Bound("margin", "upper", value, source, slack=value * 4 * round_up(overhead + error))
 
 
 def squared_norm(B: Floats) -> tuple[Fraction, Fraction]:
@@ -128,11 +145,11 @@ def _propose_factor(gram: Floats) -> tuple[float, float, Floats]:
             continue
         # With c and L on this grid and in this range, E and its squares neither underflow nor overflow.
         L[np.abs(L) < SMALLEST] = 0.0
-        if 1e-101 < c < 1e120 and np.abs(L).max() < 1e60:
+        if 1e-101 < c < 1e140 and np.abs(L).max() < 1e70:
             return estimate, c, L
     raise CertificateRejected("the norm of the dual multipliers could not be bounded")
 
 
-def _work(multipliers: object) -> float:
+def norm_work(multipliers: object) -> float:
     short, long = sorted(floats(multipliers, (None, None), "dual multipliers").shape)
-    return float(short) ** 2 * (long + 6 * short)
+    return float(short**2 * (long + 6 * short))

@@ -96,8 +96,7 @@ class Embedding:
         queries = Vectors.validated(self.queries, self.sparse_queries, "query vectors")
         documents = Vectors.validated(self.documents, self.sparse_documents, "document vectors")
         require(
-            queries.dense.shape[1] == documents.dense.shape[1]
-            and queries.sparse.shape[1] == documents.sparse.shape[1],
+            queries.dense.shape[1] == documents.dense.shape[1] and queries.sparse.shape[1] == documents.sparse.shape[1],
             "query and document vectors differ in dimension",
         )
         stored = queries.sparse.nnz + documents.sparse.nnz
@@ -109,7 +108,7 @@ class Embedding:
         queries, documents = (side.unit() for side in self.vectors())
         kinds, _ = _distinct_rows(documents.dense)
         bulk = float(len(queries.dense)) * len(kinds) * (kinds.shape[1] + 20)
-        return bulk + SPARSE_STEP * float(_meetings(queries, documents).sum() + matrix.offsets.nnz)
+        return float(bulk + SPARSE_STEP * (_meetings(queries, documents).sum() + matrix.offsets.nnz))
 
     def check(self, matrix: Matrix) -> Finding:
         merged = merge(matrix, self.query_representatives, self.document_representatives)

@@ -50,7 +50,7 @@ class HullWeights:
         require((signs != FREE).all(), "a hull weight lies on a free pair")
 
         signed = csr_array((weights.data * signs, weights.indices, weights.indptr), shape=weights.shape)
-        points = signed @ documents.unit().dense
+        points = np.asarray(signed @ documents.unit().dense)
         lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
         totals = np.bincount(row, weights.data, len(lengths))
         computed = np.divide(lengths, totals, out=np.ones_like(lengths), where=totals > 0)

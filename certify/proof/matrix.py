@@ -46,10 +46,7 @@ class Matrix:
 
     @classmethod
     def full(
-        cls,
-        positives: Any,
-        query_ids: tuple[str, ...] | None = None,
-        document_ids: tuple[str, ...] | None = None,
+        cls, positives: Any, query_ids: tuple[str, ...] | None = None, document_ids: tuple[str, ...] | None = None
     ) -> "Matrix":
         """The matrix whose nonzero entries are positives and whose zeros are negatives."""
         listed = pattern(positives)

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.proof.arrays import Indices, Signs, indices, require
+from certify.proof.arrays import Indices, Signs, indices, require, row_of_entry
 from certify.proof.matrix import NEGATIVE, Matrix
 
 
@@ -52,12 +52,12 @@ def _confirm(matrix: Matrix, proposed: object, name: str) -> Classes:
     require((listed[representatives] <= listed).all(), f"{name} must be the sparsest of their classes")
 
     own, theirs = matrix.offsets, matrix.offsets[representatives]
-    equal = np.diff((own != theirs).indptr) == 0
+    equal = (own - theirs).count_nonzero(axis=1) == 0
     total = own + theirs  # the sum of the two rows of S, less twice `unlisted`
     if matrix.unlisted == NEGATIVE:
-        opposite = np.diff((total == 2).indptr) == width
+        opposite = np.bincount(row_of_entry(total)[total.data == 2], minlength=count) == width
     else:
-        opposite = np.diff((total != 0).indptr) == 0
+        opposite = total.count_nonzero(axis=1) == 0
     require((equal | opposite).all(), f"{name} join lines that are neither equal nor complementary")
 
     kept, labels = np.unique(representatives, return_inverse=True)

@@ -1,0 +1,1 @@
+"""Each question reduces the matrix, calls solvers, builds witnesses and has them checked."""

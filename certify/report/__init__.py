@@ -1,0 +1,1 @@
+"""Presentation only: a certificate in words."""

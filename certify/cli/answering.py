@@ -1,0 +1,97 @@
+"""What `run`, `margin`, `rank` and `embed` share: read, ask, save, print."""
+
+import os
+from dataclasses import dataclass
+from itertools import combinations
+from pathlib import Path
+
+import numpy as np
+
+from certify.cli.matrices import read_aloud
+from certify.cli.output import Exit, complain, live_progress, note, show, show_json
+from certify.cli.verifying import meets_requirement, validate_requirement
+from certify.errors import InputError, OutputError
+from certify.proof.archive import ensure_writable, write_archive
+from certify.proof.certificate import Certificate
+from certify.questions import api
+from certify.questions.options import Options
+from certify.report.text import describe
+from certify.solvers import machine
+
+SECTIONS = {"run": ("margin", "sign_rank"), "margin": ("margin",), "rank": ("sign_rank",), "embed": ()}
+
+
+@dataclass(frozen=True)
+class Request:
+    command: str
+    matrix: Path
+    options: Options
+    output: Path | None
+    json: bool
+    quiet: bool
+    required: float | None = None
+    vectors: Path | None = None
+
+    @property
+    def destination(self) -> Path:
+        parts = [self.matrix.stem]
+        parts += [self.command] if self.command != "run" else []
+        parts += [f"d{self.options.dim}"] if self.options.dim else []
+        return self.output or Path(".".join([*parts, "cert.npz"]))
+
+
+def answer(request: Request) -> Exit:
+    validate_requirement(request.required)
+    if request.vectors and request.options.dim is None:
+        raise InputError("--save-embedding needs --dim")
+    _ensure_safe_to_write(request)
+    api.ensure_available(request.options)
+    reading = read_aloud(request.matrix, request.quiet)
+    if request.vectors and 16.0 * sum(reading.matrix.shape) * (request.options.dim or 0) > machine.memory():
+        raise InputError(
+            f"vectors of dimension {request.options.dim} would not fit in memory; leave out --save-embedding"
+        )
+
+    status = Exit.ANSWERED
+    try:
+        with live_progress(request.quiet) as progress:
+            certificate = api.answer(reading, SECTIONS[request.command], request.options, progress)
+    except api.Interrupted as interruption:
+        certificate, status = interruption.certificate, Exit.INTERRUPTED
+        note("Interrupted. This is what was proved so far.", request.quiet)
+
+    try:
+        certificate.save(request.destination)
+    finally:  # the answer is worth showing even if the disk has filled up
+        show_json(certificate.summary()) if request.json else show(describe(certificate))
+    note(f"Wrote {request.destination}", request.quiet)
+    if request.vectors:
+        _save_vectors(certificate, request.vectors, request.quiet)
+    return status or (Exit.ANSWERED if meets_requirement(certificate, request.required) else Exit.NOT_PROVED)
+
+
+def _ensure_safe_to_write(request: Request) -> None:
+    outputs = [path for path in (request.destination, request.vectors) if path]
+    for first, second in combinations([request.matrix, *outputs], 2):
+        same = os.path.realpath(first) == os.path.realpath(second)
+        if same or (os.path.exists(first) and os.path.exists(second) and first.samefile(second)):  # noqa: PTH110
+            raise OutputError(
+                f"{second}: cannot write: it is also {'the input' if first is request.matrix else 'the certificate'}"
+            )
+    for path in outputs:
+        ensure_writable(path)
+
+
+def _save_vectors(certificate: Certificate, path: Path, quiet: bool) -> None:
+    matrix, result = certificate.matrix, certificate.embedding
+    if result is None or not result.vectors:
+        complain(f"{path} was not written: there are no vectors with a positive margin")
+        return
+    arrays = {
+        "queries": result.queries,
+        "documents": result.documents,
+        "query_ids": np.array([matrix.query_id(row) for row in range(matrix.shape[0])]),
+        "document_ids": np.array([matrix.document_id(column) for column in range(matrix.shape[1])]),
+    }
+    write_archive(path, arrays)
+    note(f"Wrote {path}", quiet)

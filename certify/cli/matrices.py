@@ -1,0 +1,52 @@
+"""`certify info` and `certify generate`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+from scipy.sparse import save_npz
+
+from certify.cli.output import note, show, show_json
+from certify.errors import InputError
+from certify.formats import Reading, read
+from certify.proof.archive import ensure_writable, replacing
+from certify.proof.matrix import Matrix
+from certify.report.text import describe_matrix, wrapped
+from certify.solvers.families import MOST_ENTRIES, generate
+
+
+def read_aloud(path: Path, quiet: bool) -> Reading:
+    """Reads the file, and says in one line how."""
+    reading = read(path)
+    note("; ".join([f"Read {path} as {reading.format}", *reading.notes]), quiet)
+    return reading
+
+
+def show_info(path: Path, json: bool, quiet: bool) -> None:
+    matrix = read_aloud(path, quiet).matrix
+    if json:
+        show_json({"matrix": matrix.summary()})
+        return
+    show(wrapped(describe_matrix(matrix)))
+    for name, side in (("query", matrix), ("document", matrix.transposed)):
+        ones = np.diff(side.positives.indptr)
+        spread = f"{ones.min():,} to {ones.max():,}, median {np.median(ones):g}"
+        show(f"Positives per {name}: {spread}; {int((ones == 0).sum()):,} with none.")
+    show(f"SHA-256 of the entries: {matrix.sha256}")
+
+
+def write_generated(family: str, sizes: Sequence[float], path: Path | None, seed: int, json: bool, quiet: bool) -> None:
+    if path and path.suffix not in (".npz", ".npy"):
+        raise InputError(f"{path}: a generated matrix is written as .npz or .npy")
+    if path:
+        ensure_writable(path)
+    positives = generate(family, *sizes, seed=seed)
+    path = path or Path("-".join([family, *(f"{size:.12g}" for size in sizes)]) + ".npz")
+    summary = Matrix.full(positives).summary()
+    if path.suffix == ".npy" and summary["queries"] * summary["documents"] > MOST_ENTRIES:
+        raise InputError(f"{path}: the matrix is too large to write densely; use .npz")
+    with replacing(path) as file:
+        np.save(file, positives.toarray()) if path.suffix == ".npy" else save_npz(file, positives)
+    if json:
+        show_json({"matrix": summary})
+    note("Wrote {}: {queries:,} x {documents:,}, with {positives:,} positives".format(path, **summary), quiet)

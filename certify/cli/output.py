@@ -1,0 +1,74 @@
+"""Results go to standard output; progress, notes and errors to standard error."""
+
+import json
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from enum import IntEnum
+from typing import TextIO
+
+from certify.errors import CertificateRejected, CertifyError, InputError
+from certify.report.numbers import printable
+
+
+class Exit(IntEnum):
+    ANSWERED = 0
+    NOT_PROVED = 1
+    UNUSABLE = 2
+    INTERRUPTED = 130
+
+
+def status_of(error: CertifyError) -> Exit:
+    rejected = isinstance(error, CertificateRejected) and not isinstance(error, InputError)
+    return Exit.NOT_PROVED if rejected else Exit.UNUSABLE
+
+
+def show(text: str) -> None:
+    _write(text, sys.stdout)
+
+
+def show_json(value: object) -> None:
+    show(json.dumps(value, indent=2))
+
+
+def note(message: object, quiet: bool = False) -> None:
+    if not quiet:
+        _write(printable(message), sys.stderr)
+
+
+def complain(message: object) -> None:
+    note(f"certify: {message}")
+
+
+@contextmanager
+def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
+    """On a terminal, a line for each stage that is gone when the work ends."""
+    if quiet or not sys.stderr.isatty():
+        yield None
+        return
+    from rich.console import Console
+    from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
+
+    columns = (
+        SpinnerColumn(),
+        TextColumn("{task.description}"),
+        TimeElapsedColumn(),
+        TextColumn("{task.fields[state]}"),
+    )
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as display:
+        tasks: dict[str, TaskID] = {}
+
+        def report(stage: str, state: str) -> None:
+            if stage not in tasks:
+                for earlier in tasks.values():
+                    display.update(earlier, completed=1)
+                tasks[stage] = display.add_task(stage, total=1, state=state)
+            display.update(tasks[stage], state=state)
+
+        yield report
+
+
+def _write(text: str, stream: TextIO) -> None:
+    """An id that the stream's encoding cannot hold is escaped."""
+    encoding = stream.encoding or "utf-8"
+    print(text.encode(encoding, "backslashreplace").decode(encoding), file=stream, flush=True)

@@ -1,0 +1,65 @@
+"""`certify verify`, and `--require-margin`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from certify.cli.output import Exit, complain, show, show_json, status_of
+from certify.errors import CertificateRejected, InputError
+from certify.formats import read_matrix
+from certify.proof.certificate import Certificate
+from certify.questions.verification import verify
+from certify.report.numbers import at_least, printable
+from certify.report.text import describe
+
+
+def verify_all(
+    paths: Sequence[Path], matrix: Path | None, allow_large: bool, required: float | None, json: bool, quiet: bool
+) -> Exit:
+    """Checks every file, whatever happens to the others. A rejection outranks an unreadable file."""
+    validate_requirement(required)
+    expected = None if matrix is None else read_matrix(matrix)
+    results: list[dict[str, Any]] = []
+    statuses = set()
+    for path in paths:
+        try:
+            certificate = verify(path, expected, allow_large=allow_large)
+        except CertificateRejected as error:
+            statuses.add(status := status_of(error))
+            complain(f"rejected: {error}" if status is Exit.NOT_PROVED else error)
+            results.append({"file": str(path), "verified": False, "error": str(error)})
+            continue
+        results.append({"file": str(path), "verified": True, "summary": certificate.summary()})
+        if not json:
+            about = f", about the matrix in {matrix}" if matrix else ""
+            show(printable(f"{path}: verified. Its witnesses prove every claim{about}."))
+            if len(paths) == 1 and not quiet:
+                show(f"\n{describe(certificate)}")
+        if not meets_requirement(certificate, required, f"{path}: "):
+            statuses.add(Exit.NOT_PROVED)
+    if json:
+        show_json({"certificates": results} if len(paths) > 1 else results[0].get("summary", results[0]))
+    return min(statuses, default=Exit.ANSWERED)
+
+
+def validate_requirement(required: float | None) -> None:
+    if required is not None and not 0 <= required < float("inf"):
+        raise InputError(f"--require-margin needs a number from 0 up, not {required}")
+
+
+def meets_requirement(certificate: Certificate, required: float | None, prefix: str = "") -> bool:
+    """Says so if it does not. A margin is positive, so even a requirement of 0 needs a proof."""
+    if required is None:
+        return True
+    result = certificate.embedding
+    bracket = result.margin if result else certificate.margin
+    if bracket and bracket.lower > 0 and bracket.lower >= required:
+        return True
+    where = f" in dimension {result.dim}" if result else ""
+    if bracket and (bracket.upper < required or bracket.upper == 0):
+        complain(f"{prefix}a margin of {required:g} is impossible{where}")
+    else:
+        complain(
+            f"{prefix}a margin of {required:g} was not proved{where}, only {at_least(bracket.lower if bracket else 0)}"
+        )
+    return False

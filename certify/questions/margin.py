@@ -1,0 +1,69 @@
+"""The best margin in any dimension."""
+
+from contextlib import closing
+
+from certify.proof.dual import SpectralDual
+from certify.proof.results import Bracket
+from certify.questions.clock import Stop
+from certify.questions.conclusion import tightest
+from certify.questions.job import Job, Role
+from certify.questions.reduction import dual_from, embedding_from, in_range
+from certify.solvers.margin import routes, spectral
+from certify.solvers.margin.proposal import Proposal
+
+
+def bracket_margin(job: Job, share: float) -> None:
+    """Runs a solver until the checker confirms the gap, and keeps its best witnesses however it ends."""
+    positives, gap, solver = job.merged.matrix.positives, job.options.gap, job.options.solver
+    with job.stage("margin", share) as stage:
+        if solver == "auto":
+            route = routes.choose(positives, gap, job.clock.remaining)
+        else:
+            route = routes.through_cvxpy(positives, gap, job.clock.remaining, solver)
+        stage.method = route.method
+
+        best = checked = Proposal()
+        worth_checking, stop = gap, None
+        with closing(route.proposals) as proposals:
+            for proposal in proposals:
+                best = best.joined(proposal)
+                job.report(f"{best.lower:.6f} to {best.upper:.6f}")
+                if best.gap <= worth_checking:
+                    if _check(job, best, checked).gap <= gap:
+                        stage.stop = Stop.CONVERGED
+                        return
+                    checked, worth_checking = best, best.gap - gap / 10
+                if stop := job.clock.stop:
+                    break
+        if _check(job, best, checked).gap <= gap:
+            stage.stop = Stop.CONVERGED
+        else:
+            stage.stop = stop or (Stop.TOO_LARGE if route.obstacle else Stop.STALLED)
+            stage.notes += [route.obstacle] if route.obstacle else []
+
+
+def _check(job: Job, best: Proposal, checked: Proposal) -> Bracket[float]:
+    if best.factors and best.lower > checked.lower:
+        job.offer(Role.BEST_EMBEDDING, embedding_from(job.merged, best.factors()))
+    if best.multipliers and best.upper < checked.upper:
+        job.offer(Role.DUAL, dual_from(job.merged, best.multipliers()))
+    return tightest(job.evidence.bounds("margin"))
+
+
+def bound_spectrally(job: Job, share: float) -> None:
+    """Theorem 1.2 for the matrix as given: copies of a line count, though they change no margin."""
+    merged = job.merged
+    with job.stage("spectral bound", share) as stage:
+        stage.method = "ADMM with equal weights"
+        if obstacle := routes.obstacle_for(merged.matrix.shape, job.clock.remaining):
+            stage.stop, stage.notes = Stop.TOO_LARGE, [obstacle]
+            return
+        best = None
+        for gap, best in spectral.solve(merged.matrix.signs(), merged.queries.sizes, merged.documents.sizes):  # noqa: B007
+            job.report(f"within {gap:.2%} of its limit")
+            if stop := Stop.CONVERGED if gap <= job.options.gap else job.clock.stop:
+                stage.stop = stop
+                break
+        if best is not None:
+            lines = (merged.queries.representatives, merged.documents.representatives)
+            job.offer(Role.SPECTRAL_DUAL, SpectralDual(*lines, in_range(best)))

@@ -1,0 +1,53 @@
+"""Merging equal and complementary lines, and the way back from solvers' arrays to witnesses."""
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import Floats, Sparse
+from certify.proof.block_dual import BlockDual
+from certify.proof.dual import Dual
+from certify.proof.embedding import Embedding
+from certify.proof.matrix import Matrix
+from certify.proof.merging import Merged, merge
+from certify.proof.rounding import SMALLEST
+from certify.solvers.duplicates import representatives
+from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers
+
+
+def merge_duplicates(matrix: Matrix) -> Merged:
+    """Neither the margin in any dimension nor the sign rank changes."""
+    rows = representatives(matrix.positives)
+    return merge(matrix, rows, representatives(matrix.positives[np.unique(rows)].T.tocsr()))
+
+
+def embedding_from(merged: Merged, factors: Factors) -> Embedding:
+    sparse = (factors.sparse_rows, factors.sparse_columns)
+    return Embedding(
+        merged.queries.representatives,
+        merged.documents.representatives,
+        in_range(factors.rows),
+        in_range(factors.columns),
+        *(None if part is None else sparse_in_range(part) for part in sparse),
+    )
+
+
+def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:
+    rows, columns = merged.queries.kept[found.rows], merged.documents.kept[found.columns]
+    a, b, values = in_range(found.row_weights), in_range(found.column_weights), in_range(found.values)
+    if isinstance(found, BlockMultipliers):
+        return BlockDual(found.classes, rows, columns, a, b, values, in_range(found.between))
+    j, i = values.any(axis=1), values.any(axis=0)  # a line without multipliers only adds to |a| or |b|
+    return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)])
+
+
+def in_range(array: Floats) -> Floats:
+    """With entries too small for the checker's rounding model set to zero."""
+    return np.ascontiguousarray(np.where(np.abs(array) < SMALLEST, 0.0, array), dtype=np.float64)
+
+
+def sparse_in_range(array: Sparse) -> Sparse:
+    result = csr_array(array).astype(np.float64)
+    result.sum_duplicates()
+    result.data = in_range(result.data)
+    result.eliminate_zeros()
+    return result

@@ -1,0 +1,25 @@
+"""Checking a stored certificate, and that it is about a given matrix."""
+
+import os
+from pathlib import Path
+
+from certify.errors import CertificateRejected
+from certify.formats import read_matrix
+from certify.proof.certificate import Certificate, verify_file
+
+
+def verify(path: str | os.PathLike[str], matrix: object = None, *, allow_large: bool = False) -> Certificate:
+    """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
+
+    With `matrix`, it must also have the same entries, and the same ids where both have ids. A file
+    that would take very long to check needs `allow_large`.
+    """
+    expected = None if matrix is None else read_matrix(matrix)
+    certificate = verify_file(Path(path), allow_large)
+    if expected is not None:
+        own = certificate.matrix
+        if own.sha256 != expected.sha256:
+            raise CertificateRejected(f"{path}: it is about another matrix: the entries differ")
+        if own.ids_sha256 and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
+            raise CertificateRejected(f"{path}: it is about another matrix: the entries agree, but the ids differ")
+    return certificate

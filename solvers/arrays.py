@@ -1,0 +1,24 @@
+"""The arrays that solvers exchange. A sign matrix holds +1 for a positive and -1 for a negative."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+Floats: TypeAlias = NDArray[np.float64]
+Reals: TypeAlias = NDArray[np.floating[Any]]  # float32 or float64
+Indices: TypeAlias = NDArray[np.signedinteger[Any]]
+Signs: TypeAlias = NDArray[np.int8]
+Sparse: TypeAlias = "csr_array[Any, Any]"
+Mask: TypeAlias = NDArray[np.bool_]
+
+
+@dataclass(frozen=True, eq=False)
+class HullPoints:
+    """Lemma 1's two witnesses for each query. Where the origin is in the hull, the direction is arbitrary."""
+
+    directions: Floats  # unit rows
+    weights: Sparse  # rows that sum to 1
+    distances: Floats  # the norm of each nearest point: the query's best margin

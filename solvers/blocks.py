@@ -1,0 +1,86 @@
+"""The connected blocks of a matrix, grouped by isomorphism."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import block_array
+from scipy.sparse.csgraph import connected_components
+
+from certify.solvers.arrays import Indices, Signs, Sparse
+
+# Larger blocks are seldom repeated, and are grouped only if they agree in the order given.
+MOST_LINES_TO_SORT = 100
+
+Colours = NDArray[np.uint64]
+
+
+@dataclass(frozen=True, eq=False)
+class BlockClass:
+    """Equal blocks: the matrix on `rows[k]` and `columns[k]`, in that order, is the same for each k."""
+
+    rows: Indices
+    columns: Indices
+
+    @property
+    def copies(self) -> int:
+        return len(self.rows)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.rows.shape[1], self.columns.shape[1]
+
+    def signs(self, positives: Sparse) -> Signs:
+        return np.asarray(2 * positives[self.rows[0]][:, self.columns[0]].toarray() - 1, dtype=np.int8)
+
+
+def block_classes(positives: Sparse) -> list[BlockClass]:
+    """Every line falls in one block. A line without positives is a block of its own."""
+    height = positives.shape[0]
+    graph: Sparse = block_array([[None, positives], [positives.T, None]], format="csr")
+    count, block = connected_components(graph, directed=False)
+    is_column = np.arange(len(block)) >= height
+    colours = _canonical_colours(graph, block, is_column) if count > 1 else np.zeros(len(block), np.uint64)
+
+    order = np.lexsort((colours, is_column, block))
+    starts = np.r_[0, np.cumsum(np.bincount(block))]
+    arranged = graph[order][:, order]
+    arranged.sort_indices()
+    groups: dict[tuple[int, bytes, bytes], list[Indices]] = {}
+    for start, stop, rows in zip(starts[:-1], starts[1:], np.bincount(block[:height], minlength=count), strict=True):
+        pointers = arranged.indptr[start : stop + 1]
+        entries = arranged.indices[pointers[0] : pointers[-1]] - start
+        key = (int(rows), (pointers - pointers[0]).tobytes(), entries.tobytes())
+        groups.setdefault(key, []).append(order[start:stop])
+    stacked = ((rows, np.array(members)) for (rows, _, _), members in groups.items())
+    return [BlockClass(lines[:, :rows], lines[:, rows:] - height) for rows, lines in stacked]
+
+
+def _canonical_colours(graph: Sparse, block: Indices, is_column: NDArray[np.bool_]) -> Colours:
+    """Colours that sort the lines of isomorphic blocks alike, for all blocks at once.
+
+    Colour refinement, with one line of each block singled out whenever it stops. That is exact for
+    trees and nearly all other graphs. A miss only splits a class: blocks are grouped by their entries.
+    """
+    colours = np.zeros(len(block), dtype=np.uint64)
+    lines = np.flatnonzero(np.bincount(block)[block] <= MOST_LINES_TO_SORT)
+    colours[lines] = _scrambled(is_column[lines].astype(np.uint64))
+    cells = np.zeros(block.max() + 1, dtype=np.int64)  # distinct colours in each block
+    while len(lines):
+        neighbours = graph[lines].astype(np.uint64)
+        colours[lines] = _scrambled(3 * colours[lines] + neighbours @ _scrambled(colours))
+        lines = lines[np.lexsort((colours[lines], block[lines]))]
+        repeats = np.r_[False, (np.diff(block[lines]) == 0) & (np.diff(colours[lines]) == 0)]
+        before, cells = cells, np.bincount(block[lines[~repeats]], minlength=len(cells))
+        unsettled, first = np.unique(block[lines[repeats]], return_index=True)
+        colours[lines[repeats][first][cells[unsettled] <= before[unsettled]]] += np.uint64(1)
+        lines = lines[np.isin(block[lines], unsettled)]
+    return colours
+
+
+def _scrambled(values: Colours) -> Colours:
+    """A hash of each value: odd multipliers carry low bits up, and shifts carry high bits down."""
+    for multiplier in (0x9E3779B97F4A7C15, 0xD6E8FEB86659FD93):
+        values = (values + np.uint64(1)) * np.uint64(multiplier)
+        values ^= values >> np.uint64(31)
+    return values

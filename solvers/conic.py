@@ -1,0 +1,130 @@
+"""The margin SDP and the Lemma 1 QP through cvxpy: an independent route to the same witnesses."""
+
+import time
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import cvxpy as cp
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.errors import SolverUnavailable
+from certify.solvers.arrays import Floats, HullPoints, Signs
+from certify.solvers.margin.proposal import Factors, Multipliers, Proposal
+
+
+@dataclass(frozen=True)
+class BackEnd:
+    settings: Callable[[float, float], dict[str, Any]]  # from a tolerance and a time limit
+    memory: Callable[[int], float]  # bytes, from the order of the semidefinite cone
+
+
+# An interior-point method factors a dense matrix with a row for each entry of the cone.
+BACK_ENDS = {
+    "scs": BackEnd(
+        lambda eps, seconds: {"eps_abs": eps, "eps_rel": eps, "time_limit_secs": seconds},
+        lambda order: 2000.0 * order**2,
+    ),
+    "clarabel": BackEnd(lambda _, seconds: {"time_limit": seconds}, lambda order: 14.0 * order**4),
+    "mosek": BackEnd(
+        lambda _, seconds: {"mosek_params": {"MSK_DPAR_OPTIMIZER_MAX_TIME": seconds}}, lambda order: 4.0 * order**4
+    ),
+}
+
+# The solver's tolerance, as shares of the gap. SCS needs far less than the gap before the gap is proved.
+TOLERANCES = (1e-2, 1e-4, 1e-6)
+
+
+def ensure_available(solver: str) -> None:
+    """Solves a tiny problem, since a missing licence shows only then."""
+    if solver.upper() not in cp.installed_solvers():
+        raise SolverUnavailable(
+            f"the solver {solver} is not installed: pip install {solver}"
+            + (" (it also needs a licence)" if solver == "mosek" else "")
+        )
+    x = cp.Variable()
+    try:
+        cp.Problem(cp.Minimize(x), [x >= 0]).solve(solver=solver.upper())
+    except Exception as error:  # mosek.Error is no SolverError
+        cause = "has no valid licence" if "licen" in str(error).lower() else f"failed ({type(error).__name__})"
+        raise SolverUnavailable(f"the solver {solver} {cause}; the default, --solver auto, needs none") from error
+
+
+class MarginProgramme:
+    """max m over Gram matrices G of unit vectors with S * G[queries, documents] >= m."""
+
+    def __init__(self, signs: Signs) -> None:
+        self.signs, count = signs, len(signs)
+        self.gram, margin = cp.Variable((sum(signs.shape),) * 2, PSD=True), cp.Variable()
+        self.unit = cp.diag(self.gram) == 1
+        self.separated = cp.multiply(signs, self.gram[:count, count:]) >= margin
+        self.problem = cp.Problem(cp.Maximize(margin), [self.unit, self.separated])
+
+    def proposal(self) -> Proposal:
+        """What the last solve's numbers support, whatever status came with them."""
+        parts = (self.gram.value, self.unit.dual_value, self.separated.dual_value)
+        if any(part is None or not np.isfinite(part).all() for part in parts):
+            return Proposal()
+        return self._primal(parts[0]).joined(self._dual(np.abs(parts[1]), np.maximum(parts[2], 0)))
+
+    def _primal(self, gram: Floats) -> Proposal:
+        values, vectors = np.linalg.eigh(gram)
+        U, V = np.split(vectors * np.sqrt(np.maximum(values, 0)), [len(self.signs)])
+        basis = np.linalg.qr(min(U, V, key=len).T)[0]  # the shorter side's span keeps every score
+        U, V = U @ basis, V @ basis
+        lengths = np.outer(np.linalg.norm(U, axis=1), np.linalg.norm(V, axis=1))
+        lower = float((self.signs * (U @ V.T) / (lengths + 1e-300)).min())
+        return Proposal().with_lower(lower, lambda: Factors(U, V))
+
+    def _dual(self, weights: Floats, J: Floats) -> Proposal:
+        """Weights near zero are noise, and dividing by them would spoil the norm. The best floor is kept."""
+
+        def floored(floor: float) -> Proposal:
+            a, b = np.split(np.sqrt(weights + floor * weights.mean()), [len(J)])
+            dual = Multipliers(np.arange(len(a)), np.arange(len(b)), a, b, self.signs * J / np.outer(a, b))
+            upper = np.linalg.norm(dual.values, 2) * np.linalg.norm(a) * np.linalg.norm(b) / J.sum()
+            return Proposal().with_upper(float(upper), lambda: dual)
+
+        if not (J.any() and weights.any()):
+            return Proposal()
+        return min((floored(10.0**-k) for k in range(1, 12)), key=lambda found: found.upper)
+
+
+def margin(signs: Signs, gap: float, solver: str, seconds: float) -> Iterator[Proposal]:
+    """Solves again at a finer tolerance, from the last answer, where the solver has one to set."""
+    programme, best, deadline = MarginProgramme(signs), Proposal(), time.monotonic() + seconds
+    for share in TOLERANCES if solver == "scs" else TOLERANCES[:1]:
+        _solve(programme.problem, solver, max(share * gap, 1e-12), deadline - time.monotonic())
+        best = best.joined(programme.proposal())
+        yield best
+
+
+def nearest_points(documents: Floats, signs: Signs, solver: str, seconds: float = 1e6) -> HullPoints:
+    """As `hull.nearest_points`, for rows without zeros. A query on which the solver fails gets no weights."""
+    row, hull_weights = cp.Parameter(len(documents)), cp.Variable(len(documents), nonneg=True)
+    objective = cp.Minimize(cp.norm(documents.T @ cp.multiply(row, hull_weights)))
+    problem = cp.Problem(objective, [cp.sum(hull_weights) == 1])
+    weights = np.zeros(signs.shape)
+    for j, query in enumerate(signs):
+        row.value = query
+        if _solve(problem, solver, 1e-9, seconds) and hull_weights.value is not None:
+            weights[j] = np.where(hull_weights.value > 1e-12, hull_weights.value, 0.0)
+    totals = weights.sum(axis=1)
+    weights /= np.where(totals > 0, totals, 1)[:, None]
+    points = (weights * signs) @ documents
+    lengths = np.linalg.norm(points, axis=1)
+    directions = np.where(lengths[:, None] > 0, points, np.eye(1, points.shape[1]))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return HullPoints(directions, csr_array(weights), np.where(totals > 0, lengths, np.inf))
+
+
+def _solve(problem: Any, solver: str, tolerance: float, seconds: float) -> bool:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # "may be inaccurate": the checker will say by how much
+        try:
+            problem.solve(solver=solver.upper(), **BACK_ENDS[solver].settings(tolerance, max(seconds, 0.01)))
+        except cp.SolverError:
+            return False
+    return True

@@ -1,0 +1,84 @@
+"""Optimal witnesses for all k-subsets of n documents, the identity (k = 1) among them.
+
+With R = sqrt((n - 1) k (n - k)) the best margin is m = n / (2 R + |n - 2k|). Documents are the corners
+of a simplex and queries the centred sums of their positives, both of squared length 2 R m / n, and a
+bias coordinate fills the rest. The dual has equal weights, and puts (1 - m) / 2 of each row's mass on
+its rarer sign.
+"""
+
+import math
+
+import numpy as np
+
+from certify.solvers.arrays import Sparse
+from certify.solvers.blocks import BlockClass
+from certify.solvers.margin.assembly import affords_simplex, assemble
+from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers, Proposal
+from certify.solvers.recognition import identity_size, subset_size
+from certify.solvers.simplex import simplex
+
+
+def propose(positives: Sparse, memory: float) -> Proposal | None:
+    """The exact answer, if the matrix is one of these, with its lines in any order."""
+    count, size = positives.shape
+    if count == size == 1:
+        return _single(2.0 * positives.toarray() - 1)
+    if count == size == identity_size(positives):
+        return _identity(positives)
+    if 100 * count * size > memory:
+        return None
+    if k := subset_size(positives):
+        return _subsets(positives, k)
+    if k := subset_size(transposed := positives.T.tocsr()):
+        return _subsets(transposed, k).transposed()
+    return None
+
+
+def _constants(n: int, k: int) -> tuple[float, float, float, float]:
+    """The margin, the simplex's share of a squared length, and the dual on the rarer and the commoner sign."""
+    R = math.sqrt((n - 1) * k * (n - k))
+    margin = n / (2 * R + n - 2 * k)
+    y = (1 - margin) / 2 if 2 * k < n else 0.5
+    return margin, 2 * R / (2 * R + n - 2 * k), y / k, (1 - y) / (n - k)
+
+
+def _single(sign: np.ndarray) -> Proposal:
+    dual = Multipliers(np.arange(1), np.arange(1), np.ones(1), np.ones(1), sign)
+    return Proposal(1.0, 1.0, lambda: Factors(sign, np.ones((1, 1))), lambda: dual)
+
+
+def _subsets(positives: Sparse, k: int) -> Proposal:
+    count, n = positives.shape
+    margin, share, rare, common = _constants(n, k)
+    S = 2.0 * positives.toarray() - 1
+    majority = np.sign(S.sum(axis=1, keepdims=True))
+
+    def factors() -> Factors:
+        V = simplex(n).toarray()
+        U = S @ V
+        U *= math.sqrt(share) / np.linalg.norm(U, axis=1, keepdims=True)
+        if 2 * k == n:
+            return Factors(U, V)
+        bias = math.sqrt(1 - share)
+        return Factors(np.hstack([U, majority * bias]), np.hstack([V * math.sqrt(share), np.full((n, 1), bias)]))
+
+    def multipliers() -> Multipliers:
+        values = S * np.where(majority == S, common, rare)
+        return Multipliers(np.arange(count), np.arange(n), np.ones(count), np.ones(n), values)
+
+    return Proposal(margin, margin, factors, multipliers)
+
+
+def _identity(positives: Sparse) -> Proposal:
+    """The same witnesses in sparse form. Past the size that a simplex allows, the margin reached is 1/3."""
+    n = positives.shape[0]
+    margin, share, rare, common = _constants(n, 1)
+    block = BlockClass(np.arange(n)[:, None], positives.indices[:, None].astype(np.int64))
+    centred, one = affords_simplex(block), np.ones((1, 1))
+    share = share if centred else 2 / 3
+    shared = Factors(-one * math.sqrt(1 - share), one * math.sqrt(1 - share))
+    private = Factors(one * math.sqrt(share), one * math.sqrt(share))
+    lines = (block.rows.ravel(), block.columns.ravel())
+    dual = BlockMultipliers(*lines, one[0], one[0], rare * one, -common * one, np.array([[n, 1, 1]]))
+    lower = margin if centred else 1 / 3
+    return Proposal(lower, margin, lambda: assemble([block], shared, [private], [centred]), lambda: dual)

@@ -1,0 +1,88 @@
+"""Steers the ADMM to a gap: the floor on weights, the working set for the dual, and the fallback.
+
+Lines outside the hard core want weight zero, but the factors then never settle. So the main run keeps
+a floor F on the weights, which costs the factors only about F^2 and the dual about F / 10. Once the
+factors have settled, a second, smaller run on the hard core alone, with next to no floor, gets the dual.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import Protocol
+
+from certify.solvers.margin.admm import Admm
+from certify.solvers.margin.proposal import Proposal
+
+# The first floor. Its square is the default gap, and a lower one slows the first steps.
+FLOOR = 0.03
+# Below this, light lines are lost in the rounding of the eigenproblem.
+LEAST_FLOOR = 1e-6
+# Steps between two looks at the bounds, which cost about one step.
+LOOK = 10
+# The share of the gap that the factors may use. The dual converges faster, and gets the rest.
+FACTORS_SHARE = 0.7
+# Progress is a gap that falls by a tenth. This many steps without it, or a third of all so far, is a stall.
+PATIENCE = 150
+# After each stall, the weights' (rate, period). With weights held, ADMM converges; with it converged,
+# an update at rate 1 is an ascent step on a concave function. The ladder leads to that alternation.
+FALLBACKS = ((1.0, 1), (1.0, 8), (1.0, 48))
+
+
+class Problem(Protocol):
+    """How the state of an ADMM run becomes witnesses."""
+
+    def start(self, floor: float) -> Admm: ...
+
+    def primal(self, admm: Admm, gap: float) -> Proposal:
+        """A lower end. `gap` is about how far the run is from its limit."""
+
+    def dual(self, admm: Admm) -> Proposal:
+        """An upper end."""
+
+    def core(self, admm: Admm, floor: float) -> "tuple[Problem, Admm]":
+        """The problem on the lines that matter to the dual, and a run that continues `admm` on it."""
+
+
+def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
+    """Yields the best bracket after every step. Ends only on a stall that no fallback mends."""
+    admm, best = problem.start(FLOOR), Proposal()
+    fallbacks = iter(FALLBACKS)
+    mark, marked_at, next_core = math.inf, 0, 0.0
+    while True:
+        for _ in range(LOOK):
+            admm.step()
+            yield best
+        distance = min(best.gap, max(abs(1 - best.lower / admm.level), gap))
+        best = best.joined(problem.primal(admm, distance)).joined(problem.dual(admm))
+        yield best
+
+        settled = 1 - best.lower / admm.level < FACTORS_SHARE * max(gap, admm.floor**2)
+        overdue = admm.steps - marked_at >= max(PATIENCE, admm.steps / 3)
+        floored = not (admm.rows.heavy.all() and admm.columns.heavy.all())
+        if settled and admm.floor**2 > 2 * max(gap, LEAST_FLOOR**2):
+            admm.lower_floor(max(admm.floor / 4, math.sqrt(gap), LEAST_FLOOR))
+        elif floored and (overdue or (settled and admm.steps >= next_core)):
+            for best in _core_duals(*problem.core(admm, min(gap, admm.floor / 10)), best):  # noqa: B020
+                yield best
+            if settled and 1 - admm.level / best.upper > gap / 2:  # the floor itself is in the way
+                admm.lower_floor(max(admm.floor / 2, LEAST_FLOOR))
+            next_core = 1.3 * admm.steps
+
+        if best.gap < 0.9 * mark and mark > 0:
+            mark, marked_at = best.gap, admm.steps
+        elif overdue:
+            if (fallback := next(fallbacks, None)) is None:
+                return
+            (admm.rate, admm.period), marked_at = fallback, admm.steps
+
+
+def _core_duals(problem: Problem, admm: Admm, best: Proposal) -> Iterator[Proposal]:
+    """Improves the upper end while its distance from the lower still falls by a tenth in five looks."""
+    found, gaps = Proposal(), [math.inf] * 5
+    while len(gaps) == 5 or 0 < gaps[-1] < 0.9 * gaps[-6]:
+        for _ in range(LOOK // 2):
+            admm.step()
+            yield best
+        found = found.joined(problem.dual(admm))
+        gaps.append(1 - best.lower / found.upper)
+        best = best.joined(found)
+        yield best

@@ -1,0 +1,88 @@
+"""What a margin solver hands back."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+
+from certify.solvers.arrays import Floats, Indices, Sparse
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """A vector for each row and column: dense coordinates, then sparse ones if there are any."""
+
+    rows: Floats
+    columns: Floats
+    sparse_rows: "Sparse | None" = None
+    sparse_columns: "Sparse | None" = None
+
+    def transposed(self) -> "Factors":
+        return Factors(self.columns, self.rows, self.sparse_columns, self.sparse_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Multipliers:
+    """A dual on a submatrix: margin <= ||values||_op |a| |b| / (a' |values| b) for the weights a, b."""
+
+    rows: Indices
+    columns: Indices
+    row_weights: Floats
+    column_weights: Floats
+    values: Floats
+
+    def transposed(self) -> "Multipliers":
+        return Multipliers(self.columns, self.rows, self.column_weights, self.row_weights, self.values.T)
+
+    def within(self, rows: Indices, columns: Indices) -> "Multipliers":
+        """The same dual, in a matrix of which ours is the submatrix on `rows` and `columns`."""
+        return replace(self, rows=rows[self.rows], columns=columns[self.columns])
+
+
+@dataclass(frozen=True, eq=False)
+class BlockMultipliers(Multipliers):
+    """A dual that is alike on equal blocks. `values` holds within a block, and `between` across two.
+
+    `rows` and `columns` list every block. The other arrays cover one block of each class.
+    """
+
+    between: Floats
+    classes: Indices  # a row (copies, height, width) for each
+
+    def transposed(self) -> "BlockMultipliers":
+        flipped = vars(super().transposed())
+        return BlockMultipliers(**flipped, between=self.between.T, classes=self.classes[:, [0, 2, 1]])
+
+
+@dataclass(frozen=True, eq=False)
+class Proposal:
+    """A solver's best bracket so far, unchecked. Witnesses are built only when they are called for."""
+
+    lower: float = 0.0
+    upper: float = 1.0
+    factors: Callable[[], Factors] | None = None
+    multipliers: Callable[[], Multipliers] | None = None
+
+    @property
+    def gap(self) -> float:
+        return 1 - self.lower / self.upper
+
+    def with_lower(self, lower: float, factors: Callable[[], Factors] | None) -> "Proposal":
+        return replace(self, lower=lower, factors=factors) if lower > self.lower else self
+
+    def with_upper(self, upper: float, multipliers: Callable[[], Multipliers] | None) -> "Proposal":
+        return replace(self, upper=upper, multipliers=multipliers) if upper < self.upper else self
+
+    def joined(self, other: "Proposal") -> "Proposal":
+        return self.with_lower(other.lower, other.factors).with_upper(other.upper, other.multipliers)
+
+    def transposed(self) -> "Proposal":
+        factors, multipliers = self.factors, self.multipliers
+        return replace(
+            self,
+            factors=factors and (lambda: factors().transposed()),
+            multipliers=multipliers and (lambda: multipliers().transposed()),
+        )
+
+    def upper_within(self, rows: Indices, columns: Indices) -> "Proposal":
+        """What a proposal for a submatrix says of the whole: its upper end."""
+        multipliers = self.multipliers
+        return Proposal().with_upper(self.upper, multipliers and (lambda: multipliers().within(rows, columns)))

@@ -1,0 +1,135 @@
+"""Chooses how to bracket the margin of a matrix without duplicates, given the time and memory at hand."""
+
+from collections.abc import Generator, Iterable, Iterator
+from contextlib import nullcontext
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.solvers import machine
+from certify.solvers.arrays import Indices, Signs, Sparse
+from certify.solvers.blocks import block_classes
+from certify.solvers.margin import closed_forms, dense, explicit, folding
+from certify.solvers.margin.proposal import Proposal
+from certify.solvers.margin.separate_blocks import SeparateBlocks
+from certify.solvers.submatrix import hard_submatrix
+
+Shape = tuple[int, int]
+
+# The peak of an ADMM run with its history, witnesses and check.
+BYTES_PER_ENTRY = 200
+# A slow machine's rate, so that a run which is begun is likely to get somewhere.
+FLOPS = 3e10
+# A gap of a few percent takes this many steps. With time for fewer, a submatrix tells more.
+USEFUL_STEPS = 30
+# Where a step takes longer, a small submatrix gives an upper end first.
+SLOW_STEP = 0.5
+# Folding must save this factor in each step: the plain solver's repair saves steps.
+FOLDING_GAIN = 4
+# A matrix whose blocks all have at most this many entries "falls into small blocks"...
+SMALL_BLOCK = 250_000
+# ...and is then never held whole if it has more entries than this.
+MOST_ENTRIES_OF_BLOCKS = 4_000_000
+# Lines on each side of the hard submatrices, and their gap: the bracket's other end is far wider.
+SUBMATRIX_LINES = (150, 400, 1000)
+SUBMATRIX_GAP = 3e-3
+# Below this many lines on the shorter side, a second BLAS thread gains nothing.
+THREADS_FROM = 140
+
+
+@dataclass(frozen=True)
+class Route:
+    method: str
+    proposals: Generator[Proposal, None, None]
+    obstacle: str | None = None  # why this route cannot close the gap
+
+
+def choose(positives: Sparse, gap: float, seconds: float) -> Route:
+    if exact := closed_forms.propose(positives, machine.memory()):
+        return Route("closed form", _in_turn([exact]))
+
+    classes = block_classes(positives)
+    whole, folded = positives.shape, folding.folded_shape(classes)
+    use_folding = FOLDING_GAIN * step_seconds(folded) < step_seconds(whole)
+    shape = folded if use_folding else whole
+    largest = max(np.prod(block.shape) for block in classes)
+    obstacle = obstacle_for(shape, seconds)
+    if largest <= SMALL_BLOCK and np.prod(shape) > MOST_ENTRIES_OF_BLOCKS:
+        obstacle = f"its {len(classes):,} different blocks are too many for one SDP"
+
+    start = [explicit.propose(positives)]
+    if obstacle is None:
+        early = _submatrices(positives, SUBMATRIX_LINES[:1]) if step_seconds(shape) > SLOW_STEP else ()
+        run = _threaded(
+            shape, folding.solve(positives, classes, gap) if use_folding else dense.solve(signs_of(positives), gap)
+        )
+        return Route("ADMM on classes of blocks" if use_folding else "ADMM", _in_turn(start, early, run))
+    if largest <= SMALL_BLOCK and len(classes) > 1:
+        early = _submatrices(positives, SUBMATRIX_LINES[:1])
+        run = _separately(positives, SeparateBlocks(positives, classes), gap)
+        return Route("an SDP for each block, and the dual of the hardest", _in_turn(start, early, run), obstacle)
+    run = _submatrices(positives, SUBMATRIX_LINES)
+    return Route("explicit embedding, and the dual of a hard submatrix", _in_turn(start, run), obstacle)
+
+
+def through_cvxpy(positives: Sparse, gap: float, seconds: float, solver: str) -> Route:
+    from certify.solvers import conic
+
+    start = [explicit.propose(positives)]
+    needed = conic.BACK_ENDS[solver].memory(sum(positives.shape))
+    if needed > machine.memory():
+        return Route(
+            "explicit embedding",
+            _in_turn(start),
+            f"{solver} would need about {needed / 1e9:,.0f} GB; try --solver auto",
+        )
+    return Route(f"cvxpy with {solver}", _in_turn(start, conic.margin(signs_of(positives), gap, solver, seconds)))
+
+
+def step_seconds(shape: Shape) -> float:
+    """Three matrix products, an eigenproblem and the entrywise passes."""
+    short, long = sorted(map(float, shape))
+    return (5 * long * short**2 + 8 * short**3 + 500 * long * short) / FLOPS
+
+
+def obstacle_for(shape: Shape, seconds: float) -> str | None:
+    name = f"the SDP on {shape[0]:,} x {shape[1]:,}"
+    if (needed := BYTES_PER_ENTRY * float(shape[0]) * shape[1]) > machine.memory():
+        return f"{name} would need about {needed / 1e9:,.0f} GB of memory"
+    if (needed := USEFUL_STEPS * step_seconds(shape)) > max(seconds, 1.0):
+        return f"{name} would need over {needed:,.0f} s, more than the time limit leaves it"
+    return None
+
+
+def signs_of(positives: Sparse) -> Signs:
+    return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)
+
+
+def _in_turn(*runs: Iterable[Proposal]) -> Generator[Proposal, None, None]:
+    """Unlike `chain`, closes the current run when it is closed, which gives back the BLAS threads."""
+    for run in runs:
+        yield from run
+
+
+def _threaded(shape: Shape, run: Iterator[Proposal]) -> Iterator[Proposal]:
+    with machine.one_blas_thread() if min(shape) < THREADS_FROM else nullcontext():
+        yield from run
+
+
+def _upper_from(positives: Sparse, rows: Indices, columns: Indices) -> Iterator[Proposal]:
+    signs = signs_of(positives[rows][:, columns])
+    for proposal in _threaded((len(rows), len(columns)), dense.solve(signs, SUBMATRIX_GAP)):
+        yield proposal.upper_within(rows, columns)
+        if proposal.gap <= SUBMATRIX_GAP:
+            return
+
+
+def _submatrices(positives: Sparse, sizes: Iterable[int]) -> Iterator[Proposal]:
+    for lines in sizes:
+        yield from _upper_from(positives, *hard_submatrix(positives, lines))
+
+
+def _separately(positives: Sparse, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
+    yield from _threaded((0, 0), blocks.solve(max(gap, SUBMATRIX_GAP)))
+    for lines in SUBMATRIX_LINES[:2]:
+        yield from _upper_from(positives, *blocks.hardest_lines(lines))

@@ -1,0 +1,99 @@
+"""An embedding for more distinct blocks than one SDP can hold.
+
+Each block gets coordinates of its own, with scores of at least 1 on its positives and at most 0 on its
+negatives, at squared lengths of at most g. One shared coordinate then moves every score down by 1/2,
+for a margin of 1 / (2 max g + 1). Only the hardest blocks need their least g. The bound is close
+when many blocks are about as hard, and some percent low when one stands out.
+"""
+
+import math
+from collections.abc import Iterator, Sequence
+from functools import partial
+
+import numpy as np
+
+from certify.solvers.arrays import Indices, Signs, Sparse
+from certify.solvers.blocks import BlockClass
+from certify.solvers.margin.admm import Admm
+from certify.solvers.margin.assembly import assemble
+from certify.solvers.margin.constraints import Entrywise
+from certify.solvers.margin.driver import FLOOR, LOOK, PATIENCE
+from certify.solvers.margin.explicit import BIAS, biased_margin
+from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers.margin.repair import Repair, repair
+
+
+class SeparateBlocks:
+    def __init__(self, positives: Sparse, classes: Sequence[BlockClass]) -> None:
+        self.classes, self.positives = classes, positives
+        row_ones, column_ones = (
+            np.diff(positives.indptr),
+            np.bincount(positives.indices, minlength=positives.shape[1]),
+        )
+        most = np.array(
+            [(row_ones[c.rows[0]].max(initial=0), column_ones[c.columns[0]].max(initial=0)) for c in classes]
+        )
+        self.by_rows = most[:, 0] <= most[:, 1]
+        self.norms = np.sqrt(most.min(axis=1))  # each class's g, from A = A I or A = I A until it is solved
+        self.solved: dict[int, Factors] = {}
+
+    def solve(self, gap: float) -> Iterator[Proposal]:
+        """Solves the class with the largest g, until that class is one already solved."""
+        best, hardest = Proposal(), 1.0
+        for c in np.argsort(-self.norms, kind="stable"):
+            best = best.with_lower(
+                biased_margin(max(hardest, self.norms[c])), partial(self._factors, dict(self.solved))
+            )
+            if self.norms[c] <= hardest:
+                break
+            signs = self.classes[c].signs(self.positives)
+            for found in _least_norm(signs, hardest, gap):
+                yield best
+                if found and found.norm < self.norms[c]:
+                    self.norms[c], self.solved[c] = found.norm, found.factors()
+            hardest = max(hardest, self.norms[c])
+        yield best.with_lower(biased_margin(hardest), partial(self._factors, self.solved))
+
+    def hardest_lines(self, lines: int) -> tuple[Indices, Indices]:
+        """Whole blocks, by falling g, until either side has `lines` lines."""
+        rows: list[int] = []
+        columns: list[int] = []
+        for c in np.argsort(-self.norms, kind="stable"):
+            for block_rows, block_columns in zip(self.classes[c].rows, self.classes[c].columns, strict=True):
+                rows.extend(block_rows)
+                columns.extend(block_columns)
+                if rows and columns and max(len(rows), len(columns)) >= lines:
+                    return np.array(rows), np.array(columns)
+        return np.array(rows), np.array(columns)
+
+    def _factors(self, solved: dict[int, Factors]) -> Factors:
+        parts = [_unit_columns(solved[c] if c in solved else self._plain(c)) for c in range(len(self.classes))]
+        root = math.sqrt(max(np.linalg.norm(part.rows, axis=1).max(initial=1) for part in parts))
+        private = [Factors(part.rows / root, part.columns * root) for part in parts]
+        height, width = np.sum([block.shape for block in self.classes], axis=0)
+        shared = Factors(np.full((height, 1), -BIAS), np.full((width, 1), BIAS))
+        return assemble(self.classes, shared, private, [False] * len(private))
+
+    def _plain(self, c: int) -> Factors:
+        ones = (self.classes[c].signs(self.positives) > 0).astype(np.float64)
+        return Factors(ones, np.eye(ones.shape[1])) if self.by_rows[c] else Factors(np.eye(len(ones)), ones.T)
+
+
+def _least_norm(signs: Signs, enough: float, gap: float) -> Iterator[Repair | None]:
+    """Yields None at each step, and at last the best factors."""
+    constraints = Entrywise(signs, high=1.0, low=0.0)
+    admm, best = Admm(constraints, FLOOR), None
+    while admm.steps < 2 * PATIENCE:
+        for _ in range(LOOK):
+            admm.step()
+            yield None
+        found = repair(admm, constraints, max(abs(best.norm * admm.level - 1), gap) if best else 0.1)
+        best = found if best is None or found.norm < best.norm else best
+        if best.norm <= max(enough, (1 + gap) / admm.level):
+            break
+    yield best
+
+
+def _unit_columns(factors: Factors) -> Factors:
+    longest = np.linalg.norm(factors.columns, axis=1).max(initial=0) or 1.0
+    return Factors(factors.rows * longest, factors.columns / longest)

@@ -1,0 +1,25 @@
+"""Recognises matrices whose best margin has a closed form. They must be free of duplicates."""
+
+import math
+
+import numpy as np
+
+from certify.solvers.arrays import Sparse
+
+
+def subset_size(positives: Sparse) -> int | None:
+    """The k <= n / 2 for which the rows are all k-subsets of the columns, each up to complement."""
+    count, size = positives.shape
+    ones = np.diff(positives.indptr)
+    rarer = np.minimum(ones, size - ones)
+    k = int(rarer[0])
+    if not 0 < k <= int(count).bit_length() or (rarer != k).any():
+        return None
+    return k if count == math.comb(size, k) // (2 if 2 * k == size else 1) else None
+
+
+def identity_size(positives: Sparse) -> int | None:
+    """The n for which the matrix is a permuted identity, apart from lines without positives."""
+    ones = int(positives.nnz)
+    single = np.diff(positives.indptr).max() == 1 and len(np.unique(positives.indices)) == ones
+    return ones if single and ones > 1 else None
