@@ -15,7 +15,7 @@ from certify.proof.archive import ensure_writable, write_archive
 from certify.proof.certificate import Certificate
 from certify.questions import api
 from certify.questions.options import Options
-from certify.report.text import describe
+from certify.report.text import describe, shortfalls, wrapped
 from certify.solvers import machine
 
 SECTIONS = {"run": ("margin", "sign_rank"), "margin": ("margin",), "rank": ("sign_rank",), "embed": ()}
@@ -63,11 +63,20 @@ def answer(request: Request) -> Exit:
     try:
         certificate.save(request.destination)
     finally:  # the answer is worth showing even if the disk has filled up
-        show_json(certificate.summary()) if request.json else show(describe(certificate))
+        _present(certificate, request)
     note(f"Wrote {request.destination}", request.quiet)
     if request.vectors:
         _save_vectors(certificate, request.vectors, request.quiet)
     return status or (Exit.ANSWERED if meets_requirement(certificate, request.required) else Exit.NOT_PROVED)
+
+
+def _present(certificate: Certificate, request: Request) -> None:
+    remarks = " ".join(shortfalls(certificate))
+    if request.json:
+        show_json(certificate.summary())
+        note(remarks, request.quiet or not remarks)
+    else:
+        show(describe(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
 
 
 def _ensure_safe_to_write(request: Request) -> None:

@@ -34,7 +34,7 @@ TimeLimit = Annotated[
     float | None,
     Option(
         metavar="SECONDS",
-        help="For the whole command; training spends what is spare on restarts. [default: until each stage stalls, within 600]",
+        help="For the whole command. Spare time buys restarts. [default: until each stage stalls, within 600]",
     ),
 ]
 Required = Annotated[
@@ -89,7 +89,7 @@ def run(
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
-    """Margin, sign rank and, with --dim, an embedding, in one certificate."""
+    """Margin, sign rank and, with --dim, an embedding."""
     from certify.cli.answering import Request, answer
 
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit)

@@ -4,13 +4,13 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from certify.cli.output import Exit, complain, show, show_json, status_of
+from certify.cli.output import Exit, complain, note, show, show_json, status_of
 from certify.errors import CertificateRejected, InputError
 from certify.formats import read_matrix
 from certify.proof.certificate import Certificate
 from certify.questions.verification import verify
 from certify.report.numbers import at_least, printable
-from certify.report.text import describe
+from certify.report.text import describe, shortfalls
 
 
 def verify_all(
@@ -35,6 +35,8 @@ def verify_all(
             show(printable(f"{path}: verified. Its witnesses prove every claim{about}."))
             if len(paths) == 1 and not quiet:
                 show(f"\n{describe(certificate)}")
+                for remark in shortfalls(certificate):
+                    note(f"Unchecked, from the file's record: {remark}")
         if not meets_requirement(certificate, required, f"{path}: "):
             statuses.add(Exit.NOT_PROVED)
     if json:
@@ -57,9 +59,9 @@ def meets_requirement(certificate: Certificate, required: float | None, prefix: 
         return True
     where = f" in dimension {result.dim}" if result else ""
     if bracket and (bracket.upper < required or bracket.upper == 0):
-        complain(f"{prefix}a margin of {required:g} is impossible{where}")
+        complain(f"{prefix}a margin of {required} is impossible{where}")
     else:
         complain(
-            f"{prefix}a margin of {required:g} was not proved{where}, only {at_least(bracket.lower if bracket else 0)}"
+            f"{prefix}a margin of {required} was not proved{where}, only {at_least(bracket.lower if bracket else 0)}"
         )
     return False

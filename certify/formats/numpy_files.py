@@ -76,5 +76,5 @@ def _explaining_damage() -> Iterator[None]:
         raise InputError(
             "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
         ) from error
-    except (*DAMAGE, ZeroDivisionError, IndexError) as error:
+    except (*DAMAGE, ZeroDivisionError) as error:
         raise InputError(f"the file is damaged: {error}") from error

@@ -25,6 +25,7 @@ DAMAGE = (
     EOFError,
     ValueError,
     TypeError,
+    LookupError,
     OverflowError,
     RuntimeError,
     SyntaxError,
@@ -32,6 +33,10 @@ DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
 )
+
+
+# Parsed, a byte of JSON can take this many.
+JSON_GROWTH = 25
 
 
 class PickledArray(ValueError):
@@ -46,7 +51,7 @@ def read_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
         shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
         if dtype.hasobject:
             raise PickledArray("an array holds pickled Python objects")
-        if math.prod(shape) * dtype.itemsize != size - stream.tell():
+        if dtype.itemsize == 0 or math.prod(shape) * dtype.itemsize != size - stream.tell():
             raise ValueError(f"an array's size does not match its declared shape {shape}")
         stream.seek(0)
         array = npy.read_array(stream, allow_pickle=False)
@@ -54,7 +59,10 @@ def read_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
 
 
 class Archive:
-    """An open `.npz`. Its methods raise one of DAMAGE if the file is not what it should be."""
+    """An open `.npz`. Its methods raise one of DAMAGE if the file is not what it should be.
+
+    Each member can be read once.
+    """
 
     def __init__(self, file: zipfile.ZipFile) -> None:
         self._file = file
@@ -63,7 +71,11 @@ class Archive:
             raise ValueError("two members have the same name")
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
             raise ValueError("a member is neither stored nor deflated")
-        self.unpacked_size = sum(member.file_size for member in file.infolist())
+        self.unread = set(self.names)
+        # The memory that reading everything may take.
+        self.unpacked_size = sum(
+            member.file_size * (JSON_GROWTH if member.filename.endswith(".json") else 1) for member in file.infolist()
+        )
 
     def array(self, name: str) -> NDArray[Any]:
         member = self._member(f"{name}.npy")
@@ -76,10 +88,10 @@ class Archive:
             return json.loads(stream.read(member.file_size), object_pairs_hook=_without_repeats)
 
     def _member(self, name: str) -> zipfile.ZipInfo:
-        try:
-            return self._file.getinfo(name)
-        except KeyError:
-            raise ValueError(f"the member {name} is missing") from None
+        if name not in self.unread:
+            raise ValueError(f"the member {name} is missing")
+        self.unread.remove(name)
+        return self._file.getinfo(name)
 
 
 @contextmanager

@@ -21,7 +21,7 @@ class BlockDual:
 
     Class c has k_c blocks of h_c queries by w_c documents. Weights and multipliers are indexed by the
     place within a block, class after class. The multiplier of a pair is `within` if both lie in one
-    block, and otherwise `between`.
+    block, and otherwise `between`; `within` is zero for places of different classes.
 
     In each class, change basis from the copies to their mean and its complement. That is orthogonal,
     and turns B into a direct sum: k_c - 1 times the difference T_c = within_c - between_cc, and once
@@ -42,47 +42,45 @@ class BlockDual:
     between: Floats
 
     def work(self, matrix: Matrix) -> float:
-        k, h, w = self._classes(matrix).T.astype(np.float64)
-        return 2 * norm_work(self.between) + 200 * float(k @ (h * w)) + 1e7 * len(k)
+        return 4 * norm_work(self.between) + 1e7 * len(self._classes(matrix))
 
-    def weighted_lines(self) -> Iterator[tuple[Indices, Floats]]:
-        """The queries with their weights, then the documents with theirs."""
-        sides = ((self.queries, self.query_weights, 1), (self.documents, self.document_weights, 2))
-        for lines, weights, axis in sides:
-            parts = np.split(weights, np.cumsum(self.classes[:-1, axis]))
-            yield (lines, np.concatenate([np.tile(*pair) for pair in zip(parts, self.classes[:, 0], strict=True)]))
+    def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
+        """As `Dual.weighted_lines`."""
+        k, h, w = self._classes(matrix).T
+        used = (self.within != 0) | (self.between != 0)
+        yield self.queries, (self.query_weights * used.any(axis=1))[_places(k, h)]
+        yield self.documents, (self.document_weights * used.any(axis=0))[_places(k, w)]
 
     def check(self, matrix: Matrix) -> Finding:
         k, h, w = self._classes(matrix).T
-        N, n = matrix.shape
-        rows = indices(self.queries, (int(k @ h),), "dual queries", below=N, distinct=True)
-        columns = indices(self.documents, (int(k @ w),), "dual documents", below=n, distinct=True)
+        rows = indices(self.queries, (int(k @ h),), "dual queries", below=matrix.shape[0], distinct=True)
+        columns = indices(self.documents, (int(k @ w),), "dual documents", below=matrix.shape[1], distinct=True)
         a = floats(self.query_weights, (int(h.sum()),), "dual query weights")
         b = floats(self.document_weights, (int(w.sum()),), "dual document weights")
         within = floats(self.within, (len(a), len(b)), "dual multipliers")
         between = floats(self.between, within.shape, "dual multipliers")
-        require((a >= 0).all() and (b >= 0).all(), "a dual weight is negative")
-        require((between <= 0).all(), "a dual multiplier has the wrong sign")
-        _require_negative_between(matrix, rows, columns, np.repeat(h, k), np.repeat(w, k))
-
         row_copies, column_copies = np.repeat(k, h).astype(np.float64), np.repeat(k, w).astype(np.float64)
-        pairs = np.outer(row_copies, column_copies)  # exact; each class's own square is corrected below
-        F = np.sqrt(pairs) * between
-        sizes = np.abs(F)  # bounds the terms of each entry of F, and of the T_c
-        masses = pairs * np.abs(between)
-        differences = []
-        for copies, r, c, block_rows, block_columns in zip(
-            k, _runs(h), _runs(w), _runs(k * h), _runs(k * w), strict=True
-        ):
-            own = within[r, c]
-            lines = (rows[block_rows].reshape(copies, -1, 1), columns[block_columns].reshape(copies, 1, -1))
-            signs = matrix.signs_at(*(x.ravel() for x in np.broadcast_arrays(*lines))).reshape(copies, *own.shape)
-            require(((own == 0) | (np.sign(own) == signs)).all(), "a dual multiplier has the wrong sign")
-            F[r, c] += own - between[r, c]
-            sizes[r, c] += np.abs(own) + np.abs(between[r, c])
-            masses[r, c] = copies * (np.abs(own) + (copies - 1) * np.abs(between[r, c]))
-            if copies > 1:
-                differences.append(own - between[r, c])
+        # For each two places, the number of blocks that hold both.
+        blocks = (_labels(h)[:, None] == _labels(w)) * row_copies[:, None]
+
+        # Every listed pair must lie in a block. A place's multiplier needs the same sign in all its blocks.
+        listed = matrix.offsets[rows][:, columns]
+        j, i = row_of_entry(listed), listed.indices
+        inside = _labels(np.repeat(h, k))[j] == _labels(np.repeat(w, k))[i]
+        require(matrix.unlisted == NEGATIVE and inside.all(), "a pair between two blocks is not negative")
+        places = _places(k, h)[j] * len(b) + _places(k, w)[i]
+        not_negative = np.bincount(places, minlength=within.size).reshape(within.shape)
+        positive = np.bincount(places[listed.data + NEGATIVE > 0], minlength=within.size).reshape(within.shape)
+        agrees = (within == 0) | (blocks > 0) & np.where(within > 0, positive == blocks, not_negative == 0)
+        require(agrees.all() and (between <= 0).all(), "a dual multiplier has the wrong sign")
+        require((a >= 0).all() and (b >= 0).all(), "a dual weight is negative")
+
+        pairs = np.outer(row_copies, column_copies)  # whole numbers below 2^53, so exact
+        T = (blocks > 0) * (within - between)
+        F = np.sqrt(pairs) * between + T
+        differences = [T[r, c] for r, c, copies in zip(_runs(h), _runs(w), k, strict=True) if copies > 1]
+        masses = blocks * np.abs(within) + (pairs - blocks) * np.abs(between)
+        sizes = (np.sqrt(pairs) + 1) * np.abs(between) + np.abs(within)  # bound the terms of F and T
 
         # An entry took at most four roundings, and is moved by less than SMALLEST to meet the model.
         drift = gamma(8) * Fraction(float(np.sqrt(np.vdot(sizes, sizes)))) + Fraction(SMALLEST) * F.size
@@ -109,13 +107,14 @@ class BlockDual:
         return classes
 
 
-def _require_negative_between(
-    matrix: Matrix, rows: Indices, columns: Indices, heights: Indices, widths: Indices
-) -> None:
-    listed = matrix.offsets[rows][:, columns]
-    row_block, column_block = (np.repeat(np.arange(len(sizes)), sizes) for sizes in (heights, widths))
-    inside = row_block[row_of_entry(listed)] == column_block[listed.indices]
-    require(matrix.unlisted == NEGATIVE and inside.all(), "a pair between two blocks is not negative")
+def _labels(lengths: Indices) -> Indices:
+    """0 for the first run's members, 1 for the second's, and so on."""
+    return np.repeat(np.arange(len(lengths)), lengths)
+
+
+def _places(copies: Indices, sizes: Indices) -> Indices:
+    """For the lines of all blocks, their index among the weights."""
+    return np.concatenate([np.tile(np.r_[run], count) for run, count in zip(_runs(sizes), copies, strict=True)])
 
 
 def _runs(lengths: Indices) -> list[slice]:

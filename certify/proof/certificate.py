@@ -13,7 +13,7 @@ from certify.proof.arrays import require
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, InDimension
-from certify.proof.witness import Witness
+from certify.proof.witness import SPARSE_STEP, Witness
 
 # Past these, `verify` wants to be asked: certificates come from other people. The work is a few minutes.
 MAX_BYTES = 2e9
@@ -83,9 +83,12 @@ def verify_file(path: Path, allow_large: bool = False) -> Certificate:
 def _verify(stored: layout.Contents, allow_large: bool) -> Certificate:
     matrix = stored.matrix
     require(_same(stored.summary.get("matrix"), matrix.summary()), "the summary is about another matrix")
-    work = sum(witness.work(matrix) + 1000.0 * sum(matrix.shape) for witness in stored.witnesses)
-    if work > MAX_WORK and not allow_large:
-        raise CertificateUnreadable(f"checking it takes about {work:.0e} operations; pass --allow-large to go on")
+    # Each witness passes over the matrix a few times, and may leave a number for each query in memory.
+    passes, work = 5.0 * SPARSE_STEP * matrix.offsets.nnz + 5e4 * sum(matrix.shape), 0.0
+    for witness in stored.witnesses:
+        work += passes + witness.work(matrix)
+        if work > MAX_WORK and not allow_large:
+            raise CertificateUnreadable(f"checking takes over {work:.0e} operations; pass --allow-large to go on")
 
     evidence = Evidence(matrix, [witness.check(matrix) for witness in stored.witnesses])
     certificate = confirm(evidence, stored.summary, stored.record)

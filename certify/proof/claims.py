@@ -77,12 +77,8 @@ class Evidence:
         spectral = claim.get("spectral_upper")
         if spectral is not None:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
-        duals = [
-            finding.witness
-            for finding in self.findings
-            if isinstance(finding.witness, Dual | BlockDual) and finding.bounds[0].implies(bracket.upper)
-        ]
-        core = self._hard_core(duals[-1]) if duals else None
+        source = _last(finding for finding in self.findings if finding.witness.kind == bracket.upper_source)
+        core = self._hard_core(source.witness) if source and isinstance(source.witness, Dual | BlockDual) else None
         return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
 
     def sign_rank(self, claim: dict[str, Any]) -> Bracket[int]:
@@ -92,7 +88,7 @@ class Evidence:
 
     def in_dimension(self, claim: dict[str, Any]) -> InDimension:
         dim, verdict, reason, vectors = (claim.get(key) for key in ("dim", "verdict", "reason", "vectors"))
-        require(type(dim) is int and dim >= 1, "the dimension must be a positive integer")
+        require(type(dim) is int and 1 <= dim < 2**63, "the dimension must be a positive 64-bit integer")
         assert isinstance(dim, int)
         margin = _confirm_bracket(claim.get("margin"), self.margin_bounds_in(dim), f"the margin in dimension {dim}")
         decided = any(bound.source == reason for bound in self.deciding(dim, verdict))
@@ -114,7 +110,7 @@ class Evidence:
     def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []
         names = (self.matrix.query_id, self.matrix.document_id)
-        for name, (lines, weights) in zip(names, dual.weighted_lines(), strict=True):
+        for name, (lines, weights) in zip(names, dual.weighted_lines(self.matrix), strict=True):
             shares = weights * weights / math.fsum(weights * weights)  # the same on every machine
             heaviest = np.argsort(-shares, kind="stable")
             sides.append(tuple((name(int(lines[k])), float(shares[k])) for k in heaviest if shares[k] > 0))

@@ -36,10 +36,10 @@ class Dual:
     def work(self, matrix: Matrix) -> float:
         return norm_work(self.multipliers)
 
-    def weighted_lines(self) -> Iterator[tuple[Indices, Floats]]:
-        """The queries with their weights, then the documents with theirs."""
-        yield self.queries, self.query_weights
-        yield self.documents, self.document_weights
+    def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
+        """The queries with their weights, then the documents. A line without multipliers counts as 0."""
+        yield self.queries, self.query_weights * self.multipliers.any(axis=1)
+        yield self.documents, self.document_weights * self.multipliers.any(axis=0)
 
     def check(self, matrix: Matrix) -> Finding:
         return Finding(self, (self.bound(matrix, self.kind),))

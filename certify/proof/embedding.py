@@ -20,10 +20,7 @@ from certify.proof.arrays import (
 from certify.proof.matrix import FREE, NEGATIVE, Matrix
 from certify.proof.merging import Classes, merge
 from certify.proof.rounding import gamma, round_up
-from certify.proof.witness import Bound, Finding
-
-# A step of sparse arithmetic takes about as long as this many multiplications in a matrix product.
-SPARSE_STEP = 200
+from certify.proof.witness import SPARSE_STEP, Bound, Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -36,6 +33,7 @@ class Vectors:
     @classmethod
     def validated(cls, dense: object, sparse: object, name: str) -> "Vectors":
         first = floats(dense, (None, None), name)
+        require(len(first) > 0, f"there are no {name}")
         if sparse is None:
             return cls(first, csr_array((len(first), 0)))
         return cls(first, sparse_floats(sparse, (len(first), None), f"sparse {name}"))
@@ -108,7 +106,7 @@ class Embedding:
         queries, documents = (side.unit() for side in self.vectors())
         kinds, _ = _distinct_rows(documents.dense)
         bulk = float(len(queries.dense)) * len(kinds) * (kinds.shape[1] + 20)
-        return float(bulk + SPARSE_STEP * (_meetings(queries, documents).sum() + matrix.offsets.nnz))
+        return float(bulk + SPARSE_STEP * _meetings(queries, documents).sum())
 
     def check(self, matrix: Matrix) -> Finding:
         merged = merge(matrix, self.query_representatives, self.document_representatives)

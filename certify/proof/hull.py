@@ -11,7 +11,7 @@ from certify.proof.embedding import Embedding
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import merge
 from certify.proof.rounding import gamma, round_up
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +35,8 @@ class HullWeights:
 
     def work(self, matrix: Matrix) -> float:
         weights = sparse_floats(self.weights, (None, None), "hull weights")
-        return 10.0 * weights.nnz * self._embedding().vectors()[1].terms
+        queries, documents = self._embedding().vectors()
+        return 10.0 * weights.nnz * documents.terms + SPARSE_STEP * (queries.dense.size + documents.dense.size)
 
     def check(self, matrix: Matrix) -> Finding:
         embedding = self._embedding()

@@ -27,7 +27,7 @@ KINDS: dict[str, type[Witness]] = {
     for witness in (Embedding, Dual, SpectralDual, BlockDual, HullWeights, ShatteredSet, SignChanges)
 }
 
-MAX_WITNESSES = 10_000
+MAX_WITNESSES = 1000
 
 
 @dataclass(frozen=True, eq=False)
@@ -99,13 +99,15 @@ def _contents(archive: Archive) -> Contents:
     if len(entries) > MAX_WITNESSES:
         raise ValueError(f"it lists more than {MAX_WITNESSES} witnesses")
     witnesses: list[Witness] = []
-    used: set[str] = set()
-    for entry in entries:
+    for place, entry in enumerate(entries):
         kind = _get(entry, "kind", str)
         if kind not in KINDS:
             raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
-        parts = {key: _part(archive, value, witnesses, used) for key, value in entry.items() if key != "kind"}
+        keys = entry.keys() - {"kind"}
+        parts = {key: _part(archive, entry[key], f"{place}.{kind}.{key}", witnesses) for key in keys}
         witnesses.append(KINDS[kind](**parts))
+    if archive.unread:  # numpy.load could hand such a member out in place of a checked one
+        raise ValueError(f"nothing refers to the member {min(archive.unread)!r}")
     return Contents(matrix, witnesses, _get(manifest, "summary", dict), _get(manifest, "record", dict))
 
 
@@ -131,27 +133,18 @@ def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:
     )
 
 
-def _part(archive: Archive, value: object, earlier: list[Witness], used: set[str]) -> object:
-    """One field of a witness: a JSON scalar, an array, a sparse matrix or an earlier witness."""
-
-    def array(name: str) -> Any:
-        if name in used:  # or a small file could fill the memory by naming one member many times
-            raise ValueError(f"the member {name} is used twice")
-        used.add(name)
-        return archive.array(name)
-
+def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) -> object:
+    """One field of a witness: a JSON scalar, an earlier witness, or the array or sparse matrix called `name`."""
     if not isinstance(value, dict):
         return value
-    if "witness" in value:
-        place = _get(value, "witness", int)
-        if not 0 <= place < len(earlier):
-            raise ValueError("a witness refers to one that does not come before it")
-        return earlier[place]
-    if "sparse" in value:
-        name = _get(value, "sparse", str)
-        data, indices, indptr = (array(f"{name}.{part}") for part in ("data", "indices", "indptr"))
+    if value == {"array": name}:
+        return archive.array(name)
+    if value.get("sparse") == name:
+        data, indices, indptr = (archive.array(f"{name}.{part}") for part in ("data", "indices", "indptr"))
         return compressed_rows(data, indices, indptr, _get(value, "columns", int), name)
-    return array(_get(value, "array", str))
+    if not 0 <= (place := _get(value, "witness", int)) < len(earlier):
+        raise ValueError("a witness refers to one that does not come before it")
+    return earlier[place]
 
 
 def _get(entry: object, key: str, *types: type) -> Any:

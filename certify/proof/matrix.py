@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.proof.arrays import Indices, Signs, Sparse, require, sparse
+from certify.proof.arrays import Indices, Signs, Sparse, require, row_of_entry, sparse
 
 NEGATIVE, FREE = -1, 0
 
@@ -69,9 +69,10 @@ class Matrix:
     @cached_property
     def offsets(self) -> Sparse:
         """S - unlisted, which is nonzero exactly on the listed pairs."""
-        if self.unlisted == NEGATIVE:
-            return 2 * self.positives + self.exceptions
-        return self.positives - self.exceptions
+        positives, exceptions = self.positives, self.exceptions
+        offsets: Sparse = 2 * positives + exceptions if self.unlisted == NEGATIVE else positives - exceptions
+        offsets.sort_indices()
+        return offsets
 
     @cached_property
     def transposed(self) -> "Matrix":
@@ -88,9 +89,11 @@ class Matrix:
 
     def signs_at(self, rows: Indices, columns: Indices) -> Signs:
         """S[rows[k], columns[k]] for each k."""
-        if rows.size == 0:
-            return np.zeros(0, dtype=np.int8)
-        return np.asarray(self.offsets[rows, columns] + self.unlisted, dtype=np.int8)
+        width, wanted = self.shape[1], rows.astype(np.int64) * self.shape[1] + columns
+        listed = np.append(row_of_entry(self.offsets) * width + self.offsets.indices, self.shape[0] * width)
+        places = np.searchsorted(listed, wanted)  # scipy's own indexing may scan a whole row for each pair
+        offsets = np.where(listed[places] == wanted, np.append(self.offsets.data, 0)[places], 0)
+        return np.asarray(offsets + self.unlisted, dtype=np.int8)
 
     @cached_property
     def sha256(self) -> str:

@@ -29,13 +29,13 @@ class SignChanges:
     changes: int
 
     def work(self, matrix: Matrix) -> float:
-        return 100.0 * matrix.offsets.nnz
+        return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
         require(isinstance(self.transposed, bool), "'transposed' must be true or false")
-        require(type(self.changes) is int, "the count of sign changes must be an integer")
         columns = (matrix if self.transposed else matrix.transposed).positives
         count = columns.shape[0]
+        require(type(self.changes) is int and 0 <= self.changes < count, "the count of sign changes is out of range")
         order = indices(self.order, (count,), "order", below=count, distinct=True)
         negations = signs(self.negations, (count,), "negations")
 

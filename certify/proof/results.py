@@ -37,7 +37,7 @@ class Bracket(Generic[Number]):
 
 @dataclass(frozen=True, repr=False)
 class HardCore:
-    """Each id's share of the dual's weight, heaviest first. These alone force the margin's upper end."""
+    """Each id's share of the dual's weight, heaviest first. Together they force the upper end."""
 
     queries: tuple[tuple[str, float], ...]
     documents: tuple[tuple[str, float], ...]

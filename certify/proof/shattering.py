@@ -27,7 +27,7 @@ class ShatteredSet:
     patterns: Indices  # the lines that show the patterns
 
     def work(self, matrix: Matrix) -> float:
-        return 100.0 * matrix.offsets.nnz
+        return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
         require(isinstance(self.transposed, bool), "'transposed' must be true or false")

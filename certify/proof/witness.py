@@ -6,6 +6,9 @@ from typing import Any, ClassVar, Literal, Protocol
 from certify.proof.arrays import Floats
 from certify.proof.matrix import Matrix
 
+# In estimates of work: a step on a sparse entry takes as long as this many multiplications in a matrix product.
+SPARSE_STEP = 200
+
 Quantity = Literal["margin", "sign_rank", "fixed_documents"]
 Side = Literal["lower", "upper"]
 
@@ -45,7 +48,7 @@ class Witness(Protocol):
     kind: ClassVar[str]
 
     def work(self, matrix: Matrix) -> float:
-        """Roughly the multiplications that `check` takes, estimated without doing them."""
+        """Roughly the multiplications that `check` takes, beyond a few passes over the matrix."""
 
     def check(self, matrix: Matrix) -> Finding:
         """What the witness proves about `matrix`. Raises CertificateRejected if it is malformed."""

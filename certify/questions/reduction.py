@@ -46,7 +46,7 @@ def in_range(array: Floats) -> Floats:
 
 
 def sparse_in_range(array: Sparse) -> Sparse:
-    result = csr_array(array).astype(np.float64)
+    result: Sparse = csr_array(array).astype(np.float64)
     result.sum_duplicates()
     result.data = in_range(result.data)
     result.eliminate_zeros()

@@ -1,5 +1,6 @@
 """A certificate as a few sentences and one table."""
 
+import json
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -9,7 +10,7 @@ from typing import Any
 
 from certify.proof.certificate import Certificate
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, HardCore, InDimension
+from certify.proof.results import BestMargin, Bracket, InDimension
 from certify.proof.shattering import ShatteredSet
 from certify.questions.structure import structure
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable
@@ -28,7 +29,7 @@ _WHY_STOPPED = {
 def describe(certificate: Certificate) -> str:
     parts = [describe_matrix(certificate.matrix)]
     if certificate.margin:
-        parts.append(" ".join(_best_margin(certificate, certificate.margin)))
+        parts.append(" ".join(_best_margin(certificate.margin)))
     if certificate.sign_rank:
         parts.append(_sign_rank(certificate.sign_rank))
     if certificate.embedding:
@@ -51,38 +52,53 @@ def describe_matrix(matrix: Matrix) -> str:
     if found.identity and (found.identity,) * 2 == matrix.shape:
         text += " It is an identity matrix, up to order."
     elif found.identity:
-        text += (
-            f" It is only an identity matrix of size {found.identity:,} in disguise:"
-            " any two queries have the same relevant documents or none in common."
-        )
+        text += f" It is only an identity matrix of size {found.identity:,} in disguise"
+        text += "." if found.complements else ": any two queries have the same relevant documents or none in common."
     elif found.subsets:
-        text += f" Its queries are all {found.subsets}-subsets of {found.merged_shape[1]:,} documents."
+        text += f" Up to complement, its rows are all {found.subsets}-subsets of {found.merged_shape[1]:,} columns."
     return text
 
 
-def _best_margin(certificate: Certificate, margin: BestMargin) -> Iterator[str]:
+def shortfalls(certificate: Certificate) -> Iterator[str]:
+    """Why an answer is not tighter. This comes from the record, which is unchecked and may have any form."""
+    margin, result = certificate.margin, certificate.embedding
+    wide = margin is None or margin.gap > 0.01
+    openings = {
+        "margin": f"The bracket on the best margin is {'wide' if wide else 'wider than asked'}",
+        "spectral bound": "The spectral bound is missing or loose",
+    }
+    if result and not result.vectors:
+        openings["training"] = "Training ended without vectors"
+    stages = certificate.record.get("stages")
+    for stage in stages if isinstance(stages, list) else ():
+        if isinstance(stage, dict) and str(stage.get("name")) in openings and str(stage.get("stop")) in _WHY_STOPPED:
+            notes = stage.get("notes")
+            detail = f": {printable(notes[-1], 160)}" if isinstance(notes, list) and notes else ""
+            yield f"{openings[stage['name']]}, because {_WHY_STOPPED[stage['stop']]}{detail}."
+
+
+def _best_margin(margin: BestMargin) -> Iterator[str]:
     lower, upper = _ends(margin)
     yield f"The best margin in any dimension is between {lower} and {upper}, a gap of {gap_at_most(margin.gap)}."
-    if why := _why_stopped(certificate, "margin"):
-        yield f"The bracket is {'wide' if margin.gap > 0.01 else 'wider than asked'}, because {why}."
-    if margin.hard_core and margin.upper < 1:
-        yield _hard_core(margin.hard_core)
-    if margin.spectral_upper is None and (why := _why_stopped(certificate, "spectral bound")):
-        yield f"There is no spectral bound, because {why}."
+    if core := margin.hard_core:
+        yield (
+            f"What holds it down is {_heaviest(core.queries, 'query', 'queries')}"
+            f" and {_heaviest(core.documents, 'document', 'documents')}:"
+            f" they carry at least {CORE_SHARE:.0%} of the weight in the proof."
+        )
 
 
-def _hard_core(core: HardCore) -> str:
-    def group(members: Sequence[tuple[str, float]], singular: str, plural: str) -> str:
-        names = [printable(name, 44) for name, _ in members[:NAMED]]
-        if members[0][1] <= 1.001 * members[-1][1]:
-            count, joint = len(members), "equally: "
-        else:
-            count = 1 + sum(total < CORE_SHARE for total in accumulate(weight for _, weight in members))
-            joint = "most: "
-        return f"{counted(count, singular, plural)} ({joint}{', '.join(names[:count])}{', ...' * (count > NAMED)})"
+def _heaviest(members: Sequence[tuple[str, float]], singular: str, plural: str) -> str:
+    if members[0][1] <= 1.001 * members[-1][1]:
+        count, lead = len(members), "all alike: "
+    else:
+        count, lead = 1 + sum(total < CORE_SHARE for total in accumulate(share for _, share in members)), "led by "
+    names = ", ".join(_quoted(name) for name, _ in members[: min(count, NAMED)])
+    return f"{counted(count, singular, plural)} ({f'{lead}{names}, ...' if count > NAMED else names})"
 
-    queries, documents = (group(core.queries, "query", "queries"), group(core.documents, "document", "documents"))
-    return f"It is no larger because of {queries} and {documents}, which carry {CORE_SHARE:.0%} or more of the proof's weight."
+
+def _quoted(name: str) -> str:
+    return printable(json.dumps(printable(name, 44), ensure_ascii=False))
 
 
 def _sign_rank(rank: Bracket[int]) -> str:
@@ -110,11 +126,9 @@ def _in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str
             yield f"Dimension {dim} is enough for a positive margin, but no vectors that have one were found."
         else:
             yield f"Whether dimension {dim} is enough is unknown: no vectors were found, and no proof that none exist."
-        if why := _why_stopped(certificate, "training"):
-            yield f"Training ended because {why}."
         if result.query_margins:
             reached = int((result.query_margins.lower > 0).sum())
-            yield f"The trained documents serve {reached:,} of the {certificate.matrix.shape[0]:,} queries."
+            yield f"The trained documents serve at least {reached:,} of the {certificate.matrix.shape[0]:,} queries."
 
 
 def _precision(margin: float, dim: int) -> Iterator[str]:
@@ -130,21 +144,11 @@ def _shattering(certificate: Certificate) -> str:
     found, matrix = max(sets, key=lambda witness: len(witness.members)), certificate.matrix
     name = matrix.query_id if found.transposed else matrix.document_id
     members, others = ("queries", "documents") if found.transposed else ("documents", "queries")
-    ids = ", ".join(printable(name(int(member)), 44) for member in found.members)
+    ids = ", ".join(_quoted(name(int(member))) for member in found.members)
     return (
         f"{len(found.members)} {members} ({ids}) are shattered. The {others} show every pattern on them"
         f" or its opposite, which takes {len(found.members)} dimensions."
     )
-
-
-def _why_stopped(certificate: Certificate, name: str) -> str | None:
-    """From the record, which is unchecked and may have any form."""
-    stages: Any = certificate.record.get("stages")
-    for stage in stages if isinstance(stages, list) else ():
-        if isinstance(stage, dict) and stage.get("name") == name and str(stage.get("stop")) in _WHY_STOPPED:
-            notes = stage.get("notes") if isinstance(stage.get("notes"), list) else None
-            return _WHY_STOPPED[stage["stop"]] + (f" ({printable(notes[-1], 160)})" if notes else "")
-    return None
 
 
 def _ends(bracket: Bracket[float]) -> tuple[str, str]:

@@ -1,0 +1,29 @@
+"""Runs the parts that are named, or all of them. Each prints tables in Markdown."""
+
+import platform
+import sys
+from importlib import import_module
+from importlib.metadata import version
+
+from benchmarks.measuring import Skipped
+from certify.solvers import machine
+
+PARTS = ("command", "hull", "peers", "real", "scaling", "spread")
+
+
+def main(names: list[str]) -> None:
+    if unknown := set(names) - set(PARTS):
+        sys.exit(f"no such part: {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
+    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "cvxpy", "scs", "daqp"))
+    print(f"{machine.cores()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}")
+    for name in names or PARTS:
+        part = import_module(f"benchmarks.{name}")
+        print(f"\n## {name}\n\n{part.__doc__}", flush=True)
+        try:
+            part.run()
+        except Skipped as reason:
+            print(f"\nSkipped: {reason}")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])

@@ -1,0 +1,92 @@
+"""Timing, tables and the real matrices."""
+
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+
+# Each real matrix's file, and its key in reference.json where that differs.
+FILES = {
+    "karate": ("karate.npz", "karate.mtx"),
+    "yeast": ("yeast.npz", "yeast_train.txt"),
+    "CACM": ("qrels.cacm.txt", None),
+    "ash219": ("ash219.npz", "ash219.mtx"),
+    "birds": ("birds.npz", "island_bird_presence_absence.csv"),
+    "LIMIT-small": ("limit-small.npz", "limit-small.qrels.jsonl"),
+    "Cranfield": ("cranqrel", None),
+    "NFCorpus": ("qrels.beir-v1.0.0-nfcorpus.test.txt", None),
+    "BibTeX": ("bibtex.npz", "bibtex.mat"),
+    "SciFact": ("qrels.beir-v1.0.0-scifact.test.txt", None),
+    "FiQA": ("qrels.beir-v1.0.0-fiqa.test.txt", None),
+    "SciDocs": ("qrels.beir-v1.0.0-scidocs.test.txt", None),
+    "Cora": ("cora.npz", None),
+    "MS MARCO": ("qrels.msmarco-passage.dev-subset.txt", None),
+    "HotpotQA": ("qrels.beir-v1.0.0-hotpotqa.test.txt", None),
+}
+
+
+class Skipped(Exception):
+    pass
+
+
+def real_file(name: str) -> Path:
+    if not DATA.is_dir():
+        raise Skipped("the real matrices are not in ../shared/data")
+    return DATA / FILES[name][0]
+
+
+def reference(name: str) -> dict[str, list[float]]:
+    return dict(json.loads((DATA / "reference.json").read_text()).get(FILES[name][1] or FILES[name][0], {}))
+
+
+def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
+    times = []
+    for _ in range(repeats):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times)
+
+
+@dataclass(frozen=True)
+class Process:
+    seconds: float
+    megabytes: float  # peak resident memory
+    output: str
+
+
+# A process inherits its parent's peak memory, so the one that is measured is started by a small one.
+_LAUNCHER = """
+import resource, subprocess, sys, time
+start = time.perf_counter()
+subprocess.run(sys.argv[1:], check=True)
+print(time.perf_counter() - start, resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)
+"""
+
+
+def command(*arguments: object, **environment: str) -> Process:
+    """`certify` in a process of its own, as a user runs it."""
+    line = [sys.executable, "-c", _LAUNCHER, sys.executable, "-m", "certify", *map(str, arguments)]
+    env = os.environ | environment
+    result = subprocess.run(line, env=env, cwd=tempfile.gettempdir(), stdout=subprocess.PIPE, text=True, check=True)
+    output, _, usage = result.stdout.rstrip().rpartition("\n")
+    seconds, peak = map(float, usage.split())
+    return Process(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
+
+
+def header(*names: str) -> None:
+    print()
+    row(*names)
+    row(*["---"] * len(names))
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
