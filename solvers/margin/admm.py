@@ -24,6 +24,10 @@ from certify.solvers.margin.constraints import Constraints
 
 # t is this times (1 / margin) / n, which balances D * X against B. More favours the dual, less the factors.
 STEP_SIZE = 0.2
+# Light lines settle only if t is not too far above their weight, so a floor higher than this allows a larger t.
+USUAL_FLOOR = 0.03
+# The step size of a run that only has to find the dual.
+DUAL_STEP_SIZE = 0.5
 # The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed.
 RATE = 2.0
 # Light lines answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
@@ -78,6 +82,7 @@ class Admm:
     def __init__(self, constraints: Constraints, floor: float, logs: tuple[Floats, Floats] | None = None) -> None:
         self.constraints, self.floor = constraints, floor
         self.rate, self.period = RATE, 1  # the weights move once in `period` steps
+        self.step_size = STEP_SIZE * max(floor / USUAL_FLOOR, 1) ** (1 / 3)
         self.steps = 0
         self.norm = 3.0  # estimates 1 / margin, which is near 3 for sparse matrices
 
@@ -99,6 +104,12 @@ class Admm:
         """The margin that the factors approach. It falls short of the best by about floor^2."""
         return 1 / math.sqrt(self.rows.level * self.columns.level)
 
+    def take_over(self, earlier: "Admm", z: Floats) -> None:
+        """Goes on from (a part of) an earlier run's z, at the dual's step size. X and B stay as they were."""
+        B, _ = self.constraints.multipliers(z)
+        self.z[:] = (z + B) * (earlier.step_size / DUAL_STEP_SIZE) - B
+        self.step_size, self.norm = DUAL_STEP_SIZE, earlier.norm
+
     def lower_floor(self, floor: float) -> None:
         self.floor = floor
         self._anderson.forget()
@@ -107,7 +118,7 @@ class Admm:
         rows, columns, M = self.rows, self.columns, self.scores
         self.a, self.b = rows.scales(self.floor), columns.scales(self.floor)
         size = min(len(rows.logs), len(columns.logs))
-        t = STEP_SIZE * self.norm / math.sqrt(size * min(rows.spread, columns.spread))
+        t = self.step_size * self.norm / math.sqrt(size * min(rows.spread, columns.spread))
 
         self.constraints.reflect(self.z, self.a, self.b, t, M)
         self.left, self.right = _shrink(M, t) if M.shape[0] >= M.shape[1] else _shrink(M.T, t)[::-1]

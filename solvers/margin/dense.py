@@ -12,9 +12,6 @@ from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import Multipliers, Proposal
 from certify.solvers.margin.repair import repair
 
-# A light line this close to full length may yet turn out to be part of the hard core.
-NEARLY_TIGHT = 0.99
-
 
 def solve(signs: Signs, gap: float) -> Iterator[Proposal]:
     """Ever better brackets, with factors in min(N, n) dimensions."""
@@ -43,12 +40,13 @@ class Dense:
         return Proposal().with_upper(upper, lambda: multipliers)
 
     def core(self, admm: Admm, floor: float) -> "tuple[Dense, Admm]":
-        rows, columns = _in_core(admm.rows), _in_core(admm.columns)
+        rows, columns = _in_core(admm.rows, admm.floor), _in_core(admm.columns, admm.floor)
         constraints = Entrywise(self.constraints.signs[np.ix_(rows, columns)])
         run = Admm(constraints, floor, (admm.rows.logs[rows], admm.columns.logs[columns]))
-        run.z[:], run.norm = admm.z[np.ix_(rows, columns)], admm.norm
+        run.take_over(admm, admm.z[np.ix_(rows, columns)])
         return Dense(constraints, self.rows[rows], self.columns[columns]), run
 
 
-def _in_core(side: Side) -> Indices:
-    return np.flatnonzero(side.heavy | (side.norms > NEARLY_TIGHT * side.level))
+def _in_core(side: Side, floor: float) -> Indices:
+    """A light line that is nearly at full length may join the hard core once the floor is gone."""
+    return np.flatnonzero(side.heavy | (side.norms > (1 - floor / 3) * side.level))

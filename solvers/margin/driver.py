@@ -9,11 +9,9 @@ import math
 from collections.abc import Iterator
 from typing import Protocol
 
-from certify.solvers.margin.admm import Admm
+from certify.solvers.margin.admm import USUAL_FLOOR, Admm
 from certify.solvers.margin.proposal import Proposal
 
-# The first floor. Its square is the default gap, and a lower one slows the first steps.
-FLOOR = 0.03
 # Below this, light lines are lost in the rounding of the eigenproblem.
 LEAST_FLOOR = 1e-6
 # Steps between two looks at the bounds, which cost about one step.
@@ -42,9 +40,17 @@ class Problem(Protocol):
         """The problem on the lines that matter to the dual, and a run that continues `admm` on it."""
 
 
+def first_floor(gap: float) -> float:
+    """The higher the floor, the sooner the factors settle. A wide gap can afford a high one.
+
+    The usual floor suits a gap of 1e-3. Starting below it is slower than lowering it later.
+    """
+    return min(max(USUAL_FLOOR, 20 * gap), 0.25)
+
+
 def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
     """Yields the best bracket after every step. Ends only on a stall that no fallback mends."""
-    admm, best = problem.start(FLOOR), Proposal()
+    admm, best = problem.start(first_floor(gap)), Proposal()
     fallbacks = iter(FALLBACKS)
     mark, marked_at, next_core = math.inf, 0, 0.0
     while True:
@@ -55,15 +61,17 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
         best = best.joined(problem.primal(admm, distance)).joined(problem.dual(admm))
         yield best
 
-        settled = 1 - best.lower / admm.level < FACTORS_SHARE * max(gap, admm.floor**2)
+        # A fine gap is approached in stages, each with the floor that its aim allows.
+        aim = admm.floor**2 if USUAL_FLOOR >= admm.floor > max(math.sqrt(2 * gap), LEAST_FLOOR) else gap
+        settled = 1 - best.lower / admm.level < FACTORS_SHARE * aim
         overdue = admm.steps - marked_at >= max(PATIENCE, admm.steps / 3)
         floored = not (admm.rows.heavy.all() and admm.columns.heavy.all())
-        if settled and admm.floor**2 > 2 * max(gap, LEAST_FLOOR**2):
+        if settled and aim > gap:
             admm.lower_floor(max(admm.floor / 4, math.sqrt(gap), LEAST_FLOOR))
         elif floored and (overdue or (settled and admm.steps >= next_core)):
             for best in _core_duals(*problem.core(admm, min(gap, admm.floor / 10)), best):  # noqa: B020
                 yield best
-            if settled and 1 - admm.level / best.upper > gap / 2:  # the floor itself is in the way
+            if settled and 1 - admm.level / best.upper > 0.75 * gap:  # the floor itself is in the way
                 admm.lower_floor(max(admm.floor / 2, LEAST_FLOOR))
             next_core = 1.3 * admm.steps
 

@@ -132,7 +132,7 @@ class Blocks:
     def core(self, admm: Admm, floor: float) -> "tuple[Blocks, Admm]":
         """The folded problem is small already, so only the floor changes."""
         run = Admm(self.folded, floor, (admm.rows.logs, admm.columns.logs))
-        run.z[:], run.norm = admm.z, admm.norm
+        run.take_over(admm, admm.z)
         return self, run
 
     def _factors(self, U: Floats, V: Floats) -> Factors:

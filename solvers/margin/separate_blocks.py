@@ -17,7 +17,7 @@ from certify.solvers.blocks import BlockClass
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import assemble
 from certify.solvers.margin.constraints import Entrywise
-from certify.solvers.margin.driver import FLOOR, LOOK, PATIENCE
+from certify.solvers.margin.driver import LOOK, PATIENCE, first_floor
 from certify.solvers.margin.explicit import BIAS, biased_margin
 from certify.solvers.margin.proposal import Factors, Proposal
 from certify.solvers.margin.repair import Repair, repair
@@ -82,7 +82,7 @@ class SeparateBlocks:
 def _least_norm(signs: Signs, enough: float, gap: float) -> Iterator[Repair | None]:
     """Yields None at each step, and at last the best factors."""
     constraints = Entrywise(signs, high=1.0, low=0.0)
-    admm, best = Admm(constraints, FLOOR), None
+    admm, best = Admm(constraints, first_floor(gap)), None
     while admm.steps < 2 * PATIENCE:
         for _ in range(LOOK):
             admm.step()

@@ -1,0 +1,40 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+READY := $(VENV)/installed
+
+.PHONY: help setup demo test lint wheel-test bench clean
+
+help: ## List these targets
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+setup: $(READY) ## Create .venv and install certify with its development tools
+
+$(READY): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv $(VENV)
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+demo: $(READY) ## Certify all pairs of 46 documents in dimension 20, then verify the certificate
+	mkdir -p demo
+	$(BIN)/certify generate subsets 46 2 -o demo/pairs.npz
+	$(BIN)/certify demo/pairs.npz --dim 20 -o demo/pairs.d20.cert.npz
+	$(BIN)/certify verify demo/pairs.d20.cert.npz --matrix demo/pairs.npz --quiet
+
+test: $(READY) ## Run the tests
+	$(BIN)/pytest
+
+lint: $(READY) ## Check style, types and the direction of imports
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+wheel-test: $(READY) ## Build the wheel, install it outside this folder and run the main job there
+	bash .ci/wheel $(abspath $(BIN))/python
+
+bench: $(READY) ## Measure speed and memory; PARTS="hull peers" picks parts
+	$(BIN)/python -m benchmarks $(PARTS)
+
+clean: ## Remove what make created
+	rm -rf $(VENV) demo build dist *.egg-info

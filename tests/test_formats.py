@@ -1,0 +1,229 @@
+"""Every form reads as the same matrix, or is refused with its cause."""
+
+import io
+import json
+
+import networkx as nx
+import numpy as np
+import pytest
+import torch
+from scipy import sparse
+
+from certify import InputError, read_matrix
+from certify.formats import read
+
+ONES = np.array([[1, 0, 1], [0, 0, 0], [0, 1, 1], [1, 0, 0]])
+TRIPLES = [
+    ("q1", "007", 2),
+    ("q1", "7", 0),
+    ("q1", "é", 1),
+    ("q2", "7", -1),
+    ("3", "7", 1),
+    ("3", "é", 1),
+    ("q4", "007", 1),
+]
+
+
+def table(line, header=""):
+    return header + "".join(line.format(*triple) for triple in TRIPLES)
+
+
+TREC, BEIR = table("{} 0 {} {}\n"), table("{}\t{}\t{}\n", "query-id\tcorpus-id\tscore\n")
+JSONL = table('{{"query-id": "{}", "corpus-id": "{}", "score": {}}}\n')
+
+
+@pytest.fixture
+def file(tmp_path):
+    def write(content):
+        (tmp_path / "matrix").write_bytes(content.encode() if isinstance(content, str) else content)
+        return tmp_path / "matrix"
+
+    return write
+
+
+def saved(save, *arrays, **named):
+    stream = io.BytesIO()
+    save(stream, *arrays, **named)
+    return stream.getvalue()
+
+
+def csr_file(**changes):
+    parts = {"format": "csr", "shape": [2, 3], "data": [1, 1], "indices": [0, 2], "indptr": [0, 1, 2]}
+    return saved(np.savez, **parts | changes)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TREC,
+        BEIR,
+        JSONL,
+        table("{}\tQ0\t{}\t{}\r\n"),
+        table("  {}  0 \t{} {} \n\n"),
+        table("{} {} {}\r"),
+        table("{}\t{}\t{}.0\n").rstrip(),
+        table("{2},{1},{0}\n", "Score,Corpus_ID,QUERY ID\n"),
+        table('"{}";"{}";{},0;\n;;\n', "My judgements;;\n\nqid;docid;rel\n"),
+        BEIR + BEIR,
+        BEIR.encode("utf-8-sig"),
+        BEIR.encode("utf-16"),
+        TREC.encode("cp1252"),
+        JSONL.replace('"3"', "3", 1).replace(": 2}", ': "2"}'),
+    ],
+)
+def test_text_forms(file, content):
+    matrix = read_matrix(file(content))
+    assert (matrix.positives.toarray() == ONES).all()
+    assert (matrix.query_ids, matrix.document_ids) == (("q1", "q2", "3", "q4"), ("007", "7", "é"))
+
+
+def test_ids_keep_their_spaces_and_commas(file):
+    assert read_matrix(file("first query\tOslo, Norway\t1\nsecond query\tOslo\t1\n")).document_ids[0] == "Oslo, Norway"
+
+
+def test_a_pair_judged_twice_counts_at_its_highest_grade(file):
+    reading = read(file("a 0 x 1\na 0 x 0\nb 0 y 0\n"))
+    assert reading.matrix.positives.toarray().tolist() == [[1, 0], [0, 0]] and "(1)" in reading.notes[0]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(
+            saved(sparse.save_npz, sparse.csr_array(ONES).asformat(form))
+            for form in ("csr", "csc", "coo", "dia", "bsr")
+        ),
+        saved(sparse.save_npz, sparse.csr_matrix(ONES > 0)),
+        saved(sparse.save_npz, sparse.coo_array((ONES.ravel(), np.indices(ONES.shape).reshape(2, -1)))),
+        saved(np.savez_compressed, A=ONES, names=np.array(["a", "b", "c"])),
+        *(saved(np.save, ONES.astype(kind)) for kind in (bool, np.uint8, np.float16, ">f8")),
+        saved(np.save, np.asfortranarray(2 * ONES - 1)),
+        saved(np.save, 2.5 * ONES),
+    ],
+    ids=range(14),
+)
+def test_array_forms(file, content):
+    assert read_matrix(file(content)).sha256 == read_matrix(ONES).sha256
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        ONES.tolist(),
+        sparse.lil_matrix(ONES),
+        torch.tensor(ONES, dtype=torch.bfloat16, requires_grad=True),
+        torch.tensor(ONES).to_sparse(),
+        {"a": {"x": 1, "y": 0, "z": 2}, "b": {}, "c": {"y": True, "z": np.float32(0.5)}, 4: ["x"]},
+    ],
+    ids=["lists", "lil", "tensor", "sparse tensor", "qrels"],
+)
+def test_python_objects(source):
+    assert (read_matrix(source).positives.toarray() == ONES).all()
+
+
+def test_a_graph_is_its_adjacency_matrix():
+    matrix = read_matrix(nx.Graph([("a", "b", {"weight": -3}), ("b", "c")]))
+    assert matrix.positives.toarray().tolist() == [[0, 1, 0], [1, 0, 1], [0, 1, 0]]
+    assert matrix.query_ids == matrix.document_ids == ("a", "b", "c")
+
+
+def test_the_callers_matrix_is_left_as_it_was():
+    source = sparse.csr_array(([1, 0, 1], [2, 1, 0], [0, 3]), shape=(1, 3))
+    assert read_matrix(source).positives.nnz == 2
+    assert (source.indices.tolist(), source.data.tolist()) == ([2, 1, 0], [1, 0, 1])
+
+
+def huge_header():
+    stream = io.BytesIO()
+    np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
+    return stream.getvalue()
+
+
+REFUSED = [
+    ("", "empty"),
+    (" \n\n", "empty"),
+    ("query-id\tcorpus-id\tscore\n", "no judgements"),
+    ("a 0 x 1\n\nb 0\nc 0 z 1\n", "line 3: expected 4 columns"),
+    ("a 0 x 1\nb 0 y high\n", "line 2: the grade 'high'"),
+    ("a 0 x 1\nb 0 y nan\n", "line 2: the grade 'nan'"),
+    ("a\tx\t1\n\ty\t1\n", "line 2: an id is empty"),
+    ("a\tx\t1\nquery-id\tcorpus-id\tscore\nb\ty\t1\n", "line 2"),
+    ("a Q0 x 1 9.5 bm25\n", "TREC run"),
+    ("a 0\tx\t1\nb 0\ty\t1\n", "add a header"),
+    ("1 0 1\n0 1 1\n", "dense matrix"),
+    ("1 28 0 0\n2 35 0 0\n", "no positive"),
+    ("Dear reader,\n", "line 1 is no judgement"),
+    (JSONL + '{"query-id": "a"', "line 8 is not one whole JSON object"),
+    ('{"query-id": "a", "corpus-id": "x"}', '"score"'),
+    ('{"query-id": null, "corpus-id": "x", "score": 1}', "the id None"),
+    ('{"query-id": "a", "corpus-id": "x", "score": NaN}', "not a finite number"),
+    ('{"a":' * 100_000, "line 1"),
+    (bytes(range(256)), "not text"),
+    (b"\x1f\x8b\x08", "gzip"),
+    (saved(np.save, np.array([[1, np.nan]])), "row 0, column 1 .* NaN"),
+    (saved(np.save, np.ones(3)), "two dimensions"),
+    (saved(np.save, np.ones((0, 3))), "empty"),
+    (saved(np.save, np.array([["a"]])), "real numbers"),
+    (saved(np.save, np.array([[1, 0, -1]])), "both -1 and 0"),
+    (saved(np.save, ONES)[:-5], "damaged"),
+    (huge_header(), "damaged"),
+    (saved(np.savez, A=np.array([[{}]], dtype=object)), "save_npz"),
+    (saved(np.savez, A=ONES, B=ONES), "'A', 'B'"),
+    (saved(np.savez, A=np.ones(3)), "no two-dimensional"),
+    (saved(np.savez, A=ONES)[:-30], "damaged"),
+    (csr_file(indices=[0, 3]), "damaged"),
+    (csr_file(indices=[0, -1]), "damaged"),
+    (csr_file(indices=[0.5, 1]), "integer"),
+    (csr_file(indptr=[0, 5, 2]), "damaged"),
+    (csr_file(indptr=[0, 1, 1]), "damaged"),
+    (csr_file(shape=[2, 10**12]), "limit"),
+    (csr_file(data=[1, np.inf]), "row 1, column 2 .* infinite"),
+]
+
+
+@pytest.mark.parametrize(("content", "cause"), REFUSED, ids=[cause for _, cause in REFUSED])
+def test_a_bad_file_is_named_with_its_cause(file, content, cause):
+    with pytest.raises(InputError, match=rf"^\S*matrix: [^\n]*{cause}[^\n]*$"):
+        read_matrix(file(content))
+
+
+@pytest.mark.parametrize(
+    "source", [None, 3, [[1, 0], [1]], {}, {"q": "d"}, {"q": {"d": None}}, np.ma.masked_equal(ONES, 0), nx.Graph()]
+)
+def test_a_bad_object(source):
+    with pytest.raises(InputError):
+        read_matrix(source)
+
+
+def test_random_damage_gives_a_matrix_or_an_input_error(file):
+    rng, refused = np.random.default_rng(0), 0
+    for content in (TREC.encode(), BEIR.encode(), JSONL.encode(), csr_file(), saved(np.save, ONES)):
+        for _ in range(150):
+            damaged = bytearray(content)
+            damaged[rng.integers(len(content))] = rng.integers(256)
+            try:
+                assert min(read_matrix(file(bytes(damaged))).shape) >= 1
+            except InputError:
+                refused += 1
+    assert refused > 100
+
+
+def test_real_files_have_their_reference_shape(data):
+    references = json.loads((data / "reference.json").read_text())
+    names = [name for name in references if "qrel" in name or name.endswith(".tsv")]
+    assert len(names) == 12
+    for name in names:
+        matrix, expected = read_matrix(data / name), references[name]
+        assert (list(matrix.shape), matrix.positives.nnz) == (expected["shape"], expected["positives"]), name
+
+
+def test_no_awkward_sample_is_misread(data):
+    folder, read_rightly = data.parent / "inputs", 0
+    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+        try:
+            matrix = read_matrix(folder / name)
+        except InputError:
+            continue
+        assert (list(matrix.shape), matrix.positives.nnz) == (expected.get("shape"), expected.get("positives")), name
+        read_rightly += 1
+    assert read_rightly >= 8
