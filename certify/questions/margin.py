@@ -22,27 +22,31 @@ def bracket_margin(job: Job, share: float) -> None:
             route = routes.through_cvxpy(positives, gap, job.clock.remaining, solver)
         stage.method = route.method
 
-        best = checked = Proposal()
+        best, checked = route.start, Proposal()
         worth_checking, stop = gap, None
         with closing(route.proposals) as proposals:
             for proposal in proposals:
                 best = best.joined(proposal)
                 job.report(f"{best.lower:.6f} to {best.upper:.6f}")
                 if best.gap <= worth_checking:
-                    if _check(job, best, checked).gap <= gap:
-                        stage.stop = Stop.CONVERGED
-                        return
-                    checked, worth_checking = best, best.gap - gap / 10
+                    bracket, checked, worth_checking = _check(job, best, checked), best, best.gap - gap / 10
+                    if bracket.gap <= gap:
+                        break
                 if stop := job.clock.stop:
                     break
-        if _check(job, best, checked).gap <= gap:
+        bracket = _check(job, best, checked)
+        if best.lower > route.start.lower > bracket.lower:  # the solver's factors were not what it said
+            bracket = _check(job, route.start, Proposal())
+
+        if bracket.gap <= gap:
             stage.stop = Stop.CONVERGED
         else:
-            stage.stop = stop or (Stop.TOO_LARGE if route.obstacle else Stop.STALLED)
+            stage.stop = stop or (Stop.TOO_LARGE if route.obstacle else job.clock.stop or Stop.STALLED)
             stage.notes += [route.obstacle] if route.obstacle else []
 
 
 def _check(job: Job, best: Proposal, checked: Proposal) -> Bracket[float]:
+    """The proved bracket, after offering those witnesses of `best` that have not been checked."""
     if best.factors and best.lower > checked.lower:
         job.offer(Role.BEST_EMBEDDING, embedding_from(job.merged, best.factors()))
     if best.multipliers and best.upper < checked.upper:

@@ -1,5 +1,6 @@
 """Chooses how to bracket the margin of a matrix without duplicates, given the time and memory at hand."""
 
+import math
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -40,50 +41,48 @@ THREADS_FROM = 140
 @dataclass(frozen=True)
 class Route:
     method: str
+    start: Proposal  # needs no iteration, so there is a bracket however soon the run is stopped
     proposals: Generator[Proposal, None, None]
     obstacle: str | None = None  # why this route cannot close the gap
 
 
 def choose(positives: Sparse, gap: float, seconds: float) -> Route:
     if exact := closed_forms.propose(positives, machine.memory()):
-        return Route("closed form", _in_turn([exact]))
+        too_large = "an identity this large gets orthogonal vectors" if exact.gap > gap else None
+        return Route("closed form", exact, _in_turn(), too_large)
 
     classes = block_classes(positives)
-    whole, folded = positives.shape, folding.folded_shape(classes)
-    use_folding = FOLDING_GAIN * step_seconds(folded) < step_seconds(whole)
-    shape = folded if use_folding else whole
-    largest = max(np.prod(block.shape) for block in classes)
+    folded = folding.folded_shape(classes)
+    use_folding = FOLDING_GAIN * step_seconds(folded) < step_seconds(positives.shape)
+    shape = folded if use_folding else positives.shape
+    small_blocks = max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1
     obstacle = obstacle_for(shape, seconds)
-    if largest <= SMALL_BLOCK and np.prod(shape) > MOST_ENTRIES_OF_BLOCKS:
+    if small_blocks and math.prod(shape) > MOST_ENTRIES_OF_BLOCKS:
         obstacle = f"its {len(classes):,} different blocks are too many for one SDP"
 
-    start = [explicit.propose(positives)]
+    start = explicit.propose(positives)
+    early = _submatrices(positives, SUBMATRIX_LINES[:1] if step_seconds(shape) > SLOW_STEP else ())
+    if obstacle is None and use_folding:
+        run = _threaded(shape, folding.solve(positives, classes, gap))
+        return Route("ADMM on classes of blocks", start, _in_turn(early, run))
     if obstacle is None:
-        early = _submatrices(positives, SUBMATRIX_LINES[:1]) if step_seconds(shape) > SLOW_STEP else ()
-        run = _threaded(
-            shape, folding.solve(positives, classes, gap) if use_folding else dense.solve(signs_of(positives), gap)
-        )
-        return Route("ADMM on classes of blocks" if use_folding else "ADMM", _in_turn(start, early, run))
-    if largest <= SMALL_BLOCK and len(classes) > 1:
-        early = _submatrices(positives, SUBMATRIX_LINES[:1])
+        return Route("ADMM", start, _in_turn(early, _threaded(shape, dense.solve(signs_of(positives), gap))))
+    if small_blocks:
         run = _separately(positives, SeparateBlocks(positives, classes), gap)
-        return Route("an SDP for each block, and the dual of the hardest", _in_turn(start, early, run), obstacle)
+        return Route("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
     run = _submatrices(positives, SUBMATRIX_LINES)
-    return Route("explicit embedding, and the dual of a hard submatrix", _in_turn(start, run), obstacle)
+    return Route("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
 
 
 def through_cvxpy(positives: Sparse, gap: float, seconds: float, solver: str) -> Route:
     from certify.solvers import conic
 
-    start = [explicit.propose(positives)]
+    start = explicit.propose(positives)
     needed = conic.BACK_ENDS[solver].memory(sum(positives.shape))
     if needed > machine.memory():
-        return Route(
-            "explicit embedding",
-            _in_turn(start),
-            f"{solver} would need about {needed / 1e9:,.0f} GB; try --solver auto",
-        )
-    return Route(f"cvxpy with {solver}", _in_turn(start, conic.margin(signs_of(positives), gap, solver, seconds)))
+        obstacle = f"{solver} would need about {needed / 1e9:,.0f} GB of memory; try --solver auto"
+        return Route("explicit embedding", start, _in_turn(), obstacle)
+    return Route(f"cvxpy with {solver}", start, _in_turn(conic.margin(signs_of(positives), gap, solver, seconds)))
 
 
 def step_seconds(shape: Shape) -> float:
