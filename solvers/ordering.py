@@ -11,9 +11,9 @@ from certify.solvers.arrays import Floats, Indices, Signs, Sparse
 
 # Greedy chains without a better one, after which the search has stalled.
 PATIENCE = 12
-# Operations for all those chains together: about a second. A link costs the positives and a fixed overhead.
+# Operations for all those chains together: about a second. A link costs a few passes and this overhead.
 MOST_WORK = 4e8
-OVERHEAD = 2e4
+OVERHEAD = 5e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -27,25 +27,27 @@ class Order:
         return int(self.changes.max())
 
 
-def search(positives: Sparse, rng: np.random.Generator) -> Iterator[Order]:
-    """Yields the best order so far: the given one, one that keeps related columns close, then greedy chains."""
+def at_once(positives: Sparse) -> Order:
+    """The better of the given order and one that keeps related columns close."""
     count, size = positives.shape
     columns = positives.T.tocsr()
-    plain = np.ones(size, dtype=np.int8)
-    best = _counted(columns, np.arange(size), plain)
-    yield best
     banded = reverse_cuthill_mckee(block_array([[None, positives], [columns, None]], format="csr"), True)
-    best = min(best, _counted(columns, banded[banded >= count] - count, plain), key=lambda order: order.most)
-    yield best
+    orders = (np.arange(size), banded[banded >= count] - count)
+    return min((_counted(columns, order, np.ones(size, dtype=np.int8)) for order in orders), key=lambda o: o.most)
 
-    chains = min(PATIENCE, int(MOST_WORK / (size * (positives.nnz + count + size + OVERHEAD))))
-    weights, failures = np.ones(count), 0
+
+def search(positives: Sparse, rng: np.random.Generator) -> Iterator[Order | None]:
+    """Tries greedy chains. Yields each that beats the earlier ones, and None for the others."""
+    count, size = positives.shape
+    columns = positives.T.tocsr()
+    chains = min(PATIENCE, int(MOST_WORK / (size * (positives.nnz + 6 * (count + size) + OVERHEAD))))
+    weights, least, failures = np.ones(count), size, 0
     while failures < chains:
         found = _chain(columns, weights * rng.uniform(1, 1.1, count), int(rng.integers(size)))
-        weights *= 2.0 ** np.maximum(found.changes - best.most + 1, 0).clip(max=2)  # favour the rows that fail
+        yield found if found.most < least else None
+        least, failures = min(least, found.most), 0 if found.most < least else failures + 1
+        weights *= 2.0 ** np.clip(found.changes - least + 1, 0, 2)  # favour the rows that fail
         weights /= weights.max()
-        best, failures = (found, 0) if found.most < best.most else (best, failures + 1)
-        yield best
 
 
 def _chain(columns: Sparse, weights: Floats, first: int) -> Order:

@@ -18,7 +18,7 @@ Bits = NDArray[np.uint64]
 # Word operations without a larger set, after which the search has stalled: about a second.
 PATIENCE = 2e8
 # What one step of the search costs besides, in the same unit.
-OVERHEAD = 1e4
+OVERHEAD = 3e4
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,6 +12,8 @@ from scipy.linalg import block_diag
 import certify
 from certify import CertificateRejected, CertificateUnreadable, CertifyError
 from certify.proof import certificate as checker
+from certify.proof.claims import Evidence
+from certify.proof.dual import Dual
 from certify.proof.layout import KINDS
 
 _PAIRS = certify.generate("subsets", 7, 2).toarray()[1:]
@@ -253,6 +255,23 @@ def test_damaged_indices(forge, verdict, name, member, damage, reason):
     forgery = forge(name)
     forgery[member] = damage(forgery[member])
     assert reason in (verdict(forgery) or pytest.fail("accepted"))
+
+
+def test_the_hard_core_comes_from_the_dual_that_proves_the_bound(honest):
+    certificate, one = certify.verify(honest / "main"), np.ones(1)
+    idle = Dual(np.array([0]), np.array([0]), one, one, one[:, None])
+    evidence = Evidence(
+        certificate.matrix, [witness.check(certificate.matrix) for witness in (*certificate.witnesses, idle)]
+    )
+    with pytest.raises(CertificateRejected, match="but proves only"):
+        evidence.margin(certificate.summary()["margin"])
+
+
+@pytest.mark.parametrize("array", [np.zeros((2**59, 0)), np.zeros((0, 2**40)), np.zeros((0, 0)), np.zeros(9, "V0")])
+def test_an_empty_array_with_a_vast_shape(forge, verdict, array):
+    forgery = forge()
+    forgery["embedding.queries"] = array
+    assert "memory" not in verdict(forgery)
 
 
 def test_a_zero_vector(forge, verdict):

@@ -158,6 +158,7 @@ REFUSED = [
     ('{"query-id": null, "corpus-id": "x", "score": 1}', "the id None"),
     ('{"query-id": "a", "corpus-id": "x", "score": NaN}', "not a finite number"),
     ('{"a":' * 100_000, "line 1"),
+    ("// exported\n" + JSONL, "line 1 is not one whole JSON object"),
     (bytes(range(256)), "not text"),
     (b"\x1f\x8b\x08", "gzip"),
     (saved(np.save, np.array([[1, np.nan]])), "row 0, column 1 .* NaN"),

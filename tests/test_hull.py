@@ -42,7 +42,6 @@ def margins(documents, signs, tolerance=1e-13, **options):
         ([[3]], 3),
         ([[1, 1e-11], [-1, 1e-11]], 1e-11),
     ],
-    ids=["plain", "duplicates", "collinear", "coplanar", "antipodal", "boundary", "inside", "vertex", "zero", "single", "tiny"],
 )
 def test_degenerate_points(points, distance):
     assert margins(points, [[1] * len(points)])[0] == pytest.approx(distance, abs=1e-15)

@@ -14,6 +14,7 @@ from certify.errors import InputError, OutputError
 from certify.proof.archive import ensure_writable, write_archive
 from certify.proof.certificate import Certificate
 from certify.questions import api
+from certify.questions.clock import Clock
 from certify.questions.options import Options
 from certify.report.text import describe, shortfalls, wrapped
 from certify.solvers import machine
@@ -41,6 +42,7 @@ class Request:
 
 
 def answer(request: Request) -> Exit:
+    clock = Clock(request.options.time_limit)
     validate_requirement(request.required)
     if request.vectors and request.options.dim is None:
         raise InputError("--save-embedding needs --dim")
@@ -55,7 +57,7 @@ def answer(request: Request) -> Exit:
     status = Exit.ANSWERED
     try:
         with live_progress(request.quiet) as progress:
-            certificate = api.answer(reading, SECTIONS[request.command], request.options, progress)
+            certificate = api.answer(reading, SECTIONS[request.command], request.options, progress, clock)
     except api.Interrupted as interruption:
         certificate, status = interruption.certificate, Exit.INTERRUPTED
         note("Interrupted. This is what was proved so far.", request.quiet)

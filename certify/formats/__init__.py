@@ -1,6 +1,7 @@
 """One way in for every matrix: it is read rightly, or an InputError says what is wrong with it."""
 
 import os
+import re
 from pathlib import Path
 
 from certify.errors import InputError
@@ -8,6 +9,8 @@ from certify.formats import jsonl, numpy_files, qrels, text
 from certify.formats.objects import from_object
 from certify.formats.reading import Reading
 from certify.proof.matrix import Matrix
+
+_JSON_START = re.compile(r"""[\s\[]*\{\s*(["']|$)""")
 
 __all__ = ["Reading", "read", "read_matrix"]
 
@@ -39,4 +42,6 @@ def _read_file(path: Path) -> Reading:
     if content.startswith(b"\x93NUMPY"):
         return numpy_files.read_npy_file(content)
     lines = text.numbered_lines(content)
-    return jsonl.read(lines) if lines[0][1].lstrip().startswith("{") else qrels.read(lines)
+    # A stray line above the JSON is better reported by the JSON reader.
+    is_json = any(_JSON_START.match(line) for _, line in lines[:3])
+    return jsonl.read(lines) if is_json else qrels.read(lines)

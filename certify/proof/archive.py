@@ -53,6 +53,8 @@ def read_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
             raise PickledArray("an array holds pickled Python objects")
         if dtype.itemsize == 0 or math.prod(shape) * dtype.itemsize != size - stream.tell():
             raise ValueError(f"an array's size does not match its declared shape {shape}")
+        if max(shape, default=0) > max(size, 10**7):  # an empty array costs nothing, but its shape is looped over
+            raise ValueError(f"an empty array declares the shape {shape}")
         stream.seek(0)
         array = npy.read_array(stream, allow_pickle=False)
     return array.astype(dtype.newbyteorder("="), copy=False)

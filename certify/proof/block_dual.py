@@ -47,7 +47,8 @@ class BlockDual:
     def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
         """As `Dual.weighted_lines`."""
         k, h, w = self._classes(matrix).T
-        used = (self.within != 0) | (self.between != 0)
+        one_block = (_labels(h)[:, None] == _labels(w)) & (np.repeat(k, h) == 1)[:, None]
+        used = (self.within != 0) | (self.between != 0) & ~one_block
         yield self.queries, (self.query_weights * used.any(axis=1))[_places(k, h)]
         yield self.documents, (self.document_weights * used.any(axis=0))[_places(k, w)]
 

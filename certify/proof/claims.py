@@ -78,7 +78,10 @@ class Evidence:
         if spectral is not None:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
         source = _last(finding for finding in self.findings if finding.witness.kind == bracket.upper_source)
-        core = self._hard_core(source.witness) if source and isinstance(source.witness, Dual | BlockDual) else None
+        core = None
+        if source and isinstance(source.witness, Dual | BlockDual):  # the dual that names the core must prove the end
+            _confirm(bracket.upper, "upper", bracket.upper_source, source.bounds, "the best margin")
+            core = self._hard_core(source.witness)
         return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
 
     def sign_rank(self, claim: dict[str, Any]) -> Bracket[int]:

@@ -139,12 +139,12 @@ def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) ->
         return value
     if value == {"array": name}:
         return archive.array(name)
-    if value.get("sparse") == name:
+    if value.keys() == {"sparse", "columns"} and value["sparse"] == name:
         data, indices, indptr = (archive.array(f"{name}.{part}") for part in ("data", "indices", "indptr"))
         return compressed_rows(data, indices, indptr, _get(value, "columns", int), name)
-    if not 0 <= (place := _get(value, "witness", int)) < len(earlier):
-        raise ValueError("a witness refers to one that does not come before it")
-    return earlier[place]
+    if value.keys() == {"witness"} and 0 <= _get(value, "witness", int) < len(earlier):
+        return earlier[value["witness"]]
+    raise ValueError(f"the field {name} names neither its own arrays nor an earlier witness")
 
 
 def _get(entry: object, key: str, *types: type) -> Any:

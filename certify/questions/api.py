@@ -90,9 +90,11 @@ def embed(
     return answer(matrix, (), Options(dim, gap, solver, device, method, False, seed, time_limit), progress)
 
 
-def answer(source: object, sections: Collection[str], options: Options, progress: Progress | None) -> Certificate:
+def answer(
+    source: object, sections: Collection[str], options: Options, progress: Progress | None, clock: Clock | None = None
+) -> Certificate:
     """A certificate with these sections, and with `embedding` if the options hold a dimension."""
-    clock = Clock(options.time_limit)
+    clock = clock or Clock(options.time_limit)
     reading = source if isinstance(source, Reading) else read(source)
     if reading.matrix.free:
         raise InputError("the solvers take full matrices only, and this one has free pairs")

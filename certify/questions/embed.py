@@ -16,8 +16,9 @@ from certify.solvers import machine
 from certify.solvers.arrays import HullPoints
 from certify.solvers.margin.proposal import Factors
 
-# Training leaves the rest of the time to Lemma 1 and the checker.
-TRAINING_SHARE = 0.85
+# Shares of the remaining time: training leaves some to Lemma 1, and Lemma 1 to the checker and the file.
+TRAINING_SHARE = 0.8
+HULL_SHARE = 0.7
 # Operations in one batch of hull problems, between two looks at the clock: a fraction of a second.
 BATCH_WORK = 2e9
 # Vectors from the SDP are optimal already. Lemma 1 adds their brackets only if that takes a few seconds.
@@ -39,7 +40,7 @@ def embed_in(job: Job, dim: int) -> None:
         with job.stage("training", TRAINING_SHARE) as stage:
             vectors = _train(job, stage, min(dim, *job.merged.matrix.shape))
     if vectors:
-        with job.stage("best queries") as stage:
+        with job.stage("best queries", HULL_SHARE) as stage:
             _best_queries(job, stage, *vectors)
 
 

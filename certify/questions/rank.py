@@ -9,6 +9,7 @@ from certify.proof.arrays import Sparse
 from certify.proof.merging import Classes
 from certify.proof.order import SignChanges
 from certify.proof.shattering import ShatteredSet
+from certify.proof.witness import Witness
 from certify.questions.clock import Stop
 from certify.questions.conclusion import tightest
 from certify.questions.job import Job, Role
@@ -16,22 +17,25 @@ from certify.solvers import ordering, shattering
 from certify.solvers.submatrix import hard_submatrix
 
 # The search for a shattered set holds its matrix whole, up to the square of this many entries.
-SHATTERING_LINES = 4000
+SHATTERING_LINES = 3000
+
+Offers = Iterator[tuple[Role, Witness] | None]
 
 
 def bracket_sign_rank(job: Job, share: float) -> None:
-    """Four searches take turns, on the matrix and on its transpose, until the ends meet or all have stalled."""
+    """Searches, cheapest first, until the ends meet or all have stalled. Each takes turns with its transpose."""
     with job.stage("sign rank", share) as stage:
         stage.method = "shattered sets and orders"
-        searches = [search(job, transposed) for search in (_orders, _shattered_sets) for transposed in (False, True)]
         bracket = tightest(job.evidence.bounds("sign_rank"))
-        for offers in zip_longest(*searches):
-            if any([job.offer(*offer) for offer in offers if offer]):  # noqa: C419  each one is to be offered
-                bracket = tightest(job.evidence.bounds("sign_rank"))
-                job.report(f"{bracket.lower} to {bracket.upper}")
-            if stop := Stop.CONVERGED if bracket.lower == bracket.upper else job.clock.stop:
-                stage.stop = stop
-                return
+        for search in (_plain_order, _shattered_sets, _greedy_orders):
+            for offers in zip_longest(search(job, False), search(job, True)):
+                for role, witness in filter(None, offers):
+                    job.offer(role, witness)
+                    bracket = tightest(job.evidence.bounds("sign_rank"))
+                    job.report(f"{bracket.lower} to {bracket.upper}")
+                if stop := Stop.CONVERGED if bracket.lower == bracket.upper else job.clock.stop:
+                    stage.stop = stop
+                    return
 
 
 def _oriented(job: Job, transposed: bool) -> tuple[Sparse, Classes, Classes]:
@@ -41,22 +45,25 @@ def _oriented(job: Job, transposed: bool) -> tuple[Sparse, Classes, Classes]:
     return merged.matrix.positives, merged.queries, merged.documents
 
 
-def _orders(job: Job, transposed: bool) -> Iterator[tuple[Role, SignChanges] | None]:
+def _plain_order(job: Job, transposed: bool) -> Offers:
     positives, _, columns = _oriented(job, transposed)
-    last = None
+    yield Role.ORDER, _with_copies(ordering.at_once(positives), columns, transposed)
+
+
+def _greedy_orders(job: Job, transposed: bool) -> Offers:
+    positives, _, columns = _oriented(job, transposed)
     for found in ordering.search(positives, np.random.default_rng(job.options.seed)):
-        if found is last:
-            yield None
-            continue
-        last = found
-        # Copies stand side by side, negated so that they agree, and add no change.
-        places = np.argsort(found.columns)[columns.labels]
-        order = np.argsort(places, kind="stable")
-        negations = (found.negations[places] * columns.signs)[order]
-        yield Role.ORDER, SignChanges(transposed, order, negations, found.most)
+        yield None if found is None else (Role.ORDER, _with_copies(found, columns, transposed))
 
 
-def _shattered_sets(job: Job, transposed: bool) -> Iterator[tuple[Role, ShatteredSet] | None]:
+def _with_copies(found: ordering.Order, columns: Classes, transposed: bool) -> SignChanges:
+    """Copies stand side by side, negated so that they agree, and add no change."""
+    places = np.argsort(found.columns)[columns.labels]
+    order = np.argsort(places, kind="stable")
+    return SignChanges(transposed, order, (found.negations[places] * columns.signs)[order], found.most)
+
+
+def _shattered_sets(job: Job, transposed: bool) -> Offers:
     positives, rows, columns = _oriented(job, transposed)
     patterns, members = rows.kept, columns.kept
     if len(patterns) * len(members) > SHATTERING_LINES**2:
