@@ -2,7 +2,9 @@
 each query has two positives, so every problem is feasible. The peers' set-up is left out of their time."""
 
 import time
+from collections.abc import Callable
 from ctypes import c_int
+from functools import partial
 
 import cvxpy as cp
 import daqp
@@ -11,6 +13,8 @@ import numpy as np
 from benchmarks.measuring import header, median_seconds, row
 from certify.solvers import families, hull, machine
 from certify.solvers.arrays import Floats, Signs
+
+ROUNDS = 15
 
 
 def run() -> None:
@@ -31,42 +35,50 @@ def _compare(size: int, dim: int, cores: int) -> None:
     documents /= np.linalg.norm(documents, axis=1, keepdims=True)
     signs = (2 * families.sparse(2000, size, 2, rng=rng).toarray() - 1).astype(np.int8)
 
-    one, many = (
-        median_seconds(lambda threads=threads: hull.nearest_points(documents, signs, threads=threads)) / len(signs)
-        for threads in (1, cores)
-    )
-    ours = hull.nearest_points(documents, signs).distances
-    cells, disagreement = [], 0.0
-    for peer, count in ((_daqp, 400), (_clarabel, 30)):
-        seconds, margins = peer(documents, signs[:count])
-        disagreement = max(disagreement, np.abs(margins - ours[:count]).max())
-        cells.append(f"{seconds / count * 1e6:,.0f} ({seconds / count / one:.1f}x)")
-    row(f"{size} x {dim}", f"{one * 1e6:.0f}", f"{many * 1e6:.0f} ({one / many:.2f}x)", *cells, f"{disagreement:.0e}")
+    # The contestants take turns, so that a change in the machine's speed falls on all alike.
+    solvers = [
+        (partial(_ours, documents, signs, 1), len(signs)),
+        (partial(_ours, documents, signs, cores), len(signs)),
+        (_daqp(documents, signs[:400]), 400),
+        (_clarabel(documents, signs[:10]), 10),
+    ]
+    answers = [solve() for solve, _ in solvers]
+    disagreement = max(np.abs(answer - answers[0][: len(answer)]).max() for answer in answers)
+    rounds = [[median_seconds(solve, 1) / count * 1e6 for solve, count in solvers] for _ in range(ROUNDS)]
+    one, many, *peers = np.median(rounds, axis=0)
+    cells = [f"{peer:,.0f} ({peer / one:.1f}x)" for peer in peers]
+    row(f"{size} x {dim}", f"{one:.0f}", f"{many:.0f} ({one / many:.2f}x)", *cells, f"{disagreement:.0e}")
 
 
-def _daqp(documents: Floats, signs: Signs) -> tuple[float, Floats]:
+def _ours(documents: Floats, signs: Signs, threads: int) -> Floats:
+    return hull.nearest_points(documents, signs, threads=threads).distances
+
+
+def _daqp(documents: Floats, signs: Signs) -> Callable[[], Floats]:
     """min |u|^2 with S V u >= 1. H = None tells DAQP that this is a least-distance problem, its fastest case."""
     size = len(documents)
     problems = [row[:, None] * documents for row in signs]
     bounds = (np.full(size, 1e30), np.ones(size), np.zeros(size, dtype=c_int))
     margins = np.zeros(len(signs))
 
-    def solve() -> None:
+    def solve() -> Floats:
         for j, points in enumerate(problems):
             margins[j] = 1 / np.linalg.norm(daqp.solve(None, None, points, *bounds)[0])
+        return margins
 
-    return median_seconds(solve), margins
+    return solve
 
 
-def _clarabel(documents: Floats, signs: Signs) -> tuple[float, Floats]:
+def _clarabel(documents: Floats, signs: Signs) -> Callable[[], Floats]:
     """The same QP, compiled once with the signs as a parameter."""
     query, row = cp.Variable(documents.shape[1]), cp.Parameter(len(documents))
     problem = cp.Problem(cp.Minimize(cp.sum_squares(query)), [cp.multiply(row, documents @ query) >= 1])
     margins = np.zeros(len(signs))
 
-    def solve() -> None:
+    def solve() -> Floats:
         for j in range(len(signs)):
             row.value = signs[j]
             margins[j] = problem.solve(solver="CLARABEL") ** -0.5
+        return margins
 
-    return median_seconds(solve, repeats=3), margins
+    return solve

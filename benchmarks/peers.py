@@ -22,8 +22,9 @@ def run() -> None:
     print(f"\nThe first call, which compiles the kernels or loads them: {time.perf_counter() - start:.1f} s")
     header("Matrix", "Merged", "Ours, s", "Peer", "Peer, s", "Ratio", "Peer's status and value", "Gap of its witnesses")
     ratios = {}
-    for name in (*HEADLINE, "karate"):
-        matrix = certify.read_matrix(real_file(name))
+    sources = {name: real_file(name) for name in (*HEADLINE, "karate")}
+    for name, source in (sources | {"random, 3 a row": certify.generate("sparse", 70, 30, 3)}).items():
+        matrix = certify.read_matrix(source)
         signs = merge_duplicates(matrix).matrix.signs()
         assert certify.best_margin(matrix).margin.gap <= 1e-3
         ours = median_seconds(partial(certify.best_margin, matrix))
@@ -37,7 +38,7 @@ def run() -> None:
 
 
 def _peer(signs: Signs, solver: str) -> tuple[float, str, str]:
-    if (needed := conic.BACK_ENDS[solver].memory(sum(signs.shape))) > 1.5 * machine.memory():
+    if (needed := conic.BACK_ENDS[solver].memory(sum(signs.shape))) > machine.memory():
         return 0.0, f"not run: needs about {needed / 1e9:.0f} GB", "-"
     programme = conic.MarginProgramme(signs)
     start = time.perf_counter()

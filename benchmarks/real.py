@@ -9,7 +9,7 @@ from certify.report.numbers import at_least, at_most
 
 GAPS = {
     1e-6: ("karate", "yeast", "CACM", "ash219", "birds", "LIMIT-small"),
-    1e-3: ("Cranfield", "NFCorpus", "BibTeX", "SciFact", "FiQA", "SciDocs", "Cora", "MS MARCO", "HotpotQA"),
+    1e-3: ("Cranfield", "NFCorpus", "BibTeX", "SciFact", "FiQA", "MS MARCO", "HotpotQA"),
     1e-2: ("SciDocs", "Cora", "MS MARCO", "HotpotQA"),
 }
 

@@ -26,8 +26,8 @@ from certify.solvers.machine import cores
 TOLERANCE = 2e-15
 # At this |r| the origin is in the hull, as far as float64 can tell.
 ORIGIN = 4e-16
-# Candidates in the pool. A larger pool needs fewer refills, and makes each iteration dearer.
-POOL = 32
+# Vectors are padded with zeros to a multiple of this, so that no loop over them has a scalar tail.
+LANES = 16
 # Each thread takes this many runs of queries, so that a slow run does not leave the others idle.
 RUNS_PER_THREAD = 8
 
@@ -44,10 +44,12 @@ class _Workspace(NamedTuple):
 
 
 def _workspace(size: int, dim: int) -> _Workspace:
-    most = min(size, dim + 1)
-    shapes = [(most, dim + 1), (most, most), (dim + 1,), (most,), (size,), (POOL, dim + 1)]
+    most, width = min(size, dim + 1), -(-(dim + 1) // LANES) * LANES
+    # A larger pool makes each iteration dearer and refills rarer. Half the root of the documents balances the two.
+    candidates = 4 * min(max(round(math.sqrt(size) / 8), 2), 16)
+    shapes = [(most, width), (most, most), (width,), (most,), (size,), (candidates, width)]
     Q, R, r, scratch, gains, pool = (np.zeros(shape) for shape in shapes)
-    return _Workspace(Q, R, r, scratch, gains, pool, np.zeros(POOL, dtype=np.int64), np.zeros(POOL))
+    return _Workspace(Q, R, r, scratch, gains, pool, np.zeros(candidates, dtype=np.int64), np.zeros(candidates))
 
 
 def nearest_points(
@@ -114,22 +116,18 @@ def _solve_run(
         while filled > 0 and length > ORIGIN:
             entered = False
             while filled > 0 and k < capacity and length > ORIGIN and entries_left > 0:
-                best, gain = 0, -np.inf
-                for p in range(filled):
-                    candidate = _dot(pool, p, r)
-                    if candidate > gain:
-                        best, gain = p, candidate
+                best, gain = _best_in_pool(pool, filled, r)
                 if gain <= TOLERANCE * length:
                     break
                 if _enter(pool, best, Q, R, k, r):
                     active[k], w[k] = pooled[best], 0.0
-                    k = _settle(Q, R, k + 1, r, w, active, scratch)
+                    k = _settle(Q, R, k + 1, dim, r, w, active, scratch)
                     entered = True
                     entries_left -= 1
                     length = _clean(Q, k, r, length, scratch)
                 filled -= 1
                 pooled[best] = pooled[filled]
-                for c in range(dim + 1):
+                for c in range(len(r)):
                     pool[best, c] = pool[filled, c]
             if not entered:
                 break
@@ -155,6 +153,23 @@ def _dot(rows: Floats, k: int, vector: Floats) -> float:
     for c in range(rows.shape[1]):
         total += rows[k, c] * vector[c]
     return total
+
+
+@kernel
+def _best_in_pool(pool: Floats, filled: int, r: Floats) -> tuple[int, float]:
+    """Four rows to a pass. The pool's size is a multiple of four, and rows past `filled` are ignored."""
+    best, gain = 0, -np.inf
+    for p in range(0, filled, 4):
+        t0 = t1 = t2 = t3 = 0.0
+        for c in range(len(r)):
+            t0 += pool[p, c] * r[c]
+            t1 += pool[p + 1, c] * r[c]
+            t2 += pool[p + 2, c] * r[c]
+            t3 += pool[p + 3, c] * r[c]
+        for offset, candidate in enumerate((t0, t1, t2, t3)):
+            if candidate > gain and p + offset < filled:
+                best, gain = p + offset, candidate
+    return best, gain
 
 
 @kernel
@@ -186,7 +201,7 @@ def _refill(
         gain = gains[i]
         if gain <= least:
             continue
-        if filled < POOL:
+        if filled < len(pool):
             at = filled
             filled += 1
             while at > 0 and heap[(at - 1) // 2] > gain:
@@ -194,15 +209,15 @@ def _refill(
                 at = (at - 1) // 2
         else:
             at = 0
-            while 2 * at + 1 < POOL:
+            while 2 * at + 1 < len(pool):
                 child = 2 * at + 1
-                child += child + 1 < POOL and heap[child + 1] < heap[child]
+                child += child + 1 < len(pool) and heap[child + 1] < heap[child]
                 if heap[child] >= gain:
                     break
                 heap[at], pooled[at] = heap[child], pooled[child]
                 at = child
         heap[at], pooled[at] = gain, i
-        if filled == POOL:
+        if filled == len(pool):
             least = heap[0]
     dim = points.shape[1]
     for p in range(filled):
@@ -272,9 +287,8 @@ def _clean(Q: Floats, k: int, r: Floats, before: float, scratch: Floats) -> floa
 
 
 @kernel
-def _settle(Q: Floats, R: Floats, k: int, r: Floats, w: Floats, active: Indices, trial: Floats) -> int:
+def _settle(Q: Floats, R: Floats, k: int, last: int, r: Floats, w: Floats, active: Indices, trial: Floats) -> int:
     """Moves w towards the least-squares weights, dropping each point that reaches zero on the way."""
-    last = Q.shape[1] - 1
     while True:
         for p in range(k):
             trial[p] = Q[p, last]
@@ -295,7 +309,7 @@ def _settle(Q: Floats, R: Floats, k: int, r: Floats, w: Floats, active: Indices,
         k -= 1
         _leave(Q, R, k, leaving, w, active)
         along = Q[k, last]  # the direction that the active points no longer span goes back into r
-        for c in range(last + 1):
+        for c in range(len(r)):
             r[c] += along * Q[k, c]
 
 
