@@ -3,6 +3,7 @@ each query has two positives, so every problem is feasible. The peers' set-up is
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from ctypes import c_int
 from functools import partial
 
@@ -14,7 +15,7 @@ from benchmarks.measuring import header, median_seconds, row
 from certify.solvers import families, hull, machine
 from certify.solvers.arrays import Floats, Signs
 
-ROUNDS = 15
+ROUNDS = 25
 
 
 def run() -> None:
@@ -26,6 +27,19 @@ def run() -> None:
     with machine.one_blas_thread():
         for size, dim in ((240, 30), (1000, 64)):
             _compare(size, dim, cores)
+        print(f"\nFor scale, independent matrix products gain {_gain_of_threads(cores):.2f}x from {cores} cores.")
+
+
+def _gain_of_threads(cores: int) -> float:
+    """What the machine gives to work that shares nothing: virtual cores are often less than whole ones."""
+    matrix = np.ones((200, 200))
+
+    def products(threads: int) -> None:
+        with ThreadPoolExecutor(threads) as pool:
+            list(pool.map(lambda _: [np.dot(matrix, matrix).size for _ in range(200)], range(cores)))
+
+    times = [[median_seconds(partial(products, threads), 1) for threads in (1, cores)] for _ in range(ROUNDS)]
+    return float(np.divide(*np.median(times, axis=0)))
 
 
 def _compare(size: int, dim: int, cores: int) -> None:

@@ -39,5 +39,5 @@ def _measure(name: str, matrix: Path, gap: float, folder: Path, known: list[floa
         f"{process.seconds:.1f}",
         f"{process.megabytes:.0f}",
         f"{certificate.stat().st_size / 1e6:.2f}",
-        f"{command('verify', certificate, '--matrix', matrix).seconds:.1f}",
+        f"{command('verify', certificate, '--matrix', matrix, '--quiet').seconds:.1f}",
     )
