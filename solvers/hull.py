@@ -48,8 +48,16 @@ def _workspace(size: int, dim: int) -> _Workspace:
     # A larger pool makes each iteration dearer and refills rarer. Half the root of the documents balances the two.
     candidates = 4 * min(max(round(math.sqrt(size) / 8), 2), 16)
     shapes = [(most, width), (most, most), (width,), (most,), (size,), (candidates, width)]
-    Q, R, r, scratch, gains, pool = (np.zeros(shape) for shape in shapes)
-    return _Workspace(Q, R, r, scratch, gains, pool, np.zeros(candidates, dtype=np.int64), np.zeros(candidates))
+    Q, R, r, scratch, gains, pool = map(_aligned, shapes)
+    return _Workspace(Q, R, r, scratch, gains, pool, _aligned((candidates,)).view(np.int64), _aligned((candidates,)))
+
+
+def _aligned(shape: tuple[int, ...]) -> Floats:
+    """Zeros on cache lines of their own: no vector load straddles two lines, and no two threads share one."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 16)
+    start = -memory.ctypes.data % 64 // 8
+    return memory[start : start + size].reshape(shape)
 
 
 def nearest_points(
@@ -67,7 +75,8 @@ def nearest_points(
     members = np.zeros((count, min(size, dim + 1)), dtype=np.int64)
     weights = np.zeros(members.shape)
     distances = np.zeros(count)
-    by_coordinate = np.ascontiguousarray(points.T)
+    by_coordinate = _aligned((dim, size))
+    by_coordinate[:] = points.T
 
     def solve(run: slice) -> None:
         results = (directions[run], members[run], weights[run], distances[run])

@@ -79,3 +79,10 @@ def test_stored_certificates_of_format_1_still_verify(name):
     path = Path(__file__).parent / "certificates" / f"format-1.{name}.cert.npz"
     with np.load(path) as file:
         assert certify.verify(path).summary() == json.loads(file["manifest.json"])["summary"]
+
+
+def test_the_manuals_example_runs(tmp_path, monkeypatch, capsys):
+    page = (Path(__file__).parents[1] / "docs" / "api.md").read_text()
+    monkeypatch.chdir(tmp_path)
+    exec(page.split("```python")[1].split("```")[0], {})
+    assert capsys.readouterr().out.endswith(" 5 feasible\n")
