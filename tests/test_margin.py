@@ -260,6 +260,20 @@ def test_a_solver_that_lies_only_widens_the_bracket(monkeypatch):
     assert "refused" in stage(certificate)["notes"][0]
 
 
+@pytest.mark.parametrize("failure", [np.linalg.LinAlgError, MemoryError])
+def test_a_solver_that_breaks_down_leaves_its_best_so_far(monkeypatch, failure):
+    step = admm.Admm.step
+
+    def fragile(self):
+        if self.steps == 15:
+            raise failure
+        step(self)
+
+    monkeypatch.setattr(admm.Admm, "step", fragile)
+    certificate = best_margin(generate("sparse", 30, 20, 3), gap=1e-9)
+    assert 1e-9 < certificate.margin.gap < 0.1 and failure.__name__ in stage(certificate)["notes"][0]
+
+
 def test_running_out_of_time_leaves_a_bracket():
     certificate = best_margin(generate("sparse", 200, 100, 4), time_limit=1e-6)
     assert stage(certificate)["stop"] == "time limit" and certificate.margin.lower >= 0.199

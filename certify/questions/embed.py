@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from certify.proof.arrays import Floats
+from certify.proof.arrays import Floats, Signs
 from certify.proof.embedding import Embedding
 from certify.proof.hull import HullWeights
 from certify.questions.clock import Stop
@@ -53,7 +53,7 @@ def _train(job: Job, stage: Stage, dim: int) -> tuple[Floats, Floats] | None:
 
     positives, options = job.merged.matrix.positives, job.options
     if (needed := 4.0 * trainer.COPIES * sum(positives.shape) * dim) > machine.memory():
-        stage.stop, stage.notes = (Stop.TOO_LARGE, [f"training would need about {needed / 1e9:,.0f} GB of memory"])
+        stage.stop, stage.notes = Stop.TOO_LARGE, [f"training would need about {needed / 1e9:,.0f} GB of memory"]
         return None
     device, rng = devices.resolve(options.device), np.random.default_rng(options.seed)
     enough = tightest(job.evidence.bounds("margin")).upper * (1 - options.gap)
@@ -90,7 +90,7 @@ def _best_queries(job: Job, stage: Stage, queries: Floats, documents: Floats) ->
         job.offer(Role.HULL_WEIGHTS, HullWeights(embedding, sparse_in_range(vstack(weights, format="csr"))))
 
 
-def _hull_batches(job: Job, queries: Floats, documents: Floats) -> Iterator[tuple[slice, np.ndarray, HullPoints]]:
+def _hull_batches(job: Job, queries: Floats, documents: Floats) -> Iterator[tuple[slice, Signs, HullPoints]]:
     solver = job.options.solver
     work = _hull_work(job, documents.shape[1]) * (1 if solver == "auto" else 100)
     height = max(machine.cores(), int(BATCH_WORK / work))

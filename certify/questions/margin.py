@@ -1,12 +1,15 @@
 """The best margin in any dimension."""
 
+from collections.abc import Generator, Iterator
 from contextlib import closing
+
+from numpy.linalg import LinAlgError
 
 from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
 from certify.questions.clock import Stop
 from certify.questions.conclusion import tightest
-from certify.questions.job import Job, Role
+from certify.questions.job import Job, Role, Stage
 from certify.questions.reduction import dual_from, embedding_from, in_range
 from certify.solvers.margin import routes, spectral
 from certify.solvers.margin.proposal import Proposal
@@ -24,7 +27,7 @@ def bracket_margin(job: Job, share: float) -> None:
 
         best, checked = route.start, Proposal()
         worth_checking, stop = gap, None
-        with closing(route.proposals) as proposals:
+        with closing(_until_failure(route.proposals, stage)) as proposals:
             for proposal in proposals:
                 best = best.joined(proposal)
                 job.report(f"{best.lower:.6f} to {best.upper:.6f}")
@@ -43,6 +46,14 @@ def bracket_margin(job: Job, share: float) -> None:
         else:
             stage.stop = stop or (Stop.TOO_LARGE if route.obstacle else job.clock.stop or Stop.STALLED)
             stage.notes += [route.obstacle] if route.obstacle else []
+
+
+def _until_failure(proposals: Iterator[Proposal], stage: Stage) -> Generator[Proposal, None, None]:
+    """A solver that breaks down has stalled: what it proposed before still counts."""
+    try:
+        yield from proposals
+    except (LinAlgError, MemoryError) as error:
+        stage.notes.append(f"it broke down with {error!r}")
 
 
 def _check(job: Job, best: Proposal, checked: Proposal) -> Bracket[float]:

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from certify.solvers.arrays import Sparse
+from certify.solvers.arrays import Floats, Sparse
 from certify.solvers.blocks import BlockClass
 from certify.solvers.margin.assembly import affords_simplex, assemble
 from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers, Proposal
@@ -42,7 +42,7 @@ def _constants(n: int, k: int) -> tuple[float, float, float, float]:
     return margin, 2 * R / (2 * R + n - 2 * k), y / k, (1 - y) / (n - k)
 
 
-def _single(sign: np.ndarray) -> Proposal:
+def _single(sign: Floats) -> Proposal:
     dual = Multipliers(np.arange(1), np.arange(1), np.ones(1), np.ones(1), sign)
     return Proposal(1.0, 1.0, lambda: Factors(sign, np.ones((1, 1))), lambda: dual)
 

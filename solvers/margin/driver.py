@@ -18,6 +18,10 @@ LEAST_FLOOR = 1e-6
 LOOK = 10
 # The share of the gap that the factors may use. The dual converges faster, and gets the rest.
 FACTORS_SHARE = 0.7
+# If the factors' limit is further than this share of the gap from the dual, the floor itself is in the way.
+FLOOR_SHARE = 0.75
+# Runs on the hard core are spaced by this factor in steps, so that failed ones cost a bounded share.
+CORE_SPACING = 1.3
 # Progress is a gap that falls by a tenth. This many steps without it, or a third of all so far, is a stall.
 PATIENCE = 150
 # After each stall, the weights' (rate, period). With weights held, ADMM converges; with it converged,
@@ -71,9 +75,9 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
         elif floored and (overdue or (settled and admm.steps >= next_core)):
             for best in _core_duals(*problem.core(admm, min(gap, admm.floor / 10)), best):  # noqa: B020
                 yield best
-            if settled and 1 - admm.level / best.upper > 0.75 * gap:  # the floor itself is in the way
+            if settled and 1 - admm.level / best.upper > FLOOR_SHARE * gap:
                 admm.lower_floor(max(admm.floor / 2, LEAST_FLOOR))
-            next_core = 1.3 * admm.steps
+            next_core = CORE_SPACING * admm.steps
 
         if best.gap < 0.9 * mark and mark > 0:
             mark, marked_at = best.gap, admm.steps

@@ -11,7 +11,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
-from certify.solvers.arrays import Indices, Sparse
+from certify.solvers.arrays import Indices, Mask, Sparse
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.proposal import Factors, Proposal
 
@@ -48,7 +48,7 @@ def propose(positives: Sparse) -> Proposal:
     return Proposal(lower=biased_margin(math.sqrt(a) + math.sqrt(b)), factors=factors)
 
 
-def _best_split(positives: Sparse) -> tuple[int, int, np.ndarray]:
+def _best_split(positives: Sparse) -> tuple[int, int, Mask]:
     """a, b, and for each positive whether it falls in the rows' part. Tries a = 0, 1, 2, 3, 4, 6, ..."""
     count, columns = positives.shape[0], positives.T.tocsr()
     starts = np.r_[positives.indptr, positives.nnz + columns.indptr[1:]].astype(np.int64)

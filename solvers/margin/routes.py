@@ -129,6 +129,7 @@ def _submatrices(positives: Sparse, sizes: Iterable[int]) -> Iterator[Proposal]:
 
 
 def _separately(positives: Sparse, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
-    yield from _threaded((0, 0), blocks.solve(max(gap, SUBMATRIX_GAP)))
+    with machine.one_blas_thread():
+        yield from blocks.solve(max(gap, SUBMATRIX_GAP))
     for lines in SUBMATRIX_LINES[:2]:
         yield from _upper_from(positives, *blocks.hardest_lines(lines))
