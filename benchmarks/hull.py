@@ -13,7 +13,7 @@ import numpy as np
 
 from benchmarks.measuring import header, median_seconds, row
 from certify.solvers import families, hull, machine
-from certify.solvers.arrays import Floats, Signs
+from certify.solvers.arrays import Floats, Signs, signs_of
 
 ROUNDS = 25
 
@@ -47,7 +47,7 @@ def _compare(size: int, dim: int, cores: int) -> None:
     documents = rng.normal(size=(size, dim)) / np.sqrt(dim)
     documents[:, 0] = 0.7
     documents /= np.linalg.norm(documents, axis=1, keepdims=True)
-    signs = (2 * families.sparse(2000, size, 2, rng=rng).toarray() - 1).astype(np.int8)
+    signs = signs_of(families.sparse(2000, size, 2, rng=rng))
 
     # The contestants take turns, so that a change in the machine's speed falls on all alike.
     solvers = [

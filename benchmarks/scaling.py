@@ -4,9 +4,9 @@ import numpy as np
 
 from benchmarks.measuring import header, median_seconds, row
 from certify.solvers import families, machine
+from certify.solvers.arrays import signs_of
 from certify.solvers.margin.admm import USUAL_FLOOR, Admm
 from certify.solvers.margin.constraints import Entrywise
-from certify.solvers.margin.routes import signs_of
 
 
 def run() -> None:

@@ -22,3 +22,7 @@ class HullPoints:
     directions: Floats  # unit rows
     weights: Sparse  # rows that sum to 1
     distances: Floats  # the norm of each nearest point: the query's best margin
+
+
+def signs_of(positives: Sparse) -> Signs:
+    return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)

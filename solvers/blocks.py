@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import block_array
 from scipy.sparse.csgraph import connected_components
 
-from certify.solvers.arrays import Indices, Signs, Sparse
+from certify.solvers.arrays import Indices, Signs, Sparse, signs_of
 
 # Larger blocks are seldom repeated, and are grouped only if they agree in the order given.
 MOST_LINES_TO_SORT = 100
@@ -31,7 +31,7 @@ class BlockClass:
         return self.rows.shape[1], self.columns.shape[1]
 
     def signs(self, positives: Sparse) -> Signs:
-        return np.asarray(2 * positives[self.rows[0]][:, self.columns[0]].toarray() - 1, dtype=np.int8)
+        return signs_of(positives[self.rows[0]][:, self.columns[0]])
 
 
 def block_classes(positives: Sparse) -> list[BlockClass]:

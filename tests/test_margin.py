@@ -14,6 +14,7 @@ import certify
 from benchmarks import measuring, spread
 from certify import best_margin, generate
 from certify.solvers import conic, machine
+from certify.solvers.arrays import signs_of
 from certify.solvers.blocks import block_classes
 from certify.solvers.margin import admm, dense, driver, explicit, routes
 from certify.solvers.margin.proposal import Factors, Proposal
@@ -45,7 +46,7 @@ def test_a_large_identity_is_exact_and_sparse(tmp_path):
 
 @pytest.mark.parametrize(("n", "k"), [(9, 1), (6, 3), (12, 2)])
 def test_the_admm_agrees_with_the_closed_form(n, k):
-    assert holds(solved(dense.solve(routes.signs_of(generate("subsets", n, k)), 1e-7), 1e-7), subsets_margin(n, k))
+    assert holds(solved(dense.solve(signs_of(generate("subsets", n, k)), 1e-7), 1e-7), subsets_margin(n, k))
 
 
 @pytest.mark.parametrize(

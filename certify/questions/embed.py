@@ -26,7 +26,7 @@ OPTIONAL_WORK = 5e10
 
 
 def embed_in(job: Job, dim: int) -> None:
-    if tightest(job.evidence.bounds("sign_rank")).lower > dim:
+    if job.evidence.deciding(dim, "impossible"):
         return
     known, _ = job.evidence.embedding_in(dim)
     if known and isinstance(known.witness, Embedding):

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Sparse
+from certify.solvers.arrays import Floats, Sparse, signs_of
 from certify.solvers.blocks import BlockClass
 from certify.solvers.margin.assembly import affords_simplex, assemble
 from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers, Proposal
@@ -22,7 +22,7 @@ def propose(positives: Sparse, memory: float) -> Proposal | None:
     """The exact answer, if the matrix is one of these, with its lines in any order."""
     count, size = positives.shape
     if count == size == 1:
-        return _single(2.0 * positives.toarray() - 1)
+        return _single(signs_of(positives).astype(np.float64))
     if count == size == identity_size(positives):
         return _identity(positives)
     if 100 * count * size > memory:
@@ -50,7 +50,7 @@ def _single(sign: Floats) -> Proposal:
 def _subsets(positives: Sparse, k: int) -> Proposal:
     count, n = positives.shape
     margin, share, rare, common = _constants(n, k)
-    S = 2.0 * positives.toarray() - 1
+    S = signs_of(positives).astype(np.float64)
     majority = np.sign(S.sum(axis=1, keepdims=True))
 
     def factors() -> Factors:

@@ -15,7 +15,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Mask, Reals, Sparse
+from certify.solvers.arrays import Floats, Mask, Reals, Sparse, signs_of
 from certify.solvers.blocks import BlockClass
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import affords_simplex, assemble
@@ -57,7 +57,7 @@ class Folded:
         first = positives[np.concatenate([block.rows[0] for block in classes])]
         first = first[:, np.concatenate([block.columns[0] for block in classes])]
         self.signs = np.zeros(folded_shape(classes))
-        self.signs[self.shared] = 2.0 * first.toarray() - 1
+        self.signs[self.shared] = signs_of(first)
         self.apex = self.signs.copy()
         self.apex[self.d] = (self.signs[self.c] + 1) / (1 + self.slope)
         self.apex[self.c] -= self.apex[self.d]

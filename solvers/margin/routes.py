@@ -5,10 +5,8 @@ from collections.abc import Generator, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 
-import numpy as np
-
 from certify.solvers import machine
-from certify.solvers.arrays import Indices, Signs, Sparse
+from certify.solvers.arrays import Indices, Sparse, signs_of
 from certify.solvers.blocks import block_classes
 from certify.solvers.margin import closed_forms, dense, explicit, folding
 from certify.solvers.margin.proposal import Proposal
@@ -98,10 +96,6 @@ def obstacle_for(shape: Shape, seconds: float) -> str | None:
     if (needed := USEFUL_STEPS * step_seconds(shape)) > max(seconds, 1.0):
         return f"{name} would need over {needed:,.0f} s, more than the time limit leaves it"
     return None
-
-
-def signs_of(positives: Sparse) -> Signs:
-    return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)
 
 
 def _in_turn(*runs: Iterable[Proposal]) -> Generator[Proposal, None, None]:
