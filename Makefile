@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/installed
 
-.PHONY: help setup demo test lint wheel-test bench clean
+.PHONY: help setup demo test lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -23,6 +23,9 @@ demo: $(READY) ## Certify all pairs of 46 documents in dimension 20, then verify
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest
+
+fuzz: $(READY) ## Damage files of every format at random, for much longer than the tests do
+	CERTIFY_FUZZ=long $(BIN)/pytest tests/test_fuzz.py
 
 lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

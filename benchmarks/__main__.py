@@ -4,11 +4,13 @@ import platform
 import sys
 from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 
 from benchmarks.measuring import Skipped
 from certify.solvers import machine
 
-PARTS = ("command", "hull", "peers", "real", "scaling", "spread")
+# Every module here with a `run` is a part.
+PARTS = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef run(" in path.read_text())
 
 
 def main(names: list[str]) -> None:

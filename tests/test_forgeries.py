@@ -11,10 +11,11 @@ from scipy.linalg import block_diag
 
 import certify
 from certify import CertificateRejected, CertificateUnreadable, CertifyError
+from certify.proof import audit
 from certify.proof import certificate as checker
 from certify.proof.claims import Evidence
 from certify.proof.dual import Dual
-from certify.proof.layout import KINDS
+from certify.proof.kinds import KINDS
 
 _PAIRS = certify.generate("subsets", 7, 2).toarray()[1:]
 MATRICES = {
@@ -70,7 +71,7 @@ def at(summary, path):
 
 def test_the_honest_files_hold_every_kind_and_verify(forge, verdict):
     kinds = {entry["kind"] for name in MATRICES for entry in forge(name).manifest["witnesses"]}
-    assert kinds == set(KINDS)
+    assert kinds == set(KINDS) - {witness.kind for witness in audit.WITNESSES}
     assert verdict(forge("main")) is None and verdict(forge("blocks")) is None
 
 

@@ -1,17 +1,16 @@
 """What `run`, `margin`, `rank` and `embed` share: read, ask, save, print."""
 
-import os
 from dataclasses import dataclass
-from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 
-from certify.cli.matrices import read_aloud
+from certify.cli.commands.source import Source
 from certify.cli.output import Exit, complain, live_progress, note, show, show_json
+from certify.cli.paths import ensure_safe_to_write
 from certify.cli.verifying import meets_requirement, validate_requirement
-from certify.errors import InputError, OutputError
-from certify.proof.archive import ensure_writable, write_archive
+from certify.errors import InputError
+from certify.proof.archive import write_archive
 from certify.proof.certificate import Certificate
 from certify.questions import api
 from certify.questions.clock import Clock
@@ -25,7 +24,7 @@ SECTIONS = {"run": ("margin", "sign_rank"), "margin": ("margin",), "rank": ("sig
 @dataclass(frozen=True)
 class Request:
     command: str
-    matrix: Path
+    matrix: Source
     options: Options
     output: Path | None
     json: bool
@@ -46,9 +45,11 @@ def answer(request: Request) -> Exit:
     validate_requirement(request.required)
     if request.vectors and request.options.dim is None:
         raise InputError("--save-embedding needs --dim")
-    _ensure_safe_to_write(request)
+    ensure_safe_to_write(
+        request.matrix.files, {"the certificate": request.destination, "the embedding": request.vectors}
+    )
     api.ensure_available(request.options)
-    reading = read_aloud(request.matrix, request.quiet)
+    reading = request.matrix.read(request.quiet)
     if request.vectors and 16.0 * sum(reading.matrix.shape) * (request.options.dim or 0) > machine.memory():
         raise InputError(
             f"vectors of dimension {request.options.dim} would not fit in memory; leave out --save-embedding"
@@ -79,18 +80,6 @@ def _present(certificate: Certificate, request: Request) -> None:
         note(remarks, request.quiet or not remarks)
     else:
         show(describe(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
-
-
-def _ensure_safe_to_write(request: Request) -> None:
-    outputs = [path for path in (request.destination, request.vectors) if path]
-    for first, second in combinations([request.matrix, *outputs], 2):
-        same = os.path.realpath(first) == os.path.realpath(second)
-        if same or (os.path.exists(first) and os.path.exists(second) and first.samefile(second)):  # noqa: PTH110
-            raise OutputError(
-                f"{second}: cannot write: it is also {'the input' if first is request.matrix else 'the certificate'}"
-            )
-    for path in outputs:
-        ensure_writable(path)
 
 
 def _save_vectors(certificate: Certificate, path: Path, quiet: bool) -> None:

@@ -6,24 +6,17 @@ from pathlib import Path
 import numpy as np
 from scipy.sparse import save_npz
 
+from certify.cli.commands.source import Source
 from certify.cli.output import note, show, show_json
 from certify.errors import InputError
-from certify.formats import Reading, read
 from certify.proof.archive import ensure_writable, replacing
 from certify.proof.matrix import Matrix
 from certify.report.text import describe_matrix, wrapped
 from certify.solvers.families import MOST_ENTRIES, generate
 
 
-def read_aloud(path: Path, quiet: bool) -> Reading:
-    """Reads the file, and says in one line how."""
-    reading = read(path)
-    note("; ".join([f"Read {path} as {reading.format}", *reading.notes]), quiet)
-    return reading
-
-
-def show_info(path: Path, json: bool, quiet: bool) -> None:
-    matrix = read_aloud(path, quiet).matrix
+def show_info(source: Source, json: bool, quiet: bool) -> None:
+    matrix = source.read(quiet).matrix
     if json:
         show_json({"matrix": matrix.summary()})
         return

@@ -6,7 +6,6 @@ from typing import Any
 
 from certify.cli.output import Exit, complain, note, show, show_json, status_of
 from certify.errors import CertificateRejected, InputError
-from certify.formats import read_matrix
 from certify.proof.certificate import Certificate
 from certify.questions.verification import verify
 from certify.report.numbers import at_least, printable
@@ -18,12 +17,11 @@ def verify_all(
 ) -> Exit:
     """Checks every file, whatever happens to the others. A rejection outranks an unreadable file."""
     validate_requirement(required)
-    expected = None if matrix is None else read_matrix(matrix)
     results: list[dict[str, Any]] = []
     statuses = set()
     for path in paths:
         try:
-            certificate = verify(path, expected, allow_large=allow_large)
+            certificate = verify(path, matrix, allow_large=allow_large)
         except CertificateRejected as error:
             statuses.add(status := status_of(error))
             complain(f"rejected: {error}" if status is Exit.NOT_PROVED else error)

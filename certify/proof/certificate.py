@@ -12,7 +12,8 @@ from certify.proof import layout
 from certify.proof.arrays import require
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, InDimension
+from certify.proof.results import BestMargin, InDimension, SignRank
+from certify.proof.target import Target, judge
 from certify.proof.witness import SPARSE_STEP, Witness
 
 # Past these, `verify` wants to be asked: certificates come from other people. The work is a few minutes.
@@ -30,16 +31,20 @@ class Certificate:
 
     matrix: Matrix
     margin: BestMargin | None
-    sign_rank: Bracket[int] | None
+    sign_rank: SignRank | None
     embedding: InDimension | None
     witnesses: tuple[Witness, ...]
     record: dict[str, Any]
+    curve: tuple[InDimension, ...] | None = None
+    target: Target | None = None
 
     def summary(self) -> dict[str, Any]:
         """Every claim, as the JSON object that the command prints."""
-        sections = {"margin": self.margin, "sign_rank": self.sign_rank, "embedding": self.embedding}
-        asked = {name: section.summary() for name, section in sections.items() if section is not None}
-        return {"matrix": self.matrix.summary()} | asked
+        summary: dict[str, Any] = {}
+        for name in ("matrix", "margin", "sign_rank", "embedding", "curve", "target"):
+            if (section := getattr(self, name)) is not None:
+                summary[name] = [part.summary() for part in section] if type(section) is tuple else section.summary()
+        return summary
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the certificate atomically: the path holds either its old content or all of the new."""
@@ -53,6 +58,8 @@ class Certificate:
             parts.append(f"sign rank in [{self.sign_rank.lower}, {self.sign_rank.upper}]")
         if embedding := self.embedding:
             parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
+        if self.curve:
+            parts.append(f"a curve over dimensions {self.curve[0].dim} to {self.curve[-1].dim}")
         return f"Certificate({', '.join(parts)})"
 
 
@@ -60,13 +67,17 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
     """The certificate that makes these claims, if the evidence proves each of them."""
     for name in ("margin", "sign_rank", "embedding"):
         require(isinstance(claims.get(name, {}), dict), f"the section {name!r} is not an object")
+    margin = evidence.margin(claims["margin"]) if "margin" in claims else None
+    curve = evidence.curve(claims["curve"]) if "curve" in claims else None
     return Certificate(
         evidence.matrix,
-        evidence.margin(claims["margin"]) if "margin" in claims else None,
+        margin,
         evidence.sign_rank(claims["sign_rank"]) if "sign_rank" in claims else None,
         evidence.in_dimension(claims["embedding"]) if "embedding" in claims else None,
         tuple(finding.witness for finding in evidence.findings),
         record,
+        curve,
+        judge(claims["target"], margin, curve) if "target" in claims else None,
     )
 
 

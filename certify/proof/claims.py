@@ -8,6 +8,7 @@ and a stored one take the same road.
 import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -18,10 +19,11 @@ from certify.proof.dual import Dual, SpectralDual
 from certify.proof.embedding import Embedding
 from certify.proof.hull import HullWeights
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
+from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
 from certify.proof.witness import Bound, Finding, Quantity, Side
 
 TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
+MAX_CURVE = 300
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +86,17 @@ class Evidence:
             core = self._hard_core(source.witness)
         return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
 
-    def sign_rank(self, claim: dict[str, Any]) -> Bracket[int]:
+    def sign_rank(self, claim: dict[str, Any]) -> SignRank:
         bracket = _confirm_bracket(claim, self.bounds("sign_rank"), "the sign rank")
         require(type(bracket.lower) is type(bracket.upper) is int, "the sign rank must be an integer")
-        return bracket
+        return SignRank(**bracket.summary())
+
+    def curve(self, claims: Any) -> tuple[InDimension, ...]:
+        is_list = isinstance(claims, list) and all(isinstance(claim, dict) for claim in claims)
+        require(is_list and 1 <= len(claims) <= MAX_CURVE, f"a curve is a list of 1 to {MAX_CURVE} objects")
+        points = tuple(map(self.in_dimension, claims))
+        require(all(a.dim < b.dim for a, b in pairwise(points)), "the dimensions of a curve must increase")
+        return points
 
     def in_dimension(self, claim: dict[str, Any]) -> InDimension:
         dim, verdict, reason, vectors = (claim.get(key) for key in ("dim", "verdict", "reason", "vectors"))

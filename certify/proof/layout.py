@@ -11,21 +11,11 @@ from scipy.sparse import csr_array
 from certify.errors import CertificateUnreadable
 from certify.proof.archive import DAMAGE, Archive, open_archive, write_archive
 from certify.proof.arrays import Sparse, compressed_rows
-from certify.proof.block_dual import BlockDual
-from certify.proof.dual import Dual, SpectralDual
-from certify.proof.embedding import Embedding
-from certify.proof.hull import HullWeights
+from certify.proof.kinds import KINDS
 from certify.proof.matrix import MAX_SIDE, Matrix
-from certify.proof.order import SignChanges
-from certify.proof.shattering import ShatteredSet
 from certify.proof.witness import Witness
 
 FORMAT_VERSION = 1
-
-KINDS: dict[str, type[Witness]] = {
-    witness.kind: witness
-    for witness in (Embedding, Dual, SpectralDual, BlockDual, HullWeights, ShatteredSet, SignChanges)
-}
 
 MAX_WITNESSES = 1000
 

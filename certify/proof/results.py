@@ -64,6 +64,11 @@ class BestMargin(Bracket[float]):
         return super().summary() | {"hard_core": core, "spectral_upper": self.spectral_upper}
 
 
+@dataclass(frozen=True)
+class SignRank(Bracket[int]):
+    """The least dimension that allows a positive margin at threshold zero."""
+
+
 @dataclass(frozen=True, eq=False)
 class QueryBrackets:
     """For each query, a bracket on the best margin that it can have against fixed documents."""

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from certify.errors import CertificateRejected
-from certify.formats import read_matrix
+from certify.formats import read_as_recorded
 from certify.proof.certificate import Certificate, verify_file
 
 
@@ -14,10 +14,9 @@ def verify(path: str | os.PathLike[str], matrix: object = None, *, allow_large: 
     With `matrix`, it must also have the same entries, and the same ids where both have ids. A file
     that would take very long to check needs `allow_large`.
     """
-    expected = None if matrix is None else read_matrix(matrix)
     certificate = verify_file(Path(path), allow_large)
-    if expected is not None:
-        own = certificate.matrix
+    if matrix is not None:
+        own, expected = certificate.matrix, read_as_recorded(matrix, certificate.record.get("reading"))
         if own.sha256 != expected.sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries differ")
         if own.ids_sha256 and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:

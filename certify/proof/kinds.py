@@ -1,0 +1,22 @@
+"""Every kind of witness that a certificate file may hold."""
+
+from certify.proof import audit
+from certify.proof.block_dual import BlockDual
+from certify.proof.dual import Dual, SpectralDual
+from certify.proof.embedding import Embedding
+from certify.proof.hull import HullWeights
+from certify.proof.order import SignChanges
+from certify.proof.shattering import ShatteredSet
+from certify.proof.witness import Witness
+
+_WITNESSES: tuple[type[Witness], ...] = (
+    Embedding,
+    Dual,
+    SpectralDual,
+    BlockDual,
+    HullWeights,
+    ShatteredSet,
+    SignChanges,
+    *audit.WITNESSES,
+)
+KINDS = {witness.kind: witness for witness in _WITNESSES}

@@ -1,0 +1,1 @@
+"""The audit of the vectors of a real model."""
