@@ -1,8 +1,17 @@
 """Everything that `certify` raises on purpose."""
 
 
+def escaped(text: str) -> str:
+    """With control codes and other invisible characters spelled out."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
 class CertifyError(Exception):
     """The base of all our errors. The message is one line, written for the user."""
+
+    def __str__(self) -> str:
+        """A message may quote a file or a library, and neither may break the line or steer a terminal."""
+        return escaped(super().__str__().strip())
 
 
 class InputError(CertifyError):

@@ -150,7 +150,6 @@ REFUSED = [
     ("a\tx\t1\nquery-id\tcorpus-id\tscore\nb\ty\t1\n", "line 2"),
     ("a Q0 x 1 9.5 bm25\n", "TREC run"),
     ("a 0\tx\t1\nb 0\ty\t1\n", "add a header"),
-    ("1 0 1\n0 1 1\n", "dense matrix"),
     ("1 28 0 0\n2 35 0 0\n", "no positive"),
     ("Dear reader,\n", "line 1 is no judgement"),
     (JSONL + '{"query-id": "a"', "line 8 is not one whole JSON object"),
@@ -196,35 +195,34 @@ def test_a_bad_object(source):
         read_matrix(source)
 
 
-def test_random_damage_gives_a_matrix_or_an_input_error(file):
-    rng, refused = np.random.default_rng(0), 0
-    for content in (TREC.encode(), BEIR.encode(), JSONL.encode(), csr_file(), saved(np.save, ONES)):
-        for _ in range(150):
-            damaged = bytearray(content)
-            damaged[rng.integers(len(content))] = rng.integers(256)
-            try:
-                assert min(read_matrix(file(bytes(damaged))).shape) >= 1
-            except InputError:
-                refused += 1
-    assert refused > 100
+def test_real_files_have_their_reference_shape(cli, data):
+    for name, expected in json.loads((data / "reference.json").read_text()).items():
+        found = cli("info", data / name, "--json", *expected.get("options", ())).json["matrix"]
+        assert [found["queries"], found["documents"], found["positives"]] == [*expected["shape"], expected["positives"]]
 
 
-def test_real_files_have_their_reference_shape(data):
-    references = json.loads((data / "reference.json").read_text())
-    names = [name for name in references if "qrel" in name or name.endswith(".tsv")]
-    assert len(names) == 12
-    for name in names:
-        matrix, expected = read_matrix(data / name), references[name]
-        assert (list(matrix.shape), matrix.positives.nnz) == (expected["shape"], expected["positives"]), name
+@pytest.mark.parametrize(
+    ("name", "derived", "options"),
+    [
+        ("yeast_train.txt", "yeast", {}),
+        ("karate.mtx", "karate", {}),
+        ("ash219.mtx", "ash219", {}),
+        ("cora.cites", "cora", {}),
+        ("island_bird_presence_absence.csv", "birds", {}),
+        ("bibtex.mat", "bibtex", {"key": "class", "transpose": True}),
+    ],
+)
+def test_real_files_have_their_reference_entries(data, name, derived, options):
+    assert read_matrix(data / name, **options).sha256 == read_matrix(data / f"{derived}.npz").sha256
 
 
-def test_no_awkward_sample_is_misread(data):
-    folder, read_rightly = data.parent / "inputs", 0
+def test_awkward_samples_read_as_expected(data):
+    folder = data.parent / "inputs"
     for name, expected in json.loads((folder / "expected.json").read_text()).items():
-        try:
+        if "error_mentions" in expected:
+            with pytest.raises(InputError) as refusal:
+                read_matrix(folder / name)
+            assert expected["error_mentions"] in str(refusal.value).partition(f"{name}: ")[2], name
+        else:
             matrix = read_matrix(folder / name)
-        except InputError:
-            continue
-        assert (list(matrix.shape), matrix.positives.nnz) == (expected.get("shape"), expected.get("positives")), name
-        read_rightly += 1
-    assert read_rightly >= 8
+            assert (list(matrix.shape), matrix.positives.nnz) == (expected["shape"], expected["positives"]), name

@@ -1,6 +1,7 @@
 """`certify info` and `certify generate`."""
 
 from collections.abc import Sequence
+from dataclasses import asdict
 from pathlib import Path
 
 import numpy as np
@@ -11,30 +12,26 @@ from certify.cli.output import note, show, show_json
 from certify.errors import InputError
 from certify.proof.archive import ensure_writable, replacing
 from certify.proof.matrix import Matrix
-from certify.report.text import describe_matrix, wrapped
+from certify.questions.info import profile
+from certify.report.info import describe_profile
 from certify.solvers.families import MOST_ENTRIES, generate
 
 
 def show_info(source: Source, json: bool, quiet: bool) -> None:
-    matrix = source.read(quiet).matrix
+    reading = source.read(quiet)
+    found = profile(reading)
     if json:
-        show_json({"matrix": matrix.summary()})
-        return
-    show(wrapped(describe_matrix(matrix)))
-    for name, side in (("query", matrix), ("document", matrix.transposed)):
-        ones = np.diff(side.positives.indptr)
-        spread = f"{ones.min():,} to {ones.max():,}, median {np.median(ones):g}"
-        show(f"Positives per {name}: {spread}; {int((ones == 0).sum()):,} with none.")
-    show(f"SHA-256 of the entries: {matrix.sha256}")
+        show_json({"matrix": reading.matrix.summary(), "reading": reading.record(), "structure": asdict(found)})
+    else:
+        show(describe_profile(reading.matrix, found))
 
 
 def write_generated(family: str, sizes: Sequence[float], path: Path | None, seed: int, json: bool, quiet: bool) -> None:
     if path and path.suffix not in (".npz", ".npy"):
         raise InputError(f"{path}: a generated matrix is written as .npz or .npy")
-    if path:
-        ensure_writable(path)
-    positives = generate(family, *sizes, seed=seed)
     path = path or Path("-".join([family, *(f"{size:.12g}" for size in sizes)]) + ".npz")
+    ensure_writable(path)
+    positives = generate(family, *sizes, seed=seed)
     summary = Matrix.full(positives).summary()
     if path.suffix == ".npy" and summary["queries"] * summary["documents"] > MOST_ENTRIES:
         raise InputError(f"{path}: the matrix is too large to write densely; use .npz")

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from enum import IntEnum
 from typing import TextIO
 
-from certify.errors import CertificateRejected, CertifyError, InputError
+from certify.errors import CertificateRejected, CertifyError, InputError, OutputError
 from certify.report.numbers import printable
 
 
@@ -24,7 +24,12 @@ def status_of(error: CertifyError) -> Exit:
 
 
 def show(text: str) -> None:
-    _write(text, sys.stdout)
+    try:
+        _write("\n".join(map(printable, text.split("\n"))), sys.stdout)
+    except BrokenPipeError:
+        raise  # the reader has all that it wants, and typer leaves quietly
+    except OSError as error:
+        raise OutputError(f"standard output: cannot write: {error.strerror}") from error
 
 
 def show_json(value: object) -> None:
@@ -51,9 +56,9 @@ def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
 
     columns = (
         SpinnerColumn(),
-        TextColumn("{task.description}"),
+        TextColumn("{task.description}", markup=False),
         TimeElapsedColumn(),
-        TextColumn("{task.fields[state]}"),
+        TextColumn("{task.fields[state]}", markup=False),
     )
     with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as display:
         tasks: dict[str, TaskID] = {}
@@ -62,8 +67,8 @@ def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
             if stage not in tasks:
                 for earlier in tasks.values():
                     display.update(earlier, completed=1)
-                tasks[stage] = display.add_task(stage, total=1, state=state)
-            display.update(tasks[stage], state=state)
+                tasks[stage] = display.add_task(printable(stage), total=1, state="")
+            display.update(tasks[stage], state=printable(state))
 
         yield report
 

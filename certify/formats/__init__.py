@@ -1,52 +1,114 @@
-"""One way in for every matrix: it is read rightly, or an InputError says what is wrong with it."""
+"""One way in for every matrix: it is read rightly, or an InputError says what is wrong with it.
+
+A reader turns its format into `Graded` pairs, and `graded.decide` applies the reading rules to those.
+`catalog` lists the formats of files, and `objects` those of Python.
+"""
 
 import os
-import re
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from certify.errors import InputError
-from certify.formats import jsonl, numpy_files, qrels, text
+from certify.formats import catalog, corpus, irds, sources
+from certify.formats.arrays import from_array
+from certify.formats.graded import Graded, decide
 from certify.formats.objects import from_object
-from certify.formats.reading import Reading
+from certify.formats.options import ReadOptions
+from certify.formats.reading import Reading, ReadMatrix
 from certify.proof.matrix import Matrix
 
-_JSON_START = re.compile(r"""[\s\[]*\{\s*(["']|$)""")
-
-__all__ = ["Reading", "read", "read_as_recorded", "read_matrix"]
+__all__ = ["ReadOptions", "Reading", "read", "read_as_recorded", "read_matrix", "recorded_options"]
 
 
-def read_matrix(source: object) -> Matrix:
-    """The matrix of a path, array, scipy.sparse matrix, torch tensor, qrels dict or networkx graph."""
-    return read(source).matrix
+def read_matrix(source: object, **options: Any) -> Matrix:
+    """The matrix of a path, array, sparse matrix, tensor, data frame, graph, qrels dict or iterable of qrels.
+
+    The options are those of the command: `format`, `key`, `columns`, `blank`, `min_grade`, `graph`, `transpose`,
+    `corpus` and `corpus_size`. A certificate about the result records them.
+    """
+    return ReadMatrix.of(read(source, **options))
 
 
-def read_as_recorded(source: object, record: object) -> Matrix:
-    """The matrix of `source`, read as a certificate's record says. The record is unchecked, and may have any form."""
-    return read_matrix(source)
+def read(source: object, **options: Any) -> Reading:
+    """Like `read_matrix`, together with how it was read."""
+    checked = ReadOptions.checked(options)
+    if checked.corpus is None:
+        return _read(source, checked, None)
+    with _naming(checked.corpus):
+        documents = corpus.ids_in(sources.content_of(checked.corpus))
+    return _read(source, checked, documents)
 
 
-def read(source: object) -> Reading:
+def recorded_options(record: object) -> ReadOptions:
+    """The options in a certificate's record of its reading. The record is unchecked, and may have any form."""
+    given = record.get("options", {}) if isinstance(record, dict) else {}
+    with _naming("the certificate's record of its reading"):
+        if not isinstance(given, dict):
+            raise InputError("the options are not an object")
+        return ReadOptions.checked(given)
+
+
+def read_as_recorded(source: object, record: object, document_ids: Iterable[str] | None = None) -> Matrix:
+    """The matrix of `source`, read as a certificate's record says.
+
+    No file but `source` is opened: the certificate's own `document_ids` stand in for a recorded corpus. The
+    options of a file are not applied to a Python object, which is taken to be the result, nor the reverse.
+    """
+    was_file = isinstance(record, dict) and record.get("source") is not None
+    if isinstance(source, Matrix | Reading) or was_file != isinstance(source, str | os.PathLike):
+        return read(source).matrix
+    options = recorded_options(record)
+    return _read(source, options, document_ids if options.corpus else None).matrix
+
+
+def _read(source: object, options: ReadOptions, documents: Iterable[str] | None) -> Reading:
+    if options.format not in (None, *catalog.NAMES):
+        raise InputError(f"there is no format {options.format!r:.40}; --format may be {', '.join(catalog.NAMES)}")
+    if isinstance(source, Matrix | Reading):
+        return _read_again(source, options, documents)
     if not isinstance(source, str | os.PathLike):
-        return from_object(source)
-    path = Path(source)
+        return decide(from_object(source, options), options, documents)
+    name = os.fsdecode(source)
+    with _naming("standard input" if name == sources.STANDARD_INPUT else name):
+        reading = decide(_from_name(name, options), options, documents)
+    return reading.named(name if name.startswith(irds.PREFIX) else Path(name).absolute().name)
+
+
+def _from_name(name: str, options: ReadOptions) -> Graded:
+    if name.startswith(irds.PREFIX):
+        return irds.read(name.removeprefix(irds.PREFIX), options)
+    path = Path(name)
+    if name == sources.STANDARD_INPUT or not path.is_dir():
+        return catalog.read_content(sources.content_of(name), options)
+    split = sources.split_of(path, options.key)
+    with _naming(inner := split.relative_to(path).as_posix()):
+        graded = catalog.read_content(sources.content_of(split), replace(options, key=None))
+    return replace(graded, format=f"a BEIR folder, whose {inner} is {graded.format}")
+
+
+def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Iterable[str] | None) -> Reading:
+    matrix = source.matrix if isinstance(source, Reading) else source
+    if options == ReadOptions():
+        earlier = source.reading if isinstance(source, ReadMatrix) else source
+        return replace(earlier, matrix=matrix) if isinstance(earlier, Reading) else Reading(matrix, "Matrix")
+    options.refuse("a Matrix", "format", "key", "columns", "blank", "min_grade")
+    if matrix.free:
+        raise InputError("reading options do not apply to a Matrix with free pairs")
+    graded = from_array(matrix.positives, "Matrix")
+    return decide(replace(graded, query_ids=matrix.query_ids, document_ids=matrix.document_ids), options, documents)
+
+
+@contextmanager
+def _naming(name: object) -> Iterator[None]:
+    """Every failure becomes one line that starts with the name."""
     try:
-        return _read_file(path).named(path.name)
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from error
+        raise InputError(f"{name}: {error}") from error
     except OSError as error:
-        raise InputError(f"{path}: cannot read: {error.strerror or error}") from error
+        raise InputError(f"{name}: cannot read: {error.strerror or error}") from error
     except MemoryError as error:
-        raise InputError(f"{path}: there is not enough memory to read it") from error
-
-
-def _read_file(path: Path) -> Reading:
-    """Formats are recognised by content."""
-    content = path.read_bytes()
-    if content.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return numpy_files.read_npz(content)
-    if content.startswith(b"\x93NUMPY"):
-        return numpy_files.read_npy_file(content)
-    lines = text.numbered_lines(content)
-    # A stray line above the JSON is better reported by the JSON reader.
-    is_json = any(_JSON_START.match(line) for _, line in lines[:3])
-    return jsonl.read(lines) if is_json else qrels.read(lines)
+        raise InputError(f"{name}: there is not enough memory to read it") from error

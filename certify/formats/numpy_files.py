@@ -2,7 +2,7 @@
 
 import io
 import zipfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -11,41 +11,56 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from certify.errors import InputError
-from certify.formats.arrays import from_dense, from_sparse
-from certify.formats.reading import Reading, require_shape
+from certify.formats.arrays import from_array, from_one_of
+from certify.formats.graded import Graded
+from certify.formats.limits import GRANTED_TO_ARRAYS, require_shape, require_unpacked
+from certify.formats.options import ReadOptions
 from certify.proof.archive import DAMAGE, Archive, PickledArray, read_npy
 
-MOST_BYTES = 8e9  # unpacked
+PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
+_PARTS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets")
 
 
-def read_npy_file(content: bytes) -> Reading:
+def read_npy_file(content: bytes, options: ReadOptions) -> Graded:
     with _explaining_damage():
-        return from_dense(read_npy(io.BytesIO(content), len(content)), "dense .npy")
+        return from_array(read_npy(io.BytesIO(content), len(content)), "dense .npy")
 
 
-def read_npz(content: bytes) -> Reading:
+def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Graded:
     with _explaining_damage(), zipfile.ZipFile(io.BytesIO(content)) as file:
         archive = Archive(file)
         if "manifest.json" in archive.names:
             raise InputError("it is a certificate, not a matrix; check it with `certify verify`")
-        if archive.unpacked_size > MOST_BYTES:
-            raise InputError(
-                f"it unpacks to {archive.unpacked_size / 1e9:,.0f} GB, past the limit of {MOST_BYTES / 1e9:.0f}"
-            )
-        arrays = {name[:-4]: archive.array(name[:-4]) for name in archive.names if name.endswith(".npy")}
-        if {"format", "shape", "data"} <= set(arrays):
-            return from_sparse(_sparse(arrays), "sparse .npz")
+        require_unpacked(archive.unpacked_size, len(content), GRANTED_TO_ARRAYS)
 
-    tables = [name for name, array in arrays.items() if array.ndim == 2]
-    if len(tables) > 1:
-        raise InputError(f"it holds several matrices ({', '.join(map(repr, tables))}); save the one to use alone")
-    if not tables:
-        found = ", ".join(f"{name!r} of shape {array.shape}" for name, array in arrays.items()) or "no numpy array"
-        raise InputError(f"it holds no two-dimensional array or scipy sparse matrix; found {found}")
-    return from_dense(arrays[tables[0]], f"dense .npz (array {tables[0]!r})")
+        arrays, pickled = {}, [name for name in archive.names if name.endswith(".pkl")]
+        for name in (name[:-4] for name in archive.names if name.endswith(".npy")):
+            try:
+                arrays[name] = archive.array(name)
+            except PickledArray:
+                pickled.append(name)
+        matrices = _with_parts_joined(arrays)
+        if pickled and (options.key in pickled or not any(array.ndim == 2 for array in matrices.values())):
+            raise InputError(PICKLED)
+        if "" in matrices and options.key is None:  # parts without a prefix are what the file is about
+            matrices = {"": matrices[""]}
+        graded = from_one_of(matrices, options.key, format)
+    return graded.noting(f"pickled members ({len(pickled):,}) were not loaded") if pickled else graded
 
 
-def _sparse(arrays: dict[str, NDArray[Any]]) -> Any:
+def _with_parts_joined(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:
+    """`adj_data`, `adj_indices`, `adj_indptr` and `adj_shape` become the sparse matrix `adj`."""
+    joined: dict[str, Any] = dict(arrays)
+    for prefix in (name.removesuffix("data") for name in arrays if name.endswith("data")):
+        parts = {part: arrays[prefix + part] for part in _PARTS if prefix + part in arrays}
+        if "indptr" in parts or ("shape" in parts and parts.keys() & {"format", "row", "coords"}):
+            for part in parts:
+                joined.pop(prefix + part, None)
+            joined[prefix.rstrip("_./-")] = _sparse(parts)
+    return joined
+
+
+def _sparse(arrays: Mapping[str, NDArray[Any]]) -> Any:
     def integers(name: str) -> NDArray[np.int64]:
         if name not in arrays or arrays[name].dtype.kind not in "iu":
             raise ValueError(f"the sparse matrix has no integer array {name!r}")
@@ -53,7 +68,15 @@ def _sparse(arrays: dict[str, NDArray[Any]]) -> Any:
 
     shape = tuple(integers("shape").ravel().tolist())
     require_shape(shape)
-    layout, data = str(arrays["format"].astype(str).item()), arrays["data"]
+    if "format" in arrays:
+        layout = str(arrays["format"].astype(str).item())
+    elif "indptr" in arrays:
+        layout = "csc" if shape[0] != arrays["indptr"].size - 1 == shape[1] else "csr"
+    else:
+        layout = "coo"
+
+    data = arrays["data"]
+    data = data.astype(np.float32) if data.dtype == np.float16 else data  # scipy has no sparse float16
     parts: tuple[Any, ...]
     if layout in ("csr", "csc", "bsr"):
         parts = (data, integers("indices"), integers("indptr"))
@@ -64,7 +87,7 @@ def _sparse(arrays: dict[str, NDArray[Any]]) -> Any:
     elif layout == "dia":
         parts = (data, np.clip(integers("offsets"), -shape[0], shape[1]))
     else:
-        raise ValueError(f"{layout!r} is no sparse layout")
+        raise ValueError(f"{layout!r:.40} is no sparse layout")
     return getattr(sparse, f"{layout}_array")(parts, shape=shape)
 
 
@@ -73,8 +96,6 @@ def _explaining_damage() -> Iterator[None]:
     try:
         yield
     except PickledArray as error:
-        raise InputError(
-            "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
-        ) from error
+        raise InputError(PICKLED) from error
     except (*DAMAGE, ZeroDivisionError) as error:
         raise InputError(f"the file is damaged: {error}") from error

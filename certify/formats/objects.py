@@ -1,79 +1,96 @@
-"""Matrices that a Python program already holds. Neither torch nor networkx is imported to recognise its types."""
+"""Matrices that a Python program already holds. No library is imported just to recognise its types."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, issparse
 
 from certify.errors import InputError
-from certify.formats.arrays import from_dense, from_sparse
-from certify.formats.judgements import Judgements, grade_of, id_of
-from certify.formats.reading import Reading, require_shape
-from certify.proof.matrix import Matrix
+from certify.formats import frames, tables
+from certify.formats.arrays import from_array
+from certify.formats.fields import RUN
+from certify.formats.graded import Graded
+from certify.formats.limits import require_shape
+from certify.formats.options import ReadOptions
+from certify.formats.records import from_nested, from_records
+from certify.formats.sheet import Sheet, cell_of
 
 
-def from_object(source: Any) -> Reading:
-    if isinstance(source, Matrix):
-        return Reading(source, "Matrix")
-    if issparse(source):
-        return from_sparse(source, "sparse matrix")
+def from_object(source: Any, options: ReadOptions) -> Graded:
+    options.refuse("a Python object", "key")
+    if _is(source, "pandas", "DataFrame"):
+        return frames.read(source, options)
+    if hasattr(source, "qrels_iter"):  # a data set of ir_datasets
+        source = source.qrels_iter()
+    is_graph, is_array = _is(source, "networkx", "Graph"), issparse(source) or hasattr(source, "__array__")
+    if isinstance(source, Iterable) and not (is_graph or is_array or isinstance(source, Mapping | bytes | memoryview)):
+        return _from_items(source, options)
+
+    options.refuse(f"a {type(source).__name__}", "format", "columns")
     if isinstance(source, Mapping):
-        return _from_qrels(source)
+        return from_nested(source.items(), "qrels dict", options)
+    if issparse(source):
+        return from_array(source, "sparse matrix")
     if _is(source, "torch", "Tensor"):
         return _from_tensor(source.detach().cpu())
-    if _is(source, "networkx", "Graph"):
-        return _from_graph(source)
-    if np.ma.is_masked(source):
-        raise InputError("the array has masked entries; fill them with 0 or 1 first")
-    try:
-        array = np.asarray(source)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"the rows do not form a matrix: {error}") from error
-    if array.ndim == 0:
-        raise InputError(f"a {type(source).__name__} is no matrix: pass an array, a qrels dict, a graph or a path")
-    return from_dense(array, "array")
+    return _from_graph(source) if is_graph else _from_array_like(source)
 
 
 def _is(source: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(source, getattr(sys.modules[module], name))
 
 
-def _from_qrels(qrels: Mapping[Any, Any]) -> Reading:
-    """{query: {document: grade}}, or {query: its relevant documents}."""
-    judgements = Judgements()
-    for query, judged in qrels.items():
-        try:
-            name = id_of(query)
-            judgements.queries.setdefault(name, len(judgements.queries))
-            if isinstance(judged, str | bytes) or not isinstance(judged, Collection):
-                raise ValueError("expected {document: grade}, or a list of documents")
-            if not isinstance(judged, Mapping):  # a set's own order changes from run to run
-                judged = dict.fromkeys(sorted(judged, key=str) if isinstance(judged, set | frozenset) else judged, 1)
-            for document, grade in judged.items():
-                judgements.add(name, id_of(document), grade_of(grade))
-        except (ValueError, TypeError) as error:
-            raise InputError(f"query {query!r}: {error}") from error
-    return judgements.reading("qrels dict")
+def _from_items(source: Iterable[Any], options: ReadOptions) -> Graded:
+    """Judgements with named fields, rows with ids in them, or the rows of an array."""
+    items = iter(sorted(source, key=str) if isinstance(source, set) else source)
+    if (first := next(items, None)) is None:
+        raise InputError("it holds no judgements")
+    items = chain([first], items)
+    if type(first).__name__.endswith("ScoredDoc"):  # what ir_datasets and ir_measures call a line of a run
+        raise InputError(RUN)
+    if isinstance(first, Mapping) or hasattr(first, "_fields"):
+        return from_records(enumerate(items, 1), "qrels records", "item", options)
+
+    rows = list(items)
+    is_table = all(isinstance(row, list | tuple) and row for row in rows)
+    if is_table and (options.format or options.columns or any(isinstance(cell, str) for cell in first)):
+        numbered = [(number, list(map(cell_of, row))) for number, row in enumerate(rows, 1)]
+        return tables.read(Sheet(lambda: iter(numbered), "from a list", "item"), options)
+    return _from_array_like(rows)
 
 
-def _from_tensor(tensor: Any) -> Reading:
+def _from_array_like(source: Any) -> Graded:
+    if np.ma.is_masked(source) or (isinstance(source, list) and any(map(np.ma.is_masked, source))):
+        raise InputError("the array has masked entries; fill them with 0 or 1 first")
+    try:
+        array = np.asarray(source)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"the rows do not form a matrix: {error}") from error
+    if array.ndim == 0:
+        raise InputError(f"a {type(source).__name__} is no matrix: pass an array, qrels, a frame, a graph or a path")
+    return from_array(array, "array")
+
+
+def _from_tensor(tensor: Any) -> Graded:
     require_shape(tuple(tensor.shape))
     if tensor.is_floating_point() and tensor.element_size() < 4:  # numpy has no bfloat16
         tensor = tensor.float()
     if tensor.layout == sys.modules["torch"].strided:
-        return from_dense(tensor.numpy(), "tensor")
+        return from_array(tensor.numpy(), "tensor")
     entries = tensor.to_sparse_coo().coalesce()
     rows, columns = entries.indices().numpy()
-    return from_sparse(coo_array((entries.values().numpy(), (rows, columns)), shape=tuple(tensor.shape)), "tensor")
+    return from_array(coo_array((entries.values().numpy(), (rows, columns)), shape=tuple(tensor.shape)), "tensor")
 
 
-def _from_graph(graph: Any) -> Reading:
+def _from_graph(graph: Any) -> Graded:
     """The adjacency matrix: each node is a query and a document, and each edge a positive."""
     require_shape((len(graph), len(graph)))
     ids = tuple(map(str, graph))
     if len(set(ids)) < len(ids):
         raise InputError("two nodes of the graph have the same name as text")
     adjacency = sys.modules["networkx"].to_scipy_sparse_array(graph, weight=None, dtype=np.int64)
-    return Reading(Matrix.full(adjacency, ids, ids), "graph")
+    return replace(from_array(adjacency > 0, "graph"), query_ids=ids, document_ids=ids)

@@ -1,10 +1,20 @@
 """A matrix together with how it was read."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, fields, replace
 from typing import Any
 
-from certify.errors import InputError
-from certify.proof.matrix import MAX_SIDE, Matrix
+from numpy.typing import NDArray
+
+from certify.formats.options import ReadOptions
+from certify.proof.matrix import Matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Tally:
+    """The distinct grades or entries, in increasing order, and how often each occurs."""
+
+    values: NDArray[Any]
+    counts: NDArray[Any]
 
 
 @dataclass(frozen=True)
@@ -13,18 +23,29 @@ class Reading:
     format: str
     notes: tuple[str, ...] = ()  # each a choice that the user might not expect
     source: str | None = None
+    options: ReadOptions = field(default_factory=ReadOptions)
+    grades: Tally | None = None
+    repeats: int = 0  # judgements of a pair that had been judged before
 
     def named(self, source: str) -> "Reading":
         return replace(self, source=source)
 
     def record(self) -> dict[str, Any]:
-        return {"source": self.source, "format": self.format, "notes": list(self.notes)}
+        notes, options = list(self.notes), self.options.record()
+        return {"source": self.source, "format": self.format, "notes": notes, "options": options}
+
+    def __str__(self) -> str:
+        options = str(self.options)
+        return "; ".join([f"{self.format}, with {options}" if options else self.format, *self.notes])
 
 
-def require_shape(shape: tuple[int, ...]) -> None:
-    if len(shape) != 2:
-        raise InputError(f"a matrix needs two dimensions, queries by documents, and this has the shape {shape}")
-    if min(shape) < 1:
-        raise InputError(f"the matrix is empty: its shape is {shape}")
-    if max(shape) > MAX_SIDE:
-        raise InputError(f"the shape {shape} is past the limit of {MAX_SIDE:,} on each side")
+@dataclass(frozen=True, eq=False, repr=False)
+class ReadMatrix(Matrix):
+    """A matrix that remembers its reading, for the record of any certificate about it."""
+
+    reading: Reading | None = None
+
+    @classmethod
+    def of(cls, reading: Reading) -> "ReadMatrix":
+        parts = {part.name: getattr(reading.matrix, part.name) for part in fields(Matrix)}
+        return cls(**parts, reading=reading)

@@ -1,41 +1,48 @@
 """From bytes to lines, in the encodings and line endings that people save."""
 
 import codecs
-import re
+import io
+from collections.abc import Iterator
+from itertools import islice
 from typing import TypeAlias
 
 from certify.errors import InputError
 
-Lines: TypeAlias = list[tuple[int, str]]  # each with its number in the file, from 1
+Line: TypeAlias = tuple[int, str]  # with its number in the file, from 1
+
+# Lines that are looked at to find the format, the separator and the header.
+SAMPLE = 100
 
 _MARKS = (
+    (codecs.BOM_UTF8, "utf-8"),
     (codecs.BOM_UTF32_LE, "utf-32"),
     (codecs.BOM_UTF32_BE, "utf-32"),
     (codecs.BOM_UTF16_LE, "utf-16"),
     (codecs.BOM_UTF16_BE, "utf-16"),
 )
-_OTHER_FORMATS = {
-    b"\x1f\x8b": "it is compressed with gzip; unpack it first",
-    b"MATLAB": "MATLAB files are not read; save the matrix with scipy.sparse.save_npz",
-    b"%%Matrix": "Matrix Market files are not read; save the matrix with scipy.sparse.save_npz",
-    b"%Matrix": "Matrix Market files are not read; save the matrix with scipy.sparse.save_npz",
-}
-_CONTROL = re.compile(r"[\x00-\x08\x0e-\x19]")
+_CONTROL = [bytes([code]) for code in (*range(0x09), *range(0x0E, 0x1A))]
+_NOT_TEXT = "it is not text, nor any format that certify reads"
 
 
-def numbered_lines(content: bytes) -> Lines:
-    """The lines that are not blank. There is at least one."""
-    for start, advice in _OTHER_FORMATS.items():
-        if content.startswith(start):
-            raise InputError(advice)
-    text = _decoded(content).replace("\ufeff", "").removesuffix("\x1a")
-    if _CONTROL.search(text):
-        raise InputError("it is not text, .npz or .npy")
-    lines = text.replace("\r\n", "\n").replace("\r", "\n").split("\n")
-    numbered = [(number, line) for number, line in enumerate(lines, 1) if line and not line.isspace()]
-    if not numbered:
-        raise InputError("the file is empty")
-    return numbered
+class Text:
+    """Lines are made as they are needed, so a large file costs no more than its bytes."""
+
+    def __init__(self, content: bytes) -> None:
+        if not content.isascii():
+            content = _decoded(content).replace("\ufeff", "").encode()
+        self.utf8 = content.removesuffix(b"\x1a")
+        if any(code in self.utf8 for code in _CONTROL):
+            raise InputError(_NOT_TEXT)
+        self.sample = [] if self.utf8.isspace() else list(islice(self.filled_lines(), SAMPLE))
+        if not self.sample:
+            raise InputError("the file is empty")
+
+    def lines(self) -> Iterator[Line]:
+        """Each ends in a newline, but perhaps the last."""
+        return enumerate(io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8"), 1)
+
+    def filled_lines(self) -> Iterator[Line]:
+        return ((number, line) for number, line in self.lines() if not line.isspace())
 
 
 def _decoded(content: bytes) -> str:
@@ -45,4 +52,4 @@ def _decoded(content: bytes) -> str:
             return content.decode(encoding)
         except UnicodeDecodeError:
             continue
-    raise InputError("it is not text, .npz or .npy")
+    raise InputError(_NOT_TEXT)

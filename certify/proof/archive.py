@@ -4,6 +4,7 @@ import json
 import math
 import os
 import secrets
+import stat
 import tokenize
 import warnings
 import zipfile
@@ -37,6 +38,8 @@ DAMAGE = (
 
 # Parsed, a byte of JSON can take this many.
 JSON_GROWTH = 25
+# Far more than a manifest needs, and far less than the recursion of whatever compares or prints it can bear.
+MAX_JSON_DEPTH = 50
 
 
 class PickledArray(ValueError):
@@ -87,7 +90,9 @@ class Archive:
     def json(self, name: str) -> Any:
         member = self._member(name)
         with self._file.open(member) as stream:
-            return json.loads(stream.read(member.file_size), object_pairs_hook=_without_repeats)
+            value = json.loads(stream.read(member.file_size), object_pairs_hook=_without_repeats)
+        _require_shallow(value)
+        return value
 
     def _member(self, name: str) -> zipfile.ZipInfo:
         if name not in self.unread:
@@ -104,7 +109,12 @@ def open_archive(path: Path) -> Iterator[Archive]:
 
 def write_archive(path: Path, members: Mapping[str, Any]) -> None:
     """Writes names that end in `.json` as JSON and the others as arrays, in one atomic step."""
-    with replacing(path) as file, zipfile.ZipFile(file, "w", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
+    with replacing(path) as file:
+        pack(file, members, zipfile.ZIP_DEFLATED)
+
+
+def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
+    with zipfile.ZipFile(file, "w", compression, compresslevel=1) as archive:
         for name, value in members.items():
             if name.endswith(".json"):
                 archive.writestr(name, json.dumps(value, indent=1, allow_nan=False))
@@ -136,15 +146,38 @@ def _scratch(path: Path) -> Iterator[tuple[Path, Path]]:
     target = Path(os.path.realpath(path))
     scratch = target.parent / f".certify-{secrets.token_hex(6)}.tmp"
     try:
-        if target.exists() and not target.is_file():
-            raise OutputError(f"{path}: cannot write: it is not a regular file")
+        mode = _mode_of_older(path, target)
         scratch.touch(exist_ok=False)
+        if mode is not None:
+            scratch.chmod(mode)
         yield scratch, target
     except OSError as error:
         raise OutputError(f"{path}: cannot write: {error.strerror or error}") from error
     finally:
         with suppress(OSError):
             scratch.unlink()
+
+
+def _mode_of_older(path: Path, target: Path) -> int | None:
+    """The permissions that the new file inherits. Renaming would replace even a file that is write-protected."""
+    try:
+        mode = target.stat().st_mode
+    except FileNotFoundError:
+        return None
+    if not stat.S_ISREG(mode):
+        raise OutputError(f"{path}: cannot write: it is not a regular file")
+    if not (mode & stat.S_IWUSR and os.access(target, os.W_OK)):
+        raise OutputError(f"{path}: cannot write: it is write-protected")
+    return stat.S_IMODE(mode)
+
+
+def _require_shallow(value: object) -> None:
+    level = [value]
+    for _ in range(MAX_JSON_DEPTH):
+        parts = (part.values() if isinstance(part, dict) else part for part in level if isinstance(part, dict | list))
+        level = [inner for part in parts for inner in part if isinstance(inner, dict | list)]
+    if level:
+        raise ValueError(f"its JSON is nested past the limit of {MAX_JSON_DEPTH} levels")
 
 
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -4,6 +4,8 @@ import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
 
+from certify.errors import escaped
+
 Exact = float | Fraction
 
 
@@ -30,7 +32,7 @@ def counted(count: int, singular: str, plural: str | None = None) -> str:
 
 def printable(text: object, limit: int | None = None) -> str:
     """Ids and stored notes come from other people, and must not reach a terminal as control codes."""
-    shown = "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in str(text))
+    shown = escaped(str(text))
     return shown if limit is None or len(shown) <= limit else shown[: limit - 3] + "..."
 
 

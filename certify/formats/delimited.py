@@ -1,0 +1,126 @@
+"""Text in columns: finds the one separator of a file, and splits its lines."""
+
+import csv
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+
+from certify.errors import InputError
+from certify.formats.fields import is_number, named_fields
+from certify.formats.options import ReadOptions
+from certify.formats.outline import ends_in_grade, modal_width, named_header
+from certify.formats.sheet import Cells, Remarks, Row, Sheet, used
+from certify.formats.text import Line, Text
+
+SPACES = " "  # stands for any run of white space
+
+# In the order that settles a tie: a later one is more likely to occur inside an id or a number.
+SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
+_ALLOWED = {"tsv": "\t", "beir": "\t", "csv": ";,", "trec": SPACES, "text": SPACES}
+_COMMENT = ("# ", "% ", "#\n", "%\n", "##", "%%")
+
+
+def sheet_of(text: Text, options: ReadOptions) -> Sheet:
+    allowed = _ALLOWED.get(options.format or "", SEPARATORS)
+    separator, remarks = _separator({sign: _tried(text.sample, sign) for sign in allowed}, options), Remarks()
+    kind = f"separated by {SEPARATORS[separator]}"
+    return Sheet(lambda: split(text.lines(), separator, remarks), kind, "line", remarks=remarks)
+
+
+def split(lines: Iterator[Line], separator: str, remarks: Remarks) -> Iterator[Row]:
+    for number, line in lines:
+        if line.startswith(_COMMENT):
+            cells = _commented(number, line, separator, remarks)
+        elif separator == SPACES:
+            cells = line.split()
+        else:
+            parts = _unquoted(number, line, lines, separator) if '"' in line else line.split(separator)
+            cells = [part.strip() for part in parts]
+        if any(cells):
+            yield number, cells
+
+
+def _commented(number: int, line: str, separator: str, remarks: Remarks) -> Cells:
+    """Nothing, unless the line is a header behind a comment sign, or a full judgement whose id starts with one."""
+    cells = line.split() if separator == SPACES else [part.strip() for part in line.split(separator)]
+    names = cells[1:] if separator == SPACES else cells
+    if len(names) <= 4 and named_fields(names):
+        return names
+    if separator != SPACES and ends_in_grade(cells):
+        remarks["what starts like a comment but ends in a number was read as data"].add(number)
+        return cells
+    remarks["comments were left out"].add(number)
+    return []
+
+
+def _unquoted(number: int, line: str, rest: Iterator[Line], separator: str) -> list[str]:
+    """A quoted cell may go on over the next lines, but only by the strict rules: a stray quote must not eat them."""
+    taken = [line]
+
+    def continued() -> Iterator[str]:
+        yield line
+        for _, following in rest:
+            taken.append(following)
+            yield following
+
+    try:
+        return next(csv.reader(continued(), delimiter=separator, skipinitialspace=True, strict=True))
+    except csv.Error as error:
+        if len(taken) == 1 and line.count('"') % 2 == 0:
+            with suppress(csv.Error):
+                return next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        raise InputError(f"line {number}: a quoted cell does not end as it should: {error}") from error
+
+
+def _tried(sample: Iterable[Line], separator: str) -> list[Row]:
+    rows: list[Row] = []
+    with suppress(InputError):  # the sample may end inside a quoted cell; a real fault is met again in reading
+        rows.extend(split(iter(sample), separator, Remarks()))
+    return rows
+
+
+def _separator(splits: dict[str, list[Row]], options: ReadOptions) -> str:
+    """The one that shows a header, else the one under which the most lines are alike."""
+    for separator, rows in splits.items():
+        if named_header(rows, options):
+            return separator
+    tables = {separator: [cells for _, cells in rows] for separator, rows in splits.items()}
+    words = tables.pop(SPACES, [])
+    if not tables:
+        return SPACES
+    if words and all(len(cells) >= 3 and all(map(_has_only_decimal_commas, cells)) for cells in words):
+        tables.pop(",", None)
+    best = max(tables, key=lambda separator: _agreement(tables[separator]))
+    return _against_spaces(best, tables[best], words) if words else best
+
+
+def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> str:
+    """Spaces split every file, so they win only where they do better than the separator."""
+    (graded, alike), (graded_words, alike_words) = _agreement(table), _agreement(words)
+    width, most = modal_width(table), modal_width(words)
+    if not alike or (graded_words >= graded and alike_words > alike):
+        return SPACES
+    if graded_words < len(words) or width == most or any(cell.endswith(separator) for cell in words[0]):
+        return separator
+    if separator == "\t" and any(cell == "" or "  " in cell for cells in table for cell in cells[: used(cells)]):
+        return SPACES if most == 4 or graded < graded_words else separator  # white space that aligns columns
+    if width == 2 and most == 4 and all(cells[1].upper() in ("0", "Q0") for cells in words):
+        return SPACES
+    if (width == 2 and most <= 4) or (separator == "\t" and (width, most) == (3, 4)):
+        format = "tsv" if separator == "\t" else "csv"
+        raise InputError(
+            f"it could be {most} columns separated by spaces (--format text), or {width} separated by "
+            f"{SEPARATORS[separator]} with spaces in the ids (--format {format}); "
+            "say which, or add a header"
+        )
+    return separator
+
+
+def _agreement(table: list[Cells]) -> tuple[int, int]:
+    """Of the lines of the most common width: how many look like judgements, and how many are split at all."""
+    width = modal_width(table)
+    alike = [cells for cells in table if used(cells) <= width <= len(cells) and sum(map(bool, cells)) >= 2]
+    return sum(map(ends_in_grade, alike)), len(alike)
+
+
+def _has_only_decimal_commas(word: str) -> bool:
+    return "," not in word or (is_number(word) and not word.endswith(","))

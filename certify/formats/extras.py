@@ -1,0 +1,14 @@
+"""The libraries that only some formats need."""
+
+from importlib import import_module
+from typing import Any
+
+from certify.errors import InputError
+
+
+def optional(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        package = module.partition(".")[0]
+        raise InputError(f"reading it needs {package}; install it with pip install '.[formats]'") from error

@@ -1,0 +1,45 @@
+"""MATLAB files, of every version.
+
+scipy's reader and the HDF5 library can crash or spin on a damaged file, so they run in a process of
+their own, `matlab_worker`, which answers with an `.npz` of the file's matrices.
+"""
+
+import os
+import re
+import subprocess
+import sys
+
+from certify.errors import InputError
+from certify.formats.graded import Graded
+from certify.formats.numpy_files import read_npz
+from certify.formats.options import ReadOptions
+
+REFUSED = 3  # the worker's exit status when its output is a message
+
+# Time to start on a busy machine, and a speed far below that of any sound file.
+SECONDS_TO_START = 15
+BYTES_A_SECOND = 200_000
+
+# A header that ends in its version and byte order; HDF5 without one; version 4's type, shape and length of a name.
+_START = re.compile(
+    rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)|\x89HDF|[\0-\x34]\0{3}.{8}[\0\1]\0{3}[^\0]\0{3}", re.DOTALL
+)
+
+
+def recognises(content: bytes) -> bool:
+    return bool(_START.match(content))
+
+
+def read(content: bytes, options: ReadOptions) -> Graded:
+    command = [sys.executable, "-P", "-m", "certify.formats.matlab_worker", ascii(options.key)]
+    environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
+    limit = SECONDS_TO_START + len(content) / BYTES_A_SECOND
+    try:
+        worker = subprocess.run(command, input=content, capture_output=True, env=environment, timeout=limit)
+    except subprocess.TimeoutExpired as error:
+        raise InputError(f"the MATLAB file is damaged: reading it did not end within {limit:.0f} s") from error
+    if worker.returncode == REFUSED:
+        raise InputError(worker.stdout.decode(errors="replace"))
+    if worker.returncode:
+        raise InputError(f"the MATLAB file is damaged: its reader stopped with status {worker.returncode}")
+    return read_npz(worker.stdout, options, "MATLAB")

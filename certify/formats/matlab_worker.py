@@ -1,0 +1,122 @@
+"""Turns the MATLAB file on standard input into an `.npz` on standard output. `matlab` runs this as a process.
+
+The field `A` of the struct `Problem` is named `Problem.A`. A sparse matrix is written as its parts.
+"""
+
+import ast
+import io
+import math
+import sys
+import warnings
+import zipfile
+from collections.abc import Iterator
+from typing import Any, TypeAlias
+
+import numpy as np
+from scipy.io import loadmat, whosmat
+
+from certify.errors import InputError
+from certify.formats.extras import optional
+from certify.formats.limits import GRANTED_TO_ARRAYS, allowance, require_shape, require_unpacked
+from certify.formats.matlab import REFUSED
+from certify.proof.archive import pack
+
+Arrays: TypeAlias = Iterator[tuple[str, Any]]
+
+HDF5 = b"\x89HDF\r\n\x1a\n"
+HEADER_BYTES = 512  # before the HDF5 part of a version 7.3 file
+_NUMERIC = {"double", "single", "logical"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
+
+# Deflate packs at most about 1,000 to 1, and an array is copied a few times on its way out.
+DEFLATE_RATIO, COPIES, INTERPRETER_BYTES = 1100, 4, 600_000_000
+
+
+def main() -> None:
+    content, key = sys.stdin.buffer.read(), ast.literal_eval(sys.argv[1])
+    _cap_memory(len(content))
+    warnings.filterwarnings("error", "Unreadable variable|Duplicate variable")  # scipy would go on without it
+    is_hdf5 = content.startswith(HDF5) or content.startswith(HDF5, HEADER_BYTES)
+    answer = io.BytesIO()
+    try:
+        arrays = dict((_from_hdf5 if is_hdf5 else _from_classic)(content, key))
+        pack(answer, arrays, zipfile.ZIP_STORED)
+    except Exception as error:  # these libraries raise every kind on a damaged file
+        cause = "it declares more data than it can hold" if isinstance(error, MemoryError) else error
+        message = str(error) if isinstance(error, InputError) else f"the MATLAB file is damaged: {cause}"
+        sys.stdout.buffer.write(message.encode(errors="replace"))
+        sys.exit(REFUSED)
+    sys.stdout.buffer.write(answer.getbuffer())
+
+
+def _cap_memory(size: int) -> None:
+    """Sizes inside structs and cells cannot be seen before they are allocated."""
+    if sys.platform == "linux":
+        import resource
+
+        cap = INTERPRETER_BYTES + COPIES * min(allowance(size, GRANTED_TO_ARRAYS), DEFLATE_RATIO * size)
+        if (held := resource.getrlimit(resource.RLIMIT_DATA)[0]) == resource.RLIM_INFINITY or cap < held:
+            resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
+
+
+def _from_classic(content: bytes, key: str | None) -> Arrays:
+    file: Any = io.BytesIO(content)
+    variables = [entry for entry in whosmat(file) if entry[2] in _NUMERIC | {"sparse", "struct"}]
+    variables = [entry for entry in variables if key and entry[0] == key.partition(".")[0]] or variables
+    dense = sum(math.prod(shape) for _, shape, kind in variables if kind not in ("sparse", "logical"))
+    require_unpacked(dense, len(content), GRANTED_TO_ARRAYS)  # a logical one may be sparse too
+    names = [name for name, _, _ in variables]
+    loaded = loadmat(file, variable_names=names)
+    for name in names:
+        yield from _flattened(name, loaded[name])
+
+
+def _flattened(name: str, value: Any) -> Arrays:
+    if hasattr(value, "nnz"):
+        parts = ("data", "row", "col") if value.format == "coo" else ("data", "indices", "indptr")
+        yield from _parts(name, value.format, value.shape, {part: getattr(value, part) for part in parts})
+    elif value.dtype.names and value.size == 1:
+        for field in value.dtype.names:
+            yield from _flattened(f"{name}.{field}", value[field].item())
+    elif value.dtype.kind in "biufc":
+        yield name, value
+
+
+def _from_hdf5(content: bytes, key: str | None) -> Arrays:
+    """HDF5 holds each array transposed. Links, and data stored elsewhere, would open other files."""
+    h5py = optional("h5py")
+    unpacked = 0
+
+    def load(dataset: Any) -> Any:
+        nonlocal unpacked
+        if dataset.external or dataset.is_virtual:
+            raise InputError("it refers to data in other files")
+        require_unpacked(unpacked := unpacked + dataset.nbytes, len(content), GRANTED_TO_ARRAYS)
+        return dataset[()]
+
+    with h5py.File(io.BytesIO(content), "r") as file:
+        nodes: dict[str, Any] = {}
+        file.visititems(lambda path, node: nodes.update({path.replace("/", "."): node}))  # follows no link
+        groups = {name for name, node in nodes.items() if "MATLAB_sparse" in node.attrs}
+        default = "double" if content.startswith(b"MATLAB") else ""  # another program's axes could be either way
+        for name, node in {key: nodes[key]}.items() if key in nodes else nodes.items():
+            kind = np.asarray(node.attrs.get("MATLAB_class", default)).astype(str).item()
+            if name in groups:
+                parts = {part: load(nodes[at]) for part in ("data", "ir", "jc") if (at := f"{name}.{part}") in nodes}
+                shape = (int(node.attrs["MATLAB_sparse"]), parts["jc"].size - 1)
+                data, rows = (parts.get(part, np.zeros(0, dtype=int)).ravel() for part in ("data", "ir"))
+                yield from _parts(name, "csc", shape, {"data": data, "indices": rows, "indptr": parts["jc"].ravel()})
+            elif isinstance(node, h5py.Dataset) and kind in _NUMERIC and node.dtype.kind in "biuf":
+                inner = name.startswith("#") or name.rpartition(".")[0] in groups
+                if not inner and "MATLAB_empty" not in node.attrs:
+                    yield name, load(node).T
+
+
+def _parts(name: str, layout: str, shape: tuple[int, ...], parts: dict[str, Any]) -> Arrays:
+    if min(shape) > 0:
+        require_shape(shape)
+        for part, array in (parts | {"format": layout, "shape": shape}).items():
+            yield f"{name}/{part}", array
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""Rows of cells: what delimited text, a workbook, a Parquet file and a data frame have in common."""
+
+import math
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import dropwhile, islice, takewhile
+from typing import Any, TypeAlias
+
+from certify.errors import InputError
+from certify.formats.text import SAMPLE
+
+Cells: TypeAlias = list[Any]  # text or numbers; a blank cell is ""
+Row: TypeAlias = tuple[int, Cells]  # with its number in the file, from 1
+
+
+class Remarks(defaultdict[str, set[int]]):
+    """The rows that were not read as plain data, by what became of them."""
+
+    def __init__(self) -> None:
+        super().__init__(set)
+
+
+@dataclass(frozen=True)
+class Sheet:
+    rows: Callable[[], Iterator[Row]]  # those that are not blank; each call starts again
+    kind: str  # completes "qrels, ..."
+    unit: str = "row"
+    headed: bool = False  # whether the first row is known to hold the names of the columns
+    remarks: Remarks = field(default_factory=Remarks)
+
+    @cached_property
+    def sample(self) -> list[Row]:
+        return list(islice(self.rows(), SAMPLE))
+
+    def rows_from(self, start: int) -> Iterator[Row]:
+        """The table's body, which starts at the row with that number."""
+        return dropwhile(lambda row: row[0] < start, self.rows())
+
+    def without_margin(self) -> "Sheet":
+        """Without the empty columns that a spreadsheet may have on the left."""
+        margin = min(len(list(takewhile(is_blank, cells))) for _, cells in self.sample)
+
+        def rows() -> Iterator[Row]:
+            for number, cells in self.rows():
+                if used(cells[:margin]):
+                    raise self.error(number, "its first cell is filled, and blank in the rows above; see --blank")
+                yield number, cells[margin:]
+
+        return replace(self, rows=rows) if margin else self
+
+    def error(self, number: int, cause: object) -> InputError:
+        return InputError(f"{self.unit} {number}: {cause}")
+
+    def notes(self) -> Iterator[str]:
+        for remark, numbers in self.remarks.items():
+            first, more = min(numbers), len(numbers) - 1
+            yield f"{remark} ({self.unit} {first}{f' and {more:,} more' if more else ''})"
+
+
+def is_blank(cell: object) -> bool:
+    return isinstance(cell, str) and not cell
+
+
+def used(cells: Sequence[object]) -> int:
+    """The number of cells up to the last that is not blank."""
+    count = len(cells)
+    while count and is_blank(cells[count - 1]):
+        count -= 1
+    return count
+
+
+def fitted(cells: Cells, width: int) -> Cells:
+    """Exactly `width` cells. Only blank ones, which spreadsheets add at the end, are cut off. Raises ValueError."""
+    if not used(cells) <= width <= len(cells):
+        raise ValueError(f"expected {width} columns, and found {used(cells)}")
+    return cells[:width]
+
+
+def cell_of(value: object) -> object:
+    """From a typed table, where None and NaN are blanks, and a column with a blank turns whole numbers into floats."""
+    if isinstance(value, float):
+        return "" if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
+    return "" if value is None else value

@@ -1,0 +1,85 @@
+"""Where the bytes come from: a file, standard input or a BEIR folder, packed with gzip or not."""
+
+import gzip
+import io
+import os
+import sys
+import zlib
+from pathlib import Path
+from typing import IO
+
+from certify.errors import InputError
+from certify.formats.fields import listed
+from certify.formats.limits import GRANTED_TO_TEXT, MOST_BYTES, require_unpacked
+
+STANDARD_INPUT = "-"
+CHUNK = 2**22
+_SPLIT_SUFFIXES = (".tsv", ".csv", ".txt", ".json", ".jsonl", ".parquet")
+
+
+def content_of(name: str | Path) -> bytes:
+    if "\0" in str(name):
+        raise InputError("no file can have that name")
+    if str(name) == STANDARD_INPUT:
+        if sys.stdin is None or sys.stdin.isatty():
+            raise InputError("nothing is piped to standard input")
+        return _unpacked(_all_of(sys.stdin.buffer))
+    with (path := Path(name)).open("rb") as file:
+        _require_size(path.stat().st_size)
+        return _unpacked(_all_of(file))
+
+
+def files_of(name: str | Path) -> list[Path]:
+    """The files that make up an input. Standard input may have been redirected from one."""
+    if str(name) == STANDARD_INPUT:
+        return [Path("/dev/stdin")]
+    path = Path(name)
+    if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        return [path]
+    return [*splits_in(path).values(), *path.glob("corpus.jsonl*"), *path.glob("queries.jsonl*")]
+
+
+def splits_in(folder: Path) -> dict[str, Path]:
+    """The judgements of a BEIR or MTEB folder, by the name that `--key` knows them by."""
+    found = sorted([*folder.glob("qrels/[!.]*"), *folder.glob("qrels.*")])
+    files = [path for path in found if Path(path.name.removesuffix(".gz")).suffix in _SPLIT_SUFFIXES]
+    short = {path.name.partition(".")[0]: path for path in files}
+    return short if len(short) == len(files) else {path.relative_to(folder).as_posix(): path for path in files}
+
+
+def split_of(folder: Path, key: str | None) -> Path:
+    splits = splits_in(folder)
+    if not splits:
+        raise InputError("it is a directory, but no BEIR folder: there are no judgements in qrels/")
+    if key is None and len(splits) > 1:
+        raise InputError(f"it holds several splits ({listed(splits)}); pick one with --key")
+    if key is not None and key not in splits:
+        raise InputError(f"it has no split {key!r:.40}; --key may be one of: {listed(splits)}")
+    return splits[key or min(splits)]
+
+
+def _all_of(stream: IO[bytes]) -> bytes:
+    """A pipe or a device has no size to look at first."""
+    content = io.BytesIO()
+    while chunk := stream.read(CHUNK):
+        _require_size(content.tell() + len(chunk))
+        content.write(chunk)
+    return content.getvalue()
+
+
+def _require_size(size: int) -> None:
+    if size > MOST_BYTES:
+        raise InputError(f"it is past the limit of {MOST_BYTES / 1e9:.0f} GB")
+
+
+def _unpacked(content: bytes) -> bytes:
+    """gzip does not say truly what it unpacks to, so a first pass counts and keeps nothing."""
+    if not content.startswith(b"\x1f\x8b"):
+        return content
+    try:
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+            while file.read(CHUNK):
+                require_unpacked(file.tell(), len(content), GRANTED_TO_TEXT)
+        return gzip.decompress(content)
+    except (OSError, EOFError, zlib.error) as error:
+        raise InputError(f"the gzip file is damaged: {error}") from error

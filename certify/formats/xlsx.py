@@ -1,0 +1,65 @@
+"""Excel workbooks, through openpyxl."""
+
+import io
+import warnings
+import zipfile
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats import tables
+from certify.formats.extras import optional
+from certify.formats.fields import listed
+from certify.formats.graded import Graded
+from certify.formats.limits import GRANTED_TO_TEXT, require_unpacked
+from certify.formats.options import ReadOptions
+from certify.formats.sheet import Row, Sheet, cell_of, used
+
+MOST_ROWS = 2**20  # Excel's own limit
+CELL_BYTES = 8  # an empty cell takes no room in the file, and this much in memory
+
+
+def read(content: bytes, options: ReadOptions) -> Graded:
+    sheets = _filled_sheets(content, options.key)
+    if len(sheets) != 1:
+        raise InputError(f"it has several sheets ({listed(sheets)}); pick one with --key" if sheets else "it is empty")
+    [(name, rows)] = sheets.items()
+    width = max(len(cells) for _, cells in rows)
+    require_unpacked(CELL_BYTES * width * len(rows), len(content), GRANTED_TO_TEXT)
+    for _, cells in rows:
+        cells += [""] * (width - len(cells))
+    return tables.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+
+
+def _filled_sheets(content: bytes, key: str | None) -> dict[str, list[Row]]:
+    openpyxl = optional("openpyxl")
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as file:
+            require_unpacked(sum(member.file_size for member in file.infolist()), len(content), GRANTED_TO_TEXT)
+        with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it skips
+            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+            sheets = {sheet.title: sheet for sheet in book.worksheets}
+            if key is not None and key not in sheets:
+                raise InputError(f"it has no sheet {key!r:.40}; --key may be one of: {listed(sheets)}")
+            return {name: rows for name in ([key] if key else sheets) if (rows := _rows(sheets[name], len(content)))}
+    except (InputError, MemoryError):
+        raise
+    except Exception as error:  # openpyxl and the XML parsers below it raise every kind
+        raise InputError(f"the workbook is damaged: {error}") from error
+
+
+def _rows(sheet: Any, packed: int) -> list[Row]:
+    sheet.reset_dimensions()  # some writers declare too few, and openpyxl would stop there
+    rows, size = [], 0
+    for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
+        if number > MOST_ROWS:
+            raise InputError(f"a sheet is past the limit of {MOST_ROWS:,} rows")
+        require_unpacked(size := size + CELL_BYTES * len(values), packed, GRANTED_TO_TEXT)
+        cells = [_cell(cell_of(value)) for value in values]
+        if count := used(cells):
+            rows.append((number, cells[:count]))
+    return rows
+
+
+def _cell(value: object) -> object:
+    """As in the sheet's CSV. A date stays one, so that an id that Excel took for a date is refused."""
+    return str(value).strip() if isinstance(value, str | float) else value

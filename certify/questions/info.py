@@ -1,0 +1,106 @@
+"""What a matrix is made of, before any question is asked of it."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from certify.formats import Reading
+from certify.proof.arrays import Indices, Sparse
+from certify.proof.merging import Classes
+from certify.questions.reduction import merge_duplicates
+from certify.questions.structure import MOST_LINES
+
+MOST_GRADES = 12  # past these, grades are scores, and only their range is of interest
+
+
+@dataclass(frozen=True)
+class Grades:
+    least: float
+    most: float
+    distinct: int
+    counts: dict[str, int] | None
+
+
+@dataclass(frozen=True)
+class Side:
+    """The weight of a row or column is its number of positives. Copies are not counted in a very large matrix."""
+
+    least_weight: int
+    median_weight: float
+    most_weight: int
+    without_positives: int
+    copies: int | None  # lines that merging removes as equal to another
+    complements: int | None  # and as the complement of another
+
+
+@dataclass(frozen=True)
+class Blocks:
+    """Groups of queries and documents that positives connect. A line without positives is in none."""
+
+    count: int
+    largest: tuple[int, int]
+
+
+@dataclass(frozen=True)
+class Profile:
+    grades: Grades | None
+    repeated_judgements: int
+    queries: Side
+    documents: Side
+    blocks: Blocks
+    merged_shape: tuple[int, int] | None
+
+
+def profile(reading: Reading) -> Profile:
+    matrix = reading.matrix
+    merged = merge_duplicates(matrix) if sum(matrix.shape) <= MOST_LINES else None
+    entries = matrix.positives.tocoo()
+    rows, columns = (np.unique(lines, return_inverse=True)[1] for lines in entries.coords)
+    return Profile(
+        _grades(reading),
+        reading.repeats,
+        _side(rows, matrix.shape[0], merged.queries if merged else None),
+        _side(columns, matrix.shape[1], merged.documents if merged else None),
+        _blocks(rows, columns),
+        merged.matrix.shape if merged else None,
+    )
+
+
+def _grades(reading: Reading) -> Grades | None:
+    if (tally := reading.grades) is None:
+        return None
+    values = tally.values.astype(float)
+    counts = None
+    if len(values) <= MOST_GRADES:
+        spelled = (str(value + 0).removesuffix(".0") for value in tally.values)
+        counts = dict(zip(spelled, tally.counts.tolist(), strict=True))
+    return Grades(float(values[0]), float(values[-1]), len(values), counts)
+
+
+def _side(lines: Indices, size: int, classes: Classes | None) -> Side:
+    """`lines` has the line of each positive, numbered among those that have one, so empty lines take no memory."""
+    weights = np.sort(np.bincount(lines))
+    empty = size - len(weights)
+
+    def ranked(rank: int) -> int:
+        return int(weights[rank - empty]) if rank >= empty else 0
+
+    copies = complements = None
+    if classes:
+        complements = int((classes.signs < 0).sum())
+        copies = size - len(classes.kept) - complements
+    median = (ranked((size - 1) // 2) + ranked(size // 2)) / 2
+    return Side(ranked(0), median, ranked(size - 1), empty, copies, complements)
+
+
+def _blocks(rows: Indices, columns: Indices) -> Blocks:
+    if not len(rows):
+        return Blocks(0, (0, 0))
+    height = int(rows.max()) + 1
+    size = height + int(columns.max()) + 1
+    graph: Sparse = coo_array((np.ones(len(rows), dtype=bool), (rows, height + columns)), shape=(size, size)).tocsr()
+    count, block = connected_components(graph, directed=False)
+    largest = block == np.bincount(block).argmax()
+    return Blocks(int(count), (int(largest[:height].sum()), int(largest[height:].sum())))
