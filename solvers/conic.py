@@ -101,16 +101,19 @@ def margin(signs: Signs, gap: float, solver: str, seconds: float) -> Iterator[Pr
         yield best
 
 
-def nearest_points(documents: Floats, signs: Signs, solver: str, seconds: float = 1e6) -> HullPoints:
-    """As `hull.nearest_points`, for rows without zeros. A query on which the solver fails gets no weights."""
-    row, hull_weights = cp.Parameter(len(documents)), cp.Variable(len(documents), nonneg=True)
+def nearest_points(
+    documents: Floats, signs: Signs, solver: str, seconds: float = 1e6, *, per_query: bool = False
+) -> HullPoints:
+    """As `hull.nearest_points`. A query on which the solver fails gets no weights."""
+    row, judged = cp.Parameter(len(documents)), cp.Parameter(len(documents))
+    hull_weights = cp.Variable(len(documents), nonneg=True)
     objective = cp.Minimize(cp.norm(documents.T @ cp.multiply(row, hull_weights)))
-    problem = cp.Problem(objective, [cp.sum(hull_weights) == 1])
+    problem = cp.Problem(objective, [judged @ hull_weights == 1] + [row @ hull_weights == 0] * per_query)
     weights = np.zeros(signs.shape)
     for j, query in enumerate(signs):
-        row.value = query
+        row.value, judged.value = query, np.abs(query)
         if _solve(problem, solver, 1e-9, seconds) and hull_weights.value is not None:
-            weights[j] = np.where(hull_weights.value > 1e-12, hull_weights.value, 0.0)
+            weights[j] = np.where((hull_weights.value > 1e-12) & (query != 0), hull_weights.value, 0.0)
     totals = weights.sum(axis=1)
     weights /= np.where(totals > 0, totals, 1)[:, None]
     points = (weights * signs) @ documents
