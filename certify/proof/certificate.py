@@ -10,6 +10,9 @@ from typing import Any
 from certify.errors import CertificateRejected, CertificateUnreadable
 from certify.proof import layout
 from certify.proof.arrays import require
+from certify.proof.audit.claims import confirm_audits
+from certify.proof.audit.corpus import Corpus
+from certify.proof.audit.results import Audit
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, InDimension, SignRank
@@ -37,11 +40,12 @@ class Certificate:
     record: dict[str, Any]
     curve: tuple[InDimension, ...] | None = None
     target: Target | None = None
+    audits: tuple[Audit, ...] | None = None
 
     def summary(self) -> dict[str, Any]:
         """Every claim, as the JSON object that the command prints."""
         summary: dict[str, Any] = {}
-        for name in ("matrix", "margin", "sign_rank", "embedding", "curve", "target"):
+        for name in ("matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits"):
             if (section := getattr(self, name)) is not None:
                 summary[name] = [part.summary() for part in section] if type(section) is tuple else section.summary()
         return summary
@@ -60,6 +64,9 @@ class Certificate:
             parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
         if self.curve:
             parts.append(f"a curve over dimensions {self.curve[0].dim} to {self.curve[-1].dim}")
+        for audit in self.audits or ():
+            rounded = f" in {audit.quantize}" if audit.quantize else ""
+            parts.append(f"{audit.reachable} reachable and {audit.unreachable} not at {audit.dim} dimensions{rounded}")
         return f"Certificate({', '.join(parts)})"
 
 
@@ -78,13 +85,14 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
         record,
         curve,
         judge(claims["target"], margin, curve) if "target" in claims else None,
+        confirm_audits(evidence.findings, claims["audits"]) if "audits" in claims else None,
     )
 
 
-def verify_file(path: Path, allow_large: bool = False) -> Certificate:
+def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None = None) -> Certificate:
     """Checks every witness in the file against the matrix in it, and every claim against the witnesses."""
     try:
-        return _verify(layout.read(path, math.inf if allow_large else MAX_BYTES), allow_large)
+        return _verify(layout.read(path, math.inf if allow_large else MAX_BYTES, documents), allow_large)
     except CertificateRejected as error:
         raise type(error)(f"{path}: {error}") from error
     except MemoryError as error:

@@ -1,7 +1,7 @@
 """Where each part of a certificate stands in its file. `docs/certificate.md` is the specification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +11,8 @@ from scipy.sparse import csr_array
 from certify.errors import CertificateUnreadable
 from certify.proof.archive import DAMAGE, Archive, open_archive, write_archive
 from certify.proof.arrays import Sparse, compressed_rows
+from certify.proof.audit.corpus import Corpus
+from certify.proof.audit.subject import Subject
 from certify.proof.kinds import KINDS
 from certify.proof.matrix import MAX_SIDE, Matrix
 from certify.proof.witness import Witness
@@ -39,7 +41,7 @@ def write(path: Path, contents: Contents) -> None:
     entries = []
     for place, witness in enumerate(contents.witnesses):
         entry: dict[str, Any] = {"kind": witness.kind}
-        for part in fields(witness):
+        for part in (part for part in fields(witness) if part.metadata.get("stored", True)):
             value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
             if isinstance(value, np.ndarray):
                 members[name] = value
@@ -63,21 +65,22 @@ def write(path: Path, contents: Contents) -> None:
     write_archive(path, {"manifest.json": manifest} | members)
 
 
-def read(path: Path, max_bytes: float) -> Contents:
+def read(path: Path, max_bytes: float, documents: Corpus | None = None) -> Contents:
+    """`documents` are handed to an audit, which may hold only their digest."""
     try:
         with open_archive(path) as archive:
             if archive.unpacked_size > max_bytes:
                 raise CertificateUnreadable(
                     f"it unpacks to {archive.unpacked_size / 1e9:.1f} GB; pass --allow-large to go on"
                 )
-            return _contents(archive)
+            return _contents(archive, documents)
     except DAMAGE as error:
         if isinstance(error, OSError) and error.filename:
             raise CertificateUnreadable(f"cannot read: {error.strerror}") from error
         raise CertificateUnreadable(f"not a certificate, or a damaged one: {error}") from error
 
 
-def _contents(archive: Archive) -> Contents:
+def _contents(archive: Archive, documents: Corpus | None) -> Contents:
     manifest = archive.json("manifest.json")
     version = _get(manifest, "format_version", int)
     if version != FORMAT_VERSION:
@@ -95,7 +98,8 @@ def _contents(archive: Archive) -> Contents:
             raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
         keys = entry.keys() - {"kind"}
         parts = {key: _part(archive, entry[key], f"{place}.{kind}.{key}", witnesses) for key in keys}
-        witnesses.append(KINDS[kind](**parts))
+        witness = KINDS[kind](**parts)
+        witnesses.append(replace(witness, supplied=documents) if isinstance(witness, Subject) else witness)
     if archive.unread:  # numpy.load could hand such a member out in place of a checked one
         raise ValueError(f"nothing refers to the member {min(archive.unread)!r}")
     return Contents(matrix, witnesses, _get(manifest, "summary", dict), _get(manifest, "record", dict))

@@ -1,5 +1,17 @@
-"""Witnesses about a model's own vectors."""
+"""Witnesses about a model's own vectors. Read in this order:
 
+corpus, quantization    the vectors as given, and cut or rounded
+scoring                 the one pass over a corpus, and its rounding error
+subject                 what is audited: the vectors, the rule and the sample
+best_queries            Lemma 1's two witnesses for each query
+benefits, model         what follows from a margin, and from the model's own query vectors
+results, claims         from findings to verdicts and counts
+"""
+
+from certify.proof.audit.best_queries import BestQueries
+from certify.proof.audit.subject import Subject
 from certify.proof.witness import Witness
 
-WITNESSES: tuple[type[Witness], ...] = ()
+__all__ = ["WITNESSES", "BestQueries", "Subject"]
+
+WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries)

@@ -1,0 +1,161 @@
+"""Lemma 1 for a model's own documents: each query's best margin, from below and from above."""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import (
+    Floats,
+    Indices,
+    Sparse,
+    floats,
+    indices,
+    longest_row,
+    require,
+    row_of_entry,
+    sparse_floats,
+    tiles,
+)
+from certify.proof.audit.corpus import Searched, Variant, blocks, searched
+from certify.proof.audit.quantization import BITS
+from certify.proof.audit.scoring import Scores, score
+from certify.proof.audit.subject import NDCG_DEPTH, Subject, Task
+from certify.proof.matrix import FREE, Matrix
+from certify.proof.rounding import gamma
+from certify.proof.witness import SPARSE_STEP, Finding
+
+# In estimates of work, a number that stays in memory counts as this many multiplications.
+KEPT_NUMBER = 5e4
+
+
+@dataclass(frozen=True, eq=False)
+class BestQueries:
+    """For some sampled queries, a vector u and weights w > 0 on documents V, in one variant.
+
+    The margin of u is a lower bound on the query's best margin. For any unit u, with P and N the
+    weighted means of the positives and of the negatives that have weight,
+
+        at threshold zero:     margin <= |sum_i w_i S[j, i] V[i]| / sum_i w_i,
+        with its own threshold:  margin <= |P - N| / 2.
+
+    Proof. The least of some scores is at most their weighted mean, which is the product of u with a
+    point. The first line applies this to the signed scores. The second applies it to the positives'
+    and, reversed, to the negatives', whose gap is twice the margin. Without weights on both sides,
+    the bound is the length L of the longest document.
+
+    Both are the length of a sum of V[i] with coefficients whose magnitudes add up to 1. With k weights
+    in dimension d, a coefficient times its scale has a relative error of gamma(k + d/2 + 5), the sum
+    adds gamma(k) L and the length gamma(d/2 + 2) L. So gamma(2k + d + 12) L covers everything,
+    underflow and the final addition included.
+
+    A row of `twins` is a query, a positive and a negative whose vectors are equal.
+    """
+
+    kind: ClassVar[str] = "best_queries"
+
+    subject: Subject
+    truncate: int | None
+    quantize: str | None
+    queries: Indices
+    vectors: Floats
+    weights: Sparse
+    twins: Indices
+
+    @property
+    def variant(self) -> Variant:
+        return Variant(self.truncate, self.quantize)
+
+    def work(self, matrix: Matrix) -> float:
+        self._validate(matrix)
+        subject, dim = self.subject, self.vectors.shape[1]
+        size, full_dim = subject.corpus.vectors.shape
+        sparse_steps = size * full_dim + (self.weights.nnz + 2 * len(self.twins)) * dim
+        work = SPARSE_STEP * sparse_steps + len(self.queries) * size * (dim + 20.0) + KEPT_NUMBER * size / 10
+        if subject.queries is not None:  # scored as they are, cut, and rounded
+            depth = max(subject.top_k + 1, NDCG_DEPTH)
+            work += len(subject.sample) * (3.0 * size * (full_dim + 20 + depth) + KEPT_NUMBER * depth)
+        return float(work)
+
+    def check(self, matrix: Matrix) -> "Brackets":
+        self._validate(matrix)
+        task = self.subject.task(matrix)
+        documents = task.documents(self.variant)
+        _confirm_twins(self.twins.astype(np.int64), task.judged, documents)
+        scores, ceilings = None, np.empty(0)
+        if len(self.queries):
+            judged = task.judged.with_rows(self.queries)
+            scores = score(judged, self.unit_vectors(), documents)
+            ceilings = _ceilings(self.weights, judged, documents, self.subject.threshold)
+        model = None if self.subject.queries is None else task.model_scores(self.variant, documents)
+        return Brackets(
+            self,
+            (),
+            task=task,
+            scores=scores,
+            ceilings=ceilings,
+            ceiling_error=float(gamma(2 * longest_row(self.weights) + documents.shape[1] + 12)) * documents.longest,
+            model=model,
+            longest=documents.longest,
+            longest_at_least=documents.longest_at_least,
+            drift=documents.drift,
+        )
+
+    def unit_vectors(self) -> Floats:
+        return searched(self.vectors, Variant(), True, lambda _: "a best query").vectors()
+
+    def _validate(self, matrix: Matrix) -> None:
+        require(isinstance(self.subject, Subject), "best queries must refer to an audit's subject")
+        self.subject.work(matrix)
+        (size, dim), cut = self.subject.corpus.vectors.shape, self.truncate
+        require(cut is None or (type(cut) is int and 1 <= cut <= dim), f"truncate must be from 1 to {dim}")
+        require(self.quantize in (None, *BITS), "the quantization is unknown")
+        queries = indices(self.queries, (None,), "the solved queries", below=matrix.shape[0], distinct=True)
+        require(np.isin(queries, self.subject.sample).all(), "a solved query is not in the sample")
+        floats(self.vectors, (len(queries), cut or dim), "best queries")
+        weights = sparse_floats(self.weights, (len(queries), size), "hull weights")
+        require((weights.data > 0).all(), "a hull weight is not positive")
+        twins = indices(self.twins, (None, 3), "twins", below=max(matrix.shape[0], size))
+        require((twins < [matrix.shape[0], size, size]).all(), "twins holds an index out of range")
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Brackets(Finding):
+    """What checking one variant computed. The values still lack their rounding errors."""
+
+    task: Task
+    scores: Scores | None  # of the best queries, if there are any
+    ceilings: Floats
+    ceiling_error: float
+    model: Scores | None
+    longest: float
+    longest_at_least: float
+    drift: float
+
+
+def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: str) -> Floats:
+    count, row = weights.shape[0], row_of_entry(weights)
+    signs = judged.signs_at(row, weights.indices)
+    require((signs != FREE).all(), "a hull weight lies on a free pair")
+    sides = 1 if threshold == "zero" else 2
+    group = sides * row + (signs < 0) * (sides - 1)
+    totals = np.bincount(group, weights.data, sides * count)
+    coefficients = signs * weights.data / (sides * totals[group]) * documents.scales[weights.indices]
+    combinations = csr_array((coefficients, weights.indices, weights.indptr), weights.shape)
+
+    lengths = np.empty(count)
+    for rows in tiles((np.diff(weights.indptr) + 1.0) * documents.shape[1]):
+        part = combinations[rows]
+        used, place = np.unique(part.indices, return_inverse=True)
+        points = csr_array((part.data, place, part.indptr), (part.shape[0], len(used))) @ documents.rows(used)
+        lengths[rows] = np.sqrt(np.einsum("ij,ij->i", points, points))
+    return np.where((totals.reshape(count, sides) > 0).all(axis=1), lengths, documents.longest)
+
+
+def _confirm_twins(twins: Indices, judged: Matrix, documents: Searched) -> None:
+    query, positive, negative = twins.T
+    opposed = (judged.signs_at(query, positive) > 0) & (judged.signs_at(query, negative) < 0)
+    require(opposed.all(), "twins must be a positive and a negative")
+    for part in blocks((len(twins), documents.shape[1])):
+        require(documents.equal(positive[part], negative[part]).all(), "twins have different vectors")

@@ -1,0 +1,111 @@
+"""From what was computed to verdicts and counts, and from those to confirmed claims.
+
+An audit is judged with a *caution*: the multiple of each rounding bound that is given up. From 1
+upward every verdict and bound is proved. Two machines compute values within two bounds of each other,
+so a claim is made with a caution of 4, and is confirmed if it lies between the results of 1 and 7.
+"""
+
+from collections.abc import Sequence
+from dataclasses import is_dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from certify.proof.arrays import require
+from certify.proof.audit.benefits import all_subsets, benefits
+from certify.proof.audit.best_queries import BestQueries, Brackets
+from certify.proof.audit.model import judge_model, promise_of_rounding
+from certify.proof.audit.quantization import bytes_per_vector
+from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, summarised
+from certify.proof.audit.scoring import margins
+from certify.proof.audit.subject import rankable
+from certify.proof.results import Bracket, QueryBrackets
+from certify.proof.witness import Finding
+
+BOLDEST, PORTABLE, SHYEST = 1, 4, 7
+
+# A query is unreachable if no margin above this share of the longest document is possible.
+NEGLIGIBLE = 1e-9
+
+
+def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    return [judge(found, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]
+
+
+def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...]:
+    """The claims are about the `best_queries` witnesses, in order."""
+    variants = [found for found in findings if isinstance(found, Brackets)]
+    require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
+    audits = []
+    for found, claim in zip(variants, claims, strict=True):
+        made, bold, shy = (judge(found, caution) for caution in (PORTABLE, BOLDEST, SHYEST))
+        audit: Audit = _confirmed(claim, made, bold, shy, "an audit")
+        # A margin below NEGLIGIBLE can be proved positive too, and must not be counted twice.
+        decided = audit.reachable + audit.unreachable + audit.undecided + audit.nothing_to_rank
+        require(decided == len(audit.verdicts), "an audit's verdicts do not add up to its queries")
+        audits.append(audit)
+    return tuple(audits)
+
+
+def judge(found: Brackets, caution: float) -> Audit:
+    witness, task, subject = found.witness, found.task, found.task.subject
+    assert isinstance(witness, BestQueries)
+    ranked, solved, dim = rankable(task.judged), witness.queries, witness.vectors.shape[1]
+    lowest, highest = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
+    lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, found.longest, np.nan)
+    lower[solved] = np.maximum(margins(lowest, highest, subject.threshold), 0.0)
+    upper[solved] = np.minimum(found.ceilings + caution * found.ceiling_error, found.longest)
+    cases = [~ranked, lower > 0, upper <= NEGLIGIBLE * found.longest_at_least]
+    verdicts = np.select(cases, [NOTHING_TO_RANK, REACHABLE, UNREACHABLE], UNDECIDED)
+
+    worst = (float(lower[ranked].min()), float(upper[ranked].min())) if ranked.any() else (0.0, found.longest)
+    everyone = ranked.sum()
+    subsets = (all_subsets(task.judged) or (None, None))[1] if len(subject.sample) == everyone else None
+    known = slice(None) if len(solved) == everyone else slice(0)
+    model = None if found.model is None else judge_model(found, witness.variant, verdicts, subsets, caution)
+    scheme, vectors = witness.quantize, subject.corpus.vectors
+    size = bytes_per_vector(dim, scheme, subject.similarity == "dot") if scheme else dim * vectors.itemsize
+    return Audit(
+        threshold=subject.threshold,
+        similarity=subject.similarity,
+        truncate=witness.truncate,
+        quantize=scheme,
+        documents=len(vectors),
+        documents_sha256=subject.sha256,
+        dim=dim,
+        bytes_per_vector=size,
+        audited=len(subject.sample),
+        reachable=int((verdicts == REACHABLE).sum()),
+        unreachable=int((verdicts == UNREACHABLE).sum()),
+        undecided=int((verdicts == UNDECIDED).sum()),
+        nothing_to_rank=int((verdicts == NOTHING_TO_RANK).sum()),
+        equal_vectors=len(np.unique(witness.twins[:, 0])),
+        margin=Bracket(*worst, witness.kind, witness.kind),
+        lipschitz=subject.lipschitz,
+        benefits=benefits(lowest[known], highest[known], worst[0], found.longest, subject.lipschitz, subsets),
+        rounding=promise_of_rounding(found, witness.variant, caution) if scheme else None,
+        ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
+        model=model,
+        verdicts=verdicts,
+        query_margins=QueryBrackets(lower, upper),
+        longest=found.longest,
+        extremes=(lowest, highest),
+        task=task,
+        witness=witness,
+    )
+
+
+def _confirmed(claim: Any, made: Any, bold: Any, shy: Any, name: str) -> Any:
+    """`made`, with the claim's own numbers in it, if each lies between `bold`'s and `shy`'s."""
+    if is_dataclass(made) and not isinstance(made, type):
+        require(isinstance(claim, dict), f"{name} is not an object")
+        parts = {}
+        for key in (part.name for part in summarised(made)):
+            its_own, boldest, shyest = (getattr(result, key) for result in (made, bold, shy))
+            parts[key] = _confirmed(claim.get(key), its_own, boldest, shyest, f"{key} in {name}")
+        return replace(made, **parts)
+    alike = type(claim) in (type(bold), type(shy))
+    numbers = type(claim) is type(bold) is type(shy) and type(claim) in (int, float)
+    proved = min(bold, shy) <= claim <= max(bold, shy) if numbers else alike and claim in (bold, shy)
+    require(proved, f"it claims {claim!r} for {name}, but its witnesses give {made!r}")
+    return claim

@@ -1,0 +1,146 @@
+"""A model's vectors: as they were given, and as a search sees them once they are cut and rounded."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.errors import CertificateRejected
+from certify.proof.arrays import Floats, Indices, require
+from certify.proof.audit import quantization
+from certify.proof.rounding import LARGEST, SMALLEST, gamma
+
+BFLOAT16 = np.dtype("V2")  # numpy has no such type, and saves other libraries' as two raw bytes
+TYPES = {np.dtype(name): name for name in ("float64", "float32", "float16", "int8")} | {BFLOAT16: "bfloat16"}
+MAX_DIM = 2**20
+
+# Entries in one block of vectors: 1 MB in float64, which stays in the cache from one operation to the next.
+BLOCK = 2**17
+
+
+class UnusableVectors(CertificateRejected):
+    """No statement can be made about these vectors. The message names the one at fault."""
+
+
+def widened(block: NDArray[Any], dtype: type = np.float64) -> NDArray[Any]:
+    """In float64, the same values exactly."""
+    if block.dtype == BFLOAT16:
+        block = (block.view(np.uint16).astype(np.uint32) << 16).view(np.float32)
+    return block.astype(dtype, copy=False)
+
+
+def blocks(shape: tuple[int, ...]) -> Iterator[slice]:
+    step = max(1, BLOCK // shape[1])
+    return (slice(start, start + step) for start in range(0, shape[0], step))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class Corpus:
+    """A vector in each row, in the type that it was saved in. The array may be memory-mapped."""
+
+    vectors: NDArray[Any]
+    ids: tuple[str, ...] | None = None
+
+    def __post_init__(self) -> None:
+        vectors = self.vectors
+        require(type(vectors) is np.ndarray and vectors.ndim == 2, "vectors must be a plain array with two axes")
+        require(vectors.dtype in TYPES, f"vectors cannot have the type {vectors.dtype}")
+        require(vectors.size > 0 and vectors.shape[1] <= MAX_DIM, f"vectors cannot have the shape {vectors.shape}")
+        require(self.ids is None or len(self.ids) == len(set(self.ids)) == len(vectors), "each vector needs an id")
+
+    @cached_property
+    def sha256(self) -> str:
+        """Covers the type, the shape, the ids and the values in order, not the file that held them."""
+        heading = [TYPES[self.vectors.dtype], *self.vectors.shape, self.ids]
+        digest = hashlib.sha256(json.dumps(heading, separators=(",", ":")).encode("ascii"))
+        size = self.vectors.itemsize
+        for rows in blocks(self.vectors.shape):
+            digest.update(np.ascontiguousarray(self.vectors[rows].view(f"u{size}"), f"<u{size}").data)
+        return digest.hexdigest()
+
+
+@dataclass(frozen=True)
+class Variant:
+    """Leading dimensions are kept first, and then rounded. None leaves the vectors as they are."""
+
+    truncate: int | None = None
+    quantize: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Searched:
+    """Vector i is codes[i] * scales[i]: a unit vector under cosine, and the vector itself under dot products.
+
+    The codes are exact. A scale is exact under dot products, and otherwise has a relative error of
+    at most gamma(d/2 + 3): d for the sum of squares, which the root halves, one each for the root and
+    the reciprocal, and one for second-order terms and for squares that underflow, since a length is
+    at least 1e-50.
+    """
+
+    cosine: bool
+    codes: NDArray[Any]
+    scales: Floats
+    lengths: Floats  # before any normalisation, with the same relative error
+    longest: float  # no vector is longer
+    longest_at_least: float
+    drift: float  # rounding moved no vector further than this
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return int(self.codes.shape[0]), int(self.codes.shape[1])
+
+    def rows(self, which: slice | Indices, dtype: type = np.float64) -> NDArray[Any]:
+        """The codes, widened."""
+        return widened(self.codes[which], dtype)
+
+    def vectors(self, which: slice | Indices = slice(None)) -> Floats:
+        return np.asarray(self.rows(which) * self.scales[which, None])
+
+    def equal(self, first: Indices, second: Indices) -> NDArray[np.bool_]:
+        """Pair by pair, and exactly."""
+        same = (self.rows(first) == self.rows(second)).all(axis=1)
+        return np.asarray(same & (self.cosine | (self.scales[first] == self.scales[second])))
+
+
+def searched(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str]) -> Searched:
+    """Raises UnusableVectors for the first vector outside the rounding model, by its `name`.
+
+    If rounding moves x by e |x| with e < 1, it turns x by at most asin e, so the unit vector moves
+    by at most tan asin e = e / sqrt(1 - e^2).
+    """
+    cut, scheme = vectors[:, : variant.truncate], variant.quantize
+    count, dim = cut.shape
+    codes = cut if scheme is None else np.empty(cut.shape, np.float16 if scheme == "float16" else np.int8)
+    steps, norms, moved, share = np.ones(count), np.empty(count), 0.0, 0.0
+    state = f"in its first {dim} dimensions " * (dim < vectors.shape[1])
+    for rows in blocks(cut.shape):
+        block = widened(cut[rows])
+        norms[rows] = before = _lengths(block, rows.start, name, state)
+        if scheme is not None:
+            codes[rows], steps[rows] = quantization.encode(block, scheme)
+            norms[rows] = _lengths(widened(codes[rows]), rows.start, name, f"{state}in {scheme} ")
+            errors = quantization.worst_errors(before, steps[rows], dim, scheme)
+            moved, share = max(moved, float(errors.max())), max(share, float((errors / before).max()))
+
+    lengths = norms * steps
+    if cosine:
+        drift = share / (1 - share**2) ** 0.5 if share < 0.9 else np.inf
+        return Searched(cosine, codes, 1 / norms, lengths, 1.0, 1.0, drift)
+    longest, doubt = float(lengths.max()), float(gamma(dim + 10))
+    return Searched(cosine, codes, steps, lengths, longest * (1 + doubt), longest * (1 - doubt), moved)
+
+
+def _lengths(block: Floats, first: int, name: Callable[[int], str], state: str) -> Floats:
+    with np.errstate(all="ignore"):
+        lengths: Floats = np.sqrt(np.einsum("ij,ij->i", block, block))
+    for row in np.flatnonzero(~((lengths >= SMALLEST) & (lengths <= LARGEST)))[:1]:
+        fault = f"has a length outside {SMALLEST:g} to {LARGEST:g}" if block[row].any() else "is a zero vector"
+        if not np.isfinite(block[row]).all():
+            fault = "holds NaN" if np.isnan(block[row]).any() else "holds infinity"
+        raise UnusableVectors(f"{state}{name(first + int(row))} {fault}")
+    return lengths

@@ -1,0 +1,117 @@
+"""What the model's own query vectors do, and what shrinking takes from them."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.proof.arrays import Floats, Indices
+from certify.proof.audit.benefits import benefits
+from certify.proof.audit.best_queries import Brackets
+from certify.proof.audit.corpus import Variant
+from certify.proof.audit.results import REACHABLE, UNREACHABLE, FullSize, Measured, Model, ModelQueries, Rounding
+from certify.proof.audit.scoring import Scores, margins
+from certify.proof.audit.subject import NDCG_DEPTH, Task
+from certify.proof.rounding import gamma
+
+
+def judge_model(
+    found: Brackets, variant: Variant, verdicts: NDArray[np.str_], subsets: Indices | None, caution: float
+) -> Model:
+    task, subject, scores = found.task, found.task.subject, found.model
+    assert scores is not None
+    full, k = task.model_scores(Variant()), subject.top_k
+    lowest, highest = scores.extremes(caution)
+    own, at_zero, by_rule = (margins(lowest, highest, rule) for rule in ("per-query", "zero", subject.threshold))
+    was_correct = margins(*full.extremes(caution), "per-query") > 0
+    low, high = _on_one_scale(task, variant, lowest, highest, caution)
+    at_global = margins(low - (low.min() + high.max()) / 2, high - (low.min() + high.max()) / 2, "zero")
+    (recall, ndcg), at_full_size = _measure(scores, k, caution), _measure(full, k, caution)
+    stays, failures = _top_k_stays(full, scores, k, caution), verdicts[subject.sample][by_rule <= 0]
+
+    def spread(values: NDArray[Any]) -> NDArray[Any]:
+        everywhere = np.full(len(verdicts), False if values.dtype == bool else np.nan)
+        everywhere[subject.sample] = values
+        return everywhere
+
+    vectors = subject.corpus.vectors
+    each = (lowest, highest, own, at_global, at_zero, by_rule > 0, was_correct, stays, recall, ndcg)
+    return Model(
+        top_k=k,
+        measured=_means(recall, ndcg),
+        margin=max(float(own.min()), 0.0),
+        margin_at_global=max(float(low.min() - high.max()) / 2, 0.0),
+        margin_at_zero=max(float(at_zero.min()), 0.0),
+        lowest_positive=float(low.min()),
+        highest_negative=float(high.max()),
+        served=_count(by_rule > 0),
+        better_query_would_do=_count(failures == REACHABLE),
+        documents_forbid=_count(failures == UNREACHABLE),
+        undecided=_count(~np.isin(failures, (REACHABLE, UNREACHABLE))),
+        lost=_count(was_correct & (own <= 0)),
+        gained=_count(~was_correct & (own > 0)),
+        top_k_stays=_count(stays),
+        full_size=FullSize(vectors.shape[1], vectors[0].nbytes, _count(was_correct), _means(*at_full_size)),
+        benefits=benefits(lowest, highest, float(by_rule.min()), found.longest, subject.lipschitz, subsets),
+        queries=ModelQueries(*map(spread, each)),
+    )
+
+
+def promise_of_rounding(found: Brackets, variant: Variant, caution: float) -> Rounding:
+    """Proposition 8. If documents move by e_V and unit queries by e_U, a score moves by at most e_V + e_U L:
+
+        u'.v' - u.v = u.(v' - v) + (u' - u).v'.
+
+    A margin above that stays positive. A best query is not rounded, so there e_U = 0.
+    """
+    task, inflation = found.task, 1 + 1e-8 * caution  # far above the rounding of any length behind these
+    for_best = found.drift * inflation
+    if found.model is None:
+        return Rounding(_finite(for_best), None, None)
+    for_model = (found.drift + task.queries(variant).drift * found.longest) * inflation
+    before = margins(*task.model_scores(Variant(variant.truncate)).extremes(caution), "per-query")
+    return Rounding(_finite(for_best), _finite(for_model), _count(before > for_model))
+
+
+def _on_one_scale(
+    task: Task, variant: Variant, lowest: Floats, highest: Floats, caution: float
+) -> tuple[Floats, Floats]:
+    """A global threshold on dot products sees the queries' lengths. The longest is taken as 1."""
+    if task.subject.similarity == "cosine":
+        return lowest, highest
+    queries = task.queries(variant)
+    shares, doubt = queries.lengths / queries.lengths.max(), caution * float(gamma(queries.shape[1] + 14))
+    return shares * (lowest - doubt * np.abs(lowest)), shares * (highest + doubt * np.abs(highest))
+
+
+def _measure(scores: Scores, k: int, caution: float) -> tuple[Floats, Floats]:
+    """Recall at k and nDCG at 10 for each query. Scores within their errors of each other tie."""
+    relevant = scores.leaders(2 * caution * scores.error).relevant
+    counts = np.diff(scores.judged.positives.indptr)
+    discounts = 1 / np.log2(np.arange(NDCG_DEPTH) + 2)
+    ideal = np.cumsum(discounts)[np.minimum(counts, NDCG_DEPTH) - 1]
+    return relevant[:, :k].sum(axis=1) / counts, (relevant[:, :NDCG_DEPTH] * discounts).sum(axis=1) / ideal
+
+
+def _top_k_stays(before: Scores, after: Scores, k: int, caution: float) -> NDArray[np.bool_]:
+    """The first k are the same documents, and each time lead the rest by more than two errors."""
+    sets, clear = [], []
+    for scores in (before, after):
+        leaders = scores.leaders()
+        last, next_best = leaders.scores[:, k - 1], leaders.scores[:, k]
+        clear.append((last > next_best + 2 * caution * scores.error) | (next_best == -np.inf))
+        sets.append(np.sort(leaders.documents[:, :k], axis=1))
+    return np.asarray(clear[0] & clear[1] & (sets[0] == sets[1]).all(axis=1))
+
+
+def _means(recall: Floats, ndcg: Floats) -> Measured:
+    """To nine places, where machines agree."""
+    return Measured(round(float(recall.mean()), 9), round(float(ndcg.mean()), 9))
+
+
+def _count(mask: NDArray[np.bool_]) -> int:
+    return int(np.count_nonzero(mask))
+
+
+def _finite(value: float) -> float | None:
+    return value if value < np.inf else None

@@ -1,0 +1,166 @@
+"""The typed answers of an audit. A field that `repr` leaves out is not in the summary either."""
+
+from dataclasses import Field, dataclass, field, fields, is_dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.proof.arrays import Floats, Indices
+from certify.proof.audit.benefits import Benefits
+from certify.proof.audit.best_queries import BestQueries
+from certify.proof.audit.subject import Task
+from certify.proof.results import Bracket, QueryBrackets
+
+REACHABLE, UNREACHABLE, UNDECIDED, NOTHING_TO_RANK = "reachable", "unreachable", "undecided", "nothing_to_rank"
+
+
+@dataclass(frozen=True)
+class Measured:
+    """Means over the audited queries, with gains of 0 and 1. A tie counts against the positive. Not bounds."""
+
+    recall: float  # at top_k
+    ndcg_at_10: float
+
+
+@dataclass(frozen=True)
+class FullSize:
+    """The model before it was cut or rounded."""
+
+    dim: int
+    bytes_per_vector: int
+    ranked_correctly: int
+    measured: Measured
+
+
+@dataclass(frozen=True)
+class Rounding:
+    """What Proposition 8 promises from the step alone. None where it promises nothing."""
+
+    reachable_above: float | None  # a best margin above this, before rounding, stays positive
+    ranked_above: float | None  # likewise for a margin of the model's, whose queries are rounded too
+    stay_ranked_correctly: int | None  # the queries that have such a margin
+
+
+@dataclass(frozen=True, eq=False)
+class ModelQueries:
+    """For each row of the matrix, under the model's own vector. NaN or False where it was not audited.
+
+    Margins are lower bounds, and are negative where the rule is broken.
+    """
+
+    lowest_positive: Floats
+    highest_negative: Floats
+    margin: Floats  # with a threshold of the query's own
+    margin_at_global: Floats
+    margin_at_zero: Floats
+    served: NDArray[np.bool_]  # under the audit's rule
+    correct_at_full_size: NDArray[np.bool_]
+    top_k_stays: NDArray[np.bool_]
+    recall: Floats
+    ndcg_at_10: Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """What the model's own query vectors do, over the audited queries. Margins are the worst query's, from below."""
+
+    top_k: int
+    measured: Measured
+    margin: float  # with a threshold for each query
+    margin_at_global: float
+    margin_at_zero: float
+    lowest_positive: float  # the best global threshold lies midway between these two
+    highest_negative: float
+    served: int  # under the audit's rule; the other audited queries fail, in one of three ways
+    better_query_would_do: int
+    documents_forbid: int
+    undecided: int
+    lost: int  # ranked correctly at full size, and not here
+    gained: int
+    top_k_stays: int
+    full_size: FullSize
+    benefits: Benefits
+    queries: ModelQueries = field(repr=False)
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """One variant of a model's vectors. Arrays have an entry for each row of the matrix."""
+
+    threshold: str
+    similarity: str
+    truncate: int | None
+    quantize: str | None
+    documents: int
+    documents_sha256: str
+    dim: int
+    bytes_per_vector: int
+    audited: int  # the size of the sample; queries outside it are undecided
+    reachable: int
+    unreachable: int
+    undecided: int
+    nothing_to_rank: int
+    equal_vectors: int  # queries with a positive and a negative that share a vector
+    margin: Bracket[float]  # the worst query's best margin
+    lipschitz: float | None
+    benefits: Benefits  # with the best query vectors
+    rounding: Rounding | None
+    ranked_correctly: int | None
+    model: Model | None
+    verdicts: NDArray[np.str_] = field(repr=False)
+    query_margins: QueryBrackets = field(repr=False)  # NaN where there is nothing to rank
+    longest: float = field(repr=False)  # no document vector is longer
+    extremes: tuple[Floats, Floats] = field(repr=False)  # lowest positive and highest negative, for each solved query
+    task: Task = field(repr=False)
+    witness: BestQueries = field(repr=False)
+
+    @property
+    def query_ids(self) -> list[str]:
+        return [self.task.matrix.query_id(row) for row in range(len(self.verdicts))]
+
+    @property
+    def sample(self) -> Indices:
+        return self.task.subject.sample
+
+    @cached_property
+    def best_queries(self) -> Floats:
+        """A unit vector for each reachable query, and NaN for the others."""
+        vectors = np.full((len(self.verdicts), self.dim), np.nan)
+        if len(self.witness.queries):
+            vectors[self.witness.queries] = self.witness.unit_vectors()
+        vectors[self.verdicts != REACHABLE] = np.nan
+        return vectors
+
+    @cached_property
+    def in_the_way(self) -> dict[int, tuple[tuple[str, ...], tuple[str, ...]]]:
+        """For each unreachable row, the ids of positives and of negatives that alone forbid it, heaviest first."""
+        judged, weights, found = self.task.judged, self.witness.weights, {}
+        for place in np.flatnonzero(self.verdicts[self.witness.queries] == UNREACHABLE):
+            row, entries = int(self.witness.queries[place]), slice(*weights.indptr[place : place + 2])
+            members = weights.indices[entries][np.argsort(-weights.data[entries], kind="stable")]
+            relevant = np.isin(members, judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])])
+            positives, negatives = (tuple(map(judged.document_id, members[s].tolist())) for s in (relevant, ~relevant))
+            found[row] = positives, negatives
+        return found
+
+    @property
+    def twins(self) -> list[tuple[int, str, str]]:
+        """A row, and the ids of a positive and a negative of it whose vectors are equal."""
+        name = self.task.judged.document_id
+        return [(row, name(positive), name(negative)) for row, positive, negative in self.witness.twins.tolist()]
+
+    def summary(self) -> dict[str, Any]:
+        without = ("ranked_correctly", "model") if self.model is None else ()
+        return {key: value for key, value in _as_json(self).items() if key not in without}
+
+
+def summarised(result: Any) -> list[Field[Any]]:
+    return [part for part in fields(result) if part.repr]
+
+
+def _as_json(result: Any) -> Any:
+    if not is_dataclass(result):
+        return result
+    return {part.name: _as_json(getattr(result, part.name)) for part in summarised(result)}

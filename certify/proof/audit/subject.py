@@ -1,0 +1,173 @@
+"""What is audited. It proves nothing itself, and the witnesses of each variant refer to it."""
+
+import json
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any, ClassVar
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from certify.errors import CertificateUnreadable
+from certify.proof.arrays import Indices, Sparse, indices, require
+from certify.proof.audit.corpus import Corpus, Searched, UnusableVectors, Variant, searched
+from certify.proof.audit.scoring import Scores, score
+from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.witness import SPARSE_STEP, Finding
+
+THRESHOLDS = ("per-query", "zero")
+SIMILARITIES = ("cosine", "dot")
+MAX_TOP_K = 10_000
+NDCG_DEPTH = 10
+# A matrix that lists its negatives is made dense, to list its free pairs instead.
+MAX_MOSTLY_FREE = 5e7
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Document vectors, a rule, a sample of the queries and, if there are any, the model's vectors for those.
+
+    A large corpus is known by its digest alone, and whoever checks must supply it.
+    """
+
+    kind: ClassVar[str] = "audit_subject"
+
+    sha256: str
+    documents: NDArray[Any] | None
+    document_ids: NDArray[np.str_] | None
+    sample: Indices
+    queries: NDArray[Any] | None
+    threshold: str
+    similarity: str
+    top_k: int
+    lipschitz: float | None
+    supplied: Corpus | None = field(default=None, metadata={"stored": False})
+
+    @cached_property
+    def corpus(self) -> Corpus:
+        found = [] if self.supplied is None else [self.supplied]
+        if self.documents is not None:
+            ids = self.document_ids
+            require(
+                ids is None or (type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype.kind == "U"), "ids are text"
+            )
+            found.append(Corpus(self.documents, None if ids is None else tuple(ids.tolist())))
+        if not found:
+            raise CertificateUnreadable("it holds only the digest of the document vectors; pass them with --documents")
+        same = all(type(corpus) is Corpus and corpus.sha256 == self.sha256 for corpus in found)
+        require(same, "it is about other document vectors: their values, type, order or ids differ")
+        return found[0]
+
+    @cached_property
+    def _tasks(self) -> dict[Matrix, "Task"]:
+        return {}
+
+    def task(self, matrix: Matrix) -> "Task":
+        if matrix not in self._tasks:
+            self._validate(matrix)
+            task = Task(self, matrix, judgements(matrix, self.corpus))
+            require(rankable(task.judged)[self.sample].all(), "a sampled query has nothing to rank")
+            self._tasks[matrix] = task
+        return self._tasks[matrix]
+
+    def work(self, matrix: Matrix) -> float:
+        self._validate(matrix)
+        dense = matrix.unlisted != NEGATIVE
+        return float(SPARSE_STEP * (len(self.corpus.vectors) + dense * math.prod(matrix.shape)))
+
+    def check(self, matrix: Matrix) -> Finding:
+        self.task(matrix)
+        return Finding(self, ())
+
+    def _validate(self, matrix: Matrix) -> None:
+        require(self.threshold in THRESHOLDS and self.similarity in SIMILARITIES, "the audit's rule is unknown")
+        require(type(self.top_k) is int and 1 <= self.top_k <= MAX_TOP_K, f"top_k must be from 1 to {MAX_TOP_K}")
+        constant = self.lipschitz
+        require(constant is None or (type(constant) is float and 1e-50 <= constant <= 1e50), "no Lipschitz constant")
+        sample = indices(self.sample, (None,), "the sample", below=matrix.shape[0])
+        require((np.diff(sample) > 0).all(), "the sample must increase")
+        if self.queries is not None:
+            shape = (len(sample), self.corpus.vectors.shape[1])
+            require(Corpus(self.queries).vectors.shape == shape, f"the model's queries must have the shape {shape}")
+
+
+@dataclass(frozen=True, eq=False)
+class Task:
+    """A subject that was found to fit a matrix. `judged` is that matrix with a column for each document vector."""
+
+    subject: Subject
+    matrix: Matrix
+    judged: Matrix
+    _model_scores: dict[Variant, Scores] = field(default_factory=dict)
+
+    def documents(self, variant: Variant) -> Searched:
+        cosine = self.subject.similarity == "cosine"
+        return searched(self.subject.corpus.vectors, variant, cosine, _naming("document", self.judged.document_id))
+
+    def queries(self, variant: Variant) -> Searched:
+        """The model's vectors for the sample, as unit vectors: a query's length changes no ranking."""
+        sample, queries = self.subject.sample, self.subject.queries
+        assert queries is not None
+        return searched(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
+
+    def model_scores(self, variant: Variant, documents: Searched | None = None) -> Scores:
+        """Deep enough to see past place k. Variants share those of the vectors that they are compared with."""
+        if variant not in self._model_scores:
+            judged, depth = self.judged.with_rows(self.subject.sample), max(self.subject.top_k + 1, NDCG_DEPTH)
+            found = score(judged, self.queries(variant).vectors(), documents or self.documents(variant), depth)
+            self._model_scores[variant] = found
+        return self._model_scores[variant]
+
+
+def judgements(matrix: Matrix, corpus: Corpus) -> Matrix:
+    """The matrix over the whole corpus, in the corpus's order. Documents that it does not name are negatives.
+
+    Columns are matched with vectors by id, and by position only if they have none.
+    """
+    count, size = matrix.shape[0], len(corpus.vectors)
+    if matrix.document_ids is None:
+        if size != matrix.shape[1]:
+            raise UnusableVectors(
+                f"there are {size:,} document vectors for {matrix.shape[1]:,} columns; "
+                "a matrix without ids is matched by position"
+            )
+        place = np.arange(size)
+    else:
+        place = rows_named(matrix.document_ids, corpus, "document")
+    listing = matrix
+    if matrix.unlisted != NEGATIVE:
+        if math.prod(matrix.shape) > MAX_MOSTLY_FREE:
+            raise UnusableVectors(f"a matrix whose unlisted pairs are free may have {MAX_MOSTLY_FREE:,.0f} pairs")
+        listing = Matrix.from_signs(matrix.signs())
+
+    def moved(pairs: Sparse) -> Sparse:
+        return csr_array((pairs.data, place[pairs.indices], pairs.indptr), (count, size)).sorted_indices()
+
+    return Matrix(moved(listing.positives), moved(listing.exceptions), NEGATIVE, matrix.query_ids, corpus.ids)
+
+
+def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:
+    if corpus.ids is None:
+        raise UnusableVectors(f"the matrix has {side} ids and the vectors have none; pass them with --{side}-ids")
+    wanted = set(ids)
+    rows = {name: row for row, name in enumerate(corpus.ids) if name in wanted}
+    if missing := [name for name in ids if name not in rows]:
+        others = f", nor for {len(missing) - 1:,} more" * (len(missing) > 1)
+        raise UnusableVectors(f"there is no vector for the {side} {quoted(missing[0])}{others}")
+    return np.array([rows[name] for name in ids], dtype=np.int64)
+
+
+def rankable(judged: Matrix) -> NDArray[np.bool_]:
+    """The queries that have a positive and a negative."""
+    return np.asarray((np.diff(judged.positives.indptr) > 0) & (np.diff(judged.offsets.indptr) < judged.shape[1]))
+
+
+def _naming(side: str, id_of: Callable[[int], str]) -> Callable[[int], str]:
+    return lambda row: f"the {side} {quoted(id_of(row))}"
+
+
+def quoted(name: str) -> str:
+    return json.dumps(name, ensure_ascii=False)
