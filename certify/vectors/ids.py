@@ -1,0 +1,63 @@
+"""The ids of vectors, in order."""
+
+import json
+from collections import Counter
+from collections.abc import Collection, Iterable
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats.corpus import ids_in
+from certify.formats.sources import content_of
+from certify.proof.archive import read_npy
+
+# The first three outrank the others, which often stand beside them to name something else.
+ID_NAMES = (
+    "ids", "id", "_id", "doc_ids", "doc_id", "docid", "document_ids", "document_id", "corpus-id", "corpus_id",
+    "pid", "query_ids", "query_id", "query-id", "qid",
+)  # fmt: skip
+
+
+def read_ids(path: Path, count: int) -> list[Any]:
+    """A .npy array, a JSON list, or any list of a corpus's ids, such as one id to a line."""
+    if path.suffix.lower() == ".npy":
+        with path.open("rb") as file:
+            return as_list(read_npy(file, path.stat().st_size))
+    content = content_of(path)
+    if path.suffix.lower() == ".json" and isinstance(names := json.loads(content), list):
+        return names
+    names = ids_in(content)
+    return names[1:] if len(names) == count + 1 and names[0].lower() in ID_NAMES else names
+
+
+def id_name(names: Collection[Any]) -> str | None:
+    """Which of some entries or columns holds the ids."""
+    found = [name for name in ID_NAMES if name in names]
+    if len(found) > 1 and found[0] not in ID_NAMES[:3]:
+        raise InputError(f"both {found[0]!r} and {found[1]!r} could be the ids; call the right one 'ids'")
+    return found[0] if found else None
+
+
+def as_list(ids: Any) -> list[Any]:
+    names = ids.tolist() if hasattr(ids, "tolist") else ids
+    if not isinstance(names, Iterable) or isinstance(names, str | bytes | dict | set | frozenset):
+        raise InputError("ids must be a list, in the order of the vectors")
+    return list(names)
+
+
+def validated_ids(ids: object, count: int) -> tuple[str, ...]:
+    names = tuple(name if type(name) is str else _as_text(name) for name in as_list(ids))
+    if len(names) != count:
+        raise InputError(f"there are {len(names):,} ids for {count:,} vectors")
+    if len(set(names)) < count:
+        raise InputError(f"the id {Counter(names).most_common(1)[0][0]!r} names more than one vector")
+    return names
+
+
+def _as_text(name: Any) -> str:
+    name = name.item() if getattr(name, "ndim", None) == 0 else name
+    if isinstance(name, bytes):
+        return name.decode(errors="replace")
+    if isinstance(name, bool) or not isinstance(name, int | str):
+        raise InputError(f"an id must be text or a whole number, not {name!r:.40}")
+    return str(name)

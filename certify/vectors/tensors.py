@@ -1,0 +1,59 @@
+"""safetensors, which is memory-mapped, and torch's own files."""
+
+import json
+import math
+import pickle
+import warnings
+import zipfile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.errors import InputError
+from certify.proof.audit.corpus import BFLOAT16
+from certify.vectors.ids import id_name
+from certify.vectors.tables import Table, from_object
+
+_TYPES: dict[str, Any] = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": BFLOAT16, "BOOL": "?"}
+_TYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
+
+
+def read_safetensors(path: Path, with_ids: bool) -> Table:
+    """The format is a length, a JSON header and raw arrays. Its library would copy them, and has no bfloat16 for numpy.
+
+    Text cannot be a tensor, so ids may also be a JSON list in the metadata.
+    """
+    content = np.asarray(np.memmap(path, np.uint8, "r"))
+    start = 8 + int.from_bytes(content[:8].tobytes(), "little")
+    if start > len(content):
+        raise ValueError("its header is longer than the file")
+    header = dict(json.loads(content[8:start].tobytes()))
+    metadata = dict(header.pop("__metadata__", None) or {})
+    entries: dict[str, Any] = {name: _tensor(content[start:], **entry) for name, entry in header.items()}
+    if with_ids and (name := id_name(metadata)):
+        entries[name] = json.loads(metadata[name])
+    return from_object(entries)
+
+
+def read_torch(path: Path, with_ids: bool) -> Table:
+    import torch
+
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # torch remarks on pickle protocols
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+    except pickle.UnpicklingError as error:
+        advice = "save a tensor, or a dict of an 'embeddings' tensor and a list of 'ids'"
+        raise InputError(f"it holds more than tensors, and loading that could run code; {advice}") from error
+    return from_object(content)
+
+
+def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> NDArray[Any]:
+    if dtype not in _TYPES:
+        raise InputError(f"tensors of type {dtype} are not read")
+    raw = data[slice(*data_offsets)]
+    if len(raw) != math.prod(shape) * np.dtype(_TYPES[dtype]).itemsize:
+        raise ValueError(f"a tensor's size does not match its shape {shape}")
+    return np.reshape(raw.view(_TYPES[dtype]), shape)
