@@ -22,16 +22,20 @@ from certify.errors import (
 
 if TYPE_CHECKING:
     from certify.formats import read_matrix
+    from certify.proof.audit.results import Audit
     from certify.proof.certificate import Certificate
     from certify.proof.matrix import Matrix
     from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
     from certify.questions.api import Interrupted, best_margin, embed, run, sign_rank
+    from certify.questions.audit.api import audit
+    from certify.questions.audit.constructions import lift, subset_query
     from certify.questions.verification import verify
     from certify.solvers.families import generate
 
 __version__ = "0.1.0"
 
 __all__ = [
+    "Audit",
     "BestMargin",
     "Bracket",
     "Certificate",
@@ -46,21 +50,27 @@ __all__ = [
     "OutputError",
     "QueryBrackets",
     "SolverUnavailable",
+    "audit",
     "best_margin",
     "embed",
     "generate",
+    "lift",
     "read_matrix",
     "run",
     "sign_rank",
+    "subset_query",
     "verify",
 ]
 
 _HOMES = {
     "formats": ("read_matrix",),
+    "proof.audit.results": ("Audit",),
     "proof.certificate": ("Certificate",),
     "proof.matrix": ("Matrix",),
     "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets"),
     "questions.api": ("Interrupted", "best_margin", "embed", "run", "sign_rank"),
+    "questions.audit.api": ("audit",),
+    "questions.audit.constructions": ("lift", "subset_query"),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),
 }

@@ -7,21 +7,30 @@ from typing import Any
 from certify.cli.output import Exit, complain, note, show, show_json, status_of
 from certify.errors import CertificateRejected, InputError
 from certify.proof.certificate import Certificate
-from certify.questions.verification import verify
+from certify.questions.verification import supplied_documents, verify
+from certify.report.audit import describe_audits
 from certify.report.numbers import at_least, printable
 from certify.report.text import describe, shortfalls
 
 
 def verify_all(
-    paths: Sequence[Path], matrix: Path | None, allow_large: bool, required: float | None, json: bool, quiet: bool
+    paths: Sequence[Path],
+    matrix: Path | None,
+    documents: Path | None,
+    document_ids: Path | None,
+    allow_large: bool,
+    required: float | None,
+    json: bool,
+    quiet: bool,
 ) -> Exit:
     """Checks every file, whatever happens to the others. A rejection outranks an unreadable file."""
     validate_requirement(required)
+    corpus = supplied_documents(documents, document_ids)
     results: list[dict[str, Any]] = []
     statuses = set()
     for path in paths:
         try:
-            certificate = verify(path, matrix, allow_large=allow_large)
+            certificate = verify(path, matrix, documents=corpus, allow_large=allow_large)
         except CertificateRejected as error:
             statuses.add(status := status_of(error))
             complain(f"rejected: {error}" if status is Exit.NOT_PROVED else error)
@@ -32,7 +41,7 @@ def verify_all(
             about = f", about the matrix in {matrix}" if matrix else ""
             show(printable(f"{path}: verified. Its witnesses prove every claim{about}."))
             if len(paths) == 1 and not quiet:
-                show(f"\n{describe(certificate)}")
+                show(f"\n{describe_audits(certificate.audits) if certificate.audits else describe(certificate)}")
                 for remark in shortfalls(certificate):
                     note(f"Unchecked, from the file's record: {remark}")
         if not meets_requirement(certificate, required, f"{path}: "):
@@ -53,9 +62,12 @@ def meets_requirement(certificate: Certificate, required: float | None, prefix: 
         return True
     result = certificate.embedding
     bracket = result.margin if result else certificate.margin
+    where = f" in dimension {result.dim}" if result else ""
+    if certificate.audits and bracket is None:
+        bracket = min((audit.margin for audit in certificate.audits), key=lambda worst: (worst.lower, worst.upper))
+        where = " for every query with these documents"
     if bracket and bracket.lower > 0 and bracket.lower >= required:
         return True
-    where = f" in dimension {result.dim}" if result else ""
     if bracket and (bracket.upper < required or bracket.upper == 0):
         complain(f"{prefix}a margin of {required} is impossible{where}")
     else:

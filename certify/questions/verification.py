@@ -3,18 +3,30 @@
 import os
 from pathlib import Path
 
-from certify.errors import CertificateRejected
+from certify.errors import CertificateRejected, InputError
 from certify.formats import read_as_recorded
+from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Certificate, verify_file
+from certify.vectors import read_vectors
 
 
-def verify(path: str | os.PathLike[str], matrix: object = None, *, allow_large: bool = False) -> Certificate:
+def verify(
+    path: str | os.PathLike[str],
+    matrix: object = None,
+    *,
+    documents: object = None,
+    document_ids: object = None,
+    allow_large: bool = False,
+) -> Certificate:
     """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
 
-    With `matrix`, it must also have the same entries, and the same ids where both have ids. A file
-    that would take very long to check needs `allow_large`.
+    With `matrix`, it must also have the same entries, and the same ids where both have ids. With
+    `documents`, it must be an audit of those vectors; one of a large corpus cannot be checked without
+    them. A file that would take very long to check needs `allow_large`.
     """
-    certificate = verify_file(Path(path), allow_large)
+    certificate = verify_file(Path(path), allow_large, supplied_documents(documents, document_ids))
+    if documents is not None and not certificate.audits:
+        raise CertificateRejected(f"{path}: it is not about these document vectors: it holds no audit")
     if matrix is not None:
         own, expected = certificate.matrix, read_as_recorded(matrix, certificate.record.get("reading"))
         if own.sha256 != expected.sha256:
@@ -22,3 +34,9 @@ def verify(path: str | os.PathLike[str], matrix: object = None, *, allow_large: 
         if own.ids_sha256 and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries agree, but the ids differ")
     return certificate
+
+
+def supplied_documents(documents: object, ids: object) -> Corpus | None:
+    if documents is None and ids is not None:
+        raise InputError("document ids need document vectors: pass --documents too")
+    return None if documents is None else read_vectors(documents, ids)

@@ -7,6 +7,7 @@ import typer
 from typer import Argument, Option
 
 from certify.cli.commands.app import app
+from certify.cli.commands.audit import DocumentIds
 from certify.cli.commands.options import Json, Quiet, Required
 
 
@@ -14,6 +15,10 @@ from certify.cli.commands.options import Json, Quiet, Required
 def verify(
     certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...")],
     matrix: Annotated[Path | None, Option(metavar="FILE", help="Also confirm that they are about this file.")] = None,
+    documents: Annotated[
+        Path | None, Option(metavar="FILE", help="The vectors of an audit. Needed if it holds only their digest.")
+    ] = None,
+    document_ids: DocumentIds = None,
     allow_large: Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")] = False,
     required: Required = None,
     json: Json = False,
@@ -22,4 +27,4 @@ def verify(
     """Prove every claim of a certificate again, from the file alone."""
     from certify.cli.verifying import verify_all
 
-    raise typer.Exit(verify_all(certificates, matrix, allow_large, required, json, quiet))
+    raise typer.Exit(verify_all(certificates, matrix, documents, document_ids, allow_large, required, json, quiet))

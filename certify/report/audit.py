@@ -1,0 +1,213 @@
+"""An audit in words, for people who run retrieval systems."""
+
+import textwrap
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+
+from certify.proof.arrays import Floats
+from certify.proof.audit.benefits import Benefits, radius
+from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
+from certify.proof.audit.subject import quoted
+from certify.report.audit_sizes import describe_sizes, size_of, table
+from certify.report.audit_table import diagnosis
+from certify.report.numbers import at_least, at_most, counted, printable
+from certify.report.text import wrapped
+
+WORST = 5  # queries on screen
+NAMED = 3  # ids in a list
+
+_RULES = {
+    "per-query": "every positive must outrank every negative, as in top-k search",
+    "zero": "positives must score above zero, and negatives below",
+}
+
+
+def describe_audits(audits: Sequence[Audit]) -> str:
+    """Several sizes are compared first. The diagnosis is then about the largest."""
+    shrunk = len(audits) > 1 or audits[0].truncate or audits[0].quantize
+    audit = max(audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))
+    opening = f"At {size_of(audit)}: " * bool(shrunk)
+    parts = [
+        _paragraph(_setting(audit)),
+        *(describe_sizes(audits) if shrunk else ()),
+        _paragraph(_failures(audit, audit.model), opening) if audit.model else "",
+        _model_margins(audit.model) if audit.model else "",
+        _paragraph(_reach(audit), opening * (audit.model is None)),
+        _paragraph(_twins(audit)),
+        _worst(audit, "The worst queries:"),
+        _paragraph(_benefits(audit)),
+    ]
+    blocked = max(audits, key=lambda audit: audit.unreachable)
+    if blocked.unreachable > audit.unreachable:
+        parts += [_worst(blocked, f"The worst queries at {size_of(blocked)}:"), _paragraph(_twins(blocked))]
+    if audit.model is None:
+        parts.append(wrapped(_ceiling(bool(shrunk))))
+    return "\n\n".join(filter(None, parts))
+
+
+def _paragraph(sentences: Iterable[str], opening: str = "") -> str:
+    text = " ".join(sentences)
+    return wrapped(opening + text[:1].lower() + text[1:] if opening and text else text)
+
+
+def _queries(count: int) -> str:
+    return counted(count, "query", "queries")
+
+
+def _setting(audit: Audit) -> Iterator[str]:
+    count, named = audit.task.matrix.shape
+    similarity = "cosine" if audit.similarity == "cosine" else "dot product"
+    yield f"{_queries(count)} against {counted(audit.documents, 'document')}, by {similarity}."
+    if audit.documents > named:
+        yield f"The matrix names {named:,} of them, and the others are negatives."
+    yield f"The threshold is {audit.threshold}: {_RULES[audit.threshold]}."
+    if audit.nothing_to_rank:
+        yield f"Nothing to rank, for want of a positive or a negative: {_queries(audit.nothing_to_rank)}."
+    if (outside := count - audit.nothing_to_rank - audit.audited) > 0:
+        yield f"This is about a sample of {_queries(audit.audited)}; the other {outside:,} stay undecided."
+
+
+def _failures(audit: Audit, model: Model) -> Iterator[str]:
+    yield f"The model ranks {audit.ranked_correctly:,} of {_queries(audit.audited)} correctly."
+    yield f"Measured recall@{model.top_k} is {model.measured.recall:.4f}, and nDCG@10 {model.measured.ndcg_at_10:.4f}."
+    if audit.threshold == "zero":
+        yield f"At threshold zero it gets {model.served:,} right."
+    if failures := audit.audited - model.served:
+        yield f"Of its {counted(failures, 'failure')}, a better query vector would do for"
+        yield f"{model.better_query_would_do:,}, and the documents forbid {model.documents_forbid:,}."
+        if model.undecided:
+            yield f"For the other {model.undecided:,} that is undecided."
+        elif model.documents_forbid == 0:
+            yield "So the query side is at fault: no failure needs a new index."
+        elif model.better_query_would_do == 0:
+            yield "So the index is at fault: no query encoder can mend these."
+
+
+def _model_margins(model: Model) -> str:
+    """Of the worst query, under each kind of threshold."""
+    low, high = model.lowest_positive, model.highest_negative
+    lines = [
+        ["with a threshold for each query", _signed(np.nanmin(model.queries.margin))],
+        [f"at the best global threshold, {(low + high) / 2:.3g}", _signed((low - high) / 2)],
+        ["at threshold zero", _signed(np.nanmin(model.queries.margin_at_zero))],
+    ]
+    return "\n".join(["The model's worst margin, which is negative if a score is on the wrong side:", *table(lines)])
+
+
+def _reach(audit: Audit) -> Iterator[str]:
+    if audit.audited == 0:
+        return
+    yield (
+        f"With these documents, some query vector is proved to serve {audit.reachable:,} of {_queries(audit.audited)}"
+        f" (reachable), and none can serve {audit.unreachable:,} (unreachable)."
+    )
+    if unsolved := audit.audited - len(audit.witness.queries):
+        yield f"The run ended with {_queries(unsolved)} undecided; --resume continues it."
+    if open_ended := int((audit.verdicts[audit.witness.queries] == UNDECIDED).sum()):
+        yield f"For {_queries(open_ended)} the solver's answer proves neither verdict (undecided)."
+    if audit.margin.lower > 0:
+        lower, upper = at_least(audit.margin.lower, 6), at_most(audit.margin.upper, 6)
+        yield f"The worst query's best margin is between {lower} and {upper}."
+
+
+def _twins(audit: Audit) -> Iterator[str]:
+    if twins := audit.twins:
+        shown = "; ".join(
+            f"{_name(positive)} and {_name(negative)} for {_name(audit.task.matrix.query_id(row))}"
+            for row, positive, negative in twins[:NAMED]
+        )
+        yield (
+            f"For {_queries(audit.equal_vectors)}, a positive and a negative have equal vectors:"
+            f" {shown}{'; ...' if len(twins) > NAMED else '.'}"
+        )
+        shrunk = audit.truncate or audit.quantize
+        yield "Shrinking may have merged them." if shrunk else "Look for duplicate documents and missing judgements."
+
+
+def _worst(audit: Audit, title: str) -> str:
+    """Unreachable ones first, led by the simplest. Then the model's worst failures, or the smallest best margins."""
+    rows, margins, model = audit.witness.queries, audit.query_margins, audit.model
+    if len(rows) == 0:
+        return ""
+    own = _own_margins(audit)
+    badness = np.where(audit.verdicts[rows] == REACHABLE, (margins.lower if own is None else own)[rows], -np.inf)
+    lines = [["query", "verdict", "best margin", *(["model's margin", "diagnosis"] if model else [])]]
+    notes = [""]
+    for row in rows[np.lexsort((np.diff(audit.witness.weights.indptr), badness))[:WORST]].tolist():
+        best = at_least(margins.lower[row], 4) if margins.lower[row] else f"<= {at_most(margins.upper[row], 1)}"
+        lines.append([printable(audit.task.matrix.query_id(row), 30), str(audit.verdicts[row]), best])
+        lines[-1] += [] if own is None else [_signed(own[row]), diagnosis(audit, row)]
+        blockers = audit.in_the_way.get(row)
+        notes.append(f"\n{_indented(_in_the_way(*blockers))}" if blockers else "")
+    return "\n".join([title, *map(str.__add__, table(lines, "<<>><"), notes)])
+
+
+def _own_margins(audit: Audit) -> Floats | None:
+    """The model's, under the audit's rule."""
+    if audit.model is None:
+        return None
+    return audit.model.queries.margin_at_zero if audit.threshold == "zero" else audit.model.queries.margin
+
+
+def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
+    sides = []
+    for names, kind in ((positives, "relevant"), (negatives, "not relevant")):
+        more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
+        sides += [f"{kind} {', '.join(map(_name, names[:NAMED]))}{more}"] * bool(names)
+    return f"in the way: {'; '.join(sides)}"
+
+
+def _benefits(audit: Audit) -> Iterator[str]:
+    if audit.model and audit.model.benefits.lifted_margin:
+        yield from _bought("The model's margin", audit.model.benefits, audit.dim)
+    elif audit.benefits.lifted_margin:
+        yield from _bought("With the best query vectors, the margin", audit.benefits, audit.dim)
+    if audit.lipschitz is None:
+        return
+    # The worst query of all often has no margin, so this speaks of those that have one.
+    own = _own_margins(audit)
+    held = audit.query_margins.lower if own is None else own
+    whose = "that are reachable, with their best vectors," if own is None else "that the model serves"
+    if len(held := held[held > 0]):
+        distance = at_least(radius(float(held.min()), audit.lipschitz, audit.longest), 3)
+        yield (
+            f"With {audit.lipschitz:g}-Lipschitz encoders, the {_queries(len(held))} {whose} stay right while"
+            f" either the query or the documents move by less than a radius of {distance} (Proposition 6)."
+        )
+    else:
+        yield "No query has a margin, so there is no perturbation radius."
+
+
+def _bought(whose: str, benefits: Benefits, dim: int) -> Iterator[str]:
+    yield (
+        f"{whose} lifts to at least {at_least(benefits.lifted_margin, 3)} at threshold zero"
+        f" in {dim + 1} dimensions (Proposition 2)."
+    )
+    if (least := benefits.smallest_subset) is not None:
+        most = benefits.largest_subset
+        sizes = (
+            f"{least} to {most} documents retrievable"
+            if least != most
+            else f"{least} documents retrievable, and no other size"
+        )
+        yield f"The queries are all subsets of one size, so it proves every set of {sizes} (Propositions 4 and 5)."
+
+
+def _ceiling(shrunk: bool) -> str:
+    text = "Being reachable is only a ceiling, and even random vectors reach it."
+    if shrunk:
+        text += " Without --queries, the audit can rule a size out but cannot recommend one."
+    return f"{text} Pass --queries to see what the model really does."
+
+
+def _signed(lower: float) -> str:
+    return at_least(lower, 4) if lower >= 0 else f"-{at_most(-lower, 4)}"
+
+
+def _indented(text: str) -> str:
+    return textwrap.fill(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 8, break_on_hyphens=False)
+
+
+def _name(identifier: str) -> str:
+    return printable(quoted(printable(identifier, 44)))

@@ -1,0 +1,78 @@
+"""An audit with a row for each query, as CSV."""
+
+import csv
+import math
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+from certify.proof.audit.results import REACHABLE, UNREACHABLE, Audit
+
+# A spreadsheet runs a cell that starts with one of these as a formula.
+_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+
+_DIAGNOSES = {REACHABLE: "a better query vector would do", UNREACHABLE: "the documents forbid it"}
+
+
+def diagnosis(audit: Audit, row: int) -> str:
+    """Of a query that the model was asked."""
+    assert audit.model is not None
+    return "served" if audit.model.queries.served[row] else _DIAGNOSES.get(str(audit.verdicts[row]), "undecided")
+
+
+def csv_table(audits: Sequence[Audit]) -> Iterator[str]:
+    """Line by line. Numbers have all their digits, so bounds stay true."""
+
+    class Line:
+        write = str
+
+    writer = csv.writer(Line)
+    for number, record in enumerate(record for audit in audits for record in _records(audit)):
+        if number == 0:
+            yield writer.writerow(record)
+        yield writer.writerow(map(_cell, record.values()))
+
+
+def _records(audit: Audit) -> Iterator[dict[str, Any]]:
+    twins: dict[int, list[str]] = {}
+    for row, positive, negative in audit.twins:
+        twins.setdefault(row, []).append(f"{positive} = {negative}")
+    for row, name in enumerate(audit.query_ids):
+        positives, negatives = audit.in_the_way.get(row, ((), ()))
+        record = {
+            "query": name,
+            "threshold": audit.threshold,
+            "dim": audit.dim,
+            "quantize": audit.quantize,
+            "verdict": str(audit.verdicts[row]),
+            "lower": float(audit.query_margins.lower[row]),
+            "upper": float(audit.query_margins.upper[row]),
+            "positives_in_the_way": " | ".join(positives),
+            "negatives_in_the_way": " | ".join(negatives),
+            "equal_vectors": " | ".join(twins.get(row, ())),
+        }
+        yield record | _of_model(audit, row) if audit.model else record
+
+
+def _of_model(audit: Audit, row: int) -> dict[str, Any]:
+    assert audit.model is not None
+    each, k = audit.model.queries, audit.model.top_k
+    record = {
+        "diagnosis": diagnosis(audit, row),
+        "model_margin": float(each.margin[row]),
+        "model_margin_at_global": float(each.margin_at_global[row]),
+        "model_margin_at_zero": float(each.margin_at_zero[row]),
+        "lowest_positive": float(each.lowest_positive[row]),
+        "highest_negative": float(each.highest_negative[row]),
+        "ranked_correctly": bool(each.margin[row] > 0),
+        "ranked_correctly_at_full_size": bool(each.correct_at_full_size[row]),
+        f"top_{k}_stays": bool(each.top_k_stays[row]),
+        f"recall_at_{k}": float(each.recall[row]),
+        "ndcg_at_10": float(each.ndcg_at_10[row]),
+    }
+    return dict.fromkeys(record) if math.isnan(each.margin[row]) else record
+
+
+def _cell(value: object) -> object:
+    if isinstance(value, str) and value.startswith(_FORMULA):
+        return f"'{value}"
+    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,116 @@
+"""`certify audit` as a user runs it."""
+
+import csv
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from certify.questions.audit import solving
+
+DOCUMENTS = {"a": [1, 0, 0.2], "b": [0, 1, 0.2], "copy": [0, 1, 0.2], "=c": [-1, -1, 0.2], "extra": [0.1, 0.1, -1]}
+QUERIES = {"good": [1, 0, 0], "=2+2": [1, 0.1, 0], "blocked": [0, 1, 0], "empty": [1, 1, 1]}
+AUDIT = ("audit", "qrels.txt", "--documents", "documents.npy", "--document-ids", "ids.txt")
+WITH_MODEL = (*AUDIT, "--queries", "queries.npz")
+CERTIFICATE = "qrels.audit.cert.npz"
+
+
+@pytest.fixture(autouse=True)
+def files(cli):
+    Path("qrels.txt").write_text("good 0 a 1\n=2+2 0 =c 1\nblocked 0 b 1\nempty 0 a 0\n")
+    Path("ids.txt").write_text("\n".join(DOCUMENTS))
+    np.save("documents.npy", np.array([*DOCUMENTS.values()], dtype=np.float32))
+    np.savez("queries.npz", ids=[*QUERIES], embeddings=[*QUERIES.values()])
+
+
+def test_the_diagnosis_in_words(cli):
+    done = cli(*WITH_MODEL, "--lipschitz", 2)
+    assert done.status == 0 and "matched by id" in done.err
+    for words in (
+        "The threshold is per-query",
+        "ranks 1 of 3 queries correctly",
+        "a better query vector would do for 1, and the documents forbid 1",
+        'in the way: relevant "b"; not relevant "copy"',
+        'equal vectors: "b" and "copy" for "blocked"',
+        "Nothing to rank, for want of a positive or a negative: 1 query",
+        "radius of",
+    ):
+        assert words in done.text
+    assert done.out in cli("verify", CERTIFICATE, "--matrix", "qrels.txt").out
+
+
+def test_the_json_has_an_entry_for_each_variant(cli):
+    summary = cli(*WITH_MODEL, "--truncate", "3,2", "--quantize", "none", "--quantize", "int8", "--json").json
+    variants = [(audit["truncate"], audit["quantize"]) for audit in summary["audits"]]
+    assert variants == [(3, None), (3, "int8"), (2, None), (2, "int8")]
+    counts = {"reachable": 2, "unreachable": 1, "undecided": 0, "nothing_to_rank": 1, "ranked_correctly": 1}
+    assert summary["audits"][0].items() >= (counts | {"threshold": "per-query", "similarity": "cosine"}).items()
+    assert cli("verify", CERTIFICATE, "--json").json == summary
+    assert "ranked_correctly" not in cli(*AUDIT, "--json").json["audits"][0]
+
+
+def test_shrinking_leads_with_losses_or_says_that_it_cannot_recommend(cli):
+    text = cli(*WITH_MODEL, "--quantize", "int4,binary", "--plot", "sizes.png").text
+    assert text.index("recall@10") < text.index("unreachable") < text.index("Proposition 8") and "measured" in text
+    assert "can rule a size out but cannot recommend one" in cli(*AUDIT, "--truncate", 2, "--plot", "sizes.svg").text
+    assert Path("sizes.png").read_bytes().startswith(b"\x89PNG") and "reachable" in Path("sizes.svg").read_text()
+
+
+def test_the_table_and_the_training_targets(cli):
+    cli(*WITH_MODEL, "--table", "all.csv", "--save-queries", "best.npz")
+    rows = list(csv.DictReader(Path("all.csv").read_text().splitlines()))
+    assert [(row["query"], row["verdict"], row["diagnosis"]) for row in rows] == [
+        ("good", "reachable", "served"),
+        ("'=2+2", "reachable", "a better query vector would do"),
+        ("blocked", "unreachable", "the documents forbid it"),
+        ("empty", "nothing_to_rank", ""),
+    ]
+    assert rows[2]["negatives_in_the_way"] == "copy" and float(rows[1]["model_margin"]) < 0
+    with np.load("best.npz") as saved:
+        assert saved["ids"].tolist() == ["good", "=2+2"]
+        assert (saved["embeddings"] @ np.load("documents.npy").T).argmax(axis=1).tolist() == [0, 3]
+    cli(*AUDIT, "--truncate", "full,2", "--save-queries", "best.npz")
+    assert np.load("best.d2.npz")["embeddings"].shape[1] == 2 and Path("best.full.npz").exists()
+
+
+def test_a_large_corpus_is_supplied_to_verify(cli, monkeypatch):
+    monkeypatch.setattr("certify.questions.audit.api.STORED_BYTES", 10)
+    assert "needs --documents" in cli(*AUDIT).err
+    assert cli("verify", CERTIFICATE).status == 2
+    assert cli("verify", CERTIFICATE, *AUDIT[2:]).status == 0
+    np.save("documents.npy", -np.load("documents.npy"))
+    assert cli("verify", CERTIFICATE, *AUDIT[2:]).status == 1
+
+
+def test_ctrl_c_saves_what_was_proved_and_resume_finishes(cli, monkeypatch):
+    with monkeypatch.context() as patch:
+        find_twins = solving.find_twins
+        patch.setattr(solving, "find_twins", lambda *given: signal.raise_signal(signal.SIGINT) or find_twins(*given))
+        stopped = cli(*AUDIT, "--resume")
+    assert stopped.status == 130 and "2 queries undecided; --resume" in stopped.text
+    before = Path(CERTIFICATE).read_bytes()
+    assert cli(*AUDIT, "--resume", "--threshold", "zero").status == 2 and Path(CERTIFICATE).read_bytes() == before
+    assert cli(*AUDIT, "--resume", "--json").json["audits"][0]["undecided"] == 0
+
+
+def test_a_required_margin_is_about_every_query(cli):
+    assert cli(*AUDIT, "--require-margin", 0).status == 1
+    Path("qrels.txt").write_text("good 0 a 1\n")
+    assert cli(*AUDIT, "--require-margin", 0.1).status == 0
+    assert cli("verify", CERTIFICATE, "--require-margin", 0.9).status == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (("--table", "ids.txt"), "it is also the input"),
+        (("--save-queries", "queries.npz"), "it is also the input"),
+        (("--plot", "sizes.gif"), "a picture is written as"),
+        (("--truncate", "2,x"), "not 'x'"),
+        (("--query-ids", "ids.txt"), "ids.txt: there are 5 ids for 4 vectors"),
+    ],
+)
+def test_bad_usage_is_one_line_and_writes_nothing(cli, options, message):
+    done = cli(*WITH_MODEL, *options, "--quiet")
+    assert done.status == 2 and message in done.err and done.err.count("\n") == 1 and not Path(CERTIFICATE).exists()
