@@ -1,6 +1,5 @@
 """Every form reads as the same matrix, or is refused with its cause."""
 
-import io
 import json
 
 import networkx as nx
@@ -8,6 +7,7 @@ import numpy as np
 import pytest
 import torch
 from scipy import sparse
+from writers import saved
 
 from certify import InputError, read_matrix
 from certify.formats import read
@@ -39,12 +39,6 @@ def file(tmp_path):
         return tmp_path / "matrix"
 
     return write
-
-
-def saved(save, *arrays, **named):
-    stream = io.BytesIO()
-    save(stream, *arrays, **named)
-    return stream.getvalue()
 
 
 def csr_file(**changes):
@@ -133,12 +127,6 @@ def test_the_callers_matrix_is_left_as_it_was():
     assert (source.indices.tolist(), source.data.tolist()) == ([2, 1, 0], [1, 0, 1])
 
 
-def huge_header():
-    stream = io.BytesIO()
-    np.lib.format.write_array_header_1_0(stream, {"descr": "<f8", "fortran_order": False, "shape": (10**6, 10**6)})
-    return stream.getvalue()
-
-
 REFUSED = [
     ("", "empty"),
     (" \n\n", "empty"),
@@ -166,7 +154,6 @@ REFUSED = [
     (saved(np.save, np.array([["a"]])), "real numbers"),
     (saved(np.save, np.array([[1, 0, -1]])), "both -1 and 0"),
     (saved(np.save, ONES)[:-5], "damaged"),
-    (huge_header(), "damaged"),
     (saved(np.savez, A=np.array([[{}]], dtype=object)), "save_npz"),
     (saved(np.savez, A=ONES, B=ONES), "'A', 'B'"),
     (saved(np.savez, A=np.ones(3)), "no two-dimensional"),

@@ -1,17 +1,21 @@
 """Text in columns: finds the one separator of a file, and splits its lines."""
 
 import csv
+import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
+from dataclasses import dataclass
+from itertools import islice
 
 from certify.errors import InputError
 from certify.formats.fields import is_number, named_fields
 from certify.formats.options import ReadOptions
 from certify.formats.outline import ends_in_grade, modal_width, named_header
-from certify.formats.sheet import Cells, Remarks, Row, Sheet, used
+from certify.formats.sheet import Batch, Cells, Remarks, Row, Sheet, used
 from certify.formats.text import Line, Text
 
 SPACES = " "  # stands for any run of white space
+BLOCK = 2**16  # characters, few enough to stay in the processor's cache
 
 # In the order that settles a tie: a later one is more likely to occur inside an id or a number.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
@@ -19,11 +23,46 @@ _ALLOWED = {"tsv": "\t", "beir": "\t", "csv": ";,", "trec": SPACES, "text": SPAC
 _COMMENT = ("# ", "% ", "#\n", "%\n", "##", "%%")
 
 
+@dataclass(frozen=True, kw_only=True)
+class TextSheet(Sheet):
+    text: Text
+    separator: str
+
+    def batches(self, start: int, width: int) -> Iterator[Batch]:
+        """Splits a whole block of lines at once where none of them is special, which makes large files quick."""
+        if self.separator != SPACES and b'"' in self.text.utf8:  # a quoted cell may run into the next block
+            yield from super().batches(start, width)
+            return
+        stream = self.text.stream()
+        first = 1 + sum(1 for _ in islice(stream, max(start - 1, 0)))
+        while block := (stream.read(BLOCK) + stream.readline()):
+            block = block.removesuffix("\n") + "\n"
+            numbers = range(first, first := first + block.count("\n"))
+            if cells := _plain_cells(block, self.separator, width, len(numbers)):
+                yield Batch(numbers, cells, width)
+            else:
+                yield self.batch(split(enumerate(io.StringIO(block), numbers[0]), self.separator, self.remarks), width)
+
+
 def sheet_of(text: Text, options: ReadOptions) -> Sheet:
     allowed = _ALLOWED.get(options.format or "", SEPARATORS)
     separator, remarks = _separator({sign: _tried(text.sample, sign) for sign in allowed}, options), Remarks()
     kind = f"separated by {SEPARATORS[separator]}"
-    return Sheet(lambda: split(text.lines(), separator, remarks), kind, "line", remarks=remarks)
+    return TextSheet(
+        lambda: split(text.lines(), separator, remarks), kind, "line", remarks=remarks, text=text, separator=separator
+    )
+
+
+def _plain_cells(block: str, separator: str, width: int, lines: int) -> Cells | None:
+    """The cells, if no line is a comment and each has `width` filled cells. NUL, which no text holds, ends a line."""
+    if block.startswith(("#", "%")) or "\n#" in block or "\n%" in block:
+        return None
+    marked = block.replace("\n", f"{separator}\0{separator}")
+    cells = marked.split() if separator == SPACES else list(map(str.strip, marked[:-1].split(separator)))
+    if len(cells) != lines * (width + 1) or cells[width :: width + 1].count("\0") != lines or not all(cells):
+        return None
+    del cells[width :: width + 1]
+    return cells
 
 
 def split(lines: Iterator[Line], separator: str, remarks: Remarks) -> Iterator[Row]:
@@ -118,8 +157,13 @@ def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> s
 def _agreement(table: list[Cells]) -> tuple[int, int]:
     """Of the lines of the most common width: how many look like judgements, and how many are split at all."""
     width = modal_width(table)
-    alike = [cells for cells in table if used(cells) <= width <= len(cells) and sum(map(bool, cells)) >= 2]
+    alike = [cells for cells in table if used(cells) <= width <= len(cells) and _is_split(cells)]
     return sum(map(ends_in_grade, alike)), len(alike)
+
+
+def _is_split(cells: Cells) -> bool:
+    """Not merely indented or padded, unless it is a row of entries with one that is not blank."""
+    return sum(map(bool, cells)) >= 2 or (len(cells) >= 2 and any(map(is_number, cells)))
 
 
 def _has_only_decimal_commas(word: str) -> bool:

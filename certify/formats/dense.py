@@ -15,7 +15,7 @@ from certify.formats.fields import QUERY, grade_of, id_of, is_number, number_in,
 from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
 from certify.formats.outline import Outline, are_binary, are_distinct
-from certify.formats.sheet import Cells, Sheet, fitted, is_blank
+from certify.formats.sheet import Cells, Sheet, is_blank
 
 # What each format says of numbers in the first row or column that could be names: are they?
 FORMATS = {"dense": None, "dense-named": True, "dense-bare": False}
@@ -34,8 +34,8 @@ def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Graded:
     entry, previous = lru_cache(maxsize=1024)(partial(grade_of, blank=options.blank)), 0
     for number, cells in sheet.rows_from(outline.start(sheet)):
         grades: list[float] = []
+        cells = sheet.fitted(number, cells, outline.width)
         try:
-            cells = fitted(cells, outline.width)
             queries += [id_of(cells[0])] if named else []
         except ValueError as error:
             raise sheet.error(number, error) from error

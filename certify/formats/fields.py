@@ -83,10 +83,10 @@ def number_in(value: Any) -> float | None:
     if isinstance(value, str):
         spelled = value.strip().replace("\u2212", "-")
         number = float(spelled.replace(",", ".")) if _NUMBER.fullmatch(spelled) else _WORDS.get(spelled.lower())
-    elif isinstance(value, Integral):
+    elif isinstance(value, int | Integral):
         number = float(max(-_LARGEST, min(_LARGEST, int(value))))
     else:
-        number = float(value) if isinstance(value, Real | Decimal | np.bool_) else None
+        number = float(value) if isinstance(value, float | Real | Decimal | np.bool_) else None
     return number if number is not None and math.isfinite(number) else None
 
 
@@ -110,7 +110,7 @@ def id_of(value: object) -> str:
     if isinstance(value, str):
         if not value:
             raise ValueError("an id is empty")
-    elif isinstance(value, bool) or not isinstance(value, Integral):
+    elif isinstance(value, bool) or not isinstance(value, int | Integral):
         raise ValueError(f"the id {value!r:.40} is neither text nor a whole number")
     return str(value)
 

@@ -45,6 +45,12 @@ class ReadMatrix(Matrix):
 
     reading: Reading | None = None
 
+    def __post_init__(self) -> None:
+        """Checking millions of ids takes seconds, so the parts of a checked matrix are not checked again."""
+        known = self.reading and self.reading.matrix
+        if not (known and all(getattr(self, part.name) is getattr(known, part.name) for part in fields(Matrix))):
+            super().__post_init__()
+
     @classmethod
     def of(cls, reading: Reading) -> "ReadMatrix":
         parts = {part.name: getattr(reading.matrix, part.name) for part in fields(Matrix)}

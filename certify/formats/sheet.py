@@ -2,8 +2,8 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import dropwhile, islice, takewhile
 from typing import Any, TypeAlias
@@ -14,12 +14,26 @@ from certify.formats.text import SAMPLE
 Cells: TypeAlias = list[Any]  # text or numbers; a blank cell is ""
 Row: TypeAlias = tuple[int, Cells]  # with its number in the file, from 1
 
+BATCH_ROWS = 2048  # few enough to stay in the processor's cache
+
 
 class Remarks(defaultdict[str, set[int]]):
     """The rows that were not read as plain data, by what became of them."""
 
     def __init__(self) -> None:
         super().__init__(set)
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Rows of one width, with their cells in one list, so that a column is a slice."""
+
+    numbers: Sequence[int]
+    cells: Cells
+    width: int
+
+    def column(self, place: int) -> Cells:
+        return self.cells[place :: self.width]
 
 
 @dataclass(frozen=True)
@@ -38,17 +52,37 @@ class Sheet:
         """The table's body, which starts at the row with that number."""
         return dropwhile(lambda row: row[0] < start, self.rows())
 
+    def batches(self, start: int, width: int) -> Iterator[Batch]:
+        """The same rows, many at a time."""
+        rows = self.rows_from(start)
+        while (batch := self.batch(islice(rows, BATCH_ROWS), width)).numbers:
+            yield batch
+
+    def batch(self, rows: Iterable[Row], width: int) -> Batch:
+        numbers, flat = [], []
+        for number, cells in rows:
+            numbers.append(number)
+            flat += cells if len(cells) == width else self.fitted(number, cells, width)
+        return Batch(numbers, flat, width)
+
+    def fitted(self, number: int, cells: Cells, width: int) -> Cells:
+        """Exactly `width` cells. Only blank ones, which spreadsheets add at the end, are cut off."""
+        if not used(cells) <= width <= len(cells):
+            raise self.error(number, f"expected {width} columns, and found {used(cells)}")
+        return cells[:width]
+
     def without_margin(self) -> "Sheet":
-        """Without the empty columns that a spreadsheet may have on the left."""
-        margin = min(len(list(takewhile(is_blank, cells))) for _, cells in self.sample)
+        """Without the empty columns that a spreadsheet may have on the left. A title may stand in them."""
+        table = list(dropwhile(lambda row: used(row[1]) == 1, self.sample)) or self.sample
+        margin = min(len(list(takewhile(is_blank, cells))) for _, cells in table)
 
         def rows() -> Iterator[Row]:
             for number, cells in self.rows():
-                if used(cells[:margin]):
+                if number >= table[0][0] and used(cells[:margin]):
                     raise self.error(number, "its first cell is filled, and blank in the rows above; see --blank")
-                yield number, cells[margin:]
+                yield number, cells[margin:] if number >= table[0][0] else cells
 
-        return replace(self, rows=rows) if margin else self
+        return Sheet(rows, self.kind, self.unit, self.headed, self.remarks) if margin else self
 
     def error(self, number: int, cause: object) -> InputError:
         return InputError(f"{self.unit} {number}: {cause}")
@@ -69,13 +103,6 @@ def used(cells: Sequence[object]) -> int:
     while count and is_blank(cells[count - 1]):
         count -= 1
     return count
-
-
-def fitted(cells: Cells, width: int) -> Cells:
-    """Exactly `width` cells. Only blank ones, which spreadsheets add at the end, are cut off. Raises ValueError."""
-    if not used(cells) <= width <= len(cells):
-        raise ValueError(f"expected {width} columns, and found {used(cells)}")
-    return cells[:width]
 
 
 def cell_of(value: object) -> object:

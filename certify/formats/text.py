@@ -4,7 +4,7 @@ import codecs
 import io
 from collections.abc import Iterator
 from itertools import islice
-from typing import TypeAlias
+from typing import TextIO, TypeAlias
 
 from certify.errors import InputError
 
@@ -39,7 +39,10 @@ class Text:
 
     def lines(self) -> Iterator[Line]:
         """Each ends in a newline, but perhaps the last."""
-        return enumerate(io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8"), 1)
+        return enumerate(self.stream(), 1)
+
+    def stream(self) -> TextIO:
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8")
 
     def filled_lines(self) -> Iterator[Line]:
         return ((number, line) for number, line in self.lines() if not line.isspace())

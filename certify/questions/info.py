@@ -10,8 +10,8 @@ from certify.formats import Reading
 from certify.proof.arrays import Indices, Sparse
 from certify.proof.merging import Classes
 from certify.questions.reduction import merge_duplicates
-from certify.questions.structure import MOST_LINES
 
+MOST_LINES = 1_000_000  # merging more would take longer than reading them did
 MOST_GRADES = 12  # past these, grades are scores, and only their range is of interest
 
 
@@ -57,7 +57,7 @@ def profile(reading: Reading) -> Profile:
     matrix = reading.matrix
     merged = merge_duplicates(matrix) if sum(matrix.shape) <= MOST_LINES else None
     entries = matrix.positives.tocoo()
-    rows, columns = (np.unique(lines, return_inverse=True)[1] for lines in entries.coords)
+    rows, columns = (np.cumsum(np.bincount(lines) > 0, dtype=np.int32)[lines] - 1 for lines in entries.coords)
     return Profile(
         _grades(reading),
         reading.repeats,
@@ -80,7 +80,7 @@ def _grades(reading: Reading) -> Grades | None:
 
 
 def _side(lines: Indices, size: int, classes: Classes | None) -> Side:
-    """`lines` has the line of each positive, numbered among those that have one, so empty lines take no memory."""
+    """`lines` has the line of each positive, numbered among those that have one."""
     weights = np.sort(np.bincount(lines))
     empty = size - len(weights)
 

@@ -27,8 +27,8 @@ def _lines(found: Profile) -> Iterator[str]:
     queries, documents = found.blocks.largest
     largest = f", the largest of {counted(queries, 'query', 'queries')} x {counted(documents, 'document')}"
     yield f"Blocks that share no positive: {found.blocks.count:,}{largest if found.blocks.count else ''}."
-    merged = "{:,} x {:,}".format(*found.merged_shape) if found.merged_shape else "not worked out at this size"
-    yield f"Merged shape: {merged}."
+    if found.merged_shape:
+        yield "Merged shape: {:,} x {:,}.".format(*found.merged_shape)
 
 
 def _grades(grades: Grades) -> str:
