@@ -58,6 +58,7 @@ def parts(reading):
             empty=[],
             birds=[["Birds"], [], [None, None, "x", "y", "z"], [None, "a", True, False, 1.0], [None, "b", 0, 1, 0]],
         ),
+        workbook(about=[["Made in 2024"]], pairs=[["a", "x"], ["b", "y"], ["a", "z"]]),
         '{"a": {"x": 1, "y": 0, "z": 1}, "b": ["y"]}',
         '{"a": {"x": 1, "x": 0}, "b": {"y": 1}, "a": {"z": 1}}',
         '{"qrels": {"a": ["x"], "b": ["y"], "a": ["z"]}}',
@@ -77,6 +78,7 @@ def test_forms_of_one_matrix(reading, content):
         ("1 0 1\n0 1 0\n", ONES, NO_IDS),
         ("1,0 0,0 1,0\n0,0 1,0 0,0\n", ONES, NO_IDS),
         ("% signs\n+1 -1 1\n-1 1 \N{MINUS SIGN}1\n", ONES, NO_IDS),
+        ("1,0,1,0,0,\n0,1,0,0,1,\n1,1,0,1,0,\n", WIDE, NO_IDS),
         ("1\n0\n", [[1], [0]], NO_IDS),
         ("x,y,z\n1,0,1\n0,1,0\n", ONES, (None, PLAIN[1])),
         (pd.DataFrame(ONES).to_csv(), ONES, (("0", "1"), ("0", "1", "2"))),
@@ -159,6 +161,9 @@ def test_blanks_in_a_matrix_without_names_keep_its_shape(reading):
 MARKET = "%%MatrixMarket matrix coordinate pattern general\n"
 REFUSED = [
     ("a x\nb\nc z\n", "line 2: expected 2 columns"),
+    ("17\n35\n", "line 1 is no judgement"),
+    ("1 0 28 1 9.5 bm25\n", "TREC run"),
+    ("\t501\t1\n11\t502\t1\n", "--format dense"),
     ("a 0 x\nb 0 y 1\nc 0 z 1\n", "line 1"),
     ("q1 d1 high\nq2 d2 1\nq3 d2 1\n", "line 1"),
     ("left,right\nq1,d1\nq2,d2\n", "could be a header"),

@@ -86,6 +86,8 @@ def _from_name(name: str, options: ReadOptions) -> Graded:
     split = sources.split_of(path, options.key)
     with _naming(inner := split.relative_to(path).as_posix()):
         graded = catalog.read_content(sources.content_of(split), replace(options, key=None))
+    if not (options.corpus or options.corpus_size) and (path / "corpus.jsonl").exists():
+        graded = graded.noting("documents that only corpus.jsonl names are left out, unless it is given to --corpus")
     return replace(graded, format=f"a BEIR folder, whose {inner} is {graded.format}")
 
 

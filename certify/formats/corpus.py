@@ -43,9 +43,9 @@ def _from_objects(text: Text) -> Iterator[tuple[int, Any]]:
 def _from_lines(text: Text) -> Iterator[tuple[int, Any]]:
     """Ids may hold spaces and commas, so a comma separates only where a header shows that it does."""
     first = text.sample[0][1]
-    for separator in "\t" if "\t" in first else ",;":
-        if place_of(_ID, first.split(separator)[:2]) is not None:
-            return _below_header(delimited.split(text.lines(), separator, Remarks()))
+    separator = next((sign for sign in "\t;," if sign in first), "\t")
+    if place_of(_ID, first.split(separator)[:2]) is not None:
+        return _below_header(delimited.split(text.lines(), separator, Remarks()))
     return ((number, line.partition("\t")[0].strip()) for number, line in text.filled_lines())
 
 

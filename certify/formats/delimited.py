@@ -128,8 +128,14 @@ def _separator(splits: dict[str, list[Row]], options: ReadOptions) -> str:
         return SPACES
     if words and all(len(cells) >= 3 and all(map(_has_only_decimal_commas, cells)) for cells in words):
         tables.pop(",", None)
-    best = max(tables, key=lambda separator: _agreement(tables[separator]))
+    best = max(tables, key=lambda separator: _merit(separator, tables[separator]))
     return _against_spaces(best, tables[best], words) if words else best
+
+
+def _merit(separator: str, table: list[Cells]) -> tuple[int, bool, int]:
+    """A tab is seldom part of an id, so tabs need no grades to vouch for them."""
+    graded, alike = _agreement(table)
+    return alike, separator == "\t", graded
 
 
 def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> str:

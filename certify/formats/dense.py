@@ -20,6 +20,7 @@ from certify.formats.sheet import Cells, Sheet, is_blank
 # What each format says of numbers in the first row or column that could be names: are they?
 FORMATS = {"dense": None, "dense-named": True, "dense-bare": False}
 
+HIGHEST_GRADE = 10  # of the usual scales; a larger number is more likely an id
 _SUMS = {"total", "totals", "grandtotal", "sum"}
 
 
@@ -34,6 +35,8 @@ def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Graded:
     entry, previous = lru_cache(maxsize=1024)(partial(grade_of, blank=options.blank)), 0
     for number, cells in sheet.rows_from(outline.start(sheet)):
         grades: list[float] = []
+        if len(cells) > outline.width and not outline.header:
+            sheet.remarks["blank cells after the last column were left out"].add(number)
         cells = sheet.fitted(number, cells, outline.width)
         try:
             queries += [id_of(cells[0])] if named else []
@@ -109,7 +112,7 @@ def _are_names(cells: Cells, entries: Cells, side: str, in_doubt: bool | None) -
     largest, largest_entry = (max(filter(None, map(number_in, part)), default=0) for part in (cells, entries))
     if are_binary(cells) or largest <= largest_entry or not all(str(cell).isdecimal() for cell in cells):
         return False
-    if are_binary(entries) and (counts_up(cells) or (not any(are_binary([cell]) for cell in cells) and largest > 9)):
+    if are_binary(entries) and (counts_up(cells) or largest > HIGHEST_GRADE):
         return True
     raise InputError(f"its first {side} could hold names (--format dense-named) or entries (--format dense-bare)")
 

@@ -41,6 +41,8 @@ def _holds_entries(frame: Any, options: ReadOptions) -> bool:
 
 
 def _labels(axis: Any) -> list[str]:
-    """None where they only count from 0."""
+    """None where they only count from 0, once or, in frames that were joined, several times."""
+    if axis.dtype.kind in "iu" and not axis.is_unique:
+        return []
     labels = [str(label) for label in axis]
     return [] if labels == list(map(str, range(len(axis)))) else labels

@@ -35,6 +35,6 @@ def allowance(packed: int, granted: int) -> int:
 def require_unpacked(size: int, packed: int, granted: int) -> None:
     if size > (most := allowance(packed, granted)):
         raise InputError(
-            f"it unpacks to over {most / 1e6:,.0f} MB, the limit for a file of {packed:,} bytes; "
+            f"{packed:,} bytes of it unpack to more than the limit of {most / 1e6:,.0f} MB; "
             "if it is sound, save it uncompressed or as a sparse matrix"
         )

@@ -58,7 +58,7 @@ def split_of(folder: Path, key: str | None) -> Path:
     return splits[key or min(splits)]
 
 
-def _all_of(stream: IO[bytes]) -> bytes:
+def _all_of(stream: IO[bytes] | gzip.GzipFile) -> bytes:
     """A pipe or a device has no size to look at first."""
     content = io.BytesIO()
     while chunk := stream.read(CHUNK):
@@ -77,9 +77,10 @@ def _unpacked(content: bytes) -> bytes:
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
-        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
+        with gzip.GzipFile(fileobj=(packed := io.BytesIO(content))) as file:
             while file.read(CHUNK):
-                require_unpacked(file.tell(), len(content), GRANTED_TO_TEXT)
-        return gzip.decompress(content)
+                require_unpacked(file.tell(), packed.tell(), GRANTED_TO_TEXT)
+            file.seek(0)
+            return _all_of(file)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged: {error}") from error

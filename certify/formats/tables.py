@@ -21,7 +21,7 @@ from certify.formats.fields import (
 from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
 from certify.formats.outline import Outline, are_binary, are_distinct, named_header, outline_of
-from certify.formats.sheet import Sheet, is_blank
+from certify.formats.sheet import Cells, Sheet, is_blank, used
 
 JUDGEMENT_FORMATS = ("qrels", "trec", "beir", "pairs", "triples")
 POSITIONS = {2: (0, 1), 3: (0, 1, 2), 4: (0, 2, 3)}
@@ -49,7 +49,7 @@ def read(sheet: Sheet, options: ReadOptions) -> Graded:
         return qrels.read(sheet, *_by_position(sheet, outline), options)
 
     _refuse_lookalikes(outline)
-    if (not options.graph or outline.width > 3) and _is_dense(outline):
+    if (not options.graph or outline.width > 2) and _is_dense(outline):
         return dense.read(sheet, outline, options)
     return _as_surely_judgements(sheet, outline, options)
 
@@ -85,22 +85,30 @@ def _by_position(sheet: Sheet, outline: Outline) -> tuple[Outline, Places]:
 
 
 def _refuse_lookalikes(outline: Outline) -> None:
-    first, names = outline.body[0][1], outline.names
-    if len(first) == 6 and str(first[1]).upper() == "Q0":
+    first = outline.body[0][1]
+    names = outline.names or ([] if any(map(is_number, first)) or len(first) == 2 else first)
+    if used(first) == 6 and (str(first[1]).upper() == "Q0" or _ends_like_a_run(first)):
         raise InputError(RUN)
     if place_of(QUERY, names) is not None and place_of(DOCUMENT, names) is not None:
         refuse_run(names)
         raise InputError(f"among {listed(names)} none is known as the grade; {_PICK}, or pass --format dense")
 
 
+def _ends_like_a_run(cells: Cells) -> bool:
+    """A rank, a score and a system's name."""
+    return cells[1] == "0" and is_number(cells[4]) and not (are_binary(cells[3:5]) or is_number(cells[5]))
+
+
 def _is_dense(outline: Outline) -> bool:
     """Only a table of two to four columns can be judgements as well. Raises InputError where it could be either."""
     width, cells = outline.width, outline.entries(0)
+    if are_binary(cells) or width == 1:
+        return are_binary(cells)
     if width not in POSITIONS:
         return 2 * sum(map(is_number, cells)) > len(cells)
-    if are_binary(cells):
-        return True
     if not outline.header and len(outline.body) > 1 and is_blank(outline.body[0][1][0]):
+        if all((number_in(cell) or 0) > dense.HIGHEST_GRADE for cell in outline.column(1)):
+            _either(outline)  # the blank may be a missing id
         outline = outline.with_header()
     return _is_dense_below_header(outline) if outline.header else _is_dense_without_header(outline)
 
@@ -162,7 +170,9 @@ def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) 
                 f"{'' if any(map(number_in, outline.column(3))) else ', and no positive'}; "
                 "for another order pick the columns, as with --columns 1,2 or --columns 1,2,3"
             )
-    return qrels.read(sheet, outline, places, options)
+    graded = qrels.read(sheet, outline, places, options)
+    could_be_grades = outline.width > 2 and all(str(cell) in set("0123456789") for cell in outline.entries(0))
+    return graded.noting("if these digits are a matrix of grades, pass --format dense") if could_be_grades else graded
 
 
 def _has_digit(cell: object) -> bool:

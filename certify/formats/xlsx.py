@@ -8,7 +8,7 @@ from typing import Any
 from certify.errors import InputError
 from certify.formats import tables
 from certify.formats.extras import optional
-from certify.formats.fields import listed
+from certify.formats.fields import is_number, listed
 from certify.formats.graded import Graded
 from certify.formats.limits import GRANTED_TO_TEXT, require_unpacked
 from certify.formats.options import ReadOptions
@@ -19,7 +19,8 @@ CELL_BYTES = 8  # an empty cell takes no room in the file, and this much in memo
 
 
 def read(content: bytes, options: ReadOptions) -> Graded:
-    sheets = _filled_sheets(content, options.key)
+    filled = _filled_sheets(content, options.key)
+    sheets = {name: rows for name, rows in filled.items() if not _is_prose(rows)} or filled
     if len(sheets) != 1:
         raise InputError(f"it has several sheets ({listed(sheets)}); pick one with --key" if sheets else "it is empty")
     [(name, rows)] = sheets.items()
@@ -27,7 +28,13 @@ def read(content: bytes, options: ReadOptions) -> Graded:
     require_unpacked(CELL_BYTES * width * len(rows), len(content), GRANTED_TO_TEXT)
     for _, cells in rows:
         cells += [""] * (width - len(cells))
-    return tables.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+    graded = tables.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+    prose = [other for other in filled if other != name]
+    return graded.noting(f"sheets without a table were left out ({listed(prose)})") if prose else graded
+
+
+def _is_prose(rows: list[Row]) -> bool:
+    return all(len(cells) == 1 and not is_number(cells[0]) for _, cells in rows)
 
 
 def _filled_sheets(content: bytes, key: str | None) -> dict[str, list[Row]]:
