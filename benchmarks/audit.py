@@ -1,6 +1,6 @@
 """`certify audit` on a synthetic corpus: float32 vectors of 384 dimensions that crowd in a cone and in clusters of
-about 100, in a memory-mapped .npy. A query has 1 to 20 positives, mostly from one cluster and the rest from anywhere,
-and every other document is a negative. Times are for the whole command, checking included."""
+about 100, in a memory-mapped .npy. A query has 1 to 20 positives. The strays among them come from anywhere, which is
+harder, and the others from one cluster. Times are for the whole command, checking included."""
 
 import json
 import tempfile
@@ -15,41 +15,29 @@ from benchmarks.measuring import Process, command, header, row
 
 DIM = 384
 CLUSTER = 100
-STRAY = 0.25  # the share of positives from outside the query's cluster
+QUERIES = 1000
 
-# Documents, queries and the rule. The last two rows compare two corpora on equally many queries.
+# Documents, the share of strays, and the rule.
 CASES = (
-    (100_000, 1000, "per-query"),
-    (100_000, 1000, "zero"),
-    (100_000, 250, "per-query"),
-    (1_000_000, 250, "per-query"),
+    (100_000, 0.25, "per-query"),
+    (100_000, 0.25, "zero"),
+    (100_000, 1.0, "per-query"),
+    (1_000_000, 0.25, "per-query"),
 )
 
 
 def run() -> None:
-    header(
-        "Documents",
-        "Queries",
-        "Rule",
-        "Reachable",
-        "Unreachable",
-        "Undecided",
-        "Seconds",
-        "Verify",
-        "Peak MB",
-        "Vectors MB",
-    )
+    header("Documents", "Strays", "Rule", "Reachable", "Undecided", "Seconds", "To verify", "Peak MB", "Vectors MB")
     with tempfile.TemporaryDirectory() as name:
-        folder = Path(name)
-        documents, matrix, certificate = folder / "documents.npy", folder / "matrix.npz", folder / "cert.npz"
-        _audit(*write_case(folder, 5000, 2), certificate, "zero")  # compiles the kernels
-        for size, count, rule in CASES:
-            write_case(folder, size, count)
+        folder, certificate = Path(name), Path(name) / "cert.npz"
+        _audit(*write_case(folder, 5000, 2, 0.0), certificate, "zero")  # compiles the kernels
+        for size, stray, rule in CASES:
+            matrix, documents = write_case(folder, size, QUERIES, stray)
             audit, found = _audit(matrix, documents, certificate, rule)
             check = command("verify", certificate, "--documents", documents, "--quiet")
-            verdicts = (found[key] for key in ("reachable", "unreachable", "undecided"))
+            counts = (f"{found['reachable']:,} of {QUERIES:,}", found["undecided"])
             figures = (audit.seconds, check.seconds, audit.megabytes, documents.stat().st_size / 1e6)
-            row(f"{size:,}", f"{count:,}", rule, *verdicts, *(f"{figure:,.0f}" for figure in figures))
+            row(f"{size:,}", f"{stray:.0%}", rule, *counts, *(f"{figure:,.0f}" for figure in figures))
 
 
 def _audit(matrix: Path, documents: Path, certificate: Path, rule: str) -> tuple[Process, dict[str, Any]]:
@@ -57,7 +45,7 @@ def _audit(matrix: Path, documents: Path, certificate: Path, rule: str) -> tuple
     return process, json.loads(process.output)["audits"][0]
 
 
-def write_case(folder: Path, size: int, count: int, stray: float = STRAY) -> tuple[Path, Path]:
+def write_case(folder: Path, size: int, count: int, stray: float) -> tuple[Path, Path]:
     """Unrelated documents have a cosine near 0.2, and those of one cluster near 0.6."""
     rng = np.random.default_rng(0)
     spectrum = np.arange(1, DIM + 1) ** -0.25
