@@ -35,10 +35,11 @@ from certify.solvers.wolfe import (
 # For the factorisations in flight. More queries make the product faster, but little past 100.
 STATE_BYTES = 250e6
 FEWEST_IN_FLIGHT, MOST_IN_FLIGHT = 16, 256
-# Documents in one product: their scores stay in the second-level cache.
-TILE = 1024
-# Negatives in a working set, beyond those that are active.
-SPARE = 384
+# Documents in one product: enough for its full speed, while the scores stay in the cache.
+TILE = 2048
+# Negatives in a working set, beyond those that are active. More save few rounds, and take longer to gather.
+SPARE = 256
+# Candidates between two passes over a working set.
 POOL = 48
 # The error of a float32 score, generously. The checker will see if this was ever too little.
 BLUR = 2e-6
@@ -80,6 +81,7 @@ def nearest_points(
     places = int(np.clip(STATE_BYTES / (12 * dim**2), FEWEST_IN_FLIGHT, MOST_IN_FLIGHT))
     shares = [range(start, size, threads * TILE) for start in range(0, min(size, threads * TILE), TILE)]
     flying: list[_Query] = []
+    idle: list[Search] = []
     started = 0
 
     with one_blas_thread(), ThreadPoolExecutor(threads) as pool:
@@ -88,8 +90,8 @@ def nearest_points(
             room = min(places, FEWEST_IN_FLIGHT + 4 * (started - len(flying))) - len(flying)
             for row in range(started, min(started + room, positives.shape[0])):
                 own, skipped = (part.indices[part.indptr[row] : part.indptr[row + 1]] for part in (positives, listed))
-                centre = scales[own] @ corpus.rows(own)
-                flying.append(_Query(row, own, skipped, new_search(size, dim, per_query, POOL), centre))
+                search = idle.pop() if idle else new_search(size, dim, per_query, POOL)
+                flying.append(_Query(row, own, skipped, search, direction=scales[own] @ corpus.rows(own)))
                 started += 1
 
             precise = beyond_float32 or any(query.precise for query in flying)
@@ -98,6 +100,7 @@ def nearest_points(
             finished = list(pool.map(partial(_advance, corpus, scales, precise), flying, scores, names))
             for query in (query for query, done in zip(flying, finished, strict=True) if done):
                 yield query.row, _answer(query, size, corpus.longest)
+                idle.append(query.search)
             flying = [query for query, done in zip(flying, finished, strict=True) if not done]
 
 
@@ -132,7 +135,8 @@ def _advance(corpus: Corpus, scales: Floats, precise: bool, query: _Query, score
     positives = np.searchsorted(members, query.positives)
     signs = np.full(len(members), -1, dtype=np.int8)
     signs[positives] = 1
-    points = corpus.rows(members) * scales[members, None]
+    points = corpus.rows(members)
+    points *= scales[members, None]
 
     if query.rounds == 0:
         query.active = begin(search, points, positives[0], query.positives[0])

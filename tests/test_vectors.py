@@ -12,7 +12,7 @@ from safetensors.torch import save_file
 
 from certify import InputError
 from certify.proof.audit.corpus import widened
-from certify.vectors import parquet, read_vectors
+from certify.vectors import QUERIES, parquet, read_vectors
 
 VALUES = np.array([[1, -2, 3], [4, 5, -6], [-7, 8, 96], [0, 1, 0]], dtype=np.float32)  # exact in every type
 IDS = ("007", "a b", "=1", "é")
@@ -81,6 +81,12 @@ def test_id_files(tmp_path, name, content):
     assert read_vectors(VALUES, tmp_path / name).ids == IDS
 
 
+def test_one_file_may_hold_both_sides(tmp_path):
+    np.savez(path := tmp_path / "both.npz", queries=VALUES[:1], documents=VALUES, query_ids=["q"], document_ids=IDS)
+    assert read_vectors(path).ids == IDS and read_vectors(path, side=QUERIES).ids == ("q",)
+    assert read_vectors({"embeddings": [1, 2], "id": [3, 4]}).ids == ("embeddings", "id")
+
+
 class Trap:
     def __init__(self, path):
         self.path = path
@@ -119,7 +125,7 @@ def test_a_file_that_is_cut_short(tmp_path, suffix, kept):
         (VALUES.astype(np.uint8), None, "uint8"),
         (VALUES.astype(complex), None, "not complex128"),
         ([[1, 2], [3]], None, "rows of one length"),
-        ({"queries": VALUES, "documents": VALUES}, None, "'queries', 'documents'"),
+        ({"first": VALUES, "second": VALUES}, None, "'first', 'second'"),
         ("missing.npy", None, "missing.npy: cannot read"),
         (__file__, None, "vectors are read from"),
     ],

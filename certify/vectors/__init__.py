@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +14,12 @@ from certify.proof.archive import DAMAGE
 from certify.proof.audit.corpus import Corpus
 from certify.vectors import numpy_files, parquet, tensors
 from certify.vectors.ids import read_ids, validated_ids
+from certify.vectors.names import DOCUMENTS, QUERIES, Names
 from certify.vectors.tables import Table, from_object
 
-# Each takes a path, and whether the file's own ids are wanted.
-READERS: dict[str, Callable[[Path, bool], Table]] = {
+__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_vectors"]
+
+READERS: dict[str, Callable[[Path, Names], Table]] = {
     ".npy": numpy_files.read_npy,
     ".npz": numpy_files.read_npz,
     ".safetensors": tensors.read_safetensors,
@@ -28,22 +31,23 @@ READERS: dict[str, Callable[[Path, bool], Table]] = {
 _FORMATS = ".npy, .npz, .safetensors, .pt or .parquet"
 
 
-def read_vectors(source: object, ids: object = None) -> Corpus:
+def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS) -> Corpus:
     """From a file, a folder of shards, an array, a tensor or a dict. `ids` is a file or a list, and overrides."""
     if isinstance(source, Corpus):
         return source
     ids_path = Path(ids) if isinstance(ids, str | os.PathLike) else None
+    names = side if ids is None else replace(side, ids=())
     if isinstance(source, str | os.PathLike):
-        origin, table = f"{source}: ", _read_files(files_of(Path(source), ids_path), ids is None)
+        origin, table = f"{source}: ", _read_files(files_of(Path(source), ids_path), names)
     else:
-        origin, table = "", from_object(source)
+        origin, table = "", from_object(source, names)
     count = len(table.vectors)
     if ids_path:
         with _reading(ids_path):
-            return Corpus(table.vectors, validated_ids(read_ids(ids_path, count), count))
+            return Corpus(table.vectors, validated_ids(read_ids(ids_path, count, side.ids), count))
     try:
-        names = table.ids if ids is None else ids
-        return Corpus(table.vectors, None if names is None else validated_ids(names, count))
+        ids = table.ids if ids is None else ids
+        return Corpus(table.vectors, None if ids is None else validated_ids(ids, count))
     except InputError as error:
         raise InputError(f"{origin}{error}") from error
 
@@ -60,14 +64,14 @@ def files_of(path: Path, but: Path | None = None) -> list[Path]:
     return sorted(shards, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), file.name))
 
 
-def _read_files(paths: list[Path], with_ids: bool) -> Table:
+def _read_files(paths: list[Path], names: Names) -> Table:
     shards: list[Table] = []
     for path in paths:
         with _reading(path):
             path.stat()
             if path.suffix.lower() not in READERS:
                 raise InputError(f"vectors are read from {_FORMATS}")
-            shards.append(shard := READERS[path.suffix.lower()](path, with_ids))
+            shards.append(shard := READERS[path.suffix.lower()](path, names))
             if shard.form != shards[0].form:
                 raise InputError(f"it holds {shard.form}, and {paths[0].name} holds {shards[0].form}")
     return shards[0] if len(shards) == 1 else _joined(shards)
@@ -93,7 +97,7 @@ def _reading(path: Path) -> Iterator[None]:
         raise InputError(f"{path}: {error}") from error
     except MemoryError as error:
         raise InputError(f"{path}: there is not enough memory to read it") from error
-    except DAMAGE as error:
+    except (*DAMAGE, AttributeError) as error:  # torch's loader raises that too
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"{path}: cannot read: {error.strerror}") from error
         reason = str(error).partition("\n")[0]

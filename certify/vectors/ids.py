@@ -11,14 +11,8 @@ from certify.formats.corpus import ids_in
 from certify.formats.sources import content_of
 from certify.proof.archive import read_npy
 
-# The first three outrank the others, which often stand beside them to name something else.
-ID_NAMES = (
-    "ids", "id", "_id", "doc_ids", "doc_id", "docid", "document_ids", "document_id", "corpus-id", "corpus_id",
-    "pid", "query_ids", "query_id", "query-id", "qid",
-)  # fmt: skip
 
-
-def read_ids(path: Path, count: int) -> list[Any]:
+def read_ids(path: Path, count: int, headers: Collection[str]) -> list[Any]:
     """A .npy array, a JSON list, or any list of a corpus's ids, such as one id to a line."""
     if path.suffix.lower() == ".npy":
         with path.open("rb") as file:
@@ -27,15 +21,7 @@ def read_ids(path: Path, count: int) -> list[Any]:
     if path.suffix.lower() == ".json" and isinstance(names := json.loads(content), list):
         return names
     names = ids_in(content)
-    return names[1:] if len(names) == count + 1 and names[0].lower() in ID_NAMES else names
-
-
-def id_name(names: Collection[Any]) -> str | None:
-    """Which of some entries or columns holds the ids."""
-    found = [name for name in ID_NAMES if name in names]
-    if len(found) > 1 and found[0] not in ID_NAMES[:3]:
-        raise InputError(f"both {found[0]!r} and {found[1]!r} could be the ids; call the right one 'ids'")
-    return found[0] if found else None
+    return names[1:] if len(names) == count + 1 and names[0].lower() in headers else names
 
 
 def as_list(ids: Any) -> list[Any]:

@@ -7,28 +7,28 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.vectors.ids import id_name
-from certify.vectors.tables import Table, table, vector_name
+from certify.vectors.names import Names
+from certify.vectors.tables import Table, table
 
 # Rows decoded at once. Decoding takes several times their size.
 BATCH = 4096
 
 
-def read(path: Path, with_ids: bool) -> Table:
+def read(path: Path, names: Names) -> Table:
     pyarrow, parquet = optional("pyarrow"), optional("pyarrow.parquet")
     try:
         with parquet.ParquetFile(path) as file:
-            return _read(file, with_ids)
+            return _read(file, names)
     except pyarrow.ArrowException as error:
         raise ValueError(error) from error
 
 
-def _read(file: Any, with_ids: bool) -> Table:
+def _read(file: Any, names: Names) -> Table:
     schema, count = file.schema_arrow, file.metadata.num_rows
     lists = [column.name for column in schema if hasattr(column.type, "value_field")]
-    name, ids = vector_name(schema.names, lists), id_name(schema.names) if with_ids else None
-    if name not in lists or count == 0:
-        raise InputError(f"the column {name!r} holds no lists of numbers")
+    name, ids = names.vectors_in(schema.names, lists), names.ids_in(schema.names)
+    if count == 0:
+        raise InputError("it has no rows")
 
     vectors, start = None, 0
     for batch in file.iter_batches(BATCH, columns=[name]):

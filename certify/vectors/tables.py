@@ -1,7 +1,7 @@
 """Vectors with their ids, from the arrays, tensors and dicts that files and programs hold."""
 
 import sys
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,9 +10,8 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES
-from certify.vectors.ids import as_list, id_name
-
-VECTOR_NAMES = ("embeddings", "embedding", "vectors", "vector", "emb")
+from certify.vectors.ids import as_list
+from certify.vectors.names import Names
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,24 +43,23 @@ def table(vectors: Any, ids: Any = None) -> Table:
     return Table(array, names)
 
 
-def from_object(source: Any) -> Table:
+def from_object(source: Any, names: Names) -> Table:
     """An array or a tensor; a dict of `embeddings` and `ids`; or a dict from ids to vectors."""
     if not isinstance(source, Mapping):
         return table(source)
-    tables = [name for name, value in source.items() if getattr(value, "ndim", 0) == 2]
-    if not tables and not any(name in source for name in VECTOR_NAMES):
+    tables = [name for name, value in source.items() if _has_rows(value)]
+    if not tables:
         return table(list(source.values()), list(source))
-    ids = id_name(source)
-    return table(source[vector_name(source, tables)], None if ids is None else source[ids])
+    ids = names.ids_in(source)
+    return table(source[names.vectors_in(source, tables)], ids and source[ids])
 
 
-def vector_name(names: Collection[Any], likely: Collection[Any]) -> Any:
-    """The entry that holds the vectors: by its name, or as the only one of the right form."""
-    named = [name for name in VECTOR_NAMES if name in names] or list(likely)
-    if len(named) != 1:
-        shown = ", ".join(map(repr, list(names)[:8])) or "nothing"
-        raise InputError(f"the vectors must be called 'embeddings', or be the only table; it holds {shown}")
-    return named[0]
+def _has_rows(value: Any) -> bool:
+    if isinstance(value, list | tuple) and value:
+        return (
+            hasattr(value[0], "__len__") and not isinstance(value[0], str | bytes) and getattr(value[0], "ndim", 1) > 0
+        )
+    return getattr(value, "ndim", 0) > 1
 
 
 def _as_array(vectors: Any) -> NDArray[Any]:

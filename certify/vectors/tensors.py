@@ -13,14 +13,14 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16
-from certify.vectors.ids import id_name
+from certify.vectors.names import Names
 from certify.vectors.tables import Table, from_object
 
 _TYPES: dict[str, Any] = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": BFLOAT16, "BOOL": "?"}
 _TYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
 
 
-def read_safetensors(path: Path, with_ids: bool) -> Table:
+def read_safetensors(path: Path, names: Names) -> Table:
     """The format is a length, a JSON header and raw arrays. Its library would copy them, and has no bfloat16 for numpy.
 
     Text cannot be a tensor, so ids may also be a JSON list in the metadata.
@@ -32,12 +32,12 @@ def read_safetensors(path: Path, with_ids: bool) -> Table:
     header = dict(json.loads(content[8:start].tobytes()))
     metadata = dict(header.pop("__metadata__", None) or {})
     entries: dict[str, Any] = {name: _tensor(content[start:], **entry) for name, entry in header.items()}
-    if with_ids and (name := id_name(metadata)):
+    if name := names.ids_in(metadata):
         entries[name] = json.loads(metadata[name])
-    return from_object(entries)
+    return from_object(entries, names)
 
 
-def read_torch(path: Path, with_ids: bool) -> Table:
+def read_torch(path: Path, names: Names) -> Table:
     import torch
 
     try:
@@ -46,8 +46,8 @@ def read_torch(path: Path, with_ids: bool) -> Table:
             content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
     except pickle.UnpicklingError as error:
         advice = "save a tensor, or a dict of an 'embeddings' tensor and a list of 'ids'"
-        raise InputError(f"it holds more than tensors, and loading that could run code; {advice}") from error
-    return from_object(content)
+        raise InputError(f"it is damaged, or holds objects whose loading could run code; {advice}") from error
+    return from_object(content, names)
 
 
 def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> NDArray[Any]:

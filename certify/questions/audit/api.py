@@ -1,19 +1,16 @@
 """`certify.audit`: from a matrix and a model's vectors to a checked certificate."""
 
-import os
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 
 import certify
 from certify.errors import InputError
 from certify.formats import Reading, read
-from certify.proof import layout
 from certify.proof.arrays import Indices
-from certify.proof.audit import BestQueries, Subject
+from certify.proof.audit import Subject
 from certify.proof.audit.claims import strongest_audits
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
 from certify.proof.audit.subject import Task, judgements, rankable, rows_named
@@ -21,10 +18,10 @@ from certify.proof.certificate import Certificate, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.questions.api import Interrupted
-from certify.questions.audit.resuming import earlier_answers
+from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.audit.settings import TOP_K, Settings
 from certify.questions.clock import Clock, Stop
-from certify.vectors import read_vectors
+from certify.vectors import QUERIES, read_vectors
 
 # Document vectors up to this size go into the certificate, which then verifies alone.
 STORED_BYTES = 16e6
@@ -44,7 +41,7 @@ def audit(
     top_k: int = TOP_K,
     lipschitz: float | None = None,
     sample: int | None = None,
-    resume: Certificate | str | os.PathLike[str] | None = None,
+    resume: Earlier | None = None,
     store_documents: bool | None = None,
     solver: str = "auto",
     seed: int = 0,
@@ -68,7 +65,7 @@ def audit(
 def read_model(queries: object, ids: object) -> Corpus | None:
     if queries is None and ids is not None:
         raise InputError("query ids need query vectors: pass --queries too")
-    return None if queries is None else read_vectors(queries, ids)
+    return None if queries is None else read_vectors(queries, ids, QUERIES)
 
 
 def answer(
@@ -76,7 +73,7 @@ def answer(
     corpus: Corpus,
     model: Corpus | None,
     settings: Settings,
-    resume: Certificate | str | os.PathLike[str] | None,
+    resume: Earlier | None,
     clock: Clock,
     progress: Callable[[str, str], None] | None,
 ) -> Certificate:
@@ -85,10 +82,7 @@ def answer(
 
     matrix, report = reading.matrix, progress or (lambda stage, state: None)
     variants = _variants(settings, corpus)
-    earlier: dict[Variant, BestQueries] = {}
-    if resume is not None:
-        stored = resume if isinstance(resume, Certificate) else layout.read(Path(resume), np.inf, corpus)
-        earlier = earlier_answers(stored.matrix, stored.witnesses, matrix, corpus, settings, variants)
+    earlier = {} if resume is None else earlier_answers(resume, matrix, corpus, settings, variants)
 
     try:
         report("vectors", "reading")

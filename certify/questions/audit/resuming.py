@@ -1,43 +1,46 @@
 """What an earlier audit has solved. Its witnesses are only proposals here, and are checked again with the new ones."""
 
+import math
+import os
 from collections.abc import Sequence
+from pathlib import Path
+from typing import TypeAlias
 
 from certify.errors import CertificateRejected, InputError
+from certify.proof import layout
 from certify.proof.audit import BestQueries
 from certify.proof.audit.corpus import Corpus, Variant
+from certify.proof.certificate import Certificate
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Witness
 from certify.questions.audit.settings import Settings
+
+Earlier: TypeAlias = Certificate | str | os.PathLike[str]
 
 
 def earlier_answers(
-    its_matrix: Matrix,
-    witnesses: Sequence[Witness],
-    matrix: Matrix,
-    corpus: Corpus,
-    settings: Settings,
-    variants: Sequence[Variant],
+    earlier: Earlier, matrix: Matrix, corpus: Corpus, settings: Settings, variants: Sequence[Variant]
 ) -> dict[Variant, BestQueries]:
     """Raises InputError unless the new audit keeps all of the earlier one."""
-    found = [witness for witness in witnesses if isinstance(witness, BestQueries)]
     try:
+        stored = earlier if isinstance(earlier, Certificate) else layout.read(Path(earlier), math.inf, corpus)
+        found = [witness for witness in stored.witnesses if isinstance(witness, BestQueries)]
         if not found:
             raise InputError("it is no audit")
-        if (its_matrix.sha256, its_matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
+        if (stored.matrix.sha256, stored.matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
             raise InputError("it is about another matrix")
         for witness in found:
             witness.work(matrix)  # confirms the form of every array
-            _require_same_question(witness, matrix, corpus, settings, variants)
+            _require_same_question(witness, corpus, settings, variants)
     except (InputError, CertificateRejected) as error:
-        raise InputError(f"cannot resume from that certificate: {error}") from error
+        name = "that certificate" if isinstance(earlier, Certificate) else earlier
+        raise InputError(f"cannot resume from {name}: {error}") from error
     return {witness.variant: witness for witness in found}
 
 
 def _require_same_question(
-    witness: BestQueries, matrix: Matrix, corpus: Corpus, settings: Settings, variants: Sequence[Variant]
+    witness: BestQueries, corpus: Corpus, settings: Settings, variants: Sequence[Variant]
 ) -> None:
     subject = witness.subject
-    subject.task(matrix)
     if subject.sha256 != corpus.sha256:
         raise InputError("it is about other document vectors")
     if (subject.threshold, subject.similarity) != (settings.threshold, settings.similarity):
