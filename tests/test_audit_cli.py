@@ -40,6 +40,12 @@ def test_the_diagnosis_in_words(cli):
     assert done.out in cli("verify", CERTIFICATE, "--matrix", "qrels.txt").out
 
 
+def test_a_margin_too_small_for_float32_names_the_near_duplicate(cli):
+    np.save("documents.npy", np.load("documents.npy") + 1e-7 * np.eye(5, 3))
+    text = cli(*AUDIT).text
+    assert "serve 3 of 3" in text and "may not survive float32" in text and 'not relevant "copy"' in text
+
+
 def test_the_json_has_an_entry_for_each_variant(cli):
     summary = cli(*WITH_MODEL, "--truncate", "3,2", "--quantize", "none", "--quantize", "int8", "--json").json
     variants = [(audit["truncate"], audit["quantize"]) for audit in summary["audits"]]

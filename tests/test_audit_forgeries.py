@@ -152,6 +152,13 @@ def test_a_malformed_field(forgery, tmp_path, place, change):
     assert "it claims" not in rejection(forgery, tmp_path)
 
 
+@pytest.mark.parametrize("field", ["0.audit_subject.threshold", "0.audit_subject.sha256", "1.best_queries.quantize"])
+def test_an_array_in_place_of_a_word(forgery, tmp_path, field):
+    entry, key = forgery.manifest["witnesses"][int(field[0])], field.rpartition(".")[2]
+    forgery.arrays[field], entry[key] = np.array([entry[key]] * 2), {"array": field}
+    assert "it claims" not in rejection(forgery, tmp_path)
+
+
 def test_weights_on_one_side_prove_nothing_about_a_gap(tmp_path):
     """The positives' hull holds the origin, which forbids threshold zero only."""
     documents = [[1.0, 0], [-1, 0], [0, 1]]

@@ -4,9 +4,11 @@ import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certify.proof.arrays import Floats
 from certify.proof.audit.benefits import Benefits, radius
+from certify.proof.audit.claims import NEGLIGIBLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
 from certify.proof.audit.subject import quoted
 from certify.report.audit_sizes import describe_sizes, size_of, table
@@ -32,7 +34,7 @@ def describe_audits(audits: Sequence[Audit]) -> str:
         _paragraph(_setting(audit)),
         *(describe_sizes(audits) if shrunk else ()),
         _paragraph(_failures(audit, audit.model), opening) if audit.model else "",
-        _model_margins(audit.model) if audit.model else "",
+        _model_margins(audit.model, audit.longest) if audit.model else "",
         _paragraph(_reach(audit), opening * (audit.model is None)),
         _paragraph(_twins(audit)),
         _worst(audit, "The worst queries:"),
@@ -84,14 +86,15 @@ def _failures(audit: Audit, model: Model) -> Iterator[str]:
             yield "So the index is at fault: no query encoder can mend these."
 
 
-def _model_margins(model: Model) -> str:
+def _model_margins(model: Model, longest: float) -> str:
     """Of the worst query, under each kind of threshold."""
     low, high = model.lowest_positive, model.highest_negative
-    lines = [
-        ["with a threshold for each query", _signed(np.nanmin(model.queries.margin))],
-        [f"at the best global threshold, {(low + high) / 2:.3g}", _signed((low - high) / 2)],
-        ["at threshold zero", _signed(np.nanmin(model.queries.margin_at_zero))],
-    ]
+    worst = {
+        "with a threshold for each query": np.nanmin(model.queries.margin),
+        f"at the best global threshold, {(low + high) / 2:.3g}": (low - high) / 2,
+        "at threshold zero": np.nanmin(model.queries.margin_at_zero),
+    }
+    lines = [[name, _signed(margin, longest)] for name, margin in worst.items()]
     return "\n".join(["The model's worst margin, which is negative if a score is on the wrong side:", *table(lines)])
 
 
@@ -109,6 +112,14 @@ def _reach(audit: Audit) -> Iterator[str]:
     if audit.margin.lower > 0:
         lower, upper = at_least(audit.margin.lower, 6), at_most(audit.margin.upper, 6)
         yield f"The worst query's best margin is between {lower} and {upper}."
+    if fragile := int(((audit.verdicts == REACHABLE) & _too_close(audit)).sum()):
+        yield f"For {_queries(fragile)} the best margin is so small that it needs float64, and may not survive float32:"
+        yield "look for near-duplicate documents."
+
+
+def _too_close(audit: Audit) -> NDArray[np.bool_]:
+    """The best margin is within the error of a float32 score, or there is none."""
+    return audit.query_margins.upper <= (audit.dim + 3) * 2.0**-24 * audit.longest
 
 
 def _twins(audit: Audit) -> Iterator[str]:
@@ -126,20 +137,22 @@ def _twins(audit: Audit) -> Iterator[str]:
 
 
 def _worst(audit: Audit, title: str) -> str:
-    """Unreachable ones first, led by the simplest. Then the model's worst failures, or the smallest best margins."""
+    """Blocked ones first, led by the simplest. Then the model's worst failures, or the smallest best margins."""
     rows, margins, model = audit.witness.queries, audit.query_margins, audit.model
     if len(rows) == 0:
         return ""
     own = _own_margins(audit)
-    badness = np.where(audit.verdicts[rows] == REACHABLE, (margins.lower if own is None else own)[rows], -np.inf)
+    blocked = _too_close(audit)
+    badness = np.where(blocked, -np.inf, margins.lower if own is None else own)[rows]
     lines = [["query", "verdict", "best margin", *(["model's margin", "diagnosis"] if model else [])]]
     notes = [""]
-    for row in rows[np.lexsort((np.diff(audit.witness.weights.indptr), badness))[:WORST]].tolist():
+    for row in rows[
+        np.lexsort((np.diff(audit.witness.weights.indptr), margins.lower[rows] > 0, badness))[:WORST]
+    ].tolist():
         best = at_least(margins.lower[row], 4) if margins.lower[row] else f"<= {at_most(margins.upper[row], 1)}"
         lines.append([printable(audit.task.matrix.query_id(row), 30), str(audit.verdicts[row]), best])
-        lines[-1] += [] if own is None else [_signed(own[row]), diagnosis(audit, row)]
-        blockers = audit.in_the_way.get(row)
-        notes.append(f"\n{_indented(_in_the_way(*blockers))}" if blockers else "")
+        lines[-1] += [] if own is None else [_signed(own[row], audit.longest), diagnosis(audit, row)]
+        notes.append(f"\n{_indented(_in_the_way(*audit.closest(row)))}" if blocked[row] else "")
     return "\n".join([title, *map(str.__add__, table(lines, "<<>><"), notes)])
 
 
@@ -201,7 +214,10 @@ def _ceiling(shrunk: bool) -> str:
     return f"{text} Pass --queries to see what the model really does."
 
 
-def _signed(lower: float) -> str:
+def _signed(lower: float, longest: float) -> str:
+    """A lower bound on a margin of the model's."""
+    if -NEGLIGIBLE * longest < lower <= 0:
+        return "tie"
     return at_least(lower, 4) if lower >= 0 else f"-{at_most(-lower, 4)}"
 
 

@@ -21,13 +21,10 @@ from certify.proof.arrays import (
 from certify.proof.audit.corpus import Searched, Variant, blocks, searched
 from certify.proof.audit.quantization import BITS
 from certify.proof.audit.scoring import Scores, score
-from certify.proof.audit.subject import NDCG_DEPTH, Subject, Task
+from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.rounding import gamma
 from certify.proof.witness import SPARSE_STEP, Finding
-
-# In estimates of work, a number that stays in memory counts as this many multiplications.
-KEPT_NUMBER = 5e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -72,11 +69,12 @@ class BestQueries:
         subject, dim = self.subject, self.vectors.shape[1]
         size, full_dim = subject.corpus.vectors.shape
         sparse_steps = size * full_dim + (self.weights.nnz + 2 * len(self.twins)) * dim
-        work = SPARSE_STEP * sparse_steps + len(self.queries) * size * (dim + 20.0) + KEPT_NUMBER * size / 10
+        kept = subject.task(matrix).judged.offsets.nnz
+        work = SPARSE_STEP * sparse_steps + len(self.queries) * size * (dim + 20.0)
         if subject.queries is not None:  # scored as they are, cut, and rounded
-            depth = max(subject.top_k + 1, NDCG_DEPTH)
-            work += len(subject.sample) * (3.0 * size * (full_dim + 20 + depth) + KEPT_NUMBER * depth)
-        return float(work)
+            work += 3.0 * len(subject.sample) * size * (full_dim + 20 + subject.depth)
+            kept += len(subject.sample) * subject.depth
+        return float(work + KEPT_NUMBER * kept)
 
     def check(self, matrix: Matrix) -> "Brackets":
         self._validate(matrix)
@@ -98,7 +96,7 @@ class BestQueries:
             ceiling_error=float(gamma(2 * longest_row(self.weights) + documents.shape[1] + 12)) * documents.longest,
             model=model,
             longest=documents.longest,
-            longest_at_least=documents.longest_at_least,
+            doubt=documents.doubt,
             drift=documents.drift,
         )
 
@@ -107,10 +105,10 @@ class BestQueries:
 
     def _validate(self, matrix: Matrix) -> None:
         require(isinstance(self.subject, Subject), "best queries must refer to an audit's subject")
-        self.subject.work(matrix)
+        self.subject.task(matrix)
         (size, dim), cut = self.subject.corpus.vectors.shape, self.truncate
         require(cut is None or (type(cut) is int and 1 <= cut <= dim), f"truncate must be from 1 to {dim}")
-        require(self.quantize in (None, *BITS), "the quantization is unknown")
+        require(self.quantize is None or one_of(self.quantize, BITS), "the quantization is unknown")
         queries = indices(self.queries, (None,), "the solved queries", below=matrix.shape[0], distinct=True)
         require(np.isin(queries, self.subject.sample).all(), "a solved query is not in the sample")
         floats(self.vectors, (len(queries), cut or dim), "best queries")
@@ -130,8 +128,12 @@ class Brackets(Finding):
     ceiling_error: float
     model: Scores | None
     longest: float
-    longest_at_least: float
+    doubt: float
     drift: float
+
+    def longest_between(self, caution: float) -> tuple[float, float]:
+        """Bounds on the length of the longest document."""
+        return self.longest * (1 - caution * self.doubt), self.longest * (1 + caution * self.doubt)
 
 
 def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: str) -> Floats:

@@ -51,14 +51,15 @@ def judge(found: Brackets, caution: float) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
     assert isinstance(witness, BestQueries)
     ranked, solved, dim = rankable(task.judged), witness.queries, witness.vectors.shape[1]
+    at_least, longest = found.longest_between(caution)
     lowest, highest = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
-    lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, found.longest, np.nan)
+    lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, longest, np.nan)
     lower[solved] = np.maximum(margins(lowest, highest, subject.threshold), 0.0)
-    upper[solved] = np.minimum(found.ceilings + caution * found.ceiling_error, found.longest)
-    cases = [~ranked, lower > 0, upper <= NEGLIGIBLE * found.longest_at_least]
+    upper[solved] = np.minimum(found.ceilings + caution * found.ceiling_error, longest)
+    cases = [~ranked, lower > 0, upper <= NEGLIGIBLE * at_least]
     verdicts = np.select(cases, [NOTHING_TO_RANK, REACHABLE, UNREACHABLE], UNDECIDED)
 
-    worst = (float(lower[ranked].min()), float(upper[ranked].min())) if ranked.any() else (0.0, found.longest)
+    worst = (float(lower[ranked].min()), float(upper[ranked].min())) if ranked.any() else (0.0, longest)
     everyone = ranked.sum()
     subsets = (all_subsets(task.judged) or (None, None))[1] if len(subject.sample) == everyone else None
     known = slice(None) if len(solved) == everyone else slice(0)
@@ -82,13 +83,13 @@ def judge(found: Brackets, caution: float) -> Audit:
         equal_vectors=len(np.unique(witness.twins[:, 0])),
         margin=Bracket(*worst, witness.kind, witness.kind),
         lipschitz=subject.lipschitz,
-        benefits=benefits(lowest[known], highest[known], worst[0], found.longest, subject.lipschitz, subsets),
+        benefits=benefits(lowest[known], highest[known], worst[0], longest, subject.lipschitz, subsets),
         rounding=promise_of_rounding(found, witness.variant, caution) if scheme else None,
         ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
         model=model,
         verdicts=verdicts,
         query_margins=QueryBrackets(lower, upper),
-        longest=found.longest,
+        longest=longest,
         extremes=(lowest, highest),
         task=task,
         witness=witness,

@@ -87,7 +87,7 @@ class Searched:
     scales: Floats
     lengths: Floats  # before any normalisation, with the same relative error
     longest: float  # no vector is longer
-    longest_at_least: float
+    doubt: float  # a share of `longest`, which neither another machine's value nor the true one is further from
     drift: float  # rounding moved no vector further than this
 
     @property
@@ -130,9 +130,9 @@ def searched(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callab
     lengths = norms * steps
     if cosine:
         drift = share / (1 - share**2) ** 0.5 if share < 0.9 else np.inf
-        return Searched(cosine, codes, 1 / norms, lengths, 1.0, 1.0, drift)
-    longest, doubt = float(lengths.max()), float(gamma(dim + 10))
-    return Searched(cosine, codes, steps, lengths, longest * (1 + doubt), longest * (1 - doubt), moved)
+        return Searched(cosine, codes, 1 / norms, lengths, 1.0, 0.0, drift)
+    error = float(gamma(dim + 10))
+    return Searched(cosine, codes, steps, lengths, float(lengths.max()) * (1 + error), 2 * error, moved)
 
 
 def _lengths(block: Floats, first: int, name: Callable[[int], str], state: str) -> Floats:

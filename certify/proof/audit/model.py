@@ -1,5 +1,6 @@
 """What the model's own query vectors do, and what shrinking takes from them."""
 
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -25,7 +26,8 @@ def judge_model(
     own, at_zero, by_rule = (margins(lowest, highest, rule) for rule in ("per-query", "zero", subject.threshold))
     was_correct = margins(*full.extremes(caution), "per-query") > 0
     low, high = _on_one_scale(task, variant, lowest, highest, caution)
-    at_global = margins(low - (low.min() + high.max()) / 2, high - (low.min() + high.max()) / 2, "zero")
+    best_global = (low.min() + high.max()) / 2
+    at_global = margins(low - best_global, high - best_global, "zero")
     (recall, ndcg), at_full_size = _measure(scores, k, caution), _measure(full, k, caution)
     stays, failures = _top_k_stays(full, scores, k, caution), verdicts[subject.sample][by_rule <= 0]
 
@@ -34,7 +36,7 @@ def judge_model(
         everywhere[subject.sample] = values
         return everywhere
 
-    vectors = subject.corpus.vectors
+    vectors, (_, longest) = subject.corpus.vectors, found.longest_between(caution)
     each = (lowest, highest, own, at_global, at_zero, by_rule > 0, was_correct, stays, recall, ndcg)
     return Model(
         top_k=k,
@@ -52,7 +54,7 @@ def judge_model(
         gained=_count(~was_correct & (own > 0)),
         top_k_stays=_count(stays),
         full_size=FullSize(vectors.shape[1], vectors[0].nbytes, _count(was_correct), _means(*at_full_size)),
-        benefits=benefits(lowest, highest, float(by_rule.min()), found.longest, subject.lipschitz, subsets),
+        benefits=benefits(lowest, highest, float(by_rule.min()), longest, subject.lipschitz, subsets),
         queries=ModelQueries(*map(spread, each)),
     )
 
@@ -106,7 +108,7 @@ def _top_k_stays(before: Scores, after: Scores, k: int, caution: float) -> NDArr
 
 def _means(recall: Floats, ndcg: Floats) -> Measured:
     """To nine places, where machines agree."""
-    return Measured(round(float(recall.mean()), 9), round(float(ndcg.mean()), 9))
+    return Measured(*(round(fmean(values), 9) for values in (recall, ndcg)))
 
 
 def _count(mask: NDArray[np.bool_]) -> int:

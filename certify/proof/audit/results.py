@@ -135,15 +135,23 @@ class Audit:
 
     @cached_property
     def in_the_way(self) -> dict[int, tuple[tuple[str, ...], tuple[str, ...]]]:
-        """For each unreachable row, the ids of positives and of negatives that alone forbid it, heaviest first."""
-        judged, weights, found = self.task.judged, self.witness.weights, {}
-        for place in np.flatnonzero(self.verdicts[self.witness.queries] == UNREACHABLE):
-            row, entries = int(self.witness.queries[place]), slice(*weights.indptr[place : place + 2])
-            members = weights.indices[entries][np.argsort(-weights.data[entries], kind="stable")]
-            relevant = np.isin(members, judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])])
-            positives, negatives = (tuple(map(judged.document_id, members[s].tolist())) for s in (relevant, ~relevant))
-            found[row] = positives, negatives
-        return found
+        """For each unreachable row, the documents that alone forbid it."""
+        return {row: self.closest(row) for row in np.flatnonzero(self.verdicts == UNREACHABLE).tolist()}
+
+    def closest(self, row: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
+        """The ids of the positives and of the negatives that prove a row's upper bound, heaviest first."""
+        judged, weights, place = self.task.judged, self.witness.weights, self._places.get(row)
+        if place is None:
+            return (), ()
+        entries = slice(*weights.indptr[place : place + 2])
+        members = weights.indices[entries][np.argsort(-weights.data[entries], kind="stable")].tolist()
+        relevant = set(judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])].tolist())
+        positives = tuple(judged.document_id(member) for member in members if member in relevant)
+        return positives, tuple(judged.document_id(member) for member in members if member not in relevant)
+
+    @cached_property
+    def _places(self) -> dict[int, int]:
+        return {row: place for place, row in enumerate(self.witness.queries.tolist())}
 
     @property
     def twins(self) -> list[tuple[int, str, str]]:

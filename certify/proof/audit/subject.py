@@ -2,7 +2,7 @@
 
 import json
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, ClassVar
@@ -24,6 +24,8 @@ MAX_TOP_K = 10_000
 NDCG_DEPTH = 10
 # A matrix that lists its negatives is made dense, to list its free pairs instead.
 MAX_MOSTLY_FREE = 5e7
+# In estimates of work, a number that stays in memory counts as this many multiplications.
+KEPT_NUMBER = 5e4
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,14 +54,20 @@ class Subject:
         if self.documents is not None:
             ids = self.document_ids
             require(
-                ids is None or (type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype.kind == "U"), "ids are text"
+                ids is None or (type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype.kind == "U"),
+                "document ids must be an array of text",
             )
             found.append(Corpus(self.documents, None if ids is None else tuple(ids.tolist())))
         if not found:
             raise CertificateUnreadable("it holds only the digest of the document vectors; pass them with --documents")
-        same = all(type(corpus) is Corpus and corpus.sha256 == self.sha256 for corpus in found)
+        same = all(one_of(self.sha256, [corpus.sha256]) for corpus in found)
         require(same, "it is about other document vectors: their values, type, order or ids differ")
         return found[0]
+
+    @property
+    def depth(self) -> int:
+        """The places of a ranking that the measures need, and the one after the top k."""
+        return max(self.top_k + 1, NDCG_DEPTH)
 
     @cached_property
     def _tasks(self) -> dict[Matrix, "Task"]:
@@ -76,17 +84,22 @@ class Subject:
     def work(self, matrix: Matrix) -> float:
         self._validate(matrix)
         dense = matrix.unlisted != NEGATIVE
-        return float(SPARSE_STEP * (len(self.corpus.vectors) + dense * math.prod(matrix.shape)))
+        return float(SPARSE_STEP * self.corpus.vectors.size + KEPT_NUMBER * dense * math.prod(matrix.shape))
 
     def check(self, matrix: Matrix) -> Finding:
         self.task(matrix)
         return Finding(self, ())
 
     def _validate(self, matrix: Matrix) -> None:
-        require(self.threshold in THRESHOLDS and self.similarity in SIMILARITIES, "the audit's rule is unknown")
+        require(
+            one_of(self.threshold, THRESHOLDS) and one_of(self.similarity, SIMILARITIES), "the audit's rule is unknown"
+        )
         require(type(self.top_k) is int and 1 <= self.top_k <= MAX_TOP_K, f"top_k must be from 1 to {MAX_TOP_K}")
         constant = self.lipschitz
-        require(constant is None or (type(constant) is float and 1e-50 <= constant <= 1e50), "no Lipschitz constant")
+        require(
+            constant is None or (type(constant) is float and 1e-50 <= constant <= 1e50),
+            "the Lipschitz constant is out of range",
+        )
         sample = indices(self.sample, (None,), "the sample", below=matrix.shape[0])
         require((np.diff(sample) > 0).all(), "the sample must increase")
         if self.queries is not None:
@@ -114,10 +127,10 @@ class Task:
         return searched(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
 
     def model_scores(self, variant: Variant, documents: Searched | None = None) -> Scores:
-        """Deep enough to see past place k. Variants share those of the vectors that they are compared with."""
+        """Kept, since variants share those of the vectors that they are compared with."""
         if variant not in self._model_scores:
-            judged, depth = self.judged.with_rows(self.subject.sample), max(self.subject.top_k + 1, NDCG_DEPTH)
-            found = score(judged, self.queries(variant).vectors(), documents or self.documents(variant), depth)
+            judged, queries = self.judged.with_rows(self.subject.sample), self.queries(variant).vectors()
+            found = score(judged, queries, documents or self.documents(variant), self.subject.depth)
             self._model_scores[variant] = found
         return self._model_scores[variant]
 
@@ -163,6 +176,11 @@ def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:
 def rankable(judged: Matrix) -> NDArray[np.bool_]:
     """The queries that have a positive and a negative."""
     return np.asarray((np.diff(judged.positives.indptr) > 0) & (np.diff(judged.offsets.indptr) < judged.shape[1]))
+
+
+def one_of(value: object, choices: Container[str]) -> bool:
+    """A stored field may be an array, which would compare entry by entry."""
+    return type(value) is str and value in choices
 
 
 def _naming(side: str, id_of: Callable[[int], str]) -> Callable[[int], str]:

@@ -38,9 +38,7 @@ def subset_query(audit: Audit, documents: Iterable[str | int], *, model: bool = 
     if subsets is None or least is None or most is None:
         raise InputError("this needs a matrix of all k-subsets, and a positive margin for each of them")
     rows, members = subsets
-    matrix = audit.task.matrix
-    name_of = judged.document_id if matrix.document_ids else matrix.document_id
-    columns = {name_of(int(column)): column for column in np.unique(members)}
+    columns = {judged.document_id(int(column)): column for column in np.unique(members)}
     if unknown := wanted - columns.keys():
         raise InputError(f"no subset holds the document {min(unknown)!r}")
     if not least <= len(wanted) <= most:
