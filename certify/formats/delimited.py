@@ -5,7 +5,7 @@ import io
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import islice
+from itertools import dropwhile, islice
 
 from certify.errors import InputError
 from certify.formats.fields import is_number, named_fields
@@ -123,13 +123,16 @@ def _separator(splits: dict[str, list[Row]], options: ReadOptions) -> str:
         if named_header(rows, options):
             return separator
     tables = {separator: [cells for _, cells in rows] for separator, rows in splits.items()}
+    if len(tables) > 1 and any(_has_only_decimal_commas(tables.get(separator, [])) for separator in (";", SPACES)):
+        del tables[","]
     words = tables.pop(SPACES, [])
     if not tables:
         return SPACES
-    if words and all(len(cells) >= 3 and all(map(_has_only_decimal_commas, cells)) for cells in words):
-        tables.pop(",", None)
     best = max(tables, key=lambda separator: _merit(separator, tables[separator]))
-    return _against_spaces(best, tables[best], words) if words else best
+    table = list(dropwhile(lambda cells: len(cells) == 1 and not ends_in_grade(cells[0].split()), tables[best]))
+    if words and table:  # a title is left out, as it may have as many words as the table has columns
+        return _against_spaces(best, table, words[-len(table) :])
+    return SPACES if words else best
 
 
 def _merit(separator: str, table: list[Cells]) -> tuple[int, bool, int]:
@@ -146,7 +149,10 @@ def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> s
         return SPACES
     if graded_words < len(words) or width == most or any(cell.endswith(separator) for cell in words[0]):
         return separator
-    if separator == "\t" and any(cell == "" or "  " in cell for cells in table for cell in cells[: used(cells)]):
+    if table[0][0] == "" != table[-1][0]:  # the blank corner of a matrix with names
+        return separator
+    padded = sum(any(cell == "" or "  " in cell for cell in cells[: used(cells)]) for cells in table)
+    if separator == "\t" and 2 * padded > len(table):
         return SPACES if most == 4 or graded < graded_words else separator  # white space that aligns columns
     if width == 2 and most == 4 and all(cells[1].upper() in ("0", "Q0") for cells in words):
         return SPACES
@@ -163,14 +169,12 @@ def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> s
 def _agreement(table: list[Cells]) -> tuple[int, int]:
     """Of the lines of the most common width: how many look like judgements, and how many are split at all."""
     width = modal_width(table)
-    alike = [cells for cells in table if used(cells) <= width <= len(cells) and _is_split(cells)]
+    alike = [cells for cells in table if max(used(cells), 2) <= width <= len(cells)]
     return sum(map(ends_in_grade, alike)), len(alike)
 
 
-def _is_split(cells: Cells) -> bool:
-    """Not merely indented or padded, unless it is a row of entries with one that is not blank."""
-    return sum(map(bool, cells)) >= 2 or (len(cells) >= 2 and any(map(is_number, cells)))
-
-
-def _has_only_decimal_commas(word: str) -> bool:
-    return "," not in word or (is_number(word) and not word.endswith(","))
+def _has_only_decimal_commas(table: list[Cells]) -> bool:
+    """In a row of two cells both must be numbers, for `q 1,5` may be a pair."""
+    rows = [cells for cells in table if any("," in cell for cell in cells)]
+    numbers = (cell for cells in rows for cell in cells if len(cells) == 2 or "," in cell)
+    return min(map(len, rows), default=0) > 1 and all(is_number(cell) and cell[-1] != "," for cell in numbers)

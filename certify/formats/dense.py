@@ -80,12 +80,19 @@ def counts_up(cells: Cells) -> bool:
     return len(cells) > 2 and numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))
 
 
+def has_word_above_numbers(outline: Outline) -> bool:
+    """As where a header such as `species,101,102` stands above rows whose names are numbers."""
+    (corner, *names), below = outline.body[0][1][: outline.width], outline.column(0)[1:]
+    is_word = str(corner).replace("_", "").replace(" ", "").isalpha() and not is_number(corner)
+    return is_word and are_distinct(names) and not are_binary(names) and all(map(is_number, below))
+
+
 def _starts_with_header(outline: Outline, options: ReadOptions, in_doubt: bool | None) -> bool:
     below = outline.with_header()
     corner, *names = below.names
     if is_blank(corner) and not any(map(is_blank, below.column(0))) and are_distinct(below.column(0)):
         return not (options.blank and are_binary(below.entries(0)))
-    if place_of(QUERY, [corner]) is not None and not are_binary(names):
+    if (place_of(QUERY, [corner]) is not None and not are_binary(names)) or has_word_above_numbers(outline):
         return True
     return _are_names(below.names if is_number(corner) else names, below.entries(1), "row", in_doubt)
 
@@ -110,7 +117,8 @@ def _are_names(cells: Cells, entries: Cells, side: str, in_doubt: bool | None) -
     if in_doubt is not None:
         return in_doubt
     largest, largest_entry = (max(filter(None, map(number_in, part)), default=0) for part in (cells, entries))
-    if are_binary(cells) or largest <= largest_entry or not all(str(cell).isdecimal() for cell in cells):
+    stands_out = largest > max(largest_entry, 1) and all(str(cell).isdecimal() for cell in cells)
+    if not (stands_out or counts_up(cells)):
         return False
     if are_binary(entries) and (counts_up(cells) or largest > HIGHEST_GRADE):
         return True

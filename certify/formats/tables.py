@@ -127,14 +127,18 @@ def _is_dense_without_header(outline: Outline) -> bool:
     queries, below = outline.column(0), outline.with_header()
     if not below.body:
         return False
-    if dense.counts_up(below.names) and are_binary(below.entries(0)):  # as pandas names columns
-        return _either(outline)
+    corner, *names = below.names
+    unlike_entries = are_distinct(names) and not any(are_binary([name]) for name in names)
+    if are_binary(below.entries(0)) and (unlike_entries or dense.counts_up(below.names)):
+        return (unlike_entries and len(below.body) > 1) or _either(outline)
     if not are_distinct(queries):
         return False
     if are_binary(outline.entries(1)):  # but `a 0 0 1` is a TREC line about the document 0
         return (outline.width, set(map(str, outline.column(1)))) != (4, {"0"}) and _either(outline)
-    if are_binary(below.entries(1)) and not any(are_binary([name]) for name in below.names[1:]):
-        return place_of(QUERY, below.names[:1]) is not None or _either(outline)
+    if are_binary(below.entries(1)) and (unlike_entries or dense.counts_up(names)):
+        return place_of(QUERY, [corner]) is not None or _either(outline)
+    if dense.has_word_above_numbers(outline) and all(map(is_number, below.entries(1))):
+        _either(outline)
     return all(is_number(cell) and re.search("[.,]", str(cell)) for cell in outline.entries(0)) and _either(outline)
 
 
@@ -155,13 +159,11 @@ def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) 
         in_order = all(role in (None, place) for role, place in zip(roles, places, strict=False))
         if outline.width == 4 or not in_order or any(map(_has_digit, outline.names)):
             raise sheet.error(outline.header[0], f"{listed(outline.names)} is no judgement or known header; {_PICK}")
-    elif outline.width == 2 and not any(map(_has_digit, first)):
-        others = outline.with_header()
-        if not others.body:
-            raise InputError(f"{sheet.unit} {number} is no judgement, unless it is a lone pair (--format pairs)")
-        if len(others.body) > 1 and any(all(map(_has_digit, others.column(place))) for place in places):
-            doubt = f"{listed(first)} could be a header (name it with --columns) or a pair (--format pairs)"
-            raise sheet.error(number, doubt)
+    elif outline.width == 2 and _could_be_header(outline):
+        doubt = f"{listed(first)} could be a header (name it with --columns) or a pair (--format pairs)"
+        raise sheet.error(number, doubt)
+    elif outline.width == 2 and len(outline.body) == 1 and not any(map(_has_digit, first)):
+        raise InputError(f"{sheet.unit} {number} is no judgement, unless it is a lone pair (--format pairs)")
     elif outline.width == 4 and all(map(is_number, outline.entries(1))):
         iterations, documents = ({str(cell) for cell in outline.column(place)} for place in (1, 2))
         if len(iterations) > len(documents):
@@ -173,6 +175,15 @@ def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) 
     graded = qrels.read(sheet, outline, places, options)
     could_be_grades = outline.width > 2 and all(str(cell) in set("0123456789") for cell in outline.entries(0))
     return graded.noting("if these digits are a matrix of grades, pass --format dense") if could_be_grades else graded
+
+
+def _could_be_header(pairs: Outline) -> bool:
+    """Whether the first pair has a usual name of a column, or is all words above ids with digits."""
+    below = pairs.with_header()
+    if any(place_of(role[:2], below.names) is not None for role in (QUERY, DOCUMENT)):
+        return True
+    numbered = any(all(map(_has_digit, below.column(place))) for place in (0, 1))
+    return len(below.body) > 1 and numbered and not any(map(_has_digit, below.names))
 
 
 def _has_digit(cell: object) -> bool:
