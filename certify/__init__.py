@@ -25,7 +25,8 @@ if TYPE_CHECKING:
     from certify.proof.audit.results import Audit
     from certify.proof.certificate import Certificate
     from certify.proof.matrix import Matrix
-    from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets
+    from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
+    from certify.proof.target import Target
     from certify.questions.api import Interrupted, best_margin, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
@@ -49,7 +50,9 @@ __all__ = [
     "Matrix",
     "OutputError",
     "QueryBrackets",
+    "SignRank",
     "SolverUnavailable",
+    "Target",
     "audit",
     "best_margin",
     "embed",
@@ -67,7 +70,8 @@ _HOMES = {
     "proof.audit.results": ("Audit",),
     "proof.certificate": ("Certificate",),
     "proof.matrix": ("Matrix",),
-    "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets"),
+    "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets", "SignRank"),
+    "proof.target": ("Target",),
     "questions.api": ("Interrupted", "best_margin", "embed", "run", "sign_rank"),
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
