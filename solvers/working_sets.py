@@ -6,10 +6,11 @@ and carries on from where it stood. When none of them enters, no other document 
 query takes the place. Scores are float32 until that is too coarse to tell the candidates apart.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import partial
+from itertools import compress, takewhile
 from typing import Any, Protocol
 
 import numpy as np
@@ -74,7 +75,10 @@ class _Query:
 def nearest_points(
     corpus: Corpus, positives: Sparse, listed: Sparse, per_query: bool, stopped: Callable[[], object]
 ) -> Iterator[tuple[int, HullPoints]]:
-    """Each row with its answer, as it is found. A row's negatives are the documents that `listed` leaves out."""
+    """Each row with its answer, as it is found. A row's negatives are the documents that `listed` leaves out.
+
+    Once `stopped` is true it must stay so, and the queries in flight are given up.
+    """
     (size, dim), threads = corpus.shape, cores()
     scales = corpus.scales / corpus.longest
     beyond_float32 = not 1e-20 < scales.min() <= scales.max() < 1e20
@@ -95,17 +99,20 @@ def nearest_points(
                 started += 1
 
             precise = beyond_float32 or any(query.precise for query in flying)
-            found = list(pool.map(partial(_screen, corpus, scales, flying, precise), shares))
+            tiles = (takewhile(lambda _: not stopped(), starts) for starts in shares)
+            found = list(pool.map(partial(_screen, corpus, scales, flying, precise), tiles))
+            if stopped():  # the screen may be incomplete
+                return
             scores, names = (np.hstack(part) for part in zip(*found, strict=True))
             finished = list(pool.map(partial(_advance, corpus, scales, precise), flying, scores, names))
-            for query in (query for query, done in zip(flying, finished, strict=True) if done):
+            for query in compress(flying, finished):
                 yield query.row, _answer(query, size, corpus.longest)
                 idle.append(query.search)
             flying = [query for query, done in zip(flying, finished, strict=True) if not done]
 
 
 def _screen(
-    corpus: Corpus, scales: Floats, flying: list[_Query], precise: bool, starts: range
+    corpus: Corpus, scales: Floats, flying: list[_Query], precise: bool, starts: Iterable[int]
 ) -> tuple[Floats, Indices]:
     """Each query's highest-scoring negatives among the tiles that begin at `starts`."""
     dtype = np.float64 if precise else np.float32
@@ -129,9 +136,8 @@ def _advance(corpus: Corpus, scales: Floats, precise: bool, query: _Query, score
     search = query.search
     highest = np.argsort(-scores)[: SPARE + query.active]
     blurred = not precise and scores[highest[-1]] > scores[highest[0]] - BLUR
-    members = np.unique(
-        np.r_[query.positives, names[highest][scores[highest] > -np.inf], search.active[: query.active]]
-    )
+    negatives = names[highest][scores[highest] > -np.inf]
+    members = np.unique(np.r_[query.positives, negatives, search.active[: query.active]])
     positives = np.searchsorted(members, query.positives)
     signs = np.full(len(members), -1, dtype=np.int8)
     signs[positives] = 1

@@ -194,9 +194,9 @@ def test_the_time_limit_leaves_the_rest_undecided_and_resuming_solves_only_those
     rng = np.random.default_rng(0)
     rows, documents = random_rows(rng, 40, 60), rng.normal(size=(60, 20))
     with monkeypatch.context() as patch:
-        looks = iter(range(10**6))
-        patch.setattr(Clock, "stop", property(lambda _: Stop.TIME_LIMIT if next(looks) > 5 else None))
-        cut_short = certify.audit(rows, documents)
+        told = []
+        patch.setattr(Clock, "stop", property(lambda _: Stop.TIME_LIMIT if len(told) > 9 else None))
+        cut_short = certify.audit(rows, documents, progress=lambda _, state: told.append(state))
     left = cut_short.audits[0].undecided
     assert 0 < left < 40 and cut_short.record["stages"][0]["stop"] == "time limit"
 

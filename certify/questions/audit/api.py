@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import asdict
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,7 +11,8 @@ import certify
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.proof.arrays import Indices
-from certify.proof.audit import Subject
+from certify.proof.audit import BestQueries, Subject
+from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.claims import strongest_audits
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
 from certify.proof.audit.subject import Task, judgements, rankable, rows_named
@@ -78,8 +80,6 @@ def answer(
     progress: Callable[[str, str], None] | None,
 ) -> Certificate:
     """Raises Interrupted, with what was proved, after Ctrl-C."""
-    from certify.questions.audit.solving import propose  # loads numba
-
     matrix, report = reading.matrix, progress or (lambda stage, state: None)
     variants = _variants(settings, corpus)
     earlier = {} if resume is None else earlier_answers(resume, matrix, corpus, settings, variants)
@@ -88,16 +88,9 @@ def answer(
         report("vectors", "reading")
         task = _task(matrix, corpus, model, settings, [witness.queries for witness in earlier.values()])
         with clock.deferring_interrupt():
-            findings = {}
-            # The cheap ones first, so that what they leave of their time goes to the others.
-            for done, variant in enumerate(sorted(variants, key=lambda variant: variant.truncate or np.inf)):
-                stage = " ".join([f"{variant.truncate or corpus.vectors.shape[1]} dimensions", variant.quantize or ""])
-                with clock.share(1 / (len(variants) - done)):
-                    witness = propose(task, variant, earlier.get(variant), settings.solver, clock, stage, report)
-                report(stage, "checking")
-                findings[variant] = witness.check(matrix)
-            evidence = Evidence(matrix, [task.subject.check(matrix), *(findings[variant] for variant in variants)])
-            solved = all(len(found.ceilings) == len(task.subject.sample) for found in findings.values())
+            found = _solve_and_check(task, variants, earlier, settings.solver, clock, report)
+            evidence = Evidence(matrix, [task.subject.check(matrix), *found])
+            solved = all(len(brackets.ceilings) == len(task.subject.sample) for brackets in found)
             stop = Stop.CONVERGED if solved else Stop.INTERRUPTED if clock.interrupted else Stop.TIME_LIMIT
             record = {
                 "version": certify.__version__,
@@ -106,12 +99,33 @@ def answer(
                 "stages": [{"name": "audit", "stop": stop.value}],
                 "interrupted": clock.interrupted,
             }
-            certificate = confirm(evidence, {"audits": strongest_audits(evidence.findings)}, record)
+            certificate = confirm(evidence, {"audits": strongest_audits(found)}, record)
     except UnusableVectors as error:
         raise InputError(str(error)) from error
     if clock.interrupted:
         raise Interrupted(certificate)
     return certificate
+
+
+def _solve_and_check(
+    task: Task,
+    variants: list[Variant],
+    earlier: dict[Variant, BestQueries],
+    solver: str,
+    clock: Clock,
+    report: Callable[[str, str], None],
+) -> list[Brackets]:
+    """The cheap variants go first, so that what they leave of their time goes to the others."""
+    from certify.questions.audit.solving import propose  # loads numba
+
+    found, full = {}, task.subject.corpus.vectors.shape[1]
+    for done, variant in enumerate(sorted(variants, key=lambda variant: variant.truncate or full)):
+        tell = partial(report, f"{variant.truncate or full} dimensions {variant.quantize or ''}")
+        with clock.share(1 / (len(variants) - done)):
+            witness = propose(task, variant, earlier.get(variant), solver, clock, tell)
+        tell("checking")
+        found[variant] = witness.check(task.matrix)
+    return [found[variant] for variant in variants]
 
 
 def _variants(settings: Settings, corpus: Corpus) -> list[Variant]:

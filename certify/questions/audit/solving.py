@@ -29,13 +29,7 @@ NOISE = 1e-15
 
 
 def propose(
-    task: Task,
-    variant: Variant,
-    earlier: BestQueries | None,
-    solver: str,
-    clock: Clock,
-    stage: str,
-    report: Callable[[str, str], None],
+    task: Task, variant: Variant, earlier: BestQueries | None, solver: str, clock: Clock, tell: Callable[[str], None]
 ) -> BestQueries:
     subject, documents = task.subject, task.documents(variant)
     twins = find_twins(task.judged, subject.sample, documents)
@@ -48,7 +42,7 @@ def propose(
     open_rows = np.setdiff1d(subject.sample, np.concatenate([rows for rows, _ in found]))
 
     def stopped() -> bool:
-        """The answers so far must be checked within the limit too. Some work is always done, for `resume`."""
+        """Time is kept back for checking the answers, but only once there is a new one."""
         checking = solved * documents.codes.size / CHECKING_SPEED / machine.cores()
         return bool(clock.stop) or (solved > before and clock.remaining < checking)
 
@@ -56,7 +50,7 @@ def propose(
     for answers in _solve(task.judged, open_rows, documents, subject.threshold == "per-query", solver, stopped):
         found.append(answers)
         solved += len(answers[0])
-        report(stage, f"{solved:,} of {len(subject.sample):,} queries")
+        tell(f"{solved:,} of {len(subject.sample):,} queries")
 
     rows = np.concatenate([rows for rows, _ in found])
     vectors = np.vstack([points.directions for _, points in found])
