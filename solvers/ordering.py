@@ -33,7 +33,7 @@ def at_once(positives: Sparse) -> Order:
     columns = positives.T.tocsr()
     banded = reverse_cuthill_mckee(block_array([[None, positives], [columns, None]], format="csr"), True)
     orders = (np.arange(size), banded[banded >= count] - count)
-    return min((_counted(columns, order, np.ones(size, dtype=np.int8)) for order in orders), key=lambda o: o.most)
+    return min((counted(columns, order, np.ones(size, dtype=np.int8)) for order in orders), key=lambda o: o.most)
 
 
 def search(positives: Sparse, rng: np.random.Generator) -> Iterator[Order | None]:
@@ -74,10 +74,10 @@ def _chain(columns: Sparse, weights: Floats, first: int) -> Order:
         before, last = last, signs(place)
         weights = np.where(before == last, weights, 2 * weights)
         weights /= weights.max()
-    return _counted(columns, order, negations)
+    return counted(columns, order, negations)
 
 
-def _counted(columns: Sparse, order: Indices, negations: Signs) -> Order:
+def counted(columns: Sparse, order: Indices, negations: Signs) -> Order:
     steps = abs(columns[order[1:]] - columns[order[:-1]]).T
     flips = np.diff(negations) != 0
     return Order(order.astype(np.int64), negations, flips.sum() + steps @ np.where(flips, -1, 1))

@@ -27,16 +27,17 @@ class Shattered:
     rows: Indices  # one for each pattern
 
 
-def search(ones: Mask, known: int = 1) -> Iterator[Shattered | None]:
+def search(ones: Mask, known: int = 1, anchored: bool = False) -> Iterator[Shattered | None]:
     """Yields each larger set than `known` that it finds, and None in between.
 
     Each pass tries twice as many of the most even splits at every level, until one pass has tried all.
+    If `anchored`, every set holds column 0.
     """
     state = _Search(ones, known)
     breadth = 1
     while state.cut_short:
         state.cut_short = False
-        for found in state.from_each_anchor(breadth):
+        for found in state.from_first(breadth) if anchored else state.from_each_anchor(breadth):
             if state.work > PATIENCE:
                 return
             yield found
@@ -48,6 +49,10 @@ class _Search:
         self.ones, self.best = ones, known
         self.columns, self.everything = _packed(ones.T), _packed(np.ones((1, len(ones)), dtype=bool))
         self.work, self.cut_short = 0.0, True
+
+    def from_first(self, breadth: int) -> Iterator[Shattered | None]:
+        later = np.arange(1, len(self.columns))
+        yield from self.extend([0], self.everything, later, self.columns[later] ^ self.columns[0], breadth)
 
     def from_each_anchor(self, breadth: int) -> Iterator[Shattered | None]:
         counts = self.ones.sum(axis=0)

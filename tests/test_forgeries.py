@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from helpers import Forgery
 from scipy.linalg import block_diag
+from test_dimension_witnesses import HONEST
 
 import certify
 from certify import CertificateRejected, CertificateUnreadable, CertifyError
@@ -71,7 +72,7 @@ def at(summary, path):
 
 def test_the_honest_files_hold_every_kind_and_verify(forge, verdict):
     kinds = {entry["kind"] for name in MATRICES for entry in forge(name).manifest["witnesses"]}
-    assert kinds == set(KINDS) - {witness.kind for witness in audit.WITNESSES}
+    assert kinds | set(HONEST) == set(KINDS) - {witness.kind for witness in audit.WITNESSES}
     assert verdict(forge("main")) is None and verdict(forge("blocks")) is None
 
 
@@ -189,7 +190,7 @@ def test_an_order_leans_on_the_entries(forge, verdict):
 
 def test_hull_weights_lean_on_the_entries(honest):
     certificate = certify.verify(honest / "main")
-    hull, row = certificate.witnesses[-1], 10
+    hull, row = next(witness for witness in certificate.witnesses[::-1] if witness.kind == "hull_weights"), 10
     column = 1 + hull.weights.toarray()[row, 1:].argmax()
     limits = hull.check(certify.Matrix.full(flipped("main", row, column))).per_query
     assert abs(limits[row] - certificate.embedding.query_margins.upper[row]) > 1e-3

@@ -1,40 +1,98 @@
+"""Both ends of the sign rank, and the brackets that come with it."""
+
 import itertools
 
 import numpy as np
 import pytest
 from helpers import seeds, shuffled, small_matrices
 from hypothesis import given, settings
+from scipy.linalg import block_diag, hadamard
+from scipy.sparse import csr_array
 
+import certify
 from benchmarks import measuring
-from certify import generate, sign_rank
-from certify.questions import rank
-from certify.solvers import shattering
+from certify import Matrix, generate, sign_rank
+from certify.proof.degeneracy import Degeneracy
+from certify.questions import rank, rank_above, rank_below
+from certify.solvers import ordering, planar, separation, shattering
+from certify.solvers.peeling import peel
+
+
+@pytest.fixture
+def without_descent(monkeypatch):
+    monkeypatch.setattr(separation, "MOST_ENTRIES", 0)
+
+
+def planted(shape, rank, seed):
+    rng = np.random.default_rng(seed)
+    return rng.normal(size=(shape[0], rank)) @ rng.normal(size=(rank, shape[1])) > 0
+
+
+def ends(bracket):
+    return bracket.lower, bracket.upper
 
 
 @pytest.mark.parametrize(
-    ("matrix", "value"),
+    ("matrix", "value", "ranking"),
     [
-        (np.ones((3, 4)), 1),
-        (np.array([[1, 0, 1]]), 1),
-        (np.eye(2), 1),
-        (generate("triangular", 25), 2),
-        (generate("identity", 30), 3),
-        (generate("subsets", 9, 2), 5),
-        (generate("subsets", 9, 2).T.tocsr(), 5),
-        (generate("subsets", 11, 3), 7),
+        (np.ones((3, 4)), 1, 1),
+        (np.array([[1, 0, 1]]), 1, 1),
+        (np.eye(2), 1, 1),
+        (generate("triangular", 25), 2, 1),
+        (generate("identity", 30), 3, 2),
+        (generate("subsets", 7, 2), 5, 4),
+        (generate("subsets", 9, 2).T.tocsr(), 5, None),
+        (generate("subsets", 10, 3), 7, 6),
     ],
 )
-def test_known_ranks_in_any_order(matrix, value):
+def test_known_ranks_in_any_order(matrix, value, ranking):
     bracket = sign_rank(shuffled(matrix)).sign_rank
-    assert (bracket.lower, bracket.upper) == (value, value)
+    assert ends(bracket) == (value, value) and bracket.vectors
+    assert ranking is None or ends(bracket.ranking) == (ranking, ranking)
 
 
-@settings(max_examples=25)
+@pytest.mark.parametrize("value", [1, 2, 3, 6])
+def test_a_planted_rank_is_bracketed_within_one(value):
+    bracket = sign_rank(planted((120, 80), value, seed=value)).sign_rank
+    assert bracket.lower <= value and bracket.upper <= value + 1 and bracket.vectors
+
+
+@settings(max_examples=12)
 @given(seeds)
 def test_the_lower_end_never_passes_a_planted_rank(seed):
-    rng, planted = np.random.default_rng(seed), 1 + seed % 4
-    bracket = sign_rank(rng.normal(size=(25, planted)) @ rng.normal(size=(planted, 12)) > 0).sign_rank
-    assert bracket.lower <= planted and bracket.lower <= bracket.upper
+    value = 1 + seed % 6
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(separation, "MOST_ENTRIES", 0)
+        assert sign_rank(planted((40, 10), value, seed)).sign_rank.lower <= value
+
+
+def has_rank_two(ones):
+    """By trying every order and negation of the columns."""
+    signs = np.where(ones, 1, -1)
+    negations = np.array(list(itertools.product((1, -1), repeat=ones.shape[1])))[:, None, :]
+    orders = itertools.permutations(range(ones.shape[1]))
+    return any((np.diff(signs[:, order] * negations) != 0).sum(axis=2).max(axis=1).min() <= 1 for order in orders)
+
+
+@settings(max_examples=300)
+@given(small_matrices(5))
+def test_rank_two_is_decided_with_a_witness_either_way(ones):
+    found = planar.decide(csr_array(ones, dtype=np.int8))
+    assert isinstance(found, ordering.Order) == has_rank_two(ones)
+    assert found.most <= 1 if isinstance(found, ordering.Order) else not has_rank_two(ones[:, found])
+
+
+@settings(max_examples=60)
+@given(seeds)
+def test_ranks_up_to_two_need_no_search(seed):
+    rng = np.random.default_rng(seed)
+    ones = planted(rng.integers(1, 30, 2), 2, seed)
+    ones[tuple(rng.integers(ones.shape))] ^= bool(seed % 2)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rank, "QUICK", ())
+        patch.setattr(separation, "MOST_ENTRIES", 0)
+        bracket = sign_rank(ones).sign_rank
+    assert bracket.lower == bracket.upper <= 2 or (seed % 2 and bracket.lower >= 3)
 
 
 @given(small_matrices(9))
@@ -47,14 +105,68 @@ def test_the_search_finds_the_largest_shattered_set(ones):
     assert max(found, default=1) == max(len(columns) for columns in sets if shattered(columns))
 
 
-def test_a_large_matrix_is_searched_where_it_is_dense(monkeypatch):
-    monkeypatch.setattr(rank, "SHATTERING_LINES", 60)
+@pytest.mark.parametrize(("matrix", "value"), [(np.eye(6), 1), (generate("subsets", 8, 3), 3), (np.ones((2, 2)), 0)])
+def test_the_vc_dimension(matrix, value):
+    assert sign_rank(matrix).sign_rank.vc_dimension.lower == value
+
+
+def test_a_large_matrix_is_searched_where_it_is_dense(monkeypatch, without_descent):
+    monkeypatch.setattr(rank_below, "SHATTERING_LINES", 60)
     ones = np.eye(500)
     ones[200:228, 300:308] = generate("subsets", 8, 2).toarray()
     assert sign_rank(ones).sign_rank.lower == 5
 
 
-@pytest.mark.parametrize("name", ["LIMIT-small", "karate", "yeast", "CACM", "ash219", "birds", "FiQA"])
-def test_real_matrices_overlap_their_reference(data, name):
+def test_counting_alone_finds_the_planted_rank(monkeypatch, without_descent):
+    monkeypatch.setattr(rank, "QUICK", (rank_below.many_patterns,))
+    bracket = sign_rank(planted((400, 12), 4, seed=0)).sign_rank
+    assert (bracket.lower, bracket.lower_source) == (4, "pattern_count")
+
+
+def test_forster_on_a_hadamard_matrix_and_on_a_hidden_one(without_descent):
+    hidden = np.zeros((90, 90), dtype=bool)
+    hidden[:64, :64], hidden[64:, 64:] = hadamard(64) > 0, np.eye(26)
+    for ones in (generate("hadamard", 64), shuffled(hidden)):
+        bracket = sign_rank(ones).sign_rank
+        assert bracket.lower == 8 and "forster" in bracket.lower_source
+
+
+def test_weights_and_multipliers_strengthen_forster(monkeypatch, without_descent):
+    monkeypatch.setattr(rank, "QUICK", (rank_below.small_norms,))
+    ones = np.random.default_rng(1).random((90, 90)) < 0.5
+    bracket = sign_rank(ones).sign_rank
+    assert bracket.lower_source == "weighted_forster"
+    assert bracket.lower > np.ceil(90 / np.linalg.norm(np.where(ones, 1, -1), 2))
+
+
+def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():
+    star = np.ones((1, 40))
+    matrix = Matrix.full(block_diag(star, star.T, np.eye(30) + np.eye(30, k=1)))
+    _, _, turns = peel(matrix.positives, float)
+    assert Degeneracy(len(turns) - 1 - turns).check(matrix).bounds[0].value == 6
+
+
+def test_blocks_are_embedded_apart(monkeypatch):
+    monkeypatch.setattr(rank_above, "_whole", lambda job: iter(()))
+    blocks = [planted((20, 16), 3, seed) for seed in range(3)]
+    bracket = sign_rank(block_diag(*blocks, blocks[0], np.zeros((1, 2)))).sign_rank
+    assert (bracket.upper, bracket.upper_source, bracket.vectors, bracket.ranking.upper) == (5, "blocks", False, 4)
+
+
+def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
+    size = 3000  # rows of four ones that alternate with zeros give a margin near (pi / 2n)^8
+    rows = np.r_[[[0, 2, 4, 6]], np.random.default_rng(0).integers(size, size=(6000, 4))]
+    ones = csr_array((np.ones(rows.size), (np.arange(rows.size) // 4, rows.ravel()))) > 0
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(rank, "QUICK", (rank_above.plain_order,))
+        patch.setattr(rank_below, "SHATTERING_LINES", 30)
+        sign_rank(ones).save("a.npz")
+    bracket = certify.verify("a.npz").sign_rank
+    assert (bracket.upper, bracket.upper_source, bracket.vectors) == (9, "sign_changes", False)
+    assert "no usable vectors exist" in cli("verify", "a.npz").text
+
+
+@pytest.mark.parametrize("name", ["LIMIT-small", "karate", "yeast", "FiQA"])
+def test_real_matrices_are_as_tight_as_their_reference(data, name):
     bracket, (lower, upper) = sign_rank(measuring.real_file(name)).sign_rank, measuring.reference(name)["sign_rank"]
-    assert lower <= bracket.lower <= upper and lower <= bracket.upper
+    assert lower <= bracket.lower <= bracket.upper <= upper

@@ -1,4 +1,4 @@
-"""What `run`, `margin`, `rank` and `embed` share: read, ask, save, print."""
+"""What `run`, `margin`, `rank`, `embed` and `curve` share: read, ask, save, print."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,12 +13,19 @@ from certify.errors import InputError
 from certify.proof.archive import write_archive
 from certify.proof.certificate import Certificate
 from certify.questions import api
-from certify.questions.clock import Clock
-from certify.questions.options import Options
+from certify.questions.clock import Clock, Stop
+from certify.questions.options import RECIPES, Options
+from certify.report.plots import check_picture_path, save_figure
 from certify.report.text import describe, shortfalls, wrapped
 from certify.solvers import machine
 
-SECTIONS = {"run": ("margin", "sign_rank"), "margin": ("margin",), "rank": ("sign_rank",), "embed": ()}
+SECTIONS = {
+    "run": ("margin", "sign_rank"),
+    "margin": ("margin",),
+    "rank": ("sign_rank",),
+    "embed": (),
+    "curve": api.CURVE,
+}
 
 
 @dataclass(frozen=True)
@@ -31,6 +38,9 @@ class Request:
     quiet: bool
     required: float | None = None
     vectors: Path | None = None
+    init: Path | None = None
+    resume: bool = False
+    plot: Path | None = None
 
     @property
     def destination(self) -> Path:
@@ -39,15 +49,31 @@ class Request:
         parts += [f"d{self.options.dim}"] if self.options.dim else []
         return self.output or Path(".".join([*parts, "cert.npz"]))
 
+    @property
+    def checkpoint(self) -> Path | None:
+        """Beside the certificate, if the method trains."""
+        if self.options.dim is None or self.options.method not in ("auto", *RECIPES):
+            return None
+        stem = self.destination.name.removesuffix(".npz").removesuffix(".cert")
+        return self.destination.parent / f"{stem}.checkpoint.npz"
+
+    def start(self) -> api.Start:
+        """A run that ended by itself left no checkpoint, and is resumed from the vectors in its certificate."""
+        if self.resume and self.checkpoint and not self.checkpoint.exists() and self.destination.exists():
+            return api.Start(self.destination, self.checkpoint)
+        return api.Start(self.init, self.checkpoint, self.resume)
+
 
 def answer(request: Request) -> Exit:
     clock = Clock(request.options.time_limit)
     validate_requirement(request.required)
     if request.vectors and request.options.dim is None:
         raise InputError("--save-embedding needs --dim")
-    ensure_safe_to_write(
-        request.matrix.files, {"the certificate": request.destination, "the embedding": request.vectors}
-    )
+    if request.plot:
+        check_picture_path(request.plot)
+    outputs = {"the certificate": request.destination, "the checkpoint": request.checkpoint}
+    outputs |= {"the embedding": request.vectors, "the plot": request.plot}
+    ensure_safe_to_write([*request.matrix.files, request.init], outputs)
     api.ensure_available(request.options)
     reading = request.matrix.read(request.quiet)
     if request.vectors and 16.0 * sum(reading.matrix.shape) * (request.options.dim or 0) > machine.memory():
@@ -58,7 +84,9 @@ def answer(request: Request) -> Exit:
     status = Exit.ANSWERED
     try:
         with live_progress(request.quiet) as progress:
-            certificate = api.answer(reading, SECTIONS[request.command], request.options, progress, clock)
+            certificate = api.answer(
+                reading, SECTIONS[request.command], request.options, progress, clock, request.start()
+            )
     except api.Interrupted as interruption:
         certificate, status = interruption.certificate, Exit.INTERRUPTED
         note("Interrupted. This is what was proved so far.", request.quiet)
@@ -68,6 +96,13 @@ def answer(request: Request) -> Exit:
     finally:  # the answer is worth showing even if the disk has filled up
         _present(certificate, request)
     note(f"Wrote {request.destination}", request.quiet)
+    if request.checkpoint and request.checkpoint.exists():
+        _settle_checkpoint(certificate, request.checkpoint, request.quiet)
+    if request.plot:
+        from certify.report.curve_plot import curve_figure
+
+        save_figure(curve_figure(certificate), request.plot)
+        note(f"Wrote {request.plot}", request.quiet)
     if request.vectors:
         _save_vectors(certificate, request.vectors, request.quiet)
     return status or (Exit.ANSWERED if meets_requirement(certificate, request.required) else Exit.NOT_PROVED)
@@ -80,6 +115,15 @@ def _present(certificate: Certificate, request: Request) -> None:
         note(remarks, request.quiet or not remarks)
     else:
         show(describe(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
+
+
+def _settle_checkpoint(certificate: Certificate, path: Path, quiet: bool) -> None:
+    """It is kept unless training ran and ended by itself."""
+    stops = [stage["stop"] for stage in certificate.record["stages"] if stage["name"] == "training"]
+    if stops and stops[-1] in (Stop.CONVERGED, Stop.STALLED):
+        path.unlink()
+    elif stops:
+        note(f"Kept {path}; --resume goes on from it", quiet)
 
 
 def _save_vectors(certificate: Certificate, path: Path, quiet: bool) -> None:

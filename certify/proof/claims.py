@@ -14,12 +14,14 @@ from typing import Any
 import numpy as np
 
 from certify.proof.arrays import require
+from certify.proof.as_trained import AsTrained
 from certify.proof.block_dual import BlockDual
 from certify.proof.dual import Dual, SpectralDual
 from certify.proof.embedding import Embedding
+from certify.proof.grids import fits
 from certify.proof.hull import HullWeights
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
+from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank, TrainedMargins
 from certify.proof.witness import Bound, Finding, Quantity, Side
 
 TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
@@ -36,10 +38,34 @@ class Evidence:
     # The bounds that hold.
 
     def bounds(self, quantity: Quantity, findings: Iterable[Finding | None] | None = None) -> list[Bound]:
-        low, high = (1, min(self.matrix.shape)) if quantity == "sign_rank" else (0.0, 1.0)
+        count, size = self.matrix.shape
+        low, high = {
+            "sign_rank": (1, min(count, size)),
+            "ranking": (1, min(count, size)),
+            "vc_dimension": (0, min(count.bit_length() - 1, size)),
+        }.get(quantity, (0.0, 1.0))
         chosen = self.findings if findings is None else findings
         found = [bound for finding in chosen if finding for bound in finding.bounds if bound.quantity == quantity]
         return [*found, Bound(quantity, "lower", low, TRIVIAL), Bound(quantity, "upper", high, TRIVIAL)]
+
+    def ranking_bounds(self) -> list[Bound]:
+        """Threshold zero is one way to rank, and one more coordinate moves each query's own threshold to zero."""
+        ranks = self.bounds("sign_rank")
+        shifted = [replace(b, quantity="ranking", value=b.value - (b.side == "lower")) for b in ranks]
+        return shifted + self.bounds("ranking")
+
+    def vc_bounds(self) -> list[Bound]:
+        """A set on which every subset is a query's is also shattered up to negation."""
+        ranks = [replace(b, quantity="vc_dimension") for b in self.bounds("sign_rank") if b.side == "upper"]
+        return ranks + self.bounds("vc_dimension")
+
+    def limits_in(self, dim: int) -> list[Bound]:
+        """The upper bounds on the margin that hold in `dim` because they hold in a dimension at least as large."""
+        return [bound for bound in self.bounds("margin_in_dimension") if bound.dim >= dim]
+
+    def has_vectors(self, dim: int) -> bool:
+        """Whether some embedding that fits in `dim` has a positive margin."""
+        return any(bound.source == Embedding.kind for bound in self.deciding(dim, "feasible"))
 
     def embedding_in(self, dim: int) -> tuple[Finding | None, Finding | None]:
         """The last embedding that fits in `dim`, and the last hull weights for its documents."""
@@ -51,10 +77,10 @@ class Evidence:
         return embedding, hull
 
     def margin_bounds_in(self, dim: int) -> list[Bound]:
-        """The embedding's margin from below. From above the dimension-free bounds, or 0 below the sign rank."""
+        """The embedding's margin from below. From above every limit, which is 0 below the sign rank."""
         embedding, _ = self.embedding_in(dim)
         lower = [b for b in self.bounds("margin", [embedding]) if b.side == "lower"]
-        upper = [b for b in self.bounds("margin") if b.side == "upper"]
+        upper = self.limits_in(dim) + [b for b in self.bounds("margin") if b.side == "upper"]
         return lower + upper + [Bound("margin", "upper", 0.0, b.source) for b in self.deciding(dim, "impossible")]
 
     def fixed_document_bounds(self, dim: int) -> list[Bound]:
@@ -62,9 +88,9 @@ class Evidence:
         reached = [replace(b, quantity="fixed_documents") for b in self.bounds("margin", [embedding])]
         return [b for b in reached if b.side == "lower"] + self.bounds("fixed_documents", [hull])
 
-    def deciding(self, dim: int, verdict: object) -> list[Bound]:
-        """The bounds on the sign rank that prove a verdict."""
-        ranks = self.bounds("sign_rank")
+    def deciding(self, dim: int, verdict: object, ranking: bool = False) -> list[Bound]:
+        """The bounds that prove a verdict on a dimension: at threshold zero, or for ranking."""
+        ranks = self.ranking_bounds() if ranking else self.bounds("sign_rank")
         if verdict == "feasible":
             return [b for b in ranks if b.side == "upper" and b.implies(dim)]
         if verdict == "impossible":
@@ -87,9 +113,15 @@ class Evidence:
         return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
 
     def sign_rank(self, claim: dict[str, Any]) -> SignRank:
-        bracket = _confirm_bracket(claim, self.bounds("sign_rank"), "the sign rank")
-        require(type(bracket.lower) is type(bracket.upper) is int, "the sign rank must be an integer")
-        return SignRank(**bracket.summary())
+        bracket, vectors = _confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
+        stored = vectors is True and self.has_vectors(bracket.upper)
+        require(stored or vectors is None or vectors is False, "no stored vectors reach the sign rank's upper end")
+        ranking = vc_dimension = None
+        if "ranking" in claim:
+            ranking = _confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
+        if "vc_dimension" in claim:
+            vc_dimension = _confirm_integers(claim["vc_dimension"], self.vc_bounds(), "the VC dimension")
+        return SignRank(**bracket.summary(), vectors=vectors, ranking=ranking, vc_dimension=vc_dimension)
 
     def curve(self, claims: Any) -> tuple[InDimension, ...]:
         is_list = isinstance(claims, list) and all(isinstance(claim, dict) for claim in claims)
@@ -117,7 +149,30 @@ class Evidence:
             assert embedding.per_query is not None and hull.per_query is not None
             per_query = QueryBrackets(embedding.per_query, hull.per_query)
         witness = embedding.witness if embedding and isinstance(embedding.witness, Embedding) else None
-        return InDimension(dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness)
+        result = InDimension(
+            dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness
+        )
+        return replace(result, **self._details(claim, dim, witness))
+
+    def _details(self, claim: dict[str, Any], dim: int, embedding: Embedding | None) -> dict[str, Any]:
+        """The claims about a dimension that a certificate may leave out."""
+        ranking, limits, trained, quantize = (claim.get(key) for key in ("ranking", "limits", "as_trained", "quantize"))
+        decided = ranking in (None, "unknown") or self.deciding(dim, ranking, ranking=True)
+        require(decided, f"the verdict on ranking in dimension {dim} is not proved")
+        require(all(isinstance(part, dict | None) for part in (limits, trained)), "a claim is not an object")
+        for source, value in (limits or {}).items():
+            _confirm(value, "upper", source, self.limits_in(dim), f"the margin in dimension {dim}")
+        if trained is not None:
+            trained = TrainedMargins(trained.get("at_zero"), trained.get("at_best_threshold"))
+            fitting = [_last(f for f in self.findings if isinstance(f.witness, AsTrained) and f.witness.dim <= dim)]
+            _confirm(trained.at_zero, "lower", AsTrained.kind, self.bounds("trained_at_zero", fitting), "its margin")
+            best = self.bounds("trained_at_best", fitting)
+            _confirm(trained.at_best_threshold, "lower", AsTrained.kind, best, "its margin at the best threshold")
+        if quantize is not None:
+            require(
+                embedding and fits(embedding, quantize, dim), f"the stored vectors are not in the format {quantize!r}"
+            )
+        return {"ranking": ranking, "limits": limits, "as_trained": trained, "quantize": quantize}
 
     def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []
@@ -143,6 +198,12 @@ def _confirm_bracket(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[
     bracket = Bracket(*(claim.get(key) for key in ("lower", "upper", "lower_source", "upper_source")))
     _confirm(bracket.lower, "lower", bracket.lower_source, bounds, name)
     _confirm(bracket.upper, "upper", bracket.upper_source, bounds, name)
+    return bracket
+
+
+def _confirm_integers(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[int]:
+    bracket = _confirm_bracket(claim, bounds, name)
+    require(type(bracket.lower) is type(bracket.upper) is int, f"{name} must be an integer")
     return bracket
 
 

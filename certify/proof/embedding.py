@@ -74,6 +74,9 @@ class Embedding:
     With k terms in a dot product, the two normalisations and the product put a computed cosine within
     gamma(2k + 8) of the true one. Underflow cannot occur: a nonzero entry of a unit vector is above
     1e-105, so products are multiples of 2^-810.
+
+    If every document has a positive first coordinate, dividing by it makes that coordinate a constant.
+    Without it each query still ranks its positives first, in one dimension fewer.
     """
 
     kind: ClassVar[str] = "embedding"
@@ -114,13 +117,24 @@ class Embedding:
         counts = (len(queries.dense), len(documents.dense))
         require(counts == merged.matrix.shape, f"{counts} vectors for a merged shape of {merged.matrix.shape}")
 
-        error = round_up(gamma(2 * max(queries.terms, documents.terms) + 8))
+        error = cosine_error(max(queries.terms, documents.terms))
         computed = _least_signed_scores(merged.matrix, queries.unit(), documents.unit())
         margins = np.maximum(np.nextafter(computed - error, -np.inf), 0.0)
 
         margin = Bound("margin", "lower", float(margins.min()), self.kind, slack=3 * error)
-        rank = Bound("sign_rank", "upper", self.dim, self.kind, slack=0 if margin.portable > 0 else np.inf)
-        return Finding(self, (margin, rank) if margin.value > 0 else (margin,), margins[merged.queries.labels])
+        bounds, slack = [margin], 0 if margin.portable > 0 else np.inf
+        if margin.value > 0:
+            bounds.append(Bound("sign_rank", "upper", self.dim, self.kind, slack))
+            if (
+                documents.dense.shape[1]
+                and (documents.dense[merged.documents.labels, 0] * merged.documents.signs > 0).all()
+            ):
+                bounds.append(Bound("ranking", "upper", max(self.dim - 1, 1), self.kind, slack))
+        return Finding(self, tuple(bounds), margins[merged.queries.labels])
+
+
+def cosine_error(terms: int) -> float:
+    return round_up(gamma(2 * terms + 8))
 
 
 def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -> Floats:

@@ -79,6 +79,10 @@ class Matrix:
         positives, exceptions = self.positives.T.tocsr(), self.exceptions.T.tocsr()
         return Matrix(positives, exceptions, self.unlisted, self.document_ids, self.query_ids)
 
+    def oriented(self, transposed: object) -> "Matrix":
+        require(isinstance(transposed, bool), "'transposed' must be true or false")
+        return self.transposed if transposed else self
+
     def with_rows(self, rows: Indices) -> "Matrix":
         return Matrix(self.positives[rows], self.exceptions[rows], self.unlisted)
 

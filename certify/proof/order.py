@@ -18,6 +18,9 @@ class SignChanges:
     query the coefficients of a polynomial with one root at each of its changes. Free pairs count as
     negative: a bound for one completion holds for the partial matrix.
 
+    If the negations also change at most k times, a further query without positives fits too. All documents
+    then lie on one side of a hyperplane, which saves a dimension in ranking: see `Embedding`.
+
     With `transposed`, queries and documents change places.
     """
 
@@ -32,8 +35,7 @@ class SignChanges:
         return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
-        require(isinstance(self.transposed, bool), "'transposed' must be true or false")
-        columns = (matrix if self.transposed else matrix.transposed).positives
+        columns = matrix.oriented(self.transposed).transposed.positives
         count = columns.shape[0]
         require(type(self.changes) is int and 0 <= self.changes < count, "the count of sign changes is out of range")
         order = indices(self.order, (count,), "order", below=count, distinct=True)
@@ -44,4 +46,9 @@ class SignChanges:
         negation_changes = (negations[1:] != negations[:-1]).astype(np.int64)
         most = int((negation_changes.sum() + entry_changes.T @ (1 - 2 * negation_changes)).max())
         require(most <= self.changes, f"the order has {most} sign changes, not {self.changes}")
-        return Finding(self, (Bound("sign_rank", "upper", self.changes + 1, self.kind),))
+        rank = Bound("sign_rank", "upper", self.changes + 1, self.kind)
+        if self.transposed:
+            return Finding(self, (rank,))
+        return Finding(
+            self, (rank, Bound("ranking", "upper", max(self.changes, int(negation_changes.sum()), 1), self.kind))
+        )

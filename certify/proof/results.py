@@ -1,6 +1,6 @@
 """The typed answers that a certificate holds, and their form in its summary."""
 
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from fractions import Fraction
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
@@ -68,6 +68,22 @@ class BestMargin(Bracket[float]):
 class SignRank(Bracket[int]):
     """The least dimension that allows a positive margin at threshold zero."""
 
+    vectors: bool | None = None  # whether stored vectors reach the upper end
+    ranking: Bracket[int] | None = None  # the least dimension in which positives can outrank negatives
+    vc_dimension: Bracket[int] | None = None  # of the queries, as sets of documents
+
+    def summary(self) -> dict[str, Any]:
+        brackets = {"ranking": self.ranking, "vc_dimension": self.vc_dimension}
+        return super().summary() | _stated(vectors=self.vectors, **{k: b and b.summary() for k, b in brackets.items()})
+
+
+@dataclass(frozen=True)
+class TrainedMargins:
+    """Lower bounds on the margin of the vectors that a recipe left, before Lemma 1."""
+
+    at_zero: float
+    at_best_threshold: float
+
 
 @dataclass(frozen=True, eq=False)
 class QueryBrackets:
@@ -91,6 +107,10 @@ class InDimension:
     _matrix: Matrix = field(repr=False)
     _witness: Embedding | None = field(repr=False)
     threshold: str = "zero"
+    ranking: Verdict | None = None  # whether each query's positives can outrank its negatives
+    limits: dict[str, float] | None = None  # upper bounds on the margin that depend on the dimension, by source
+    as_trained: TrainedMargins | None = None
+    quantize: str | None = None  # the number format that the stored vectors fit in
 
     @property
     def queries(self) -> Floats | None:
@@ -119,4 +139,14 @@ class InDimension:
             "vectors": self.vectors,
             "margin": self.margin.summary(),
             "fixed_documents": self.fixed_documents and self.fixed_documents.summary(),
-        }
+        } | _stated(
+            ranking=self.ranking,
+            limits=self.limits,
+            as_trained=self.as_trained and asdict(self.as_trained),
+            quantize=self.quantize,
+        )
+
+
+def _stated(**parts: object) -> dict[str, Any]:
+    """Keys that a certificate may leave out."""
+    return {key: value for key, value in parts.items() if value is not None}

@@ -5,8 +5,9 @@ from typing import ClassVar
 
 import numpy as np
 
-from certify.proof.arrays import Indices, indices, require
-from certify.proof.matrix import FREE, MAX_SIDE, Matrix
+from certify.proof.arrays import Indices, require
+from certify.proof.counting import pattern_codes
+from certify.proof.matrix import Matrix
 from certify.proof.witness import Bound, Finding
 
 
@@ -30,16 +31,8 @@ class ShatteredSet:
         return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
-        require(isinstance(self.transposed, bool), "'transposed' must be true or false")
-        oriented = matrix.transposed if self.transposed else matrix
-        members = indices(self.members, (None,), "shattered set", below=oriented.shape[1], distinct=True)
-        size = len(members)
-        require(1 <= size <= MAX_SIDE.bit_length(), f"no matrix shatters a set of {size}")
-        count = 2 ** (size - 1)
-        rows = indices(self.patterns, (count,), "shattering lines", below=oriented.shape[0], distinct=True)
-
-        signs = oriented.signs(rows, members)
-        require((signs != FREE).all(), "a shattered set leans on a free pair")
-        codes = (signs != signs[:, :1]) @ (1 << np.arange(size))
-        require(np.unique(codes).size == count, "the set is not shattered: a pattern is missing")
+        codes = pattern_codes(matrix.oriented(self.transposed), self.members, self.patterns)
+        size = len(self.members)
+        count = np.unique(np.minimum(codes, 2**size - 1 - codes)).size
+        require(count == len(codes) == 2 ** (size - 1), "the set is not shattered: a pattern is missing")
         return Finding(self, (Bound("sign_rank", "lower", size, self.kind),))

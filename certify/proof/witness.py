@@ -9,19 +9,29 @@ from certify.proof.matrix import Matrix
 # In estimates of work: a step on a sparse entry takes as long as this many multiplications in a matrix product.
 SPARSE_STEP = 200
 
-Quantity = Literal["margin", "sign_rank", "fixed_documents"]
+Quantity = Literal[
+    "margin",  # the best in any dimension
+    "margin_in_dimension",  # the best in the bound's `dim`, and so in any smaller one
+    "fixed_documents",  # the best that one embedding's documents allow
+    "trained_at_zero",
+    "trained_at_best",
+    "sign_rank",
+    "ranking",  # the least dimension in which each query's positives can outrank its negatives
+    "vc_dimension",
+]
 Side = Literal["lower", "upper"]
 
 
 @dataclass(frozen=True)
 class Bound:
-    """A proved inequality. `fixed_documents` is the best margin that one embedding's documents allow."""
+    """A proved inequality."""
 
     quantity: Quantity
     side: Side
     value: float
     source: str
     slack: float = 0  # how far the same check may land from `value` with another BLAS or thread count
+    dim: int = 0
 
     @property
     def portable(self) -> float:

@@ -5,23 +5,34 @@ or a path. `time_limit` is in seconds for the whole call. `progress`, if given, 
 of the current stage and a few words on how it stands.
 """
 
-from collections.abc import Collection
-from dataclasses import asdict
+import os
+from collections.abc import Collection, Iterable
+from dataclasses import asdict, dataclass
+from itertools import islice
+from pathlib import Path
 
 import certify
 from certify.errors import InputError
 from certify.formats import Reading, read
+from certify.proof.archive import ensure_writable
 from certify.proof.certificate import Certificate, confirm
-from certify.proof.embedding import Embedding
+from certify.questions import stages
+from certify.questions.checkpoint import Checkpoint
 from certify.questions.clock import Clock
-from certify.questions.conclusion import strongest_claims
-from certify.questions.job import Job, Progress, Role
-from certify.questions.options import GAP, Options
-from certify.questions.rank import bracket_sign_rank
+from certify.questions.initial import read_initial
+from certify.questions.job import Job, Progress
+from certify.questions.options import GAP, MOST_POINTS, RECIPES, Options
 
-# Each stage's share of the time that remains, when other stages follow it.
-RANK_SHARE = 0.15
-MARGIN_SHARE = 0.5
+CURVE = ("margin", "sign_rank", "curve")
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where training starts, and where it keeps its state."""
+
+    init: object = None
+    checkpoint: str | os.PathLike[str] | None = None
+    resume: bool = False
 
 
 class Interrupted(KeyboardInterrupt):
@@ -44,10 +55,15 @@ def run(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    steps: int | None = None,
+    quantize: str | None = None,
+    init: object = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
 ) -> Certificate:
-    """The best margin, the sign rank and, with `dim`, an embedding in that dimension."""
-    options = Options(dim, gap, solver, device, method, spectral, seed, time_limit)
-    return answer(matrix, ("margin", "sign_rank"), options, progress)
+    """The best margin, the sign rank and, with `dim`, an embedding in that dimension as `embed` finds it."""
+    options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
+    return answer(matrix, ("margin", "sign_rank"), options, progress, start=Start(init, checkpoint, resume))
 
 
 def best_margin(
@@ -83,15 +99,52 @@ def embed(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    steps: int | None = None,
+    quantize: str | None = None,
+    init: object = None,
+    checkpoint: str | os.PathLike[str] | None = None,
+    resume: bool = False,
 ) -> Certificate:
-    """An embedding in dimension `dim`, and a margin that none can pass."""
+    """An embedding in dimension `dim`, and a margin that none can pass.
+
+    Training starts from the vectors `init`, keeps its state in the file `checkpoint`, and can `resume` from it.
+    """
     if dim is None:
         raise InputError("embed needs a dimension")
-    return answer(matrix, (), Options(dim, gap, solver, device, method, False, seed, time_limit), progress)
+    options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
+    return answer(matrix, (), options, progress, start=Start(init, checkpoint, resume))
+
+
+def curve(
+    matrix: object,
+    dims: Iterable[int] | None = None,
+    *,
+    target_margin: float | None = None,
+    keep: float | None = None,
+    gap: float = GAP,
+    solver: str = "auto",
+    device: str = "auto",
+    seed: int = 0,
+    time_limit: float | None = None,
+    progress: Progress | None = None,
+) -> Certificate:
+    """The margin in each of `dims`, and the dimension needed for `target_margin` or to `keep` a share of the best."""
+    if not isinstance(dims, Iterable | None):
+        raise InputError(f"the dimensions must be a list, not {dims!r}")
+    listed = () if dims is None else tuple(islice(dims, 100 * MOST_POINTS))
+    options = Options(
+        None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
+    )
+    return answer(matrix, CURVE, options, progress)
 
 
 def answer(
-    source: object, sections: Collection[str], options: Options, progress: Progress | None, clock: Clock | None = None
+    source: object,
+    sections: Collection[str],
+    options: Options,
+    progress: Progress | None,
+    clock: Clock | None = None,
+    start: Start | None = None,
 ) -> Certificate:
     """A certificate with these sections, and with `embedding` if the options hold a dimension."""
     clock = clock or Clock(options.time_limit)
@@ -101,40 +154,35 @@ def answer(
     ensure_available(options)
     with clock.deferring_interrupt():
         job = Job(reading.matrix, options, clock, progress)
-        _run_stages(job, sections)
+        _prepare(job, start or Start())
+        claims = stages.run(job, sections)
         record = {
             "version": certify.__version__,
             "reading": reading.record(),
-            "options": asdict(options),
+            "options": asdict(options) | {"dims": list(options.dims)},
             "stages": [stage.record() for stage in job.stages],
             "interrupted": clock.interrupted,
         }
-        certificate = confirm(job.evidence, strongest_claims(job.evidence, sections, options.dim), record)
+        certificate = confirm(job.evidence, claims, record)
     if clock.interrupted:
         raise Interrupted(certificate)
     return certificate
 
 
-def _run_stages(job: Job, sections: Collection[str]) -> None:
-    dim, spectral = job.options.dim, job.options.spectral
-    needs_margin = "margin" in sections or dim is not None
-    if "sign_rank" in sections or dim is not None:
-        bracket_sign_rank(job, RANK_SHARE if needs_margin else 1.0)
-    if dim is not None and job.evidence.deciding(dim, "impossible") and "margin" not in sections:
-        return
-    if needs_margin:
-        from certify.questions import margin  # loads numba
-
-        margin.bracket_margin(job, MARGIN_SHARE if dim or spectral else 1.0)
-        if spectral:
-            margin.bound_spectrally(job, MARGIN_SHARE if dim else 1.0)
-    if dim is not None:
-        from certify.questions.embed import embed_in
-
-        embed_in(job, dim)
-        best = job.findings.get(Role.BEST_EMBEDDING)
-        if not sections and best and isinstance(best.witness, Embedding) and best.witness.dim > dim:
-            del job.findings[Role.BEST_EMBEDDING]  # no claim rests on it
+def _prepare(job: Job, start: Start) -> None:
+    """Whatever is wrong with a start is found before the work."""
+    trains = job.options.dim is not None and job.options.method in ("auto", *RECIPES)
+    if not trains and (start.init is not None or start.resume):
+        raise InputError(
+            "only training can start from given vectors or resume: it needs a dimension, and no construction"
+        )
+    if start.resume and start.checkpoint is None:
+        raise InputError("resuming needs a checkpoint")
+    if start.init is not None:
+        job.initial = read_initial(start.init, job.matrix)
+    if trains and start.checkpoint is not None:
+        ensure_writable(path := Path(start.checkpoint))
+        job.checkpoint = Checkpoint(path, job.matrix, job.options, start.resume)
 
 
 def ensure_available(options: Options) -> None:

@@ -3,8 +3,10 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from certify.proof.as_trained import AsTrained
 from certify.proof.claims import Evidence
 from certify.proof.dual import SpectralDual
+from certify.proof.embedding import Embedding
 from certify.proof.results import Bracket
 from certify.proof.witness import Bound
 
@@ -16,33 +18,47 @@ def tightest(bounds: Sequence[Bound]) -> Bracket[Any]:
     return Bracket(lower.portable, upper.portable, lower.source, upper.source)
 
 
-def strongest_claims(evidence: Evidence, sections: Collection[str], dim: int | None) -> dict[str, Any]:
+def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str, Any]:
+    """Those of the sections `margin` and `sign_rank` that are asked for."""
     claims = {}
     if "margin" in sections:
         bounds = evidence.bounds("margin")
         spectral = [bound.portable for bound in bounds if bound.source == SpectralDual.kind]
         claims["margin"] = tightest(bounds).summary() | {"spectral_upper": min(spectral, default=None)}
     if "sign_rank" in sections:
-        claims["sign_rank"] = tightest(evidence.bounds("sign_rank")).summary()
-    if dim is not None:
-        claims["embedding"] = _in_dimension(evidence, dim)
+        rank = tightest(evidence.bounds("sign_rank"))
+        embedded = [b for b in evidence.bounds("sign_rank") if b.source == Embedding.kind and b.portable <= rank.upper]
+        claims["sign_rank"] = rank.summary() | {
+            "vectors": bool(embedded),
+            "ranking": tightest(evidence.ranking_bounds()).summary(),
+            "vc_dimension": tightest(evidence.vc_bounds()).summary(),
+        }
     return claims
 
 
-def _in_dimension(evidence: Evidence, dim: int) -> dict[str, Any]:
-    margin, rank = tightest(evidence.margin_bounds_in(dim)), tightest(evidence.bounds("sign_rank"))
-    verdict: tuple[str, str | None] = ("unknown", None)
-    if margin.lower > 0:
-        verdict = ("feasible", margin.lower_source)
-    elif rank.upper <= dim:
-        verdict = ("feasible", rank.upper_source)
-    elif rank.lower > dim:
-        verdict = ("impossible", rank.lower_source)
+def claims_in_dimension(evidence: Evidence, dim: int, quantize: str | None = None) -> dict[str, Any]:
+    margin = tightest(evidence.margin_bounds_in(dim))
+    verdict, reason = _verdict(tightest(evidence.bounds("sign_rank")), dim)
+    limits: dict[str, float] = {}
+    for bound in evidence.limits_in(dim):
+        limits[bound.source] = min(bound.value, limits.get(bound.source, 1.0))
+    at_zero, at_best = (tightest(evidence.bounds(name)).lower for name in ("trained_at_zero", "trained_at_best"))
+    trained = any(finding.witness.kind == AsTrained.kind for finding in evidence.findings)
     return {
         "dim": dim,
-        "verdict": verdict[0],
-        "reason": verdict[1],
+        "verdict": verdict,
+        "reason": margin.lower_source if margin.lower > 0 else reason,
         "vectors": margin.lower > 0,
         "margin": margin.summary(),
         "fixed_documents": tightest(evidence.fixed_document_bounds(dim)).summary(),
+        "ranking": _verdict(tightest(evidence.ranking_bounds()), dim)[0],
+        "limits": limits,
+        "as_trained": {"at_zero": at_zero, "at_best_threshold": at_best} if trained else None,
+        "quantize": quantize,
     }
+
+
+def _verdict(least: Bracket[int], dim: int) -> tuple[str, str | None]:
+    if least.upper <= dim:
+        return "feasible", least.upper_source
+    return ("impossible", least.lower_source) if least.lower > dim else ("unknown", None)

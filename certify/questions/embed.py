@@ -1,112 +1,91 @@
-"""An embedding in a given dimension: train, then give every query its best vector by Lemma 1."""
+"""An embedding in a given dimension: construct or train, then give every query its best vector by Lemma 1."""
 
-from collections.abc import Iterator
+import math
+from contextlib import suppress
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
 
-from certify.proof.arrays import Floats, Signs
-from certify.proof.embedding import Embedding
-from certify.proof.hull import HullWeights
-from certify.questions.clock import Stop
-from certify.questions.conclusion import tightest
-from certify.questions.job import Job, Role, Stage
-from certify.questions.reduction import embedding_from, sparse_in_range
-from certify.solvers import machine
-from certify.solvers.arrays import HullPoints
+from certify.errors import InputError
+from certify.proof.as_trained import AsTrained
+from certify.questions import best_queries, training
+from certify.questions.constructions import CONSTRUCTIONS, Unsuited
+from certify.questions.embeddings import Embedded
+from certify.questions.job import Job, Role
+from certify.questions.options import RECIPES
+from certify.questions.reduction import embedding_from, in_range, unmerged
 from certify.solvers.margin.proposal import Factors
 
-# Shares of the remaining time: training leaves some to Lemma 1, and Lemma 1 to the checker and the file.
-TRAINING_SHARE = 0.8
-HULL_SHARE = 0.7
-# Operations in one batch of hull problems, between two looks at the clock: a fraction of a second.
-BATCH_WORK = 2e9
-# Vectors from the SDP are optimal already. Lemma 1 adds their brackets only if that takes a few seconds.
+# Where Lemma 1 only adds brackets to vectors that are optimal already, it is run if that takes a few seconds.
 OPTIONAL_WORK = 5e10
+# `auto` tries a construction if its Lemma 1 step would take at most this much: a fraction of a second.
+CONSTRUCTION_WORK = 5e8
 
 
-def embed_in(job: Job, dim: int) -> None:
-    if job.evidence.deciding(dim, "impossible"):
+def embed_in(job: Job, dim: int, goal: float = math.inf) -> None:
+    """Leaves the result in `job.embeddings`. `auto` stops early at the margin `goal`."""
+    method = job.options.method
+    if method in RECIPES:
+        _by_recipe(job, dim)
+    elif job.evidence.deciding(dim, "impossible"):
         return
-    known, _ = job.evidence.embedding_in(dim)
-    if known and isinstance(known.witness, Embedding):
-        if job.merged.matrix.shape[0] * _hull_work(job, known.witness.dim) > OPTIONAL_WORK:
-            return
-        units = (side.unit() for side in known.witness.vectors())
-        queries, documents = (np.hstack([unit.dense, unit.sparse.toarray()]) for unit in units)
-        vectors: tuple[Floats, Floats] | None = (queries, documents)
+    elif method in CONSTRUCTIONS:
+        try:
+            factors = CONSTRUCTIONS[method](job, dim)
+        except Unsuited as reason:
+            raise InputError(f"the method {method} {reason}") from reason
+        job.embeddings.chosen = best_queries.polished(job, job.merged, factors.rows, factors.columns)
     else:
-        vectors = None
-        with job.stage("training", TRAINING_SHARE) as stage:
-            vectors = _train(job, stage, min(dim, *job.merged.matrix.shape))
+        _by_any_means(job, dim, min(goal, job.margin_in(dim).upper * (1 - job.options.gap)))
+
+
+def _by_recipe(job: Job, dim: int) -> None:
+    """On the matrix as read: copies of a line weigh in the loss, and a complement is another query to InfoNCE."""
+    if vectors := training.by_recipe(job, dim):
+        job.offer(Role.AS_TRAINED, AsTrained(*map(in_range, vectors)))
+        job.embeddings.chosen = best_queries.polished(job, unmerged(job.matrix), *vectors)
+
+
+def _by_any_means(job: Job, dim: int, goal: float) -> None:
+    shape, widest = job.merged.matrix.shape, job.embeddings.best()
+    # The SDP's vectors are as good as its solver could make them. Elsewhere the fitting ones are only a start.
+    settled = widest is not None and widest.dim <= dim and job.bracket("margin").gap < 0.1
+    if job.embeddings.margin_in(dim) < goal and not settled:
+        dim = min(dim, *shape)
+        _polish(job, training.by_search(job, dim, goal, patient=job.embeddings.margin_in(dim) > training.TRAINABLE))
+        if (
+            job.embeddings.margin_in(dim) <= min(training.TRAINABLE, goal) and not job.clock.stop
+        ):  # close to the sign rank
+            _polish(job, training.separate(job, dim))
+            _polish(job, training.by_search(job, dim, goal, patient=True))
+        _try_constructions(job, dim, goal)
+    best = job.embeddings.best(dim)
+    if best and best.hull is None and best_queries.work(shape, best.dim) <= OPTIONAL_WORK:
+        _add(job, best_queries.polished(job, job.merged, *best.arrays()), replacing=best)
+
+
+def _try_constructions(job: Job, dim: int, goal: float) -> None:
+    """The curves cost little at any size. The others are weaker than training, and are tried where that is cheap."""
+    cheap = best_queries.work(job.merged.matrix.shape, dim) <= CONSTRUCTION_WORK
+    for name, construct in CONSTRUCTIONS.items():
+        reached = job.embeddings.margin_in(dim)
+        if reached >= goal or (reached > 0 and job.clock.stop):
+            return
+        if cheap or (name == "trigonometric" and reached == 0):
+            with suppress(Unsuited), job.stage(name) as stage:
+                stage.method = "a construction"
+                factors = construct(job, dim)
+                if name in ("gaussian", "projection"):  # these have no queries of their own
+                    sides = map(best_queries.unit, (factors.rows, factors.columns))
+                    factors = Factors(best_queries.improved(job, stage, job.merged.matrix, *sides)[0], factors.columns)
+                if np.linalg.norm(factors.rows, axis=1).all():
+                    job.offer_embedding(embedding_from(job.merged, factors))
+
+
+def _polish(job: Job, vectors: training.Vectors | None) -> None:
     if vectors:
-        with job.stage("best queries", HULL_SHARE) as stage:
-            _best_queries(job, stage, *vectors)
+        _add(job, best_queries.polished(job, job.merged, *vectors))
 
 
-def _train(job: Job, stage: Stage, dim: int) -> tuple[Floats, Floats] | None:
-    """One run until it stalls. Under a time limit, more from other starts while that could gain."""
-    if stop := job.clock.stop:
-        stage.stop = stop
-        return None
-    from certify.gpu import devices, trainer
-
-    positives, options = job.merged.matrix.positives, job.options
-    if (needed := 4.0 * trainer.COPIES * sum(positives.shape) * dim) > machine.memory():
-        stage.stop, stage.notes = Stop.TOO_LARGE, [f"training would need about {needed / 1e9:,.0f} GB of memory"]
-        return None
-    device, rng = devices.resolve(options.device), np.random.default_rng(options.seed)
-    enough = tightest(job.evidence.bounds("margin")).upper * (1 - options.gap)
-    best, runs = None, 0
-    while not stop and (runs == 0 or options.time_limit):
-        runs += 1
-        for state in trainer.train(positives, dim, device, rng):
-            best = state if best is None or state.margin > best.margin else best
-            job.report(f"run {runs}, step {state.steps}, margin {best.margin:.6f}")
-            if stop := Stop.CONVERGED if best.margin >= enough else job.clock.stop:
-                break
-    stage.method, stage.stop = f"L-BFGS on {device.type}, {runs} run{'s' * (runs > 1)}", stop or Stop.STALLED
-    return best.arrays() if best else None
-
-
-def _best_queries(job: Job, stage: Stage, queries: Floats, documents: Floats) -> None:
-    """Queries that the time does not reach keep their vectors, and get no upper end."""
-    solver = job.options.solver
-    stage.method = "Wolfe's method" if solver == "auto" else f"cvxpy with {solver}"
-    stage.stop, queries, weights, done = Stop.CONVERGED, queries.copy(), [], 0
-    for rows, signs, found in _hull_batches(job, queries, documents):
-        new, old = ((signs * (vectors @ documents.T)).min(axis=1) for vectors in (found.directions, queries[rows]))
-        queries[rows] = np.where((new > old)[:, None], found.directions, queries[rows])
-        weights.append(found.weights)
-        done += len(signs)
-        job.report(f"{done:,} of {len(queries):,}")
-        if done < len(queries) and (stop := job.clock.stop):
-            stage.stop = stop
-            weights.append(csr_array((len(queries) - done, len(documents))))
-            break
-
-    embedding = embedding_from(job.merged, Factors(queries, documents))
-    if job.offer(Role.EMBEDDING_IN_DIMENSION, embedding):
-        job.offer(Role.HULL_WEIGHTS, HullWeights(embedding, sparse_in_range(vstack(weights, format="csr"))))
-
-
-def _hull_batches(job: Job, queries: Floats, documents: Floats) -> Iterator[tuple[slice, Signs, HullPoints]]:
-    solver = job.options.solver
-    work = _hull_work(job, documents.shape[1]) * (1 if solver == "auto" else 100)
-    height = max(machine.cores(), int(BATCH_WORK / work))
-    for start in range(0, len(queries), height):
-        rows = slice(start, start + height)
-        signs = job.merged.matrix.signs(rows)
-        if solver == "auto":
-            from certify.solvers import hull
-
-            yield rows, signs, hull.nearest_points(documents, signs, guesses=queries[rows])
-        else:
-            from certify.solvers import conic
-
-            yield rows, signs, conic.nearest_points(documents, signs, solver, max(job.clock.remaining, 1.0))
-
-
-def _hull_work(job: Job, dim: int) -> float:
-    """Operations for one query: pricing the documents several times, and the factorisation."""
-    return 10.0 * job.merged.matrix.shape[1] * (dim + 40) + 8.0 * dim**3
+def _add(job: Job, found: Embedded | None, replacing: Embedded | None = None) -> None:
+    if found:
+        job.embeddings.add(found, replacing if replacing and found.margin >= replacing.margin * (1 - 1e-9) else None)

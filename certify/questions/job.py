@@ -7,11 +7,19 @@ from dataclasses import dataclass, field
 from enum import IntEnum, auto
 from typing import Any, TypeAlias
 
+import numpy as np
+
 from certify.errors import CertificateRejected
 from certify.proof.claims import Evidence
+from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Finding, Witness
+from certify.proof.results import Bracket
+from certify.proof.witness import Finding, Quantity, Witness
+from certify.questions.checkpoint import Checkpoint
 from certify.questions.clock import Clock, Stop
+from certify.questions.conclusion import tightest
+from certify.questions.embeddings import Embedded, Embeddings
+from certify.questions.initial import Initial
 from certify.questions.options import Options
 from certify.questions.reduction import merge_duplicates
 
@@ -20,15 +28,18 @@ Progress: TypeAlias = Callable[[str, str], None]
 
 
 class Role(IntEnum):
-    """A certificate keeps the best witness for each role, in this order."""
+    """A certificate keeps the best witness for each role, in this order, and then the embeddings."""
 
-    BEST_EMBEDDING = auto()
     DUAL = auto()
     SPECTRAL_DUAL = auto()
-    SHATTERED_SET = auto()
-    ORDER = auto()
-    EMBEDDING_IN_DIMENSION = auto()
-    HULL_WEIGHTS = auto()
+    LOWER_RANK = auto()
+    UPPER_RANK = auto()
+    RANKING = auto()
+    VC_SET = auto()
+    VOLUME = auto()
+    CAPS = auto()
+    SHATTERED_PACKING = auto()
+    AS_TRAINED = auto()
 
 
 @dataclass
@@ -50,12 +61,26 @@ class Job:
         self.matrix, self.options, self.clock = matrix, options, clock
         self.merged = merge_duplicates(matrix)
         self.findings: dict[Role, Finding] = {}
+        self.embeddings = Embeddings()
         self.stages: list[Stage] = []
+        self.initial: Initial | None = None
+        self.checkpoint: Checkpoint | None = None
         self._progress = progress
 
     @property
     def evidence(self) -> Evidence:
-        return Evidence(self.matrix, [self.findings[role] for role in sorted(self.findings)])
+        held = dict.fromkeys(self.findings[role] for role in sorted(self.findings))  # one witness may fill two roles
+        return Evidence(self.matrix, [*held, *self.embeddings.findings()])
+
+    def bracket(self, quantity: Quantity) -> Bracket[Any]:
+        return tightest(self.evidence.ranking_bounds() if quantity == "ranking" else self.evidence.bounds(quantity))
+
+    def margin_in(self, dim: int) -> Bracket[float]:
+        return tightest(self.evidence.margin_bounds_in(dim))
+
+    def rng(self, *purpose: int) -> np.random.Generator:
+        """A stream of its own for each purpose, so that one stage's draws do not depend on another's."""
+        return np.random.default_rng([self.options.seed, *purpose])
 
     @contextmanager
     def stage(self, name: str, share: float = 1.0) -> Iterator[Stage]:
@@ -83,10 +108,16 @@ class Job:
             self.stages[-1].notes.append(f"the checker refused a proposed {witness.kind}: {error}")
             return None
 
-    def offer(self, role: Role, witness: Witness) -> bool:
-        """Checks the witness, and keeps it if its bound beats that of the one in the role."""
-        finding, held = self.check(witness), self.findings.get(role)
-        if finding is None or (held and held.bounds[0].implies(finding.bounds[0].value)):
-            return False
-        self.findings[role] = finding
-        return True
+    def offer(self, role: Role, witness: Witness) -> None:
+        """Checks the witness, and keeps it if its bound beats that of the one in the role. An order may fill two."""
+        if finding := self.check(witness):
+            ranks = any(bound.quantity == "ranking" for bound in finding.bounds)
+            for own, place in [(role, 0), (Role.RANKING, -1)][: 1 + ranks]:
+                held = self.findings.get(own)
+                if not (held and held.bounds[place].implies(finding.bounds[place].value)):
+                    self.findings[own] = finding
+
+    def offer_embedding(self, embedding: Embedding) -> None:
+        """Checks it, and keeps it unless another does as well in as few dimensions."""
+        if finding := self.check(embedding):
+            self.embeddings.add(Embedded(embedding, finding))

@@ -8,7 +8,6 @@ from numpy.linalg import LinAlgError
 from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
 from certify.questions.clock import Stop
-from certify.questions.conclusion import tightest
 from certify.questions.job import Job, Role, Stage
 from certify.questions.reduction import dual_from, embedding_from, in_range
 from certify.solvers.margin import routes, spectral
@@ -59,10 +58,10 @@ def _until_failure(proposals: Iterator[Proposal], stage: Stage) -> Generator[Pro
 def _check(job: Job, best: Proposal, checked: Proposal) -> Bracket[float]:
     """The proved bracket, after offering those witnesses of `best` that have not been checked."""
     if best.factors and best.lower > checked.lower:
-        job.offer(Role.BEST_EMBEDDING, embedding_from(job.merged, best.factors()))
+        job.offer_embedding(embedding_from(job.merged, best.factors()))
     if best.multipliers and best.upper < checked.upper:
         job.offer(Role.DUAL, dual_from(job.merged, best.multipliers()))
-    return tightest(job.evidence.bounds("margin"))
+    return job.bracket("margin")
 
 
 def bound_spectrally(job: Job, share: float) -> None:

@@ -9,7 +9,10 @@ from certify.errors import InputError
 GAP = 1e-3
 SOLVERS = ("auto", "scs", "clarabel", "mosek")
 DEVICES = ("auto", "cpu", "cuda", "mps")
-METHODS = ("auto",)
+RECIPES = ("sigmoid", "infonce")
+METHODS = ("auto", *RECIPES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
+STEPS = 100_000  # of a recipe, as in the paper
+MOST_POINTS = 250  # of a curve, which leaves room in the file for those that a target adds
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,11 @@ class Options:
     spectral: bool = False
     seed: int = 0
     time_limit: float | None = None
+    steps: int | None = None
+    quantize: str | None = None
+    dims: tuple[int, ...] = ()
+    target_margin: float | None = None
+    keep: float | None = None
 
     def __post_init__(self) -> None:
         if self.dim is not None:
@@ -34,6 +42,36 @@ class Options:
         for name, choices in (("solver", SOLVERS), ("device", DEVICES), ("method", METHODS)):
             if getattr(self, name) not in choices:
                 raise InputError(f"there is no {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
+        self._settle_training()
+        self._settle_curve()
+
+    def _settle_training(self) -> None:
+        if self.dim is None and (self.method != "auto" or self.quantize):
+            raise InputError("a method or a number format needs a dimension")
+        if self.method in RECIPES:
+            object.__setattr__(self, "steps", STEPS if self.steps is None else self.steps)
+            self._number("steps", Integral, 0, 2**63, "the steps must be a whole number from 1 up")
+        elif self.steps is not None:
+            raise InputError(
+                f"only the methods {' and '.join(RECIPES)} take a number of steps; the others stop by themselves"
+            )
+
+    def _settle_curve(self) -> None:
+        dims = tuple(sorted({Options(dim).dim or 0 for dim in self.dims}))
+        if len(dims) > MOST_POINTS or 0 in dims:
+            raise InputError(f"a curve takes up to {MOST_POINTS} dimensions, each a whole number")
+        object.__setattr__(self, "dims", dims)
+        if self.target_margin is not None and self.keep is not None:
+            raise InputError("give a target margin or a share to keep, not both")
+        if self.target_margin is not None:
+            self._number(
+                "target_margin", Real, 0, math.nextafter(1, 2), "the target margin must be above 0, and at most 1"
+            )
+        if self.keep is not None:
+            self._number("keep", Real, 0, 1, "the share to keep must be above 0 and below 1")
+            object.__setattr__(
+                self, "gap", min(self.gap, (1 - self.keep) / 2)
+            )  # or no dimension could be proved enough
 
     def _number(self, name: str, kind: type, above: float, below: float, rule: str) -> None:
         """Also turns numpy's scalars into Python's, which JSON can hold."""

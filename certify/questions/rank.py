@@ -1,76 +1,72 @@
 """The sign rank: the least dimension that allows a positive margin."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import zip_longest
 
 import numpy as np
+from scipy.sparse import csr_array, vstack
 
-from certify.proof.arrays import Sparse
-from certify.proof.merging import Classes
 from certify.proof.order import SignChanges
-from certify.proof.shattering import ShatteredSet
-from certify.proof.witness import Witness
+from certify.questions import rank_above, rank_below
 from certify.questions.clock import Stop
-from certify.questions.conclusion import tightest
-from certify.questions.job import Job, Role
-from certify.solvers import ordering, shattering
-from certify.solvers.submatrix import hard_submatrix
+from certify.questions.job import Job, Role, Stage
+from certify.solvers import planar
+from certify.solvers.ordering import Order
 
-# The search for a shattered set holds its matrix whole, up to the square of this many entries.
-SHATTERING_LINES = 3000
+# A search offers its witnesses to the job, and yields whenever it can be stopped.
+Search = Callable[[Job, bool], Iterator[None]]
 
-Offers = Iterator[tuple[Role, Witness] | None]
+# Cheapest first. Each takes turns with its transpose.
+QUICK: tuple[Search, ...] = (
+    rank_above.plain_order,
+    rank_below.shattered_sets,
+    rank_below.many_patterns,
+    rank_above.greedy_orders,
+    rank_above.degeneracy,
+    rank_below.small_norms,
+)
 
 
-def bracket_sign_rank(job: Job, share: float) -> None:
-    """Searches, cheapest first, until the ends meet or all have stalled. Each takes turns with its transpose."""
+def bracket_sign_rank(job: Job, share: float, thorough: bool) -> None:
+    """Searches until the ends meet or all have stalled. Verdicts on dimensions need no `thorough` search."""
     with job.stage("sign rank", share) as stage:
-        stage.method = "shattered sets and orders"
-        bracket = tightest(job.evidence.bounds("sign_rank"))
-        for search in (_plain_order, _shattered_sets, _greedy_orders):
-            for offers in zip_longest(search(job, False), search(job, True)):
-                for role, witness in filter(None, offers):
-                    job.offer(role, witness)
-                    bracket = tightest(job.evidence.bounds("sign_rank"))
-                    job.report(f"{bracket.lower} to {bracket.upper}")
-                if stop := Stop.CONVERGED if bracket.lower == bracket.upper else job.clock.stop:
-                    stage.stop = stop
-                    return
+        stage.method = "shattered sets, counting, Forster's bound and orders" + ", then vectors" * thorough
+        _decide_up_to_two(job)
+        with job.clock.share(0.4 if thorough else 1.0):
+            for search in QUICK:
+                if _run(job, stage, zip_longest(search(job, False), search(job, True))):
+                    break
+        if thorough:
+            with job.clock.share(0.1):
+                _run(job, stage, rank_below.vc_sets(job), until_closed=False)
+            _run(job, stage, rank_above.vectors(job), until_closed=False)
+        if job.bracket("sign_rank").gap == 0:
+            stage.stop = Stop.CONVERGED
 
 
-def _oriented(job: Job, transposed: bool) -> tuple[Sparse, Classes, Classes]:
-    merged = job.merged
-    if transposed:
-        return merged.matrix.transposed.positives, merged.documents, merged.queries
-    return merged.matrix.positives, merged.queries, merged.documents
+def _run(job: Job, stage: Stage, steps: Iterator[object], until_closed: bool = True) -> bool:
+    """True if the ends have met, or the time is up."""
+    stage.stop = Stop.STALLED
+    for _ in steps:
+        bracket = job.bracket("sign_rank")
+        job.report(f"{bracket.lower} to {bracket.upper}")
+        if stop := Stop.CONVERGED if until_closed and bracket.gap == 0 else job.clock.stop:
+            stage.stop = stop
+            return True
+    return False
 
 
-def _plain_order(job: Job, transposed: bool) -> Offers:
-    positives, _, columns = _oriented(job, transposed)
-    yield Role.ORDER, _with_copies(ordering.at_once(positives), columns, transposed)
-
-
-def _greedy_orders(job: Job, transposed: bool) -> Offers:
-    positives, _, columns = _oriented(job, transposed)
-    for found in ordering.search(positives, np.random.default_rng(job.options.seed)):
-        yield None if found is None else (Role.ORDER, _with_copies(found, columns, transposed))
-
-
-def _with_copies(found: ordering.Order, columns: Classes, transposed: bool) -> SignChanges:
-    """Copies stand side by side, negated so that they agree, and add no change."""
-    places = np.argsort(found.columns)[columns.labels]
-    order = np.argsort(places, kind="stable")
-    return SignChanges(transposed, order, (found.negations[places] * columns.signs)[order], found.most)
-
-
-def _shattered_sets(job: Job, transposed: bool) -> Offers:
-    positives, rows, columns = _oriented(job, transposed)
-    patterns, members = rows.kept, columns.kept
-    if len(patterns) * len(members) > SHATTERING_LINES**2:
-        j, i = hard_submatrix(positives, SHATTERING_LINES)
-        positives, patterns, members = positives[j][:, i], patterns[j], members[i]
-    for found in shattering.search(positives.toarray() > 0):
-        if found is None:
-            yield None
-        else:
-            yield Role.SHATTERED_SET, ShatteredSet(transposed, members[found.columns], patterns[found.rows])
+def _decide_up_to_two(job: Job) -> None:
+    """Exactly, whatever the time limit. With a further, empty query it also decides ranking on a line."""
+    positives = job.matrix.positives
+    found = planar.decide(positives)
+    if isinstance(found, Order):
+        ranked = planar.decide(vstack([positives, csr_array((1, positives.shape[1]), dtype=np.int8)], format="csr"))
+        for order in (found, ranked):
+            if isinstance(order, Order):
+                changes = int(order.changes[: positives.shape[0]].max())
+                job.offer(Role.UPPER_RANK, SignChanges(False, order.columns, order.negations, changes))
+        if found.most:
+            rank_below.shatter_among(job, job.merged.documents.kept[:2])
+    else:
+        rank_below.shatter_among(job, found)

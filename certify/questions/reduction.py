@@ -8,10 +8,12 @@ from certify.proof.block_dual import BlockDual
 from certify.proof.dual import Dual
 from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
-from certify.proof.merging import Merged, merge
+from certify.proof.merging import Classes, Merged, merge
+from certify.proof.order import SignChanges
 from certify.proof.rounding import SMALLEST
 from certify.solvers.duplicates import representatives
 from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers
+from certify.solvers.ordering import Order
 
 
 def merge_duplicates(matrix: Matrix) -> Merged:
@@ -29,6 +31,24 @@ def embedding_from(merged: Merged, factors: Factors) -> Embedding:
         in_range(factors.columns),
         *(None if part is None else sparse_in_range(part) for part in sparse),
     )
+
+
+def order_from(found: Order, columns: Classes, transposed: bool) -> SignChanges:
+    """Copies stand side by side, negated so that they agree, and add no change."""
+    places = np.argsort(found.columns)[columns.labels]
+    order = np.argsort(places, kind="stable")
+    return SignChanges(transposed, order, (found.negations[places] * columns.signs)[order], found.most)
+
+
+def oriented(merged: Merged, transposed: bool) -> tuple[Sparse, Classes, Classes]:
+    """The merged positives, and the classes of their rows and of their columns."""
+    if transposed:
+        return merged.matrix.transposed.positives, merged.documents, merged.queries
+    return merged.matrix.positives, merged.queries, merged.documents
+
+
+def unmerged(matrix: Matrix) -> Merged:
+    return merge(matrix, *map(np.arange, matrix.shape))
 
 
 def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:

@@ -1,6 +1,5 @@
 """A certificate as a few sentences and one table."""
 
-import json
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -10,9 +9,10 @@ from typing import Any
 
 from certify.proof.certificate import Certificate
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, InDimension
-from certify.proof.shattering import ShatteredSet
+from certify.proof.results import BestMargin, Bracket, SignRank
 from certify.questions.structure import structure
+from certify.report import dimensions
+from certify.report.dimensions import ends, quoted
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable
 
 NAMED = 3  # ids in a sentence, on each side
@@ -31,10 +31,12 @@ def describe(certificate: Certificate) -> str:
     if certificate.margin:
         parts.append(" ".join(_best_margin(certificate.margin)))
     if certificate.sign_rank:
-        parts.append(_sign_rank(certificate.sign_rank))
+        parts.append(" ".join(_sign_rank(certificate.sign_rank)))
     if certificate.embedding:
-        parts.append(" ".join(_in_dimension(certificate, certificate.embedding)))
-    return "\n\n".join([*map(wrapped, parts), _table(list(_rows(certificate)))])
+        parts.append(" ".join(dimensions.in_dimension(certificate, certificate.embedding)))
+    if certificate.curve:
+        parts.append(" ".join(dimensions.on_curve(certificate.curve, certificate.target)))
+    return "\n\n".join([*map(wrapped, parts), table(list(_rows(certificate)))])
 
 
 def wrapped(paragraph: str) -> str:
@@ -70,15 +72,16 @@ def shortfalls(certificate: Certificate) -> Iterator[str]:
     if result and not result.vectors:
         openings["training"] = "Training ended without vectors"
     stages = certificate.record.get("stages")
-    for stage in stages if isinstance(stages, list) else ():
-        if isinstance(stage, dict) and str(stage.get("name")) in openings and str(stage.get("stop")) in _WHY_STOPPED:
+    listed = stages if isinstance(stages, list) else ()
+    for stage in {str(stage.get("name")): stage for stage in listed if isinstance(stage, dict)}.values():
+        if str(stage.get("name")) in openings and str(stage.get("stop")) in _WHY_STOPPED:
             notes = stage.get("notes")
             detail = f": {printable(notes[-1], 160)}" if isinstance(notes, list) and notes else ""
             yield f"{openings[stage['name']]}, because {_WHY_STOPPED[stage['stop']]}{detail}."
 
 
 def _best_margin(margin: BestMargin) -> Iterator[str]:
-    lower, upper = _ends(margin)
+    lower, upper = ends(margin)
     yield f"The best margin in any dimension is between {lower} and {upper}, a gap of {gap_at_most(margin.gap)}."
     if core := margin.hard_core:
         yield (
@@ -93,67 +96,26 @@ def _heaviest(members: Sequence[tuple[str, float]], singular: str, plural: str) 
         count, lead = len(members), "all alike: "
     else:
         count, lead = 1 + sum(total < CORE_SHARE for total in accumulate(share for _, share in members)), "led by "
-    names = ", ".join(_quoted(name) for name, _ in members[: min(count, NAMED)])
+    names = ", ".join(quoted(name) for name, _ in members[: min(count, NAMED)])
     return f"{counted(count, singular, plural)} ({f'{lead}{names}, ...' if count > NAMED else names})"
 
 
-def _quoted(name: str) -> str:
-    return printable(json.dumps(printable(name, 44), ensure_ascii=False))
-
-
-def _sign_rank(rank: Bracket[int]) -> str:
+def _sign_rank(rank: SignRank) -> Iterator[str]:
     if rank.lower == rank.upper:
-        return f"The sign rank is {rank.lower}: that is the least dimension that allows a positive margin."
-    return (
-        f"The sign rank is between {rank.lower} and {rank.upper}: dimension {rank.upper} allows"
-        f" a positive margin{f', and none below {rank.lower} does' * (rank.lower > 1)}."
-    )
-
-
-def _in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]:
-    dim, margin = result.dim, result.margin
-    if result.verdict == "impossible":
-        yield f"Dimension {dim} is impossible at threshold zero: {_shattering(certificate)}"
-    elif result.vectors and margin.lower > 0:
-        share = at_least(100 * Fraction(margin.lower) / Fraction(margin.upper), 3 if margin.gap < 0.01 else 2)
-        yield (
-            f"Dimension {dim} is enough: the stored vectors have a margin of at least {_ends(margin)[0]}"
-            f" at threshold zero, and keep at least {share}% of the best possible margin."
-        )
-        yield from _precision(margin.lower, dim)
+        yield f"The sign rank is {rank.lower}: that is the least dimension that allows a positive margin."
     else:
-        if result.verdict == "feasible":
-            yield f"Dimension {dim} is enough for a positive margin, but no vectors that have one were found."
-        else:
-            yield f"Whether dimension {dim} is enough is unknown: no vectors were found, and no proof that none exist."
-        if result.query_margins:
-            reached = int((result.query_margins.lower > 0).sum())
-            yield f"The trained documents serve at least {reached:,} of the {certificate.matrix.shape[0]:,} queries."
-
-
-def _precision(margin: float, dim: int) -> Iterator[str]:
-    """Rounding unit vectors moves a score by about 2 u, and summing their products by up to dim u."""
-    if margin <= (dim + 3) * 2.0**-24:
-        yield "So small a margin needs float64: it may not survive float32."
-    elif margin <= 3 * 2.0**-11:
-        yield "So small a margin needs float32: it may not survive float16."
-
-
-def _shattering(certificate: Certificate) -> str:
-    sets = (witness for witness in certificate.witnesses if isinstance(witness, ShatteredSet))
-    found, matrix = max(sets, key=lambda witness: len(witness.members)), certificate.matrix
-    name = matrix.query_id if found.transposed else matrix.document_id
-    members, others = ("queries", "documents") if found.transposed else ("documents", "queries")
-    ids = ", ".join(_quoted(name(int(member))) for member in found.members)
-    return (
-        f"{len(found.members)} {members} ({ids}) are shattered. The {others} show every pattern on them"
-        f" or its opposite, which takes {len(found.members)} dimensions."
-    )
-
-
-def _ends(bracket: Bracket[float]) -> tuple[str, str]:
-    digits = digits_for(bracket.gap)
-    return at_least(bracket.lower, digits), at_most(bracket.upper, digits)
+        yield (
+            f"The sign rank is between {rank.lower} and {rank.upper}: dimension {rank.upper} allows"
+            f" a positive margin{f', and none below {rank.lower} does' * (rank.lower > 1)}."
+        )
+    if rank.vectors is False:
+        yield (
+            f"The proof for dimension {rank.upper} is combinatorial, and no usable vectors exist for it:"
+            " none were found whose margin survives float64."
+        )
+    if ranking := rank.ranking:
+        needed = ranking.lower if ranking.gap == 0 else f"{ranking.lower} to {ranking.upper}"
+        yield f"Top-k ranking, where each query has a threshold of its own, takes dimension {needed}."
 
 
 def _rows(certificate: Certificate) -> Iterator[tuple[str, str, str, str]]:
@@ -165,16 +127,19 @@ def _rows(certificate: Certificate) -> Iterator[tuple[str, str, str, str]]:
         digits = digits_for(margin.gap)
         least = at_least(1 / Fraction(margin.upper), digits)
         most = at_most(1 / Fraction(margin.lower), digits) if margin.lower else "-"
-        yield "best margin", *_ends(margin), sources(margin)
+        yield "best margin", *ends(margin), sources(margin)
         yield "margin complexity (1 / margin)", least, most, ""
         if margin.spectral_upper is not None:
             yield "unweighted spectral bound", "", at_most(margin.spectral_upper, digits), "spectral dual"
     if rank := certificate.sign_rank:
         yield "sign rank", str(rank.lower), str(rank.upper), sources(rank)
-    if result := certificate.embedding:
-        yield f"margin in dimension {result.dim}", *_ends(result.margin), sources(result.margin)
+        for name, other in (("dimension for top-k ranking", rank.ranking), ("VC dimension", rank.vc_dimension)):
+            if other:
+                yield name, str(other.lower), str(other.upper), sources(other)
+    for result in filter(None, [certificate.embedding, *(certificate.curve or ())]):
+        yield f"margin in dimension {result.dim}", *ends(result.margin), sources(result.margin)
 
 
-def _table(rows: Sequence[tuple[str, str, str, str]]) -> str:
+def table(rows: Sequence[tuple[str, str, str, str]]) -> str:
     name, lower, upper, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
     return "\n".join(f"  {a:<{name}}  {b:>{lower}}  {c:>{upper}}  {d}".rstrip() for a, b, c, d in rows)

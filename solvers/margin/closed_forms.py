@@ -12,10 +12,10 @@ import numpy as np
 
 from certify.solvers.arrays import Floats, Sparse, signs_of
 from certify.solvers.blocks import BlockClass
+from certify.solvers.constructions import biased_simplex, subsets_margin
 from certify.solvers.margin.assembly import affords_simplex, assemble
 from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers, Proposal
 from certify.solvers.recognition import identity_size, subset_size
-from certify.solvers.simplex import simplex
 
 
 def propose(positives: Sparse, memory: float) -> Proposal | None:
@@ -36,10 +36,9 @@ def propose(positives: Sparse, memory: float) -> Proposal | None:
 
 def _constants(n: int, k: int) -> tuple[float, float, float, float]:
     """The margin, the simplex's share of a squared length, and the dual on the rarer and the commoner sign."""
-    R = math.sqrt((n - 1) * k * (n - k))
-    margin = n / (2 * R + n - 2 * k)
+    margin, share = subsets_margin(n, k)
     y = (1 - margin) / 2 if 2 * k < n else 0.5
-    return margin, 2 * R / (2 * R + n - 2 * k), y / k, (1 - y) / (n - k)
+    return margin, share, y / k, (1 - y) / (n - k)
 
 
 def _single(sign: Floats) -> Proposal:
@@ -49,24 +48,15 @@ def _single(sign: Floats) -> Proposal:
 
 def _subsets(positives: Sparse, k: int) -> Proposal:
     count, n = positives.shape
-    margin, share, rare, common = _constants(n, k)
-    S = signs_of(positives).astype(np.float64)
-    majority = np.sign(S.sum(axis=1, keepdims=True))
-
-    def factors() -> Factors:
-        V = simplex(n).toarray()
-        U = S @ V
-        U *= math.sqrt(share) / np.linalg.norm(U, axis=1, keepdims=True)
-        if 2 * k == n:
-            return Factors(U, V)
-        bias = math.sqrt(1 - share)
-        return Factors(np.hstack([U, majority * bias]), np.hstack([V * math.sqrt(share), np.full((n, 1), bias)]))
+    margin, _, rare, common = _constants(n, k)
+    S = signs_of(positives)
+    majority = np.sign(S.sum(axis=1, keepdims=True, dtype=np.int64))
 
     def multipliers() -> Multipliers:
-        values = S * np.where(majority == S, common, rare)
+        values = np.where(majority == S, common * S, rare * S).astype(np.float64)
         return Multipliers(np.arange(count), np.arange(n), np.ones(count), np.ones(n), values)
 
-    return Proposal(margin, margin, factors, multipliers)
+    return Proposal(margin, margin, lambda: biased_simplex(S), multipliers)
 
 
 def _identity(positives: Sparse) -> Proposal:

@@ -11,9 +11,9 @@ import math
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
-from certify.solvers.arrays import Indices, Mask, Sparse
-from certify.solvers.compiled import kernel
+from certify.solvers.arrays import Sparse
 from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers.peeling import peel
 
 BIAS = math.sqrt(0.5)
 
@@ -28,7 +28,8 @@ def propose(positives: Sparse) -> Proposal:
     if negated.any():
         parts = [positives[~negated], csr_array(1 - positives[negated].toarray())]
         positives = csr_array(vstack(parts, format="csr")[np.argsort(np.argsort(negated, kind="stable"))])
-    a, b, by_row = _best_split(positives)
+    a, b, turns = peel(positives, math.sqrt)
+    by_row = np.repeat(turns[:count], np.diff(positives.indptr)) < turns[count + positives.indices]
 
     def factors() -> Factors:
         first, second = (
@@ -46,46 +47,3 @@ def propose(positives: Sparse) -> Proposal:
         return Factors(-BIAS * signs[:, None], np.full((size, 1), BIAS), sparse_rows, hstack(columns, format="csr"))
 
     return Proposal(lower=biased_margin(math.sqrt(a) + math.sqrt(b)), factors=factors)
-
-
-def _best_split(positives: Sparse) -> tuple[int, int, Mask]:
-    """a, b, and for each positive whether it falls in the rows' part. Tries a = 0, 1, 2, 3, 4, 6, ..."""
-    count, columns = positives.shape[0], positives.T.tocsr()
-    starts = np.r_[positives.indptr, positives.nnz + columns.indptr[1:]].astype(np.int64)
-    neighbours = np.r_[count + positives.indices, columns.indices].astype(np.int64)
-    longest = int(np.diff(positives.indptr).max())
-    best = (math.sqrt(longest), longest, 0, np.arange(len(starts) - 1))
-    a = 0
-    while math.sqrt(a) < best[0]:
-        order = np.empty(len(starts) - 1, dtype=np.int64)
-        b = _peel(starts, neighbours, count, a, np.diff(starts), order)
-        best = min(best, (math.sqrt(a) + math.sqrt(b), a, b, order), key=lambda split: split[0])
-        a += 1 + a // 4
-    _, a, b, order = best
-    turn = np.argsort(order)
-    return a, b, np.repeat(turn[:count], np.diff(positives.indptr)) < turn[count + positives.indices]
-
-
-@kernel
-def _peel(starts: Indices, neighbours: Indices, rows: int, a: int, degrees: Indices, order: Indices) -> int:
-    """Removes rows with at most a positives left and columns with at most b, raising b when neither exists.
-
-    A line owns the positives that it still has when it goes. Returns b, and fills `order`.
-    """
-    done = queued = 0
-    b = -1
-    while queued < len(order):
-        b += 1
-        for line in range(0 if b == 0 else rows, len(order)):
-            if 0 <= degrees[line] <= (a if line < rows else b):
-                order[queued], degrees[line] = line, -1
-                queued += 1
-        while done < queued:
-            for entry in range(starts[order[done]], starts[order[done] + 1]):
-                line = neighbours[entry]
-                degrees[line] -= 1
-                if 0 <= degrees[line] <= (a if line < rows else b):
-                    order[queued], degrees[line] = line, -1
-                    queued += 1
-            done += 1
-    return b

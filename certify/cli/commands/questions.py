@@ -1,27 +1,36 @@
 """The commands that ask a question of a matrix."""
 
+import re
+from pathlib import Path
 from typing import Annotated
 
 import typer
+from typer import Option
 
 from certify.cli.commands.app import app
 from certify.cli.commands.options import (
     DIM,
     Device,
     Gap,
+    Init,
     Json,
     Method,
     Output,
+    Quantize,
     Quiet,
     Required,
+    Resume,
     Seed,
     Solver,
     Spectral,
+    Steps,
     TimeLimit,
     Vectors,
 )
 from certify.cli.commands.source import Source, reads_matrix
-from certify.questions.options import GAP, Options
+from certify.cli.output import show, show_json
+from certify.errors import InputError
+from certify.questions.options import GAP, MOST_POINTS, Options
 
 
 @app.command("run")
@@ -33,6 +42,10 @@ def run(
     solver: Solver = "auto",
     device: Device = "auto",
     method: Method = "auto",
+    steps: Steps = None,
+    init: Init = None,
+    resume: Resume = False,
+    quantize: Quantize = None,
     spectral: Spectral = False,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
@@ -45,8 +58,8 @@ def run(
     """Margin, sign rank and, with --dim, an embedding."""
     from certify.cli.answering import Request, answer
 
-    options = Options(dim, gap, solver, device, method, spectral, seed, time_limit)
-    raise typer.Exit(answer(Request("run", matrix, options, output, json, quiet, required, vectors)))
+    options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
+    raise typer.Exit(answer(Request("run", matrix, options, output, json, quiet, required, vectors, init, resume)))
 
 
 @app.command("margin")
@@ -95,6 +108,10 @@ def embed(
     solver: Solver = "auto",
     device: Device = "auto",
     method: Method = "auto",
+    steps: Steps = None,
+    init: Init = None,
+    resume: Resume = False,
+    quantize: Quantize = None,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     required: Required = None,
@@ -106,5 +123,62 @@ def embed(
     """What margin is possible in one dimension."""
     from certify.cli.answering import Request, answer
 
-    options = Options(dim, gap, solver, device, method, False, seed, time_limit)
-    raise typer.Exit(answer(Request("embed", matrix, options, output, json, quiet, required, vectors)))
+    options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
+    raise typer.Exit(answer(Request("embed", matrix, options, output, json, quiet, required, vectors, init, resume)))
+
+
+@app.command("curve")
+@reads_matrix
+def curve(
+    matrix: Source,
+    dims: Annotated[str | None, Option(metavar="5,8,12-16", help="[default: a few, from the sign rank up]")] = None,
+    target_margin: Annotated[
+        float | None, Option(metavar="M", help="Find the dimension that this margin needs.")
+    ] = None,
+    keep: Annotated[
+        float | None, Option(metavar="SHARE", help="The same for a share of the best margin, as 0.9.")
+    ] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw the curve: .png, .svg or .pdf.")] = None,
+    gap: Gap = GAP,
+    solver: Solver = "auto",
+    device: Device = "auto",
+    seed: Seed = 0,
+    time_limit: TimeLimit = None,
+    output: Output = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """The margin against the dimension, or the dimension that a margin needs."""
+    from certify.cli.answering import Request, answer
+
+    listed = () if dims is None else _dimensions(dims)
+    options = Options(
+        None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
+    )
+    raise typer.Exit(answer(Request("curve", matrix, options, output, json, quiet, plot=plot)))
+
+
+@app.command("plan")
+def plan(
+    documents: Annotated[float, Option(metavar="N", help="The size of the corpus, as 1e9.")],
+    relevant: Annotated[float, Option(metavar="K", help="Every set of this many documents is a query.")],
+    margin: Annotated[float | None, Option(metavar="M", help="The margin wanted. [default: half the best]")] = None,
+    json: Json = False,
+    quiet: Quiet = False,
+) -> None:
+    """Dimensions for a corpus too large to write down, by formula."""
+    from certify.questions import planning
+    from certify.report.plan import describe_plan
+
+    result = planning.plan(documents, relevant, margin)
+    show_json(result.summary()) if json else show(describe_plan(result))
+
+
+def _dimensions(text: str) -> tuple[int, ...]:
+    dims: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)
+        if not match or not (listed := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise InputError(f"--dims takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
+        dims += listed[: MOST_POINTS + 1]
+    return tuple(dims)

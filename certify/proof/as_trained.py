@@ -1,0 +1,49 @@
+"""The margins of vectors as a recipe left them, at threshold zero and at their best threshold."""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import ClassVar
+
+import numpy as np
+
+from certify.proof.arrays import Floats, require, tiles
+from certify.proof.embedding import Vectors, cosine_error
+from certify.proof.matrix import Matrix
+from certify.proof.rounding import round_down
+from certify.proof.witness import Bound, Finding
+
+
+@dataclass(frozen=True, eq=False)
+class AsTrained:
+    """A vector for each row and column. If all positives have a cosine >= p and all negatives one <= q, their margin
+    is at least min(p, -q) at threshold zero, and at least (p - q) / 2 at the threshold halfway between.
+
+    The second is the paper's figure. It says nothing of what is possible at threshold zero.
+    """
+
+    kind: ClassVar[str] = "as_trained"
+
+    queries: Floats
+    documents: Floats
+
+    @property
+    def dim(self) -> int:
+        return int(self.queries.shape[1])
+
+    def work(self, matrix: Matrix) -> float:
+        return float(matrix.shape[0]) * matrix.shape[1] * (Vectors.validated(self.queries, None, "queries").terms + 100)
+
+    def check(self, matrix: Matrix) -> Finding:
+        sides = (self.queries, self.documents)
+        U, V = (Vectors.validated(side, None, "trained vectors").unit().dense for side in sides)
+        require((len(U), len(V)) == matrix.shape and U.shape[1] == V.shape[1], "trained vectors have the wrong shape")
+        lowest, highest = 1.0, -1.0
+        for rows in tiles(np.full(len(U), len(V))):
+            scores, signs = U[rows] @ V.T, matrix.signs(rows)
+            lowest = float(scores.min(where=signs > 0, initial=lowest))
+            highest = float(scores.max(where=signs < 0, initial=highest))
+        error = cosine_error(U.shape[1])
+        p, q = Fraction(lowest) - Fraction(error), Fraction(highest) + Fraction(error)
+        at_zero = Bound("trained_at_zero", "lower", max(round_down(min(p, -q)), 0.0), self.kind, 3 * error)
+        at_best = Bound("trained_at_best", "lower", max(round_down((p - q) / 2), 0.0), self.kind, 3 * error)
+        return Finding(self, (at_zero, at_best))

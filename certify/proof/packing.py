@@ -1,0 +1,148 @@
+"""Vectors that must lie far apart need room: upper bounds on the margin in a given dimension.
+
+Each witness lists dimensions d and margins m. Its inequality holds for every margin that dimension d allows, and
+only gets harder to meet as the margin grows. The check is that m meets it at best with equality, in exact arithmetic.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from itertools import combinations
+from typing import ClassVar
+
+import numpy as np
+
+from certify.proof.arrays import Floats, Indices, floats, indices, require
+from certify.proof.matrix import FREE, Matrix
+from certify.proof.rounding import sqrt_up
+from certify.proof.witness import SPARSE_STEP, Bound, Finding
+
+MOST_DIMENSIONS = 256  # none of these bounds says anything beyond, for a matrix that can be written down
+TERMS = 160  # of the series for a cap: within 1e-15 up to m = 0.9
+PI_ABOVE = Fraction(math.nextafter(math.pi, 4))
+LARGEST_SET = 13  # the union of two larger ones has more patterns than a matrix may have rows
+EXACT_WORK = 3e9  # for one dimension, at the worst
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Theorem 1.3 of the paper. If the rows and their negations are M different sign vectors,
+
+        M <= (1 + 1 / m)^d.
+
+    Proof. Two of them differ on some document, so their unit vectors are at least 2 m apart. Balls of radius m
+    around them are disjoint, and lie in the ball of radius 1 + m. With `transposed`, the columns are counted.
+    """
+
+    kind: ClassVar[str] = "volume"
+
+    transposed: bool
+    dims: Indices
+    margins: Floats
+
+    def work(self, matrix: Matrix) -> float:
+        return EXACT_WORK * np.size(self.dims)
+
+    def check(self, matrix: Matrix) -> Finding:
+        count = 2 * _distinct_rows(matrix.oriented(self.transposed))
+        return Finding(self, _bounds(self, lambda dim, margin: self.is_full(count, dim, margin)))
+
+    @staticmethod
+    def is_full(count: int, dim: int, margin: Fraction) -> bool:
+        return count >= (1 + 1 / margin) ** dim
+
+
+@dataclass(frozen=True, eq=False)
+class Caps(Volume):
+    """The same M vectors are the centres of disjoint caps of angle asin m on the sphere. For d >= 2,
+
+        M * integral of sin^(d-2) over [0, asin m]  <=  integral of sin^(d-2) over [0, pi].
+
+    The left integral is the sum over k of C(2k, k) 4^-k m^(d-1+2k) / (d-1+2k), so every partial sum is below it.
+    The right one is Wallis's: 2 or pi, times a rational.
+    """
+
+    kind: ClassVar[str] = "caps"
+
+    @staticmethod
+    def is_full(count: int, dim: int, margin: Fraction) -> bool:
+        require(dim >= 2, "caps need a dimension from 2")
+        sphere = (2 if dim % 2 else PI_ABOVE) * math.prod(Fraction(k - 1, k) for k in range(dim - 2, 1, -2))
+        needed, total, term = sphere / (count * margin ** (dim - 1)), Fraction(0), Fraction(1)
+        for k in range(TERMS):
+            total += term / (dim - 1 + 2 * k)
+            if total >= needed:
+                return True
+            term *= margin**2 * Fraction(2 * k + 1, 2 * k + 2)
+        return False
+
+
+@dataclass(frozen=True, eq=False)
+class ShatteredPacking:
+    """Theorems 1.5 and F.1, sharpened. Take F >= 2 sets of s documents. Each has at least h members outside any
+    other, and on the union of any two the queries show every sign pattern or its negation. Then
+
+        2 F <= (1 + sqrt(s) / (m h))^d.
+
+    Proof. Some choice of signs gives each set a sum y of its documents with |y| <= sqrt s, as that is the root mean
+    square. Any two of the 2 F vectors +-y differ by sum x_i V_i with |x|_1 >= 2 h, on a union. Some query or its
+    negation has the signs of x there, so they are at least 2 h m apart. Now pack balls of radius h m.
+
+    With `transposed`, queries and documents change places.
+    """
+
+    kind: ClassVar[str] = "shattered_packing"
+
+    transposed: bool
+    sets: Indices
+    dims: Indices
+    margins: Floats
+
+    def work(self, matrix: Matrix) -> float:
+        sets = self._sets(matrix.oriented(self.transposed))
+        each = 1e7 + SPARSE_STEP * float(sets.shape[1]) * matrix.oriented(self.transposed).shape[0]
+        return float(len(sets) ** 2 * each + EXACT_WORK * np.size(self.dims))
+
+    def check(self, matrix: Matrix) -> Finding:
+        matrix = matrix.oriented(self.transposed)
+        sets = self._sets(matrix)
+        apart = size = sets.shape[1]
+        for first, second in combinations(sets, 2):
+            signs = matrix.transposed.signs(np.union1d(first, second))
+            signs = signs[:, (signs != FREE).all(axis=0)]
+            codes = (1 << np.arange(len(signs))) @ (signs != signs[0])
+            require(np.unique(codes).size == 2 ** (len(signs) - 1), "the union of two sets is not shattered")
+            apart = min(apart, len(signs) - size)
+        require(apart >= 1, "a packing holds one set twice")
+        reach = Fraction(sqrt_up(Fraction(size))) / apart
+        return Finding(self, _bounds(self, lambda dim, margin: 2 * len(sets) >= (1 + reach / margin) ** dim))
+
+    def _sets(self, matrix: Matrix) -> Indices:
+        sets = indices(self.sets, (None, None), "the packing's sets", below=matrix.shape[1])
+        require(len(sets) >= 2 and 1 <= sets.shape[1] <= LARGEST_SET, "a packing needs two sets, and small ones")
+        require((np.diff(sets, axis=1) > 0).all(), "the members of a packing's set must increase")
+        return sets
+
+
+def _bounds(witness: Volume | ShatteredPacking, is_full: Callable[[int, Fraction], bool]) -> tuple[Bound, ...]:
+    dims = indices(witness.dims, (None,), "dimensions", below=MOST_DIMENSIONS + 1, distinct=True)
+    margins = floats(witness.margins, dims.shape, "margins")
+    require(dims.size and dims.min() >= 1 and ((margins > 0) & (margins <= 1)).all(), "a packing bound is out of range")
+    bounds = []
+    for dim, margin in zip(dims.tolist(), margins.tolist(), strict=True):
+        require(is_full(dim, Fraction(margin)), f"dimension {dim} may have room for a margin above {margin}")
+        bounds.append(Bound("margin_in_dimension", "upper", margin, witness.kind, dim=dim))
+    return tuple(bounds)
+
+
+def _distinct_rows(matrix: Matrix) -> int:
+    """Counts a row and its complement once, by the sparser of the two, or on a tie the one with column 0."""
+    require(matrix.free == 0, "a packing bound needs a matrix without free pairs")
+    positives, size, seen = matrix.positives, matrix.shape[1], set()
+    for ones in np.split(positives.indices.astype(np.int64), positives.indptr[1:-1]):
+        negated = 2 * len(ones) > size or (2 * len(ones) == size and ones[0] != 0)
+        seen.add(
+            (np.setdiff1d(np.arange(size, dtype=np.int64), ones, assume_unique=True) if negated else ones).tobytes()
+        )
+    return len(seen)

@@ -1,0 +1,61 @@
+"""A trainer's state in a file. It proves nothing: what comes of it is checked like any proposal."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.proof.archive import DAMAGE, open_archive, write_archive
+from certify.proof.matrix import Matrix
+from certify.questions.options import Options
+from certify.solvers import machine
+
+if TYPE_CHECKING:
+    from certify.gpu.state import State, Trainer
+
+FORMAT_VERSION = 1
+
+
+class Checkpoint:
+    def __init__(self, path: Path, matrix: Matrix, options: Options, resume: bool) -> None:
+        self.path, self.resumptions = path, 0
+        self._run = {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
+        self._stored: State | None = self._read() if resume else None
+
+    def save(self, trainer: "Trainer") -> None:
+        manifest = {"format_version": FORMAT_VERSION, "run": self._run, "resumptions": self.resumptions}
+        write_archive(self.path, {"checkpoint.json": manifest} | trainer.state())
+
+    def restore(self, trainer: "Trainer") -> None:
+        """Only the first trainer of a job takes over the stored state."""
+        stored, self._stored = self._stored, None
+        try:
+            if stored is not None:
+                trainer.restore(stored)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self.path}: the checkpoint is damaged: {error}") from error
+
+    def _read(self) -> "State":
+        try:
+            with open_archive(self.path) as archive:
+                if archive.unpacked_size > machine.memory():
+                    raise InputError(f"{self.path}: it unpacks to more than the memory holds")
+                self._accept(archive.json("checkpoint.json"))
+                state = {name[:-4]: archive.array(name[:-4]) for name in sorted(archive.unread)}
+                if not all(array.dtype.kind in "if" and np.isfinite(array).all() for array in state.values()):
+                    raise ValueError("an array holds something other than finite numbers")
+                return state
+        except FileNotFoundError as error:
+            raise InputError(f"{self.path}: there is no checkpoint to resume from") from error
+        except DAMAGE as error:
+            raise InputError(f"{self.path}: not a checkpoint, or a damaged one: {error}") from error
+
+    def _accept(self, manifest: Any) -> None:
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise InputError(f"{self.path}: this release does not know its format; upgrade certify")
+        for key, ours in self._run.items():
+            if (theirs := manifest["run"][key]) != ours:
+                other = "another matrix" if key == "matrix" else f"a run with {key} {theirs!r}, not {ours!r}"
+                raise InputError(f"{self.path}: the checkpoint is of {other}")
+        self.resumptions = abs(int(manifest["resumptions"])) + 1

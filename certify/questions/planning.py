@@ -1,0 +1,78 @@
+"""For corpora too large to write down: what the theorems say of all k-subsets. Formulas, not certificates."""
+
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from numbers import Real
+from typing import Any
+
+from certify.errors import InputError
+from certify.solvers import formulas
+from certify.solvers.constructions import subsets_margin
+
+MOST_DOCUMENTS, MOST_RELEVANT = 10**30, 10**9
+SMALLEST_MARGIN = 1e-300
+
+Formula = Callable[[int, int, float], int | None]
+NECESSARY: dict[str, Formula] = {
+    "Theorem 1.1": lambda n, k, _: formulas.sign_rank(n, k),
+    "Theorem 1.3": formulas.volume,
+    "Theorem 1.3, with spherical caps": formulas.caps,
+    "Theorem 1.5": formulas.shattering,
+    "Theorem F.1, sharpened": formulas.shattered_packing,
+}
+SUFFICIENT: dict[str, Formula] = {
+    "Theorem 1.1, on the trigonometric curve": formulas.curve,
+    "Theorem 1.4, through Gordon's inequality": formulas.projection,
+    "Theorem 1.6": formulas.khatri_rao,
+    "Appendix D.2": formulas.simplex,
+}
+
+
+@dataclass(frozen=True)
+class Figure:
+    value: float
+    theorem: str
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`necessary` and `sufficient` hold dimensions for `margin`, tightest first, or none if it is out of reach."""
+
+    documents: int
+    relevant: int
+    best_margin: Figure
+    sign_rank: Figure
+    margin: float
+    necessary: tuple[Figure, ...]
+    sufficient: tuple[Figure, ...]
+
+    def summary(self) -> dict[str, Any]:
+        parts = {key: list(value) if type(value) is tuple else value for key, value in asdict(self).items()}
+        return {"plan": {"basis": "formula", "certified": False, "threshold": "zero"} | parts}
+
+
+def plan(documents: float, relevant: float, margin: float | None = None) -> Plan:
+    """For a query on every set of `relevant` documents. Without `margin`, the dimensions are for half the best one."""
+    n = _whole(documents, 2, MOST_DOCUMENTS, "the documents")
+    given = _whole(relevant, 1, min(n - 1, MOST_RELEVANT), "the relevant documents")
+    k = min(given, n - given)
+    best = subsets_margin(n, k)[0]
+    if margin is not None and not (isinstance(margin, Real) and SMALLEST_MARGIN <= float(margin) <= 1):
+        raise InputError(f"the margin must be from {SMALLEST_MARGIN} to 1, not {margin!r}")
+    wanted = best / 2 if margin is None else float(margin)
+
+    def figures(table: dict[str, Formula], sign: int) -> tuple[Figure, ...]:
+        found = (
+            Figure(dim, name) for name, formula in table.items() if wanted <= best and (dim := formula(n, k, wanted))
+        )
+        return tuple(sorted(found, key=lambda figure: sign * figure.value))
+
+    exact = Figure(best, "Corollary 1 and appendix D.2"), Figure(formulas.sign_rank(n, k), "Theorem 1.1")
+    return Plan(n, given, *exact, wanted, figures(NECESSARY, -1), figures(SUFFICIENT, 1))
+
+
+def _whole(value: Any, least: int, most: int, name: str) -> int:
+    is_number = isinstance(value, Real) and not isinstance(value, bool)
+    if not (is_number and least <= value <= max(most, float(most)) and value % 1 == 0):
+        raise InputError(f"{name} must be a whole number from {least} to {most:.12g}, not {value!r}")
+    return int(value)

@@ -1,0 +1,31 @@
+"""A plan as a few sentences and one table."""
+
+from certify.questions.planning import Plan
+from certify.report.numbers import at_least, at_most
+from certify.report.text import table, wrapped
+
+
+def describe_plan(plan: Plan) -> str:
+    best, rank, margin = plan.best_margin, int(plan.sign_rank.value), f"{plan.margin:.5g}"
+    parts = [
+        f"For a query on every set of {plan.relevant:,} among {plan.documents:,} documents, at threshold zero."
+        " These figures are formulas, not certificates.",
+        f"The best margin in any dimension is {at_least(best.value)} to {at_most(best.value)}. Some positive"
+        f" margin takes dimension {rank:,}, and top-k ranking alone can take one fewer.",
+    ]
+    if plan.necessary:
+        share = plan.margin / best.value
+        parts.append(
+            f"A margin of {margin}, {100 * share:.3g}% of the best, needs dimension {plan.necessary[0].value:,}"
+            f" at least, and dimension {plan.sufficient[0].value:,} is enough for it."
+        )
+    else:
+        parts.append(f"A margin of {margin} is out of reach in every dimension.")
+    rows = [
+        ("", "at least", "at most", "formula"),
+        ("best margin", at_least(best.value), at_most(best.value), best.theorem),
+        ("sign rank", f"{rank:,}", f"{rank:,}", plan.sign_rank.theorem),
+        *((f"dimension for {margin}", f"{figure.value:,}", "", figure.theorem) for figure in plan.necessary),
+        *((f"dimension for {margin}", "", f"{figure.value:,}", figure.theorem) for figure in plan.sufficient),
+    ]
+    return "\n\n".join([*map(wrapped, parts), table(rows)])

@@ -1,0 +1,132 @@
+"""The paper's two recipes: full-batch Adam on the sigmoid loss or on InfoNCE, with a trained temperature.
+
+The loss takes the vectors as they are, and they are renormalised after each step. Both gradients are the same
+two products of a tile of slopes, so autograd is not needed and memory stays that of the vectors.
+"""
+
+import math
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from certify.gpu.pairs import Pairs, Tile
+from certify.gpu.state import Array, State, tensor_of
+
+RATE, LAST_RATE = 1e-2, 1e-4
+WARM_UP, FIRST_SHARE = 0.05, 0.1  # of the steps, and of the rate
+DECAYS, EPSILON = (0.9, 0.999), 1e-8  # Adam's usual ones
+# The margin is measured this many times, and the best vectors are kept.
+MEASUREMENTS = 100
+# Slopes below exp(LOWEST) vanish beside EPSILON, and would make slow subnormal numbers.
+LOWEST = -40.0
+
+
+def _sigmoid_slopes(tile: Tile) -> None:
+    """Of sum log(1 + exp(-S z)), in the logits z."""
+    own = tile.flat.index_select(1, tile.positives).neg_().clamp_(min=LOWEST).sigmoid_().neg_()
+    tile.flat.clamp_(min=LOWEST).sigmoid_().index_copy_(1, tile.positives, own)
+
+
+def _infonce_slopes(tile: Tile) -> None:
+    """Of the sum over positives of -log softmax(z), where the softmax runs over a query's documents."""
+    z = tile.scores
+    rows = tile.positives // z.shape[2]
+    counts = z.new_zeros(z.shape[1]).index_add_(0, rows, z.new_ones(len(rows)))
+    z.sub_(z.amax(dim=2, keepdim=True)).clamp_(min=LOWEST).exp_()
+    z.mul_(counts[:, None] / z.sum(dim=2, keepdim=True))
+    tile.flat[:, tile.positives] -= 1
+
+
+@dataclass(frozen=True)
+class Loss:
+    slopes: Callable[[Tile], None]  # in place of the logits
+    first: float  # the trained number t
+    power: int  # the logits are the scores times t^power
+    range: tuple[float, float]
+    mean: bool  # over the positives, or else a sum
+
+
+LOSSES = {
+    "sigmoid": Loss(_sigmoid_slopes, 1.0, 1, (1e-4, math.inf), mean=False),
+    "infonce": Loss(_infonce_slopes, 0.1, -1, (1e-4, 1e2), mean=True),
+}
+
+
+def gradients(pairs: Pairs, loss: Loss, vectors: Tensor, t: Tensor) -> tuple[Tensor, Tensor]:
+    """Of the loss, in the vectors and in t."""
+    queries, documents = vectors[None, : pairs.count], vectors[None, pairs.count :]
+    pulls, scale = torch.zeros_like(vectors), t**loss.power
+    for tile in pairs.scored(queries, scale * documents):
+        loss.slopes(tile)
+        torch.mm(tile.scores[0], documents[0], out=pulls[tile.rows])
+        pulls[pairs.count :].addmm_(tile.scores[0].T, queries[0, tile.rows])
+    pulls *= scale / max(pairs.positives.nnz, 1) if loss.mean else scale
+    return pulls, loss.power * torch.vdot(pulls[pairs.count :].flatten(), documents.flatten()) / t
+
+
+def learning_rate(step: int, steps: int) -> float:
+    """A linear warm-up, and then half a cosine."""
+    warm = max(1, round(WARM_UP * steps))
+    if step < warm:
+        return RATE * (FIRST_SHARE + (1 - FIRST_SHARE) * step / warm)
+    return LAST_RATE + (RATE - LAST_RATE) * (1 + math.cos(math.pi * (step - warm) / max(steps - warm, 1))) / 2
+
+
+class Recipe:
+    def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:
+        self.pairs, self.loss, self.steps, self.step = pairs, loss, steps, 0
+        unit = start / np.linalg.norm(start, axis=1, keepdims=True)
+        # All that is trained stands in one flat tensor, with t last, above Adam's two moments.
+        self._adam = tensor_of(np.outer([1, 0, 0], np.append(unit, loss.first)), pairs.device)
+        self.vectors, self.t = self._adam[0, :-1].view(start.shape), self._adam[0, -1]
+        self.best, self.margin = self.vectors.clone(), -math.inf
+
+    @property
+    def status(self) -> str:
+        margin = f", margin {self.margin:.6f} at the best threshold" * (self.margin > 0)
+        return f"step {self.step:,} of {self.steps:,}{margin}"
+
+    @property
+    def converged(self) -> bool:
+        return self.step >= self.steps
+
+    def run(self) -> Iterator[None]:
+        values, mean, square = self._adam
+        while self.step < self.steps:
+            parts = self.pairs.within_memory(lambda: gradients(self.pairs, self.loss, self.vectors, self.t))
+            gradient, rate = torch.cat([part.flatten() for part in parts]), learning_rate(self.step, self.steps)
+            self.step += 1
+            mean.lerp_(gradient, 1 - DECAYS[0])
+            square.lerp_(gradient.square_(), 1 - DECAYS[1])
+            first, second = (1 - decay**self.step for decay in DECAYS)
+            values.addcdiv_(mean, square.div(second).sqrt_().add_(EPSILON), value=-rate / first)
+            self.vectors /= torch.linalg.vector_norm(self.vectors, dim=1, keepdim=True).clamp_(min=1e-12)
+            self.t.clamp_(*self.loss.range)
+            if self.step % max(1, self.steps // MEASUREMENTS) == 0:
+                self._measure()
+            yield
+
+    def result(self) -> Array:
+        self._measure()
+        return self.best.cpu().numpy()
+
+    def state(self) -> State:
+        arrays = {"adam": self._adam, "best": self.best}
+        return {name: array.cpu().numpy() for name, array in arrays.items()} | {"step": np.array(self.step)}
+
+    def restore(self, state: State) -> None:
+        for name, own in (("adam", self._adam), ("best", self.best)):
+            own.copy_(tensor_of(state[name].reshape(own.shape), own.device))
+        self.step = max(int(state["step"]), 0)
+        self.margin = self._half_gap(self.best)
+
+    def _measure(self) -> None:
+        if (margin := self._half_gap(self.vectors)) > self.margin:
+            self.best, self.margin = self.vectors.clone(), margin
+
+    def _half_gap(self, vectors: Tensor) -> float:
+        lowest, highest = self.pairs.within_memory(lambda: self.pairs.extremes(vectors[None]))
+        return float(lowest - highest) / 2

@@ -1,0 +1,105 @@
+"""Embeddings that theorems promise for sparse rows. A row of mostly positives counts as its complement."""
+
+import math
+
+import numpy as np
+
+from certify.solvers.arrays import Floats, Mask, Signs, Sparse
+from certify.solvers.margin.proposal import Factors
+from certify.solvers.simplex import simplex
+
+# Draws of the Khatri-Rao lift. Each keeps the theorem's promise with probability at least 1/2.
+DRAWS = 12
+# Operations for all of them together.
+MOST_WORK = 3e9
+
+
+def sparsity(positives: Sparse) -> int:
+    """The most entries of its rarer sign in any row, and at least 1."""
+    ones = np.diff(positives.indptr)
+    return max(int(np.minimum(ones, positives.shape[1] - ones).max()), 1)
+
+
+def subsets_margin(n: int, k: int) -> tuple[float, float]:
+    """The best margin for all k-subsets of n, k <= n / 2, and the simplex's share of a vector's squared length."""
+    R = math.sqrt((n - 1) * k * (n - k))
+    return n / (2 * R + n - 2 * k), 2 * R / (2 * R + n - 2 * k)
+
+
+def biased_simplex(S: Signs) -> Factors:
+    """Appendix D.2 in its optimal form: the corners of a simplex, and a bias coordinate unless every row is balanced.
+
+    The documents' coordinates are orthogonal, so the query whose scores are exactly its row is one product away.
+    """
+    size, excess = S.shape[1], np.abs(S.sum(axis=1, dtype=np.int64))
+    if size == 1:
+        return Factors(S.astype(np.float64), np.ones((1, 1)))
+    documents = simplex(size).toarray()
+    if excess.any():
+        _, share = subsets_margin(size, max((size - int(excess[excess > 0].min())) // 2, 1 if size > 2 else 0))
+        share = share or 0.5
+        documents = np.hstack([math.sqrt(share) * documents, np.full((size, 1), math.sqrt(1 - share))])
+    return Factors(S @ documents / np.einsum("ij,ij->j", documents, documents), documents)
+
+
+def khatri_rao_order(dim: int) -> int:
+    """The largest r whose symmetric r x r matrices fit in `dim` coordinates."""
+    return (math.isqrt(8 * dim + 1) - 1) // 2
+
+
+def khatri_rao(S: Signs, r: int, rng: np.random.Generator) -> Factors:
+    """Theorem 1.6: documents a a' for random unit a in dimension r > k, and queries that project on their positives' a.
+
+    A positive then scores 1, and a negative at most 1 - Delta. The trace of each matrix is taken out and serves as the
+    bias coordinate, which saves the theorem's last dimension and widens its margin.
+    """
+    majority = np.where(S.sum(axis=1, dtype=np.int64) > 0, -1, 1)[:, None]
+    ones = S * majority > 0
+    draws = max(1, min(DRAWS, int(MOST_WORK / (S.size * r * r + 1e3 * len(S) * r))))
+    highest, queries, documents = min((_lifted(ones, r, rng) for _ in range(draws)), key=lambda draw: draw[0])
+
+    weights, axis = ones.sum(axis=1, keepdims=True), _coordinates(np.eye(r)[None]) / math.sqrt(r)
+    k, length = max(int(weights.max()), 1), math.sqrt(1 - 1 / r)
+    thresholds = (1 + highest) / 2 - weights / r
+    reach = math.sqrt(k * (1 - k / r)) * length
+    share = reach / (reach + float(np.abs(thresholds).max()) + 1e-9)
+    queries = (queries - weights / math.sqrt(r) * axis) * length / math.sqrt(share)
+    documents = (documents - axis / math.sqrt(r)) / length * math.sqrt(share)
+    bias = math.sqrt(1 - share)
+    return Factors(majority * (queries - thresholds / bias * axis), documents + bias * axis)
+
+
+def gaussian(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats:
+    """Corollary 4: random directions for the documents, with the bias coordinate that suits k orthogonal positives."""
+    directions = rng.normal(size=(positives.shape[1], dim - 1))
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    return np.hstack([directions, np.full((len(directions), 1), (2 * math.sqrt(sparsity(positives))) ** -0.5)])
+
+
+def projected(factors: Factors, dim: int, rng: np.random.Generator) -> Factors:
+    """Theorem 1.4: both sides through one Gaussian map."""
+    dense = rng.normal(size=(factors.rows.shape[1], dim))
+    rows, columns = factors.rows @ dense, factors.columns @ dense
+    if factors.sparse_rows is not None and factors.sparse_columns is not None:
+        sparse = rng.normal(size=(factors.sparse_rows.shape[1], dim))
+        rows, columns = rows + factors.sparse_rows @ sparse, columns + factors.sparse_columns @ sparse
+    return Factors(rows, columns)
+
+
+def _lifted(ones: Mask, r: int, rng: np.random.Generator) -> tuple[float, Floats, Floats]:
+    """The highest score of a negative, the projectors, and the matrices a a'."""
+    a = rng.normal(size=(ones.shape[1], r))
+    a /= np.linalg.norm(a, axis=1, keepdims=True)
+    documents, weights = _coordinates(a[:, :, None] * a[:, None, :]), ones.sum(axis=1)
+    queries = np.zeros((len(ones), documents.shape[1]))
+    for weight in np.unique(weights[weights > 0]):
+        rows = np.flatnonzero(weights == weight)
+        bases = np.linalg.qr(a[np.nonzero(ones[rows])[1].reshape(-1, weight)].mT)[0]
+        queries[rows] = _coordinates(bases @ bases.mT)
+    return float((queries @ documents.T).max(where=~ones, initial=0.0)), queries, documents
+
+
+def _coordinates(symmetric: Floats) -> Floats:
+    """The upper triangles, scaled so that dot products stay."""
+    i, j = np.triu_indices(symmetric.shape[1])
+    return np.asarray(symmetric[:, i, j] * np.where(i == j, 1, math.sqrt(2)))

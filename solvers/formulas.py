@@ -1,0 +1,121 @@
+"""What the paper's theorems say of all k-subsets of n documents, in forms that hold at every size. Here k <= n / 2.
+
+Counts are kept as logarithms. A dimension is rounded the safe way, but no rounding error is accounted for.
+"""
+
+import math
+from collections.abc import Callable
+
+import numpy as np
+from scipy.special import betaln, logsumexp
+
+from certify.solvers.constructions import subsets_margin
+
+CARE = 1e-9  # a relative allowance for floats
+GRID = 60  # values of each parameter of the packing bound
+MOST_TERMS = 500
+
+
+def sign_rank(n: int, k: int) -> int:
+    """Theorem 1.1."""
+    return min(2 * k + 1, n - 1)
+
+
+def volume(n: int, k: int, margin: float) -> int:
+    """Theorem 1.3, on the queries and their negations."""
+    return _at_least(_log_queries(n, k) / math.log1p(1 / margin))
+
+
+def caps(n: int, k: int, margin: float) -> int:
+    """The same count on the sphere, where a cap takes a share of at least m^(d-1) / ((d-1) B((d-1)/2, 1/2))."""
+
+    def has_room(d: int) -> bool:
+        share = (d - 1) * math.log(margin) - math.log(d - 1) - betaln((d - 1) / 2, 0.5)
+        return bool(_log_queries(n, k) * (1 - CARE) + share <= 0)
+
+    return 1 if n == 2 else _least(2, has_room) or 2
+
+
+def shattering(n: int, k: int, margin: float) -> int | None:
+    """Theorem 1.5, with the constant 1/4."""
+    return _at_least(k * math.log(n / k) / 4 / math.log1p(2 / (margin * math.sqrt(k)))) if n >= 3 * k else None
+
+
+def shattered_packing(n: int, k: int, margin: float) -> int | None:
+    """Theorem F.1, sharpened: 2 F <= (1 + sqrt s / (m h))^d, for F s-sets that differ in h members."""
+    s = min(k, (n - k) // 2)
+    if s < 1:
+        return None
+    needed = []
+    for h in {max(1, min(s, round(s * share))) for share in np.linspace(0, 1, GRID + 1).tolist()}:
+        if (log_family := _log_binomial(n, s) - _log_ball(n, s, h)) > CARE:
+            needed.append((math.log(2) + log_family) / math.log1p(math.sqrt(s) / (margin * h)))
+    return _at_least(max(needed)) if needed else None
+
+
+def projection(n: int, k: int, margin: float) -> int | None:
+    """Theorem 1.4, through Gordon's inequality."""
+    best = subsets_margin(n, k)[0]
+    if (loss := 1 - margin / best) < CARE:
+        return None
+    root = (math.sqrt(2 * math.log(2 * n)) / best + (1 - loss) * math.sqrt(2 * math.log(n))) / loss
+    return math.ceil((0.5 + root**2) * (1 + CARE))
+
+
+def khatri_rao_margin(n: int, k: int, r: int) -> float:
+    """Theorem 1.6, in dimension r (r + 1) / 2 + 1."""
+    log_negatives = _log_binomial(n, k) + math.log(n - k)
+    delta = min(math.exp(2 * (betaln(k / 2, (r - k) / 2) - math.log(2) - log_negatives) / (r - k)), 1.0)
+    return delta / (2 * math.sqrt(k) + 2 - delta)
+
+
+def khatri_rao(n: int, k: int, margin: float) -> int | None:
+    r = _least(k + 2, lambda r: khatri_rao_margin(n, k, r) >= margin * (1 + CARE)) if k >= 2 else None
+    return r and r * (r + 1) // 2 + 1
+
+
+def curve(n: int, k: int, margin: float) -> int | None:
+    """The trigonometric curve of Theorem 1.1, whose margin is at least the product of sin^2((2j - 1) pi / 2n)."""
+    if n < 4 * k or k > 2000:  # each factor is below 1/2, so the product has left the floats by then
+        return None
+    reached = 2 * sum(math.log(math.sin((2 * j - 1) * math.pi / (2 * n))) for j in range(1, k + 1))
+    return 2 * k + 1 if reached >= math.log(margin) + CARE else None
+
+
+def simplex(n: int, k: int, margin: float) -> int:
+    """Appendix D.2 reaches the best margin itself."""
+    return n - (n == 2 * k)
+
+
+def _log_binomial(n: int, k: int) -> float:
+    return float(-math.log(n + 1) - betaln(float(k + 1), float(n - k + 1))) if 0 < k < n else 0.0
+
+
+def _log_queries(n: int, k: int) -> float:
+    return _log_binomial(n, k) + math.log(2) * (n != 2 * k)
+
+
+def _log_ball(n: int, s: int, h: int) -> float:
+    """At least the log of the number of s-sets that have fewer than h members outside a given one."""
+    largest = min(h - 1, (s * (n - s) + n + 1) // (n + 2))  # the terms grow up to this one
+    counted = range(h) if h <= MOST_TERMS else [largest]
+    return float(logsumexp([_log_binomial(s, i) + _log_binomial(n - s, i) for i in counted])) + math.log(
+        h / len(counted)
+    )
+
+
+def _at_least(dimension: float) -> int:
+    return max(1, math.ceil(dimension * (1 - CARE)))
+
+
+def _least(first: int, suffices: Callable[[int], bool]) -> int | None:
+    """For a condition that stays true once it is true."""
+    low, high = first - 1, first
+    while not suffices(high):
+        low, high = high, 2 * high
+        if high > 1e30:
+            return None
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (low, middle) if suffices(middle) else (middle, high)
+    return high

@@ -1,0 +1,70 @@
+"""Vectors from which to train: queries, then documents."""
+
+import numpy as np
+
+from certify.solvers.arrays import Floats, Sparse
+from certify.solvers.codes import spherical_codes
+
+BIAS = 0.7  # beside a unit vector: puts most scores below zero
+JITTER = 0.03  # breaks symmetries, and fills coordinates that a start leaves empty
+# A code suits n documents in dimension d if its points are within these multiples of n, and its dimension this near d.
+CODE_SIZES, CODE_DIMENSIONS = (0.8, 3.0), (-9, 4)
+REPELLING_STEPS = 25
+
+
+def random(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats:
+    return around(positives, rng.normal(size=(positives.shape[1], max(dim - 1, 1))), dim, rng)
+
+
+def around(positives: Sparse, points: Floats, dim: int, rng: np.random.Generator) -> Floats:
+    """Documents at these points, each query near the sum of its positives, and a bias coordinate in front."""
+    documents = widened(points, max(dim - 1, 1), rng)
+    queries = widened(positives @ documents, documents.shape[1], rng)
+    bias = np.repeat([-BIAS, BIAS], positives.shape)[:, None]
+    return np.hstack([bias, np.vstack([queries, documents])])[:, -dim:]
+
+
+def widened(vectors: Floats, dim: int, rng: np.random.Generator) -> Floats:
+    """Unit vectors close to these, in `dim` coordinates. If there are more, the principal ones stay."""
+    vectors = _principal(_unit(vectors), dim)
+    noise = rng.normal(size=(len(vectors), dim)) * JITTER / np.sqrt(dim)
+    return _unit(np.pad(_unit(vectors), ((0, 0), (0, dim - vectors.shape[1]))) + noise)
+
+
+def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Floats]:
+    """Starts with the shorter side on a spherical code: first those that stay farthest apart when fitted to it."""
+    if positives.shape[0] < positives.shape[1]:
+        return [np.roll(start, positives.shape[0], axis=0) for start in from_codes(positives.T.tocsr(), dim, rng)]
+    size = positives.shape[1]
+    fitted = [
+        _fitted(code, size, dim - 1, rng)
+        for code in (spherical_codes() if 2 < dim <= size else ())
+        if CODE_SIZES[0] <= len(code) / size <= CODE_SIZES[1]
+        and CODE_DIMENSIONS[0] <= code.shape[1] - dim <= CODE_DIMENSIONS[1]
+    ]
+    return [around(positives, points, dim, rng) for points in sorted(fitted, key=_crowding)]
+
+
+def _fitted(code: Floats, size: int, dim: int, rng: np.random.Generator) -> Floats:
+    """Drops the points that stand out most from the best `dim` coordinates, or adds random ones."""
+    while len(code) > size:
+        inside = np.linalg.norm(_principal(code, min(dim, code.shape[1] - 1)), axis=1)
+        code = code[np.argsort(-inside.round(9), kind="stable")[: max(size, int(0.9 * len(code)))]]
+    points = widened(code, dim, rng)
+    return np.vstack([points, _unit(rng.normal(size=(size - len(code), dim)))])
+
+
+def _crowding(points: Floats) -> float:
+    """A soft maximum of the cosines, after the points have repelled each other for a while."""
+    for _ in range(REPELLING_STEPS):
+        weights = np.exp(20 * (points @ points.T - 3 * np.eye(len(points))))
+        points = _unit(points - 0.15 * weights @ points / weights.sum(axis=1, keepdims=True))
+    return float(weights.sum())
+
+
+def _principal(vectors: Floats, dim: int) -> Floats:
+    return vectors if vectors.shape[1] <= dim else vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -dim:]
+
+
+def _unit(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))

@@ -1,0 +1,134 @@
+"""The margin against the dimension: limits, curves, targets, and plans by formula."""
+
+import math
+
+import numpy as np
+import pytest
+from helpers import holds, subsets_margin
+
+import certify
+from certify import InputError, generate
+from certify.questions import training
+from certify.questions.api import curve
+from certify.questions.planning import plan
+from certify.solvers import formulas
+
+PAIRS = generate("subsets", 9, 2)
+
+
+@pytest.fixture
+def untrained(monkeypatch):
+    for name in ("by_search", "separate"):
+        monkeypatch.setattr(training, name, lambda *_, **__: None)
+
+
+@pytest.mark.parametrize(("dim", "caps", "volume", "source"), [(5, 0.224, 0.277, "caps"), (8, 0.437, 0.626, "dual")])
+def test_the_upper_end_is_the_least_limit_and_names_it(untrained, dim, caps, volume, source):
+    result = certify.embed(generate("subsets", 46, 2), dim, method="trigonometric").embedding
+    assert (result.limits["caps"], result.limits["volume"]) == pytest.approx((caps, volume), abs=1e-3)
+    assert result.margin.upper_source == source
+    assert result.margin.upper == pytest.approx(min(caps, subsets_margin(46, 2)), abs=1e-3)
+
+
+def test_a_shattered_packing_is_found_for_sparse_rows():
+    limits = certify.embed(generate("subsets", 24, 2), 5, method="trigonometric").embedding.limits
+    assert limits["shattered_packing"] == pytest.approx(math.sqrt(0.5) / (24 ** (1 / 5) - 1))
+
+
+def test_caps_are_tight_for_a_staircase_in_the_plane():
+    margin = certify.embed(generate("triangular", 8), 2).embedding.margin
+    assert margin.upper_source == "caps" and holds(margin, math.sin(math.pi / 16)) and margin.gap < 1e-3
+
+
+@pytest.mark.parametrize(("dim", "ranking", "words"), [(3, "impossible", "as well"), (4, "feasible", "is possible")])
+def test_an_impossible_verdict_speaks_of_ranking(cli, dim, ranking, words):
+    np.save("pairs.npy", PAIRS.toarray())
+    assert words in cli("embed", "pairs.npy", "--dim", dim).text
+    result = certify.verify(f"pairs.embed.d{dim}.cert.npz").embedding
+    assert (result.verdict, result.ranking) == ("impossible", ranking)
+
+
+def test_a_curve_is_one_certificate_with_a_picture(cli, tmp_path):
+    np.save("pairs.npy", PAIRS.toarray())
+    points = cli("curve", "pairs.npy", "--dims", "12,4,7-9", "--plot", "curve.svg", "--json").json["curve"]
+    assert [(point["dim"], point["verdict"]) for point in points[:2]] == [(4, "impossible"), (7, "feasible")]
+    lower = [point["margin"]["lower"] for point in points]
+    assert 0 == lower[0] < lower[1] < lower[2] < lower[3] == lower[4] == pytest.approx(subsets_margin(9, 2))
+    assert cli("verify", "pairs.curve.cert.npz", "--json").json["curve"] == points
+    assert "<svg" in (tmp_path / "curve.svg").read_text()
+
+
+def test_lower_ends_never_fall_though_a_dimension_finds_nothing(untrained):
+    points = curve(PAIRS).curve
+    lower = [point.margin.lower for point in points]
+    assert points[0].dim == 5 and lower[0] > 0 and lower == sorted(lower)
+    assert all(point.documents.shape == (9, point.dim) for point in points)
+
+
+def test_a_target_is_bracketed_from_both_sides():
+    certificate = curve(PAIRS, keep=0.5)
+    target, points = certificate.target, {point.dim: point.margin for point in certificate.curve}
+    assert (target.too_small, target.out_of_reach) == (4, False) and target.enough - 1 in points
+    assert points[target.enough - 1].lower < 0.5 * certificate.margin.upper <= points[target.enough].lower
+
+
+def test_caps_rule_out_a_dimension_above_the_sign_rank(untrained):
+    target = curve(generate("subsets", 46, 2), target_margin=0.25).target
+    assert (target.too_small, target.enough) == (5, 46)
+
+
+def test_a_target_above_the_best_margin_is_out_of_reach(cli):
+    np.save("pairs.npy", PAIRS.toarray())
+    assert "No dimension is enough for a margin of 0.5" in cli("curve", "pairs.npy", "--target-margin", 0.5).text
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        ("--dims", "8-5"),
+        ("--dims", "5,,6"),
+        ("--dims", "0"),
+        ("--dims", "1-999999999999"),
+        ("--keep", 1),
+        ("--target-margin", 0),
+        ("--keep", 0.5, "--target-margin", 0.1),
+        ("--plot", "curve.txt"),
+    ],
+)
+def test_a_bad_request_for_a_curve_is_refused_in_one_line(cli, options):
+    np.save("pairs.npy", PAIRS.toarray())
+    outcome = cli("curve", "pairs.npy", *options, "--quiet")
+    assert outcome.status == 2 and len(outcome.err.splitlines()) == 1
+
+
+def test_a_plan_names_its_theorems_and_is_no_certificate(cli):
+    found = cli("plan", "--documents", "1e6", "--relevant", 16, "--json").json["plan"]
+    necessary = {figure["theorem"]: figure["value"] for figure in found["necessary"]}
+    assert found["certified"] is False and found["margin"] == pytest.approx(subsets_margin(10**6, 16) / 2)
+    assert [necessary[f"Theorem {name}"] for name in ("1.1", "1.3", "1.5", "F.1, sharpened")] == [33, 65, 20, 50]
+    assert "formulas, not certificates" in cli("plan", "--documents", "1e9", "--relevant", 10).text
+
+
+@pytest.mark.parametrize(("n", "dim"), [(10**3, 1124), (10**4, 1473), (10**6, 2163), (10**9, 3199)])
+def test_gordons_dimension_for_half_the_margin_of_pairs(n, dim):
+    assert formulas.projection(n, 2, subsets_margin(n, 2) / 2) == pytest.approx(dim, abs=1)
+
+
+@pytest.mark.parametrize("n", [2, 3, 4, 7, 12, 100, 10**6, 10**18, 10**30])
+def test_no_plan_needs_more_than_is_enough(n):
+    for k in {k for k in (1, 2, 3, 50, 10**5, 10**9, n // 2, n - 1) if k < n and k <= 10**9}:
+        for share in (1, 0.9, 0.1, 1e-30):
+            found = plan(n, k, share * plan(n, k).best_margin.value)
+            assert found.sign_rank.value <= found.necessary[0].value <= found.sufficient[0].value <= n
+
+
+def test_a_plan_agrees_with_a_certificate():
+    certificate, found = certify.run(PAIRS), plan(9, 2, margin=0.5)
+    assert certificate.margin.lower <= found.best_margin.value <= certificate.margin.upper
+    assert found.sign_rank.value == certificate.sign_rank.lower and found.necessary == found.sufficient == ()
+
+
+@pytest.mark.parametrize("arguments", [(1, 1), (10, 10), (10.5, 2), (float("nan"), 2), (10, 0), (10, 2, 0), ("9", 2)])
+def test_a_bad_plan_is_refused(arguments):
+    with pytest.raises(InputError):
+        plan(*arguments)

@@ -1,0 +1,261 @@
+"""The trainers: gradients, the paper's recipes, starts, memory and checkpoints. The CUDA cases need only torch."""
+
+import math
+import shutil
+import signal
+from pathlib import Path
+
+import numpy as np
+import pytest
+import torch
+from helpers import Forgery
+
+import certify
+from certify import InputError, embed, generate
+from certify.gpu import annealing, devices, recipes
+from certify.gpu.pairs import Pairs
+from certify.questions import training
+
+PAIRS = generate("subsets", 10, 2)
+SIGNS = torch.tensor(2.0 * PAIRS.toarray() - 1)
+_CUDA = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
+on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=_CUDA)])
+
+
+def sigmoid_loss(scores, t):
+    return torch.nn.functional.softplus(-SIGNS * scores * t).sum()
+
+
+def infonce_loss(scores, temperature):
+    return -torch.log_softmax(scores / temperature, dim=1)[SIGNS > 0].mean()
+
+
+LOSSES = {"sigmoid": sigmoid_loss, "infonce": infonce_loss}
+
+
+def random_vectors(*shape):
+    return torch.nn.functional.normalize(torch.tensor(np.random.default_rng(0).normal(size=shape)), dim=-1)
+
+
+def tiled(device, room):
+    pairs = Pairs(PAIRS, torch.device(device))
+    pairs.room = room
+    return pairs
+
+
+def interrupt_at(words):
+    def progress(_stage, state):
+        if words in state:
+            signal.raise_signal(signal.SIGINT)
+
+    return progress
+
+
+@on_each_device
+@pytest.mark.parametrize("room", [75, 10**6])
+def test_an_annealing_step_follows_the_gradient_of_the_soft_maximum(device, room):
+    best = embed(PAIRS, 10).embedding
+    vectors = torch.tensor(np.vstack([best.queries, best.documents])) + 0.05 * random_vectors(2, 55, 10)
+    vectors = torch.nn.functional.normalize(vectors, dim=2).requires_grad_()
+    violations = -SIGNS * (vectors[:, :45] @ vectors[:, 45:].mT)
+    (torch.logsumexp(30 * violations, dim=(1, 2)) / 30).sum().backward()
+    shares = torch.softmax(30 * violations.flatten(1), dim=1).view_as(violations)
+    weights = torch.cat([shares.sum(dim=2) + annealing.FLOOR / 45, shares.sum(dim=1) + annealing.FLOOR / 10], dim=1)
+    expected = torch.nn.functional.normalize(vectors - annealing.STEP / 30 * vectors.grad / weights[..., None], dim=2)
+
+    run = annealing.Annealing(
+        tiled(device, room), vectors.detach().float().to(device), torch.full((2, 2), 30.0).to(device)
+    )
+    run.step(0.01)
+    assert torch.allclose(run.vectors.cpu().double(), expected, atol=1e-5)
+
+
+@on_each_device
+@pytest.mark.parametrize("name", LOSSES)
+def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
+    start, steps = random_vectors(55, 4), 60
+    vectors, t = start.clone().requires_grad_(), torch.tensor(recipes.LOSSES[name].first, requires_grad=True)
+    adam, schedules = torch.optim.Adam([vectors, t], lr=0.01), torch.optim.lr_scheduler
+    parts = [schedules.LinearLR(adam, 0.1, total_iters=3), schedules.CosineAnnealingLR(adam, steps - 3, 1e-4)]
+    schedule = schedules.SequentialLR(adam, parts, [3])
+    for _ in range(steps):
+        adam.zero_grad()
+        LOSSES[name](vectors[:45] @ vectors[45:].T, t).backward()
+        adam.step()
+        schedule.step()
+        vectors.data = torch.nn.functional.normalize(vectors.data, dim=1)
+
+    recipe = recipes.Recipe(tiled(device, 75), recipes.LOSSES[name], start.numpy(), steps)
+    assert len(list(recipe.run())) == steps
+    assert torch.allclose(recipe.vectors.cpu().double(), vectors, atol=1e-3)
+    assert recipe.t.item() == pytest.approx(t.item(), rel=1e-3)
+
+
+@on_each_device
+@pytest.mark.parametrize("method", LOSSES)
+def test_a_recipe_reports_its_margin_before_and_after_lemma_1(tmp_path, device, method):
+    embed(PAIRS, 8, method=method, steps=1500, device=device).save(tmp_path / "a.npz")
+    result, forgery = certify.verify(tmp_path / "a.npz").embedding, Forgery(tmp_path / "a.npz")
+    scores = forgery["as_trained.queries"] @ forgery["as_trained.documents"].T
+    lowest, highest = scores[SIGNS > 0].min(), scores[SIGNS < 0].max()
+    assert result.as_trained.at_zero == pytest.approx(max(min(lowest, -highest), 0), abs=1e-12)
+    assert result.as_trained.at_best_threshold == pytest.approx((lowest - highest) / 2, abs=1e-12)
+    assert result.margin.lower >= result.as_trained.at_zero and result.as_trained.at_best_threshold > 0.05
+
+
+def test_proposition_7_a_small_summed_sigmoid_loss_implies_a_margin():
+    result = embed(PAIRS, 9, method="sigmoid", steps=1000).embedding
+    scores, margin = torch.tensor(result.queries @ result.documents.T), result.margin.lower
+    losses = {t: sigmoid_loss(scores, t).item() for t in (1, 30, 100, 1000)}
+    for t, loss in losses.items():
+        assert -math.log(math.expm1(loss)) / t <= margin <= math.log(450 / loss) / t
+    assert losses[1] > math.log(2) > losses[1000] and -math.log(losses[1000]) / 1000 == pytest.approx(margin, abs=0.01)
+
+
+def test_proposition_9_infonce_grows_with_the_inverse_temperature_on_a_valid_embedding():
+    result = embed(PAIRS, 10).embedding
+    vectors = torch.tensor(np.vstack([result.queries, result.documents])) + 0.05 * random_vectors(55, 10)
+    scores = vectors[:45] @ vectors[45:].T
+    gaps = scores[SIGNS > 0].view(45, 2).diff().abs()
+    losses = [90 * infonce_loss(scores, 1 / t).item() for t in (1e2, 1e3, 1e4)]
+    assert (SIGNS * scores).min() > 0.2 and losses == sorted(losses) and losses[-1] >= 1e4 * gaps.sum() > 1e3
+    assert recipes.gradients(tiled("cpu", 99), recipes.LOSSES["infonce"], vectors.float(), torch.tensor(1e-3))[1] < 0
+
+
+@on_each_device
+def test_the_default_passes_the_papers_margin(device):
+    assert embed(generate("subsets", 20, 2), 15, device=device).embedding.margin.lower > 0.1987
+
+
+@on_each_device
+def test_the_seed_decides_the_result(device):
+    first, again, other = (embed(np.eye(9), 4, seed=seed, device=device).embedding.documents for seed in (1, 1, 2))
+    assert (first == again).all() and not np.allclose(first, other)
+
+
+@on_each_device
+def test_tiles_shrink_when_memory_runs_out(monkeypatch, device):
+    empty = torch.empty
+
+    def scarce(*size, **options):
+        if math.prod(size) > 100:
+            raise torch.OutOfMemoryError("out of memory")
+        return empty(*size, **options)
+
+    vectors, pairs = random_vectors(1, 55, 4).float().to(device), tiled(device, 10**4)
+    expected = tiled(device, 10**4).margins(vectors)
+    monkeypatch.setattr(torch, "empty", scarce)
+    assert torch.allclose(pairs.margins(vectors), expected) and len(pairs.tiles(1)) >= 5
+    with pytest.raises(MemoryError):
+        pairs.margins(vectors.repeat(20, 1, 1))
+
+
+def test_a_gpus_tile_follows_its_free_memory(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4e8, 8e10))
+    assert 4 * devices.tile_entries(torch.device("cuda")) == 4e8 * devices.FREE_SHARE
+
+
+def test_an_absent_device_is_an_error(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    with pytest.raises(certify.SolverUnavailable, match="no cuda device"):
+        embed(PAIRS, 6, device="cuda")
+
+
+def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
+    """The clock is driven by the progress reports, so the machine's speed plays no part."""
+    now = [0.0]
+    for module in ("questions.clock", "gpu.search"):
+        monkeypatch.setattr(f"certify.{module}.time", type("Time", (), {"monotonic": lambda: now[0]}))
+
+    def progress(_stage, state):
+        now[0] = 90.0 if state.startswith("round 3") else now[0]
+
+    for limit, stop, rounds in ((None, "stalled", 2), (100, "time limit", 3)):
+        stages = embed(np.eye(6), 3, time_limit=limit, progress=progress).record["stages"]
+        (stage,) = (stage for stage in stages if stage["name"] == "training")
+        assert stage["stop"] == stop and f"round {rounds}," in stage["method"]
+
+
+def test_the_float64_search_steps_in_where_annealing_finds_no_margin(monkeypatch):
+    monkeypatch.setattr(training, "by_search", lambda *_, **__: None)
+    rng = np.random.default_rng(0)
+    certificate = embed(rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30)) > 0, 3)
+    assert certificate.embedding.vectors and "separation" in [stage["name"] for stage in certificate.record["stages"]]
+
+
+@on_each_device
+def test_a_resumed_recipe_ends_exactly_as_an_unbroken_one(tmp_path, device):
+    options = {"method": "sigmoid", "steps": 400, "device": device, "checkpoint": tmp_path / "state.npz"}
+    unbroken = embed(PAIRS, 9, **options).embedding
+    with pytest.raises(certify.Interrupted):
+        embed(PAIRS, 9, **options, progress=interrupt_at("step 200 "))
+    states = []
+    resumed = embed(PAIRS, 9, **options, resume=True, progress=lambda _, state: states.append(state)).embedding
+    assert sum(state.startswith("step") for state in states) == 200
+    assert resumed.summary() == unbroken.summary() and resumed.vectors
+
+
+def test_ctrl_c_leaves_checked_vectors_and_a_checkpoint_to_resume(cli, monkeypatch):
+    np.save("pairs.npy", PAIRS.toarray())
+    with monkeypatch.context() as patch:
+        patch.setattr("certify.questions.job.Job.report", lambda _, state: interrupt_at("step 60,")("", state))
+        stopped = cli("embed", "pairs.npy", "--dim", 8, "--json")
+    assert stopped.status == 130 and stopped.json["embedding"]["vectors"] and "--resume" in stopped.err
+    assert "with dim 8, not 7" in cli("embed", "pairs.npy", "--dim", 7, "-o", "pairs.embed.d8.npz", "--resume").err
+
+    margins = [stopped.json["embedding"]["margin"]["lower"]]
+    for _ in ("from the checkpoint", "from the certificate"):
+        margins.append(cli("embed", "pairs.npy", "--dim", 8, "--resume", "--json").json["embedding"]["margin"]["lower"])
+        assert not Path("pairs.embed.d8.checkpoint.npz").exists()
+    assert margins[0] < margins[1] <= margins[2] + 1e-6
+    assert "no checkpoint" in cli("embed", "pairs.npy", "--dim", 7, "--resume").err
+
+
+def test_a_long_run_keeps_its_checkpoint_fresh(tmp_path, monkeypatch):
+    monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    path, steps = tmp_path / "state.npz", []
+
+    def look(*_):
+        steps.append(int(np.load(path)["step"]) if path.exists() else 0)
+
+    embed(PAIRS, 6, method="infonce", steps=3, checkpoint=path, progress=look)
+    assert set(steps) == {0, 1, 2, 3}
+
+
+@pytest.mark.parametrize(("method", "options"), [("auto", {}), ("sigmoid", {"steps": 300})])
+def test_a_stored_checkpoint_resumes_and_a_damaged_one_is_refused(tmp_path, method, options):
+    stored = Path(__file__).parent / "certificates" / f"format-1.{method}.checkpoint.npz"
+    path = Path(shutil.copy(stored, tmp_path))
+    assert embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options).embedding.vectors
+    with pytest.raises(InputError, match="another matrix"):
+        embed(np.eye(12), 9, method=method, checkpoint=path, resume=True, **options)
+    path.write_bytes(stored.read_bytes()[:-40])
+    with pytest.raises(InputError, match="damaged"):
+        embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options)
+
+
+def test_training_starts_from_given_vectors_matched_by_id(tmp_path):
+    qrels = {f"q{j}": {f"d{i}": 1 for i in row.nonzero()[0]} for j, row in enumerate(PAIRS.toarray())}
+    best = embed(qrels, 10).embedding
+    np.savez(tmp_path / "a.npz", embeddings=3 * best.documents[::-1], ids=[f"d{i}" for i in range(9, -1, -1)])
+    for init in (tmp_path / "a.npz", (best.queries, best.documents), best.documents):
+        result = embed(qrels, 10, method="sigmoid", steps=1, init=init).embedding
+        assert result.as_trained.at_zero > 0.98 * best.margin.lower
+
+
+@pytest.mark.parametrize(
+    ("options", "reason"),
+    [
+        ({"init": np.ones((9, 4))}, "9 document vectors"),
+        ({"init": np.eye(10, 4)}, "document 4 is zero"),
+        ({"init": (np.ones((45, 3)), np.ones((10, 4)))}, "dimension 3"),
+        ({"init": "absent.npz"}, "absent.npz: cannot read"),
+        ({"init": np.ones((10, 4)), "method": "gaussian"}, "only training"),
+        ({"steps": 10}, "take a number of steps"),
+        ({"steps": 0, "method": "sigmoid"}, "whole number"),
+        ({"resume": True}, "needs a checkpoint"),
+    ],
+)
+def test_a_bad_start_is_refused(options, reason):
+    with pytest.raises(InputError, match=reason):
+        embed(PAIRS, 6, **options)
