@@ -168,6 +168,8 @@ def test_blanks_in_a_matrix_without_names_keep_its_shape(reading):
 MARKET = "%%MatrixMarket matrix coordinate pattern general\n"
 REFUSED = [
     ("a x\nb\nc z\n", "line 2: expected 2 columns"),
+    ("who,what\na,x,2\na,y,1\n", "line 1: expected 3 columns"),
+    ("x,7,y\na,0,0,1,1\nb,1,0,1,1\n", "line 1: expected 5 columns"),
     ("17\n35\n", "line 1 is no judgement"),
     ("1 0 28 1 9.5 bm25\n", "TREC run"),
     ("\t501\t1\n11\t502\t1\n", "--format dense"),

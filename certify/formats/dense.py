@@ -128,8 +128,10 @@ def _are_names(cells: Cells, entries: Cells, side: str, in_doubt: bool | None) -
 def _names(sheet: Sheet, outline: Outline, named: bool) -> list[str]:
     if not outline.header:
         return []
-    names = outline.names[named:] if len(outline.names) == outline.width else outline.names
+    number, names = outline.header
+    lacks_corner = named and len(names) == outline.width - 1
+    names = names if lacks_corner else sheet.fitted(number, names, outline.width)[named:]
     try:
         return [id_of(name) for name in names]
     except ValueError as error:
-        raise sheet.error(outline.header[0], f"in the header, {error}") from error
+        raise sheet.error(number, f"in the header, {error}") from error

@@ -81,13 +81,15 @@ def _by_position(sheet: Sheet, outline: Outline) -> tuple[Outline, Places]:
             f"{sheet.unit} {outline.body[0][0]} is no judgement: expected 'query document', 'query document grade' "
             f"or 'query iteration document grade'; or {_PICK}"
         )
+    if outline.header and len(outline.names) < outline.width:
+        raise sheet.error(outline.header[0], f"expected {outline.width} columns, and found {len(outline.names)}")
     return _with_plain_header(outline) if outline.width == 2 else outline, POSITIONS[outline.width]
 
 
 def _refuse_lookalikes(outline: Outline) -> None:
     first = outline.body[0][1]
     names = outline.names or ([] if any(map(is_number, first)) or len(first) == 2 else first)
-    if used(first) == 6 and (str(first[1]).upper() == "Q0" or _ends_like_a_run(first)):
+    if used(first) == 6 and ({str(cell).upper() for cell in outline.column(1)} == {"Q0"} or _ends_like_a_run(first)):
         raise InputError(RUN)
     if place_of(QUERY, names) is not None and place_of(DOCUMENT, names) is not None:
         refuse_run(names)
@@ -96,7 +98,12 @@ def _refuse_lookalikes(outline: Outline) -> None:
 
 def _ends_like_a_run(cells: Cells) -> bool:
     """A rank, a score and a system's name."""
-    return cells[1] == "0" and is_number(cells[4]) and not (are_binary(cells[3:5]) or is_number(cells[5]))
+    return (
+        cells[0] != ""
+        and cells[1] == "0"
+        and is_number(cells[4])
+        and not (are_binary(cells[3:5]) or is_number(cells[5]))
+    )
 
 
 def _is_dense(outline: Outline) -> bool:
