@@ -38,9 +38,13 @@ class Skipped(Exception):
 
 
 def real_file(name: str) -> Path:
+    return data_file(FILES[name][0])
+
+
+def data_file(name: str) -> Path:
     if not DATA.is_dir():
         raise Skipped("the real matrices are not in ../shared/data")
-    return DATA / FILES[name][0]
+    return DATA / name
 
 
 def reference(name: str) -> dict[str, list[float]]:

@@ -27,9 +27,10 @@ if TYPE_CHECKING:
     from certify.proof.matrix import Matrix
     from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
     from certify.proof.target import Target
-    from certify.questions.api import Interrupted, best_margin, embed, run, sign_rank
+    from certify.questions.api import Interrupted, best_margin, curve, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
+    from certify.questions.planning import Plan, plan
     from certify.questions.verification import verify
     from certify.solvers.families import generate
 
@@ -49,15 +50,18 @@ __all__ = [
     "Interrupted",
     "Matrix",
     "OutputError",
+    "Plan",
     "QueryBrackets",
     "SignRank",
     "SolverUnavailable",
     "Target",
     "audit",
     "best_margin",
+    "curve",
     "embed",
     "generate",
     "lift",
+    "plan",
     "read_matrix",
     "run",
     "sign_rank",
@@ -72,9 +76,10 @@ _HOMES = {
     "proof.matrix": ("Matrix",),
     "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets", "SignRank"),
     "proof.target": ("Target",),
-    "questions.api": ("Interrupted", "best_margin", "embed", "run", "sign_rank"),
+    "questions.api": ("Interrupted", "best_margin", "curve", "embed", "run", "sign_rank"),
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
+    "questions.planning": ("Plan", "plan"),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),
 }

@@ -21,7 +21,8 @@ from certify.gpu.state import Array, State, tensor_of
 
 # Steps in the race's two heats, in its final, and in the first round of each kind.
 HEAT, SEMIFINAL, FINAL, EXPLORE, DEEPEN = 150, 400, 1500, 800, 2500
-SHORTEST_FINAL = 600
+# However large the matrix, the final takes as many steps as this many operations buy, within these bounds.
+FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 2e12, 400, 1200
 # With fewer lines than this, all those shrink with the root of the lines, to this share at the least.
 MANY_LINES, SHORTEST = 1200, 0.25
 MOST_RUNS = 8
@@ -33,8 +34,8 @@ MELTING = 3.0  # a run that begins below MELTING / margin forgets much of its st
 FINEST = 2e-3
 # Below this margin the loss is ill-conditioned, and runs grow longer, to twice the usual at most.
 NARROW = 0.04
-# Operations for a whole search, about 40 s on two cores, and what the interpreter costs in each step.
-BUDGET, OVERHEAD = 2e12, 2e7
+# Operations for a whole search, about 20 s on two cores, and what the interpreter costs in each step.
+BUDGET, OVERHEAD = 1e12, 2e7
 RATE, GPU_SPEED = 5e10, 30
 # The search has stalled when a round of each kind gains less than this share of the margin.
 LEAST_GAIN = 3e-3
@@ -46,6 +47,7 @@ class Limits:
     seconds: Callable[[], float]  # that are left
     endless: bool  # whether to go on past a stall, for as long as there is time
     patient: bool  # whether to go on if the race finds no margin
+    effort: float = 1.0  # the share of the usual budget
 
 
 class Search:
@@ -66,7 +68,7 @@ class Search:
         self._cost = (6.0 * entries * (dim + 12) + 100.0 * lines * dim) / self._speed
         self._width = max(1, min(MOST_RUNS, 2 * pairs.room // (entries + 4 * lines * dim)))  # runs in one batch
         self._least_scale = min(max(math.sqrt(lines / MANY_LINES), SHORTEST), 1.0)
-        self._budget = min(BUDGET, RATE * limits.seconds())
+        self._budget = min(limits.effort * BUDGET, RATE * limits.seconds())
 
     @property
     def status(self) -> str:
@@ -136,7 +138,8 @@ class Search:
         if not self.limits.patient and -math.inf < self.margin <= 0 < places - 1:
             return
         left = self._budget / (self._cost + OVERHEAD) / self._scale
-        steps = round(self._scale * min(max(left, SHORTEST_FINAL), FINAL if left > FINAL + DEEPEN else math.inf))
+        fewest = min(max(self.limits.effort * FINAL_WORK / self._cost, FEWEST_STEPS), ENOUGH_STEPS)
+        steps = round(self._scale * min(max(left, fewest), FINAL if left > FINAL + DEEPEN else math.inf))
         yield from self._reheat([field[0] if self.best is None else self.best], [self._beta_of_best()], steps, 0.95)
         self.rounds = 1
 

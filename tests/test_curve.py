@@ -7,10 +7,8 @@ import pytest
 from helpers import holds, subsets_margin
 
 import certify
-from certify import InputError, generate
+from certify import InputError, curve, generate, plan
 from certify.questions import training
-from certify.questions.api import curve
-from certify.questions.planning import plan
 from certify.solvers import formulas
 
 PAIRS = generate("subsets", 9, 2)

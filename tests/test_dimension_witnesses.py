@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from scipy.linalg import hadamard
 
 import certify
-from certify import CertificateRejected, Matrix, generate
+from certify import CertificateRejected, Matrix, curve, generate
 from certify.proof.as_trained import AsTrained
 from certify.proof.blocks import Blocks
 from certify.proof.counting import PatternCount, VCSet
@@ -20,7 +20,6 @@ from certify.proof.embedding import Embedding
 from certify.proof.forster import Forster, WeightedForster
 from certify.proof.order import SignChanges
 from certify.proof.packing import Caps, ShatteredPacking, Volume
-from certify.questions.api import curve
 from certify.solvers import forster, packing
 
 PAIRS = generate("subsets", 8, 2).toarray()  # its rows 0 and 13 are {0, 1} and {2, 3}

@@ -8,7 +8,7 @@ import numpy as np
 from certify.errors import InputError
 from certify.proof.as_trained import AsTrained
 from certify.questions import best_queries, training
-from certify.questions.constructions import CONSTRUCTIONS, Unsuited
+from certify.questions.constructions import CONSTRUCTIONS, Unsuited, try_the_curve
 from certify.questions.embeddings import Embedded
 from certify.questions.job import Job, Role
 from certify.questions.options import RECIPES
@@ -19,6 +19,8 @@ from certify.solvers.margin.proposal import Factors
 OPTIONAL_WORK = 5e10
 # `auto` tries a construction if its Lemma 1 step would take at most this much: a fraction of a second.
 CONSTRUCTION_WORK = 5e8
+# The share of the usual effort for a dimension in which the curve's margin is too fine to train from.
+LAST_HOPE = 0.15
 
 
 def embed_in(job: Job, dim: int, goal: float = math.inf) -> None:
@@ -50,17 +52,25 @@ def _by_any_means(job: Job, dim: int, goal: float) -> None:
     # The SDP's vectors are as good as its solver could make them. Elsewhere the fitting ones are only a start.
     settled = widest is not None and widest.dim <= dim and job.bracket("margin").gap < 0.1
     if job.embeddings.margin_in(dim) < goal and not settled:
-        dim = min(dim, *shape)
-        _polish(job, training.by_search(job, dim, goal, patient=job.embeddings.margin_in(dim) > training.TRAINABLE))
-        if (
-            job.embeddings.margin_in(dim) <= min(training.TRAINABLE, goal) and not job.clock.stop
-        ):  # close to the sign rank
-            _polish(job, training.separate(job, dim))
-            _polish(job, training.by_search(job, dim, goal, patient=True))
+        _train(job, dim := min(dim, *shape), goal)
         _try_constructions(job, dim, goal)
     best = job.embeddings.best(dim)
     if best and best.hull is None and best_queries.work(shape, best.dim) <= OPTIONAL_WORK:
         _add(job, best_queries.polished(job, job.merged, *best.arrays()), replacing=best)
+
+
+def _train(job: Job, dim: int, goal: float) -> None:
+    """Close to the sign rank annealing tends to fail. There the curve comes first, and the float64 search after it."""
+    close = dim <= job.bracket("sign_rank").lower + 1
+    if close and job.embeddings.margin_in(dim) == 0:
+        try_the_curve(job, dim)
+    held = job.embeddings.margin_in(dim)
+    hopeless = close and 0 < held <= training.TRAINABLE
+    _polish(job, training.by_search(job, dim, goal, held > training.TRAINABLE, LAST_HOPE if hopeless else 1.0))
+    if job.embeddings.margin_in(dim) <= min(training.TRAINABLE, goal) and not job.clock.stop:
+        _polish(job, training.separate(job, dim, LAST_HOPE if hopeless else 1.0))
+        if not hopeless or job.embeddings.margin_in(dim) > training.TRAINABLE or job.options.time_limit:
+            _polish(job, training.by_search(job, dim, goal, patient=True))
 
 
 def _try_constructions(job: Job, dim: int, goal: float) -> None:

@@ -40,14 +40,14 @@ TRAINABLE = 1e-4
 RESCUE_WORK = 2e10
 
 
-def by_search(job: Job, dim: int, goal: float, patient: bool) -> Vectors | None:
+def by_search(job: Job, dim: int, goal: float, patient: bool, effort: float = 1.0) -> Vectors | None:
     """Unless it is `patient`, it gives up after the race if no run has a margin."""
 
     def search(pairs: "Pairs") -> "Trainer":
         from certify.gpu.search import Limits, Search
 
         rng = job.rng(dim, len(job.stages), job.checkpoint.resumptions if job.checkpoint else 0)
-        limits = Limits(goal, lambda: job.clock.remaining, bool(job.options.time_limit), patient)
+        limits = Limits(goal, lambda: job.clock.remaining, bool(job.options.time_limit), patient, effort)
         trainer = Search(pairs, dim, _starts(job, dim, rng), rng, limits)
         if (own := _given(job, job.merged, dim)) is not None:
             trainer.consider(own)
@@ -71,14 +71,14 @@ def by_recipe(job: Job, dim: int) -> Vectors | None:
     return _train(job, whole, dim, recipe, f"Adam on the {options.method} loss")
 
 
-def separate(job: Job, dim: int) -> Vectors | None:
+def separate(job: Job, dim: int, effort: float) -> Vectors | None:
     """Any positive margin, by the float64 search of the sign rank."""
     from certify.solvers import descent, separation
 
     if math.prod(job.merged.matrix.shape) > separation.MOST_ENTRIES or dim > separation.MOST_DIMENSIONS:
         return None
     with job.stage("separation", SHARE / 2) as stage, machine.one_blas_thread():
-        stage.method, S, budget = "Gauss-Newton", job.merged.matrix.signs(), RESCUE_WORK
+        stage.method, S, budget = "Gauss-Newton", job.merged.matrix.signs(), effort * RESCUE_WORK
         for step in descent.falling(S, dim, dim + 1, job.rng(dim), attempts=2):
             job.report(f"{step.wrong:,} pairs wrong")
             if step.wrong == 0 and step.vectors.shape[1] == dim:
