@@ -59,7 +59,8 @@ def _plain_cells(block: str, separator: str, width: int, lines: int) -> Cells | 
         return None
     marked = block.replace("\n", f"{separator}\0{separator}")
     cells = marked.split() if separator == SPACES else list(map(str.strip, marked[:-1].split(separator)))
-    if len(cells) != lines * (width + 1) or cells[width :: width + 1].count("\0") != lines or not all(cells):
+    has_blanks = separator != SPACES and not all(cells)
+    if has_blanks or len(cells) != lines * (width + 1) or cells[width :: width + 1].count("\0") != lines:
         return None
     del cells[width :: width + 1]
     return cells
