@@ -3,7 +3,7 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/installed
 
-.PHONY: help setup demo test lint wheel-test fuzz bench clean
+.PHONY: help setup demo test test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -24,6 +24,18 @@ demo: $(READY) ## Certify all pairs of 46 documents in dimension 20, then verify
 test: $(READY) ## Run the tests
 	$(BIN)/pytest
 
+# These two use .venv if there is one, and otherwise the Python at hand: they need torch and numba, but no cvxpy.
+GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
+NEEDS_CUDA := $(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")'
+
+test-gpu: ## Run the trainer's tests on CUDA
+	@$(NEEDS_CUDA)
+	$(GPU_PYTHON) -m pytest tests/test_training.py -m cuda
+
+bench-gpu: ## Time the trainer on CUDA, beside the paper's recipe and the card's matrix-product rate
+	@$(NEEDS_CUDA)
+	$(GPU_PYTHON) -m benchmarks recipe
+
 fuzz: $(READY) ## Damage files of every format at random, for much longer than the tests do
 	CERTIFY_FUZZ=long $(BIN)/pytest tests/test_fuzz.py
 
@@ -39,5 +51,8 @@ wheel-test: $(READY) ## Build the wheel, install it outside this folder and run 
 bench: $(READY) ## Measure speed and memory; PARTS="hull peers" picks parts
 	$(BIN)/python -m benchmarks $(PARTS)
 
+reproduce: $(READY) ## Draw the paper's four figures on a reduced grid; FULL=1 takes the paper's own
+	$(BIN)/python -m benchmarks.reproduce $(if $(FULL),--full)
+
 clean: ## Remove what make created
-	rm -rf $(VENV) demo build dist *.egg-info
+	rm -rf $(VENV) demo reproduction build dist *.egg-info

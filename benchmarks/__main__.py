@@ -3,7 +3,7 @@
 import platform
 import sys
 from importlib import import_module
-from importlib.metadata import version
+from importlib.metadata import distributions
 from pathlib import Path
 
 from benchmarks.measuring import Skipped
@@ -11,12 +11,13 @@ from certify.solvers import machine
 
 # Every module here with a `run` is a part.
 PARTS = sorted(path.stem for path in Path(__file__).parent.glob("[a-z]*.py") if "\ndef run(" in path.read_text())
+PACKAGES = ("numpy", "numba", "torch", "cvxpy", "scs", "daqp")
 
 
 def main(names: list[str]) -> None:
     if unknown := set(names) - set(PARTS):
         sys.exit(f"no such part: {', '.join(sorted(unknown))}; choose from {', '.join(PARTS)}")
-    packages = ", ".join(f"{name} {version(name)}" for name in ("numpy", "numba", "torch", "cvxpy", "scs", "daqp"))
+    packages = ", ".join(f"{name} {found.version}" for name in PACKAGES for found in distributions(name=name))
     print(f"{machine.cores()} cores, {platform.machine()}, Python {platform.python_version()}, {packages}")
     for name in names or PARTS:
         part = import_module(f"benchmarks.{name}")

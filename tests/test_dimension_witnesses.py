@@ -188,6 +188,7 @@ def stored(tmp_path_factory):
         ("curve", ("curve", -1, "limits"), {"caps": 0.3}),
         ("curve", ("curve", -1, "quantize"), "int8"),
         ("curve", ("curve", -1, "as_trained"), {"at_zero": 0.1, "at_best_threshold": 0.1}),
+        ("curve", ("curve", -1, "unrounded_margin"), 0.4),
         ("curve", ("target", "enough"), 7),
         ("curve", ("target", "too_small"), 7),
         ("curve", ("target", "out_of_reach"), True),

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from helpers import holds, subsets_margin
 
-from certify import embed, generate
+from certify import embed, generate, verify
 from certify.questions import embed as embedding
 
 PAIRS = generate("subsets", 10, 2)
@@ -63,3 +63,29 @@ def test_lemma_1_through_cvxpy():
     certificate = embed(generate("subsets", 7, 2), 6, solver="clarabel")
     assert "cvxpy with clarabel" in [stage["method"] for stage in certificate.record["stages"]]
     assert certificate.embedding.margin.lower > 0.15 and certificate.embedding.fixed_documents.gap < 1e-5
+
+
+@pytest.mark.parametrize(
+    ("scheme", "dim", "share"), [("float16", 10, 0.99), ("int8", 10, 0.95), ("int4", 10, 0.5), ("binary", 2000, 0.2)]
+)
+def test_rounded_vectors_are_the_ones_certified(cli, scheme, dim, share):
+    np.save("pairs.npy", np.vstack([PAIRS.toarray(), 1 - PAIRS[[0]].toarray()]))
+    options = ("--dim", dim, "--quantize", scheme, "--save-embedding", "vectors.npz", "-o", "a.npz")
+    assert f"rounded to {scheme}" in cli("embed", "pairs.npy", *options).text
+    result, saved = verify("a.npz").embedding, np.load("vectors.npz")
+    assert share * result.unrounded_margin < result.margin.lower < result.unrounded_margin == pytest.approx(1 / 3)
+    queries, documents = (saved[f"{side}_codes"] for side in ("query", "document"))
+    assert queries.dtype == (np.float16 if scheme == "float16" else np.int8)
+    cosines = np.einsum(
+        "jd,id->ji", *(v / np.linalg.norm(v, axis=1, keepdims=True) for v in (1.0 * queries, 1.0 * documents))
+    )
+    assert (np.where(np.load("pairs.npy"), 1, -1) * cosines).min() == pytest.approx(result.margin.lower, abs=2e-3)
+
+
+def test_rounding_may_cost_the_whole_margin():
+    result = embed(PAIRS, 5, method="trigonometric", quantize="binary").embedding
+    assert (result.verdict, result.vectors, result.margin.lower) == (
+        "feasible",
+        False,
+        0,
+    ) and result.unrounded_margin > 0

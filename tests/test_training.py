@@ -247,7 +247,7 @@ def test_training_starts_from_given_vectors_matched_by_id(tmp_path):
     ("options", "reason"),
     [
         ({"init": np.ones((9, 4))}, "9 document vectors"),
-        ({"init": np.eye(10, 4)}, "document 4 is zero"),
+        ({"init": np.eye(10, 4)}, "document 4 is a zero"),
         ({"init": (np.ones((45, 3)), np.ones((10, 4)))}, "dimension 3"),
         ({"init": "absent.npz"}, "absent.npz: cannot read"),
         ({"init": np.ones((10, 4)), "method": "gaussian"}, "only training"),

@@ -137,5 +137,7 @@ def _save_vectors(certificate: Certificate, path: Path, quiet: bool) -> None:
         "query_ids": np.array([matrix.query_id(row) for row in range(matrix.shape[0])]),
         "document_ids": np.array([matrix.document_id(column) for column in range(matrix.shape[1])]),
     }
+    if codes := result.codes():
+        arrays["query_codes"], arrays["document_codes"] = codes
     write_archive(path, arrays)
     note(f"Wrote {path}", quiet)

@@ -172,7 +172,11 @@ class Evidence:
             require(
                 embedding and fits(embedding, quantize, dim), f"the stored vectors are not in the format {quantize!r}"
             )
-        return {"ranking": ranking, "limits": limits, "as_trained": trained, "quantize": quantize}
+        if (unrounded := claim.get("unrounded_margin")) is not None:
+            others = (f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)
+            _confirm(unrounded, "lower", Embedding.kind, self.bounds("margin", others), "the margin before rounding")
+        details = {"ranking": ranking, "limits": limits, "as_trained": trained}
+        return details | {"quantize": quantize, "unrounded_margin": unrounded}
 
     def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []

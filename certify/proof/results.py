@@ -5,6 +5,9 @@ from fractions import Fraction
 from functools import cached_property
 from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
+from numpy.typing import NDArray
+
 from certify.proof.arrays import Floats
 from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
@@ -111,6 +114,7 @@ class InDimension:
     limits: dict[str, float] | None = None  # upper bounds on the margin that depend on the dimension, by source
     as_trained: TrainedMargins | None = None
     quantize: str | None = None  # the number format that the stored vectors fit in
+    unrounded_margin: float | None = None  # what other stored vectors, in float64, reach in this dimension
 
     @property
     def queries(self) -> Floats | None:
@@ -130,6 +134,18 @@ class InDimension:
         queries, documents = self._witness.vectors()
         return queries.expanded(merged.queries, self.dim), documents.expanded(merged.documents, self.dim)
 
+    def codes(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """With `vectors` and `quantize`: the queries and the documents in that format, not scaled to unit length."""
+        if not (self.vectors and self.quantize and (witness := self._witness)):
+            return None
+        merged = merge(self._matrix, witness.query_representatives, witness.document_representatives)
+        queries, documents = (
+            np.pad(vectors[lines.labels] * lines.signs[:, None], ((0, 0), (0, self.dim - witness.dim)))
+            for vectors, lines in ((witness.queries, merged.queries), (witness.documents, merged.documents))
+        )
+        dtype = np.float16 if self.quantize == "float16" else np.int8
+        return queries.astype(dtype), documents.astype(dtype)
+
     def summary(self) -> dict[str, Any]:
         return {
             "dim": self.dim,
@@ -144,6 +160,7 @@ class InDimension:
             limits=self.limits,
             as_trained=self.as_trained and asdict(self.as_trained),
             quantize=self.quantize,
+            unrounded_margin=self.unrounded_margin,
         )
 
 

@@ -36,7 +36,7 @@ def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str,
     return claims
 
 
-def claims_in_dimension(evidence: Evidence, dim: int, quantize: str | None = None) -> dict[str, Any]:
+def claims_in_dimension(evidence: Evidence, dim: int) -> dict[str, Any]:
     margin = tightest(evidence.margin_bounds_in(dim))
     verdict, reason = _verdict(tightest(evidence.bounds("sign_rank")), dim)
     limits: dict[str, float] = {}
@@ -54,7 +54,6 @@ def claims_in_dimension(evidence: Evidence, dim: int, quantize: str | None = Non
         "ranking": _verdict(tightest(evidence.ranking_bounds()), dim)[0],
         "limits": limits,
         "as_trained": {"at_zero": at_zero, "at_best_threshold": at_best} if trained else None,
-        "quantize": quantize,
     }
 
 

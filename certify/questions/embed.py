@@ -3,8 +3,6 @@
 import math
 from contextlib import suppress
 
-import numpy as np
-
 from certify.errors import InputError
 from certify.proof.as_trained import AsTrained
 from certify.questions import best_queries, training
@@ -12,8 +10,7 @@ from certify.questions.constructions import CONSTRUCTIONS, Unsuited, try_the_cur
 from certify.questions.embeddings import Embedded
 from certify.questions.job import Job, Role
 from certify.questions.options import RECIPES
-from certify.questions.reduction import embedding_from, in_range, unmerged
-from certify.solvers.margin.proposal import Factors
+from certify.questions.reduction import in_range, unmerged
 
 # Where Lemma 1 only adds brackets to vectors that are optimal already, it is run if that takes a few seconds.
 OPTIONAL_WORK = 5e10
@@ -81,14 +78,9 @@ def _try_constructions(job: Job, dim: int, goal: float) -> None:
         if reached >= goal or (reached > 0 and job.clock.stop):
             return
         if cheap or (name == "trigonometric" and reached == 0):
-            with suppress(Unsuited), job.stage(name) as stage:
-                stage.method = "a construction"
+            with suppress(Unsuited):
                 factors = construct(job, dim)
-                if name in ("gaussian", "projection"):  # these have no queries of their own
-                    sides = map(best_queries.unit, (factors.rows, factors.columns))
-                    factors = Factors(best_queries.improved(job, stage, job.merged.matrix, *sides)[0], factors.columns)
-                if np.linalg.norm(factors.rows, axis=1).all():
-                    job.offer_embedding(embedding_from(job.merged, factors))
+                _polish(job, (factors.rows, factors.columns))
 
 
 def _polish(job: Job, vectors: training.Vectors | None) -> None:

@@ -11,6 +11,7 @@ SOLVERS = ("auto", "scs", "clarabel", "mosek")
 DEVICES = ("auto", "cpu", "cuda", "mps")
 RECIPES = ("sigmoid", "infonce")
 METHODS = ("auto", *RECIPES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
+QUANTIZATIONS = ("float16", "int8", "int4", "binary")
 STEPS = 100_000  # of a recipe, as in the paper
 MOST_POINTS = 250  # of a curve, which leaves room in the file for those that a target adds
 
@@ -39,9 +40,16 @@ class Options:
         self._number("gap", Real, 0, 1, "the gap must be above 0 and below 1")
         self._number("seed", Integral, -1, math.inf, "the seed must be a whole number from 0 up")
         object.__setattr__(self, "spectral", bool(self.spectral))
-        for name, choices in (("solver", SOLVERS), ("device", DEVICES), ("method", METHODS)):
+        for name, choices in (
+            ("solver", SOLVERS),
+            ("device", DEVICES),
+            ("method", METHODS),
+            ("quantize", (None, *QUANTIZATIONS)),
+        ):
             if getattr(self, name) not in choices:
-                raise InputError(f"there is no {name} {getattr(self, name)!r}; choose from {', '.join(choices)}")
+                raise InputError(
+                    f"there is no {name} {getattr(self, name)!r}; choose from {', '.join(filter(None, choices))}"
+                )
         self._settle_training()
         self._settle_curve()
 

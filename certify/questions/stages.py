@@ -36,18 +36,20 @@ def run(job: Job, sections: Collection[str]) -> dict[str, Any]:
 
         dims = curve.trace(job)
     elif dim is not None and (not impossible or job.options.method in RECIPES):
-        from certify.questions import embed, limits
+        from certify.questions import embed, limits, rounding
 
         limits.bound_in(job, dims := [dim])
         embed.embed_in(job, dim)
+        if job.options.quantize:
+            rounding.quantize(job, dim, job.options.quantize)
     job.embeddings.keep_only([*dims, *[math.inf] * ("margin" in sections)])
 
     evidence = job.evidence
     claims = strongest_claims(evidence, sections)
     if dim is not None:
-        claims["embedding"] = claims_in_dimension(
-            evidence, dim, job.options.quantize if job.embeddings.chosen else None
-        )
+        claims["embedding"] = claims_in_dimension(evidence, dim)
+        if job.options.quantize and job.embeddings.chosen:
+            claims["embedding"] |= {"quantize": job.options.quantize, "unrounded_margin": job.embeddings.margin_in(dim)}
     if has_curve:
         claims["curve"] = [claims_in_dimension(evidence, dim) for dim in dims]
         if job.options.target_margin or job.options.keep:

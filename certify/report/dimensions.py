@@ -35,7 +35,7 @@ def in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]
             f"Dimension {dim} is enough: the stored vectors have a margin of at least {ends(margin)[0]}"
             f" at threshold zero, and keep at least {share}% of the best possible margin{' in it' * limited}."
         )
-        yield from [f"They are rounded to {result.quantize}."] if result.quantize else _precision(margin.lower, dim)
+        yield from () if result.quantize else _precision(margin.lower, dim)
     else:
         if result.verdict == "feasible":
             yield f"Dimension {dim} is enough for a positive margin, but no usable vectors were found."
@@ -44,6 +44,9 @@ def in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]
         if result.query_margins:
             reached = int((result.query_margins.lower > 0).sum())
             yield f"The trained documents serve at least {reached:,} of the {certificate.matrix.shape[0]:,} queries."
+    if result.quantize:
+        before = f", from a margin of at least {at_least(result.unrounded_margin)}" if result.unrounded_margin else ""
+        yield f"The vectors are rounded to {result.quantize}{before}."
     if trained := result.as_trained:
         yield (
             f"As trained, before Lemma 1 replaced the queries, the margin was at least {at_least(trained.at_zero)}"

@@ -9,7 +9,8 @@ from typer import Option
 from certify.cli.commands.app import app
 from certify.cli.commands.options import Json, Output, Quiet, Seed, Solver
 from certify.cli.commands.source import Source, reads_matrix
-from certify.questions.audit.settings import QUANTIZATIONS, SIMILARITIES, THRESHOLDS, TOP_K, Settings
+from certify.questions.audit.settings import SIMILARITIES, THRESHOLDS, TOP_K, Settings
+from certify.questions.options import QUANTIZATIONS
 
 DocumentIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the document vectors, one to a line.")]
 

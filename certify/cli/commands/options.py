@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Option
 
-from certify.questions.options import DEVICES, METHODS, SOLVERS, STEPS
+from certify.questions.options import DEVICES, METHODS, QUANTIZATIONS, SOLVERS, STEPS
 
 DIM = Option("--dim", "-d", metavar="D", help="The dimension of the embedding.")
 Gap = Annotated[
@@ -16,11 +16,11 @@ Device = Annotated[str, Option(metavar="|".join(DEVICES), help="Where to train."
 Method = Annotated[str, Option(metavar="NAME", help=f"How to find the embedding: {', '.join(METHODS)}.")]
 Steps = Annotated[int | None, Option(metavar="N", help=f"For sigmoid and infonce. [default: {STEPS}]")]
 Init = Annotated[
-    Path | None, Option(metavar="FILE", help="Start training from these vectors: .npz, .npy or a certificate.")
+    Path | None, Option(metavar="FILE", help="Start training from these vectors, or from a certificate's.")
 ]
 Resume = Annotated[bool, Option("--resume", help="Go on training from the checkpoint or certificate of this output.")]
 Quantize = Annotated[
-    str | None, Option(metavar="float16|int8|int4|binary", help="Round the vectors, and certify the rounded ones.")
+    str | None, Option(metavar="|".join(QUANTIZATIONS), help="Round the vectors, and certify the rounded ones.")
 ]
 Spectral = Annotated[bool, Option("--spectral", help="Add the paper's unweighted spectral bound (Theorem 1.2).")]
 Seed = Annotated[int, Option(metavar="N", help="Seeds every random choice.")]

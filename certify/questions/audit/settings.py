@@ -7,11 +7,10 @@ from numbers import Integral, Real
 from typing import Any
 
 from certify.errors import InputError
-from certify.questions.options import SOLVERS
+from certify.questions.options import QUANTIZATIONS, SOLVERS
 
 THRESHOLDS = ("per-query", "zero")
 SIMILARITIES = ("cosine", "dot")
-QUANTIZATIONS = ("float16", "int8", "int4", "binary")
 TOP_K = 10
 
 
