@@ -28,6 +28,7 @@ FILES = {
     "FiQA": ("qrels.beir-v1.0.0-fiqa.test.txt", None),
     "SciDocs": ("qrels.beir-v1.0.0-scidocs.test.txt", None),
     "Cora": ("cora.npz", None),
+    "DL19": ("qrels.dl19-passage.txt", None),
     "MS MARCO": ("qrels.msmarco-passage.dev-subset.txt", None),
     "HotpotQA": ("qrels.beir-v1.0.0-hotpotqa.test.txt", None),
 }

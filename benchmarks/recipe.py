@@ -31,7 +31,7 @@ def run() -> None:
     for count in (3_000 * scale, 30_000 * scale, 300_000 * scale):
         size = 200 * scale
         vectors = torch.tensor(np.random.default_rng(0).normal(size=(1, count + size, 31)), dtype=torch.float32)
-        pairs = Pairs(certify.generate("sparse", count, size, 3), device)
+        pairs = Pairs(2 * certify.generate("sparse", count, size, 3), -1, device)
         annealing = Annealing(pairs, vectors.to(device), torch.full((1, 2), 20.0, device=device))
         seconds = _seconds(partial(_step, annealing))
         growth = f"{seconds / before:.1f}x" if before else ""

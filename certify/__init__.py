@@ -30,8 +30,13 @@ if TYPE_CHECKING:
     from certify.questions.api import Interrupted, best_margin, curve, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
+    from certify.questions.combining import check, merge
+    from certify.questions.own_witnesses import Dual, Embedding, Order, ShatteredSet
     from certify.questions.planning import Plan, plan
+    from certify.questions.theory import Consequences, consequences
     from certify.questions.verification import verify
+    from certify.report.curve_plot import curve_figure
+    from certify.report.text import latex
     from certify.solvers.families import generate
 
 __version__ = "0.1.0"
@@ -44,23 +49,33 @@ __all__ = [
     "CertificateRejected",
     "CertificateUnreadable",
     "CertifyError",
+    "Consequences",
+    "Dual",
+    "Embedding",
     "HardCore",
     "InDimension",
     "InputError",
     "Interrupted",
     "Matrix",
+    "Order",
     "OutputError",
     "Plan",
     "QueryBrackets",
+    "ShatteredSet",
     "SignRank",
     "SolverUnavailable",
     "Target",
     "audit",
     "best_margin",
+    "check",
+    "consequences",
     "curve",
+    "curve_figure",
     "embed",
     "generate",
+    "latex",
     "lift",
+    "merge",
     "plan",
     "read_matrix",
     "run",
@@ -80,6 +95,11 @@ _HOMES = {
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
     "questions.planning": ("Plan", "plan"),
+    "questions.combining": ("check", "merge"),
+    "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
+    "questions.theory": ("Consequences", "consequences"),
+    "report.curve_plot": ("curve_figure",),
+    "report.text": ("latex",),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),
 }

@@ -44,7 +44,7 @@ class Annealing:
         beta = self._first * self._growth ** (self.progress**2)
         count, size = self.pairs.count, self.pairs.size
         weights = self.pairs.within_memory(lambda: self._weigh(beta))
-        total = weights[:, :count].sum(dim=1, keepdim=True)
+        total = weights[:, :count].sum(dim=1, keepdim=True).clamp_(min=1e-20)
         self._soft_maximum.addcdiv_(total.log(), beta).clamp_(max=0)
         weights[:, :count].add_(total, alpha=FLOOR / count)
         weights[:, count:].add_(total, alpha=FLOOR / size)
@@ -63,15 +63,14 @@ class Annealing:
         queries, documents = self._ahead[:, :count], self._ahead[:, count:]
         scaled = beta[..., None] * documents
         scaled[..., -1] = shift
-        mirror, on_positives, on_documents = 2 * shift, [], torch.zeros_like(scaled)
+        mirror, on_positives = 2 * shift, []
+        self._sums.zero_()
         for tile in self.pairs.scored(queries, scaled):
             flat = tile.flat
             own = torch.sub(mirror, flat.index_select(1, tile.positives)).clamp_(LOWEST, HIGHEST).exp_().neg_()
             flat.clamp_(LOWEST, HIGHEST).exp_().index_copy_(1, tile.positives, own)
-            self._sums[:, tile.rows] = torch.bmm(tile.scores, documents)
-            on_documents.baddbmm_(tile.scores.mT, queries[:, tile.rows])
+            tile.pull(queries, documents, self._sums)
             on_positives.append(own)
-        self._sums[:, count:] = on_documents
         weights = self._sums[..., -1].contiguous()
         self.pairs.add_by_line(weights, -2 * torch.cat(on_positives, dim=1))
         return weights

@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
 from typing import Any, TypeVar
 
 import numpy as np
@@ -10,52 +9,46 @@ import torch
 from torch import Tensor
 
 from certify.gpu import devices
+from certify.gpu.tiles import DenseTile, ListedTile, Tile, add_at
 
 Result = TypeVar("Result")
 
 
-@dataclass(frozen=True, eq=False)
-class Tile:
-    rows: slice
-    positives: Tensor  # their places in the tile, row by row
-    scores: Tensor  # runs x rows x documents: a workspace that all tiles share
-
-    @property
-    def flat(self) -> Tensor:
-        return self.scores.view(len(self.scores), -1)
+# A pair that is scored singly costs about as much time, and memory, as this many in a matrix product.
+SINGLY = 30
 
 
 class Pairs:
     """Vectors come as runs x lines x coordinates, queries first: small problems are trained many at a time."""
 
-    def __init__(self, positives: Any, device: torch.device) -> None:
-        self.positives, self.device = positives, device
-        self.count, self.size = positives.shape
+    def __init__(self, offsets: Any, unlisted: int, device: torch.device) -> None:
+        """The signs are the CSR matrix `offsets`, plus `unlisted`. A pair whose sign is 0 is free."""
+        self.offsets, self.unlisted, self.device = offsets, unlisted, device
+        self.count, self.size = offsets.shape
+        self.singly = unlisted == 0 and SINGLY * offsets.nnz < self.count * self.size
+        self.entries = SINGLY * offsets.nnz if self.singly else self.count * self.size  # what a pass costs
         self.room = devices.tile_entries(device)
         self._tiles: list[Tile] = []
-        rows = np.repeat(np.arange(self.count), np.diff(positives.indptr))
-        self._lines = (self._indices(rows), self._indices(self.count + positives.indices))
+        rows, columns = (offsets > -unlisted).nonzero()
+        self.positives = len(rows)
+        self._lines = (self._indices(rows), self._indices(self.count + columns))
 
     def tiles(self, runs: int) -> list[Tile]:
-        if not self._tiles or len(self._tiles[0].scores) != runs:
+        if not self._tiles or len(self._tiles[0].flat) != runs:
             self._tiles = []
             self._tiles = list(self._cut(runs))
         return self._tiles
 
     def scored(self, queries: Tensor, documents: Tensor) -> Iterator[Tile]:
         """Each tile in turn, holding the products of its queries with all documents."""
-        columns = documents.mT
         for tile in self.tiles(len(queries)):
-            torch.bmm(queries[:, tile.rows], columns, out=tile.scores)
+            tile.score(queries, documents)
             yield tile
 
     def add_by_line(self, sums: Tensor, values: Tensor) -> None:
-        """Adds each positive's value to its query's sum and to its document's, always in the same order."""
+        """Adds each positive's value to its query's sum and to its document's."""
         for lines in self._lines:
-            if self.device.type == "cpu":
-                sums.scatter_add_(1, lines.expand_as(values), values)
-            else:  # there scatter_add_ is a race of atomic additions
-                sums.T.index_put_((lines,), values.T, accumulate=True)
+            add_at(sums, lines, values)
 
     def extremes(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """For each run, the lowest score of a positive and the highest of a negative."""
@@ -63,7 +56,8 @@ class Pairs:
         for tile in self.scored(vectors[:, : self.count], vectors[:, self.count :]):
             if len(tile.positives):
                 lowest = torch.minimum(lowest, tile.flat[:, tile.positives].amin(dim=1))
-            highest = torch.maximum(highest, tile.flat.index_fill_(1, tile.positives, -1.0).amax(dim=1))
+            tile.flat.index_fill_(1, tile.positives, -1.0)
+            highest = torch.maximum(highest, tile.fill_free(-1.0).amax(dim=1))
         return lowest, highest
 
     def margins(self, vectors: Tensor) -> Tensor:
@@ -85,14 +79,20 @@ class Pairs:
             devices.release_memory(self.device)
 
     def _cut(self, runs: int) -> Iterator[Tile]:
-        height = math.ceil(self.count / math.ceil(self.count / max(1, self.room // (runs * self.size))))
-        workspace = torch.empty(runs * height * self.size, dtype=torch.float32, device=self.device)
+        width = math.ceil(self.entries / self.count) or 1
+        height = math.ceil(self.count / math.ceil(self.count / max(1, self.room // (runs * width))))
+        workspace = torch.empty(runs * height * self.size * (not self.singly), dtype=torch.float32, device=self.device)
         for start in range(0, self.count, height):
-            part = self.positives[start : start + height]
-            rows = part.shape[0]
-            places = np.repeat(np.arange(rows) * self.size, np.diff(part.indptr)) + part.indices
-            scores = workspace[: runs * rows * self.size].view(runs, rows, self.size)
-            yield Tile(slice(start, start + rows), self._indices(places), scores)
+            part = self.offsets[start : start + height].tocoo()
+            rows, signs = slice(start, start + part.shape[0]), part.data + self.unlisted
+            if self.singly and part.nnz:
+                flat, ends = workspace.new_empty(runs, part.nnz), map(self._indices, (start + part.row, part.col))
+                yield ListedTile(flat, self._indices(np.flatnonzero(signs > 0)), self.count, *ends)
+            elif not self.singly:
+                places = part.row.astype(np.int64) * self.size + part.col
+                free = places[signs == 0] if self.unlisted else np.flatnonzero(part.toarray() == 0)
+                flat = workspace[: runs * part.shape[0] * self.size].view(runs, -1)
+                yield DenseTile(flat, self._indices(places[signs > 0]), self.count, rows, self._indices(free))
 
     def _indices(self, values: Any) -> Tensor:
         return torch.from_numpy(values.astype(np.int64)).to(self.device)

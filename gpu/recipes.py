@@ -12,16 +12,15 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.gpu.pairs import Pairs, Tile
+from certify.gpu.pairs import Pairs
 from certify.gpu.state import Array, State, tensor_of
+from certify.gpu.tiles import LOWEST, Tile
 
 RATE, LAST_RATE = 1e-2, 1e-4
 WARM_UP, FIRST_SHARE = 0.05, 0.1  # of the steps, and of the rate
 DECAYS, EPSILON = (0.9, 0.999), 1e-8  # Adam's usual ones
 # The margin is measured this many times, and the best vectors are kept.
 MEASUREMENTS = 100
-# Slopes below exp(LOWEST) vanish beside EPSILON, and would make slow subnormal numbers.
-LOWEST = -40.0
 
 
 def _sigmoid_slopes(tile: Tile) -> None:
@@ -32,11 +31,7 @@ def _sigmoid_slopes(tile: Tile) -> None:
 
 def _infonce_slopes(tile: Tile) -> None:
     """Of the sum over positives of -log softmax(z), where the softmax runs over a query's documents."""
-    z = tile.scores
-    rows = tile.positives // z.shape[2]
-    counts = z.new_zeros(z.shape[1]).index_add_(0, rows, z.new_ones(len(rows)))
-    z.sub_(z.amax(dim=2, keepdim=True)).clamp_(min=LOWEST).exp_()
-    z.mul_(counts[:, None] / z.sum(dim=2, keepdim=True))
+    tile.softmax()
     tile.flat[:, tile.positives] -= 1
 
 
@@ -61,9 +56,8 @@ def gradients(pairs: Pairs, loss: Loss, vectors: Tensor, t: Tensor) -> tuple[Ten
     pulls, scale = torch.zeros_like(vectors), t**loss.power
     for tile in pairs.scored(queries, scale * documents):
         loss.slopes(tile)
-        torch.mm(tile.scores[0], documents[0], out=pulls[tile.rows])
-        pulls[pairs.count :].addmm_(tile.scores[0].T, queries[0, tile.rows])
-    pulls *= scale / max(pairs.positives.nnz, 1) if loss.mean else scale
+        tile.pull(queries, documents, pulls[None])
+    pulls *= scale / max(pairs.positives, 1) if loss.mean else scale
     return pulls, loss.power * torch.vdot(pulls[pairs.count :].flatten(), documents.flatten()) / t
 
 

@@ -62,7 +62,7 @@ class Search:
         self._given: list[Tensor] = []
         self._first_beta = BLIND_BETA  # of the run that found the best
 
-        entries, lines = pairs.count * pairs.size, pairs.count + pairs.size
+        entries, lines = pairs.entries, pairs.count + pairs.size
         self._shape = (lines, dim)
         self._speed = 1 if pairs.device.type == "cpu" else GPU_SPEED
         self._cost = (6.0 * entries * (dim + 12) + 100.0 * lines * dim) / self._speed

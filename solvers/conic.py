@@ -53,21 +53,22 @@ def ensure_available(solver: str) -> None:
 
 
 class MarginProgramme:
-    """max m over Gram matrices G of unit vectors with S * G[queries, documents] >= m."""
+    """max m over Gram matrices G of unit vectors with S * G[queries, documents] >= m wherever S is not 0."""
 
     def __init__(self, signs: Signs) -> None:
         self.signs, count = signs, len(signs)
         self.gram, margin = cp.Variable((sum(signs.shape),) * 2, PSD=True), cp.Variable()
         self.unit = cp.diag(self.gram) == 1
-        self.separated = cp.multiply(signs, self.gram[:count, count:]) >= margin
-        self.problem = cp.Problem(cp.Maximize(margin), [self.unit, self.separated])
+        self.separated = cp.multiply(signs, self.gram[:count, count:]) >= margin * np.abs(signs)
+        bounded = [] if signs.any() else [margin <= 1]
+        self.problem = cp.Problem(cp.Maximize(margin), [self.unit, self.separated, *bounded])
 
     def proposal(self) -> Proposal:
         """What the last solve's numbers support, whatever status came with them."""
         parts = (self.gram.value, self.unit.dual_value, self.separated.dual_value)
         if any(part is None or not np.isfinite(part).all() for part in parts):
             return Proposal()
-        return self._primal(parts[0]).joined(self._dual(np.abs(parts[1]), np.maximum(parts[2], 0)))
+        return self._primal(parts[0]).joined(self._dual(np.abs(parts[1]), np.maximum(parts[2], 0) * np.abs(self.signs)))
 
     def _primal(self, gram: Floats) -> Proposal:
         values, vectors = np.linalg.eigh(gram)
@@ -75,7 +76,7 @@ class MarginProgramme:
         basis = np.linalg.qr(min(U, V, key=len).T)[0]  # the shorter side's span keeps every score
         U, V = U @ basis, V @ basis
         lengths = np.outer(np.linalg.norm(U, axis=1), np.linalg.norm(V, axis=1))
-        lower = float((self.signs * (U @ V.T) / (lengths + 1e-300)).min())
+        lower = float((self.signs * (U @ V.T) / (lengths + 1e-300)).min(where=self.signs != 0, initial=1))
         return Proposal().with_lower(lower, lambda: Factors(U, V))
 
     def _dual(self, weights: Floats, J: Floats) -> Proposal:

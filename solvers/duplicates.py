@@ -6,19 +6,22 @@ from certify.solvers.arrays import Indices, Sparse
 
 
 def representatives(positives: Sparse) -> Indices:
-    """For each row, the sparsest row (the first, among equals) that equals it or its complement.
+    return partial_representatives(2 * positives.astype(np.int8), -1)
 
-    A row's fingerprint is the sum of a random 128-bit key for each of its ones. Its complement's is
-    the sum of all keys less that, so the smaller of the two names the class.
+
+def partial_representatives(offsets: Sparse, unlisted: int) -> Indices:
+    """For each row of `offsets + unlisted`, the sparsest row (the first, among equals) that is it or its negation.
+
+    A row's fingerprint is the signed sum of a random 128-bit key for each column. Negating the row
+    negates that, so the smaller of the two names the class.
     """
-    keys = np.random.default_rng(0).integers(2**64, size=(2, positives.shape[1]), dtype=np.uint64)
-    running = np.zeros((2, positives.nnz + 1), dtype=np.uint64)
-    np.cumsum(keys[:, positives.indices], axis=1, out=running[:, 1:])
-    own = np.diff(running[:, positives.indptr], axis=1)
-    complement = keys.sum(axis=1, keepdims=True) - own
-    prints = np.where(own[0] <= complement[0], own, complement)
+    keys = np.random.default_rng(0).integers(-(2**63), 2**63, size=(2, offsets.shape[1]))
+    running = np.zeros((2, offsets.nnz + 1), dtype=np.int64)
+    np.cumsum(keys[:, offsets.indices] * offsets.data, axis=1, out=running[:, 1:])
+    own = np.diff(running[:, offsets.indptr], axis=1) + unlisted * keys.sum(axis=1, keepdims=True)
+    prints = np.where(own[0] < 0, own, -own)
 
-    order = np.lexsort((np.diff(positives.indptr), prints[1], prints[0]))
+    order = np.lexsort((np.diff(offsets.indptr), prints[1], prints[0]))
     opens_class = np.r_[True, (np.diff(prints[:, order], axis=1) != 0).any(axis=0)]
     result = np.empty(len(order), dtype=np.int64)
     result[order] = order[opens_class][np.cumsum(opens_class) - 1]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from itertools import chain, combinations
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.linalg import hadamard as sylvester
 from scipy.sparse import csr_array
 
@@ -60,6 +61,24 @@ def dense(queries: int, documents: int, density: float = 0.5, *, rng: np.random.
     return csr_array(rng.random((queries, documents), dtype=np.float32) < density, dtype=np.int8)
 
 
+def disjointness(bits: int) -> Sparse:
+    """Rows and columns are the subsets of `bits` elements, and a pair is positive if they have none in common."""
+    return csr_array(_bits_in(np.bitwise_and, bits) == 0, dtype=np.int8)
+
+
+def inner_product(bits: int) -> Sparse:
+    """Positive if the two strings have an odd number of ones in common."""
+    return csr_array(_bits_in(np.bitwise_and, bits) % 2, dtype=np.int8)
+
+
+def gap_hamming(bits: int, gap: float | None = None) -> Sparse:
+    """+1 at a Hamming distance of at least bits / 2 + gap, -1 at most bits / 2 - gap, and 0, a free pair, between."""
+    gap = min(math.sqrt(bits), bits / 2) if gap is None else gap
+    _require(0 < gap <= bits / 2, "the gap must be above 0, and at most half the bits")
+    distances = _bits_in(np.bitwise_xor, bits)
+    return csr_array((distances >= bits / 2 + gap).astype(np.int8) - (distances <= bits / 2 - gap))
+
+
 @dataclass(frozen=True)
 class Family:
     build: Callable[..., Sparse]
@@ -75,11 +94,15 @@ FAMILIES = {
     "triangular": Family(triangular, ("SIZE",)),
     "sparse": Family(sparse, ("QUERIES", "DOCUMENTS", "RELEVANT"), random=True),
     "dense": Family(dense, ("QUERIES", "DOCUMENTS"), ("DENSITY",), random=True),
+    "disjointness": Family(disjointness, ("BITS",)),
+    "inner-product": Family(inner_product, ("BITS",)),
+    "gap-hamming": Family(gap_hamming, ("BITS",), ("GAP",)),
 }
 
 
 def generate(family: str, *arguments: float, seed: int = 0) -> Sparse:
     """A matrix of one of FAMILIES, as in `generate("subsets", 46, 2)`."""
+    family = family.replace("_", "-") if isinstance(family, str) else family
     _require(family in FAMILIES, f"there is no family {family!r}; choose from {', '.join(FAMILIES)}")
     chosen = FAMILIES[family]
     sizes, rest = arguments[: len(chosen.sizes)], arguments[len(chosen.sizes) :]
@@ -90,6 +113,12 @@ def generate(family: str, *arguments: float, seed: int = 0) -> Sparse:
     _require(seed >= 0, "the seed must not be negative")
     randomness = {"rng": np.random.default_rng(seed)} if chosen.random else {}
     return chosen.build(*map(int, sizes), *rest, **randomness)
+
+
+def _bits_in(combine: np.ufunc, bits: int) -> NDArray[np.uint8]:
+    _require_room(4 ** min(bits, 32))
+    strings = np.arange(2**bits, dtype=np.uint16)
+    return np.asarray(np.bitwise_count(combine.outer(strings, strings)))
 
 
 def _with_members(members: Indices, width: int) -> Sparse:

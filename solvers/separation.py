@@ -14,8 +14,9 @@ import numpy as np
 from certify.solvers.arrays import Floats, Indices, Signs
 from certify.solvers.compiled import kernel
 
-# The matrix is held whole, in about this many arrays of floats at the first step.
-MOST_ENTRIES = 6_000_000
+# A specified pair takes about ten floats at the first step, and a free one a byte.
+MOST_ENTRIES, FREE_COST = 6_000_000, 0.02
+FEW = 0.05
 MOST_DIMENSIONS = 64
 # A pair whose signed score passes this has a loss below 4e-4, and is left out.
 SETTLED = 8.0
@@ -36,22 +37,47 @@ class Step:
     work: float
 
 
+class _Specified:
+    """The pairs that are not free, row by row. Where they are few, they are scored one by one."""
+
+    def __init__(self, S: Signs) -> None:
+        self.count, self.size = S.shape
+        self.flat = None if S.all() else np.flatnonzero(S)
+        self.signs = S.ravel() if self.flat is None else S.ravel()[self.flat]
+        self.few = len(self.signs) < FEW * S.size
+
+    def ends(self, places: Indices) -> tuple[Indices, Indices]:
+        """The query's vector and the document's."""
+        rows, columns = np.divmod(places if self.flat is None else self.flat[places], self.size)
+        return rows, self.count + columns
+
+    def scores(self, vectors: Floats) -> Floats:
+        if self.few:
+            rows, columns = self.ends(np.arange(len(self.signs)))
+            return np.asarray(self.signs * np.einsum("ij,ij->i", vectors[rows], vectors[columns]))
+        scores = (vectors[: self.count] @ vectors[self.count :].T).ravel()
+        return np.asarray(self.signs * (scores if self.flat is None else scores[self.flat]))
+
+
 @dataclass(frozen=True, eq=False)
 class _Unsettled:
-    places: Indices  # in the flattened matrix
+    places: Indices  # among the specified pairs
     scores: Floats  # signed
     losses: Floats
     slopes: Floats  # of the loss, negated
 
     @classmethod
-    def of(cls, S: Signs, vectors: Floats) -> "_Unsettled":
-        scores = vectors[: len(S)] @ vectors[len(S) :].T
-        scores *= S
-        places = np.flatnonzero(scores.ravel() < SETTLED)
-        x = scores.ravel()[places]
+    def of(cls, pairs: "_Specified", vectors: Floats) -> "_Unsettled":
+        scores = pairs.scores(vectors)
+        places = np.flatnonzero(scores < SETTLED)
+        x = scores[places]
         small = np.exp(-np.minimum(np.abs(x), 600))
         losses = np.log1p(small) + np.maximum(-x, 0) - np.log1p(np.exp(-SETTLED))
         return cls(places, x, losses, np.where(x > 0, small, 1) / (1 + small))
+
+
+def has_room(entries: int, free: int) -> bool:
+    return entries - (1 - FREE_COST) * free <= MOST_ENTRIES
 
 
 def random_start(shape: tuple[int, ...], dim: int, rng: np.random.Generator) -> Floats:
@@ -68,13 +94,13 @@ def truncated(vectors: Floats, count: int, dim: int) -> Floats:
 
 def descend(S: Signs, vectors: Floats, patience: int) -> Iterator[Step]:
     """Ends when no pair is wrong, or after `patience` steps that did not lower the fewest wrong pairs by a tenth."""
-    (count, size), dim = S.shape, vectors.shape[1]
-    vectors, weights = np.ascontiguousarray(vectors), np.ones(S.size)
-    here, decay, damping = _Unsettled.of(S, vectors), 1.0, 1.0
+    pairs, dim = _Specified(S), vectors.shape[1]
+    vectors, weights = np.ascontiguousarray(vectors), np.ones(len(pairs.signs))
+    here, decay, damping = _Unsettled.of(pairs, vectors), 1.0, 1.0
     steps, fewest, last_gain = 0, np.inf, 0
     while True:
         wrong = here.places[here.scores <= 0]
-        yield Step(vectors, len(wrong), OVERHEAD + S.size * (dim + 8) + len(here.places) * (dim + 40) * (dim + 4))
+        yield Step(vectors, len(wrong), OVERHEAD + len(weights) * (dim + 8) + len(here.places) * (dim + 40) * (dim + 4))
         if len(wrong) < 0.9 * fewest:
             fewest, last_gain = len(wrong), steps
         steps += 1
@@ -88,13 +114,13 @@ def descend(S: Signs, vectors: Floats, patience: int) -> Iterator[Step]:
         own, p = weights[here.places], here.slopes
         # Far on the wrong side the true curvature vanishes, and Newton's step would have no bound.
         curvatures = own * np.maximum(p * (1 - p), p / (4 + 4 * np.abs(here.scores)))
-        rows, columns = np.divmod(here.places, size)
-        pulls = own * p * S.ravel()[here.places]
-        step = _gauss_newton(vectors, rows, count + columns, pulls, curvatures, decay, damping)
+        step = _gauss_newton(
+            vectors, *pairs.ends(here.places), own * p * pairs.signs[here.places], curvatures, decay, damping
+        )
 
         loss = here.losses @ own + decay / 2 * np.vdot(vectors, vectors)
         for backtracks in range(BACKTRACKS):
-            there = _Unsettled.of(S, moved := vectors + step / 3**backtracks)
+            there = _Unsettled.of(pairs, moved := vectors + step / 3**backtracks)
             if there.losses @ weights[there.places] + decay / 2 * np.vdot(moved, moved) < loss:
                 break
         else:

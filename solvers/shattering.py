@@ -2,7 +2,7 @@
 
 Negate rows so that the first column chosen is constant. The other columns must then split the rows
 into cells that are all non-empty. Cells and columns are bit sets over the rows. To get r columns
-further, each cell needs 2^r rows, which prunes hard.
+further, each cell needs 2^r rows, which prunes hard. A row drops out where its pair is free.
 """
 
 from collections.abc import Iterator
@@ -11,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.solvers.arrays import Indices, Mask
+from certify.solvers.arrays import Indices, Mask, Signs
 
 Bits = NDArray[np.uint64]
 
@@ -27,13 +27,13 @@ class Shattered:
     rows: Indices  # one for each pattern
 
 
-def search(ones: Mask, known: int = 1, anchored: bool = False) -> Iterator[Shattered | None]:
+def search(signs: Signs, known: int = 1, anchored: bool = False) -> Iterator[Shattered | None]:
     """Yields each larger set than `known` that it finds, and None in between.
 
     Each pass tries twice as many of the most even splits at every level, until one pass has tried all.
     If `anchored`, every set holds column 0.
     """
-    state = _Search(ones, known)
+    state = _Search(signs, known)
     breadth = 1
     while state.cut_short:
         state.cut_short = False
@@ -44,32 +44,39 @@ def search(ones: Mask, known: int = 1, anchored: bool = False) -> Iterator[Shatt
         breadth *= 2
 
 
+def showing_patterns(signs: Signs) -> Indices:
+    """One row for each pattern that occurs without a free pair, up to negation."""
+    rows = np.flatnonzero(signs.all(axis=1))
+    return rows[np.unique(signs[rows] * signs[rows, :1], axis=0, return_index=True)[1]]
+
+
 class _Search:
-    def __init__(self, ones: Mask, known: int) -> None:
-        self.ones, self.best = ones, known
-        self.columns, self.everything = _packed(ones.T), _packed(np.ones((1, len(ones)), dtype=bool))
+    def __init__(self, signs: Signs, known: int) -> None:
+        self.signs, self.best = signs, known
+        self.columns, self.specified = _packed(signs.T > 0), _packed(signs.T != 0)
+        self.is_full = bool(signs.all())
         self.work, self.cut_short = 0.0, True
 
     def from_first(self, breadth: int) -> Iterator[Shattered | None]:
         later = np.arange(1, len(self.columns))
-        yield from self.extend([0], self.everything, later, self.columns[later] ^ self.columns[0], breadth)
+        yield from self.extend([0], self.specified[:1], later, self.columns[later] ^ self.columns[0], breadth)
 
     def from_each_anchor(self, breadth: int) -> Iterator[Shattered | None]:
-        counts = self.ones.sum(axis=0)
-        anchors = np.argsort(np.abs(2 * counts - len(self.ones)), kind="stable")
+        anchors = np.argsort(-np.minimum((self.signs > 0).sum(axis=0), (self.signs < 0).sum(axis=0)), kind="stable")
         self.cut_short = 4 * breadth < len(anchors)
         for place, anchor in enumerate(anchors[: 4 * breadth]):
             later = anchors[place + 1 :]
             yield from self.extend(
-                [anchor], self.everything, later, self.columns[later] ^ self.columns[anchor], breadth
+                [anchor], self.specified[[anchor]], later, self.columns[later] ^ self.columns[anchor], breadth
             )
 
     def extend(
         self, chosen: list[int], cells: Bits, names: Indices, candidates: Bits, breadth: int
     ) -> Iterator[Shattered | None]:
         self.work += OVERHEAD + len(cells) * candidates.size
-        inside = np.bitwise_count(candidates[:, None] & cells).sum(axis=2, dtype=np.int32)
-        smaller = np.minimum(inside, np.bitwise_count(cells).sum(axis=1, dtype=np.int32) - inside)
+        rows = cells if self.is_full else cells & self.specified[names, None]
+        inside = np.bitwise_count(candidates[:, None] & rows).sum(axis=2, dtype=np.int32)
+        smaller = np.minimum(inside, np.bitwise_count(rows).sum(axis=-1, dtype=np.int32) - inside)
         least = smaller.min(axis=1)
         viable = np.flatnonzero(least >= 2 ** max(self.best - len(chosen), 0))
         viable = viable[np.argsort(-np.log(smaller[viable]).sum(axis=1), kind="stable")]
@@ -80,10 +87,9 @@ class _Search:
             larger, later = [*chosen, names[k]], viable[place + 1 :]
             if len(larger) > self.best:
                 self.best, self.work = len(larger), 0.0
-                patterns = self.ones[:, larger] ^ self.ones[:, larger[:1]]
-                yield Shattered(np.array(larger), np.unique(patterns, axis=0, return_index=True)[1])
+                yield Shattered(np.array(larger), showing_patterns(self.signs[:, larger]))
             if len(larger) + len(later) > self.best and least[k] >= 2 ** (self.best + 1 - len(larger)):
-                halves = np.vstack([cells & candidates[k], cells & ~candidates[k]])
+                halves = np.vstack([cells & candidates[k], cells & ~candidates[k]]) & self.specified[names[k]]
                 yield from self.extend(larger, halves, names[later], candidates[later], breadth)
 
 

@@ -102,7 +102,7 @@ def test_a_bad_request_for_a_curve_is_refused_in_one_line(cli, options):
 def test_a_plan_names_its_theorems_and_is_no_certificate(cli):
     found = cli("plan", "--documents", "1e6", "--relevant", 16, "--json").json["plan"]
     necessary = {figure["theorem"]: figure["value"] for figure in found["necessary"]}
-    assert found["certified"] is False and found["margin"] == pytest.approx(subsets_margin(10**6, 16) / 2)
+    assert found["certified"] is False and found["margin"] == pytest.approx(subsets_margin(10**6, 16) / 2, rel=1e-2)
     assert [necessary[f"Theorem {name}"] for name in ("1.1", "1.3", "1.5", "F.1, sharpened")] == [33, 65, 20, 50]
     assert "formulas, not certificates" in cli("plan", "--documents", "1e9", "--relevant", 10).text
 
@@ -123,6 +123,7 @@ def test_no_plan_needs_more_than_is_enough(n):
 def test_a_plan_agrees_with_a_certificate():
     certificate, found = certify.run(PAIRS), plan(9, 2, margin=0.5)
     assert certificate.margin.lower <= found.best_margin.value <= certificate.margin.upper
+    assert found.ranking.value == certificate.sign_rank.ranking.upper and plan(3, 1).ranking.value == 2
     assert found.sign_rank.value == certificate.sign_rank.lower and found.necessary == found.sufficient == ()
 
 

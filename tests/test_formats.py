@@ -152,7 +152,6 @@ REFUSED = [
     (saved(np.save, np.ones(3)), "two dimensions"),
     (saved(np.save, np.ones((0, 3))), "empty"),
     (saved(np.save, np.array([["a"]])), "real numbers"),
-    (saved(np.save, np.array([[1, 0, -1]])), "both -1 and 0"),
     (saved(np.save, ONES)[:-5], "damaged"),
     (saved(np.savez, A=np.array([[{}]], dtype=object)), "save_npz"),
     (saved(np.savez, A=ONES, B=ONES), "'A', 'B'"),
@@ -174,9 +173,7 @@ def test_a_bad_file_is_named_with_its_cause(file, content, cause):
         read_matrix(file(content))
 
 
-@pytest.mark.parametrize(
-    "source", [None, 3, [[1, 0], [1]], {}, {"q": "d"}, {"q": {"d": None}}, np.ma.masked_equal(ONES, 0), nx.Graph()]
-)
+@pytest.mark.parametrize("source", [None, 3, [[1, 0], [1]], {}, {"q": "d"}, {"q": {"d": None}}, nx.Graph()])
 def test_a_bad_object(source):
     with pytest.raises(InputError):
         read_matrix(source)

@@ -101,7 +101,7 @@ def test_the_search_finds_the_largest_shattered_set(ones):
         return len(np.unique(ones[:, columns] ^ ones[:, columns[:1]], axis=0)) == 2 ** (len(columns) - 1)
 
     sets = (list(c) for size in range(1, 5) for c in itertools.combinations(range(ones.shape[1]), size))
-    found = [len(step.columns) for step in shattering.search(ones) if step]
+    found = [len(step.columns) for step in shattering.search(np.where(ones, 1, -1)) if step]
     assert max(found, default=1) == max(len(columns) for columns in sets if shattered(columns))
 
 
@@ -163,7 +163,7 @@ def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
         sign_rank(ones).save("a.npz")
     bracket = certify.verify("a.npz").sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors) == (9, "sign_changes", False)
-    assert "no usable vectors exist" in cli("verify", "a.npz").text
+    assert "No usable vectors exist" in cli("verify", "a.npz").text
 
 
 @pytest.mark.parametrize("name", ["LIMIT-small", "karate", "yeast", "FiQA"])

@@ -181,7 +181,6 @@ REFUSED = [
     ("1,0,1,0,1\n0,1,?,1,0\n", r"line 2, column 3: the grade '\?'"),
     (",x,x\na,1,0\n", "2 columns named 'x'"),
     (",x,y,Total\na,1,1,2\nb,0,1,1\n", "sums"),
-    ("1 0 -1\n0 1 1\n", "both -1 and 0"),
     ('qid,docid,rel\n"a,x,1\nb,y,1\n"c,z,1\n', "line 2: a quoted cell"),
     (workbook(one=[["qid", "docid", "rel"], ["a", datetime.date(2024, 3, 1), 1]]), "row 2: the id datetime"),
     (pd.DataFrame({"qid": ["a"], "docid": ["x"], "rel": [[1]]}).to_parquet(), "row 1: the grade"),

@@ -38,7 +38,7 @@ def random_vectors(*shape):
 
 
 def tiled(device, room):
-    pairs = Pairs(PAIRS, torch.device(device))
+    pairs = Pairs(2 * PAIRS, -1, torch.device(device))
     pairs.room = room
     return pairs
 

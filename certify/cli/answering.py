@@ -8,6 +8,7 @@ import numpy as np
 from certify.cli.commands.source import Source
 from certify.cli.output import Exit, complain, live_progress, note, show, show_json
 from certify.cli.paths import ensure_safe_to_write
+from certify.cli.presenting import Style
 from certify.cli.verifying import meets_requirement, validate_requirement
 from certify.errors import InputError
 from certify.proof.archive import write_archive
@@ -16,7 +17,7 @@ from certify.questions import api
 from certify.questions.clock import Clock, Stop
 from certify.questions.options import RECIPES, Options
 from certify.report.plots import check_picture_path, save_figure
-from certify.report.text import describe, shortfalls, wrapped
+from certify.report.text import shortfalls, wrapped
 from certify.solvers import machine
 
 SECTIONS = {
@@ -34,6 +35,7 @@ class Request:
     matrix: Source
     options: Options
     output: Path | None
+    style: Style
     json: bool
     quiet: bool
     required: float | None = None
@@ -110,11 +112,11 @@ def answer(request: Request) -> Exit:
 
 def _present(certificate: Certificate, request: Request) -> None:
     remarks = " ".join(shortfalls(certificate))
-    if request.json:
-        show_json(certificate.summary())
+    if request.json or request.style.latex:
+        show_json(request.style.summary(certificate)) if request.json else show(request.style.text(certificate))
         note(remarks, request.quiet or not remarks)
     else:
-        show(describe(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
+        show(request.style.text(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
 
 
 def _settle_checkpoint(certificate: Certificate, path: Path, quiet: bool) -> None:

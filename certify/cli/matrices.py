@@ -10,8 +10,8 @@ from scipy.sparse import save_npz
 from certify.cli.commands.source import Source
 from certify.cli.output import note, show, show_json
 from certify.errors import InputError
+from certify.formats import read_matrix
 from certify.proof.archive import ensure_writable, replacing
-from certify.proof.matrix import Matrix
 from certify.questions.info import profile
 from certify.report.info import describe_profile
 from certify.solvers.families import MOST_ENTRIES, generate
@@ -31,12 +31,12 @@ def write_generated(family: str, sizes: Sequence[float], path: Path | None, seed
         raise InputError(f"{path}: a generated matrix is written as .npz or .npy")
     path = path or Path("-".join([family, *(f"{size:.12g}" for size in sizes)]) + ".npz")
     ensure_writable(path)
-    positives = generate(family, *sizes, seed=seed)
-    summary = Matrix.full(positives).summary()
+    entries = generate(family, *sizes, seed=seed)
+    summary = read_matrix(entries).summary()
     if path.suffix == ".npy" and summary["queries"] * summary["documents"] > MOST_ENTRIES:
         raise InputError(f"{path}: the matrix is too large to write densely; use .npz")
     with replacing(path) as file:
-        np.save(file, positives.toarray()) if path.suffix == ".npy" else save_npz(file, positives)
+        np.save(file, entries.toarray()) if path.suffix == ".npy" else save_npz(file, entries)
     if json:
         show_json({"matrix": summary})
     note("Wrote {}: {queries:,} x {documents:,}, with {positives:,} positives".format(path, **summary), quiet)

@@ -7,12 +7,14 @@ A reader turns its format into `Graded` pairs, and `graded.decide` applies the r
 import os
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from certify.errors import InputError
-from certify.formats import catalog, corpus, irds, sources
+from certify.formats import catalog, corpus, irds, partial, sources
 from certify.formats.arrays import from_array
 from certify.formats.graded import Graded, decide
 from certify.formats.objects import from_object
@@ -20,26 +22,34 @@ from certify.formats.options import ReadOptions
 from certify.formats.reading import Reading, ReadMatrix
 from certify.proof.matrix import Matrix
 
-__all__ = ["ReadOptions", "Reading", "read", "read_as_recorded", "read_matrix", "recorded_options"]
+__all__ = ["Ignoring", "ReadOptions", "Reading", "read", "read_as_recorded", "read_matrix", "recorded_options"]
+
+
+@dataclass(frozen=True)
+class Ignoring:
+    """For `read_as_recorded`: a source, and the pairs to ignore in it."""
+
+    source: object
+    ignore: object
 
 
 def read_matrix(source: object, **options: Any) -> Matrix:
     """The matrix of a path, array, sparse matrix, tensor, data frame, graph, qrels dict or iterable of qrels.
 
     The options are those of the command: `format`, `key`, `columns`, `blank`, `min_grade`, `graph`, `transpose`,
-    `corpus` and `corpus_size`. A certificate about the result records them.
+    `corpus`, `corpus_size`, `unjudged` and `ignore`. A certificate about the result records them.
     """
     return ReadMatrix.of(read(source, **options))
 
 
 def read(source: object, **options: Any) -> Reading:
     """Like `read_matrix`, together with how it was read."""
-    checked = ReadOptions.checked(options)
-    if checked.corpus is None:
-        return _read(source, checked, None)
-    with _naming(checked.corpus):
-        documents = corpus.ids_in(sources.content_of(checked.corpus))
-    return _read(source, checked, documents)
+    ignore, documents = options.get("ignore"), None
+    checked = ReadOptions.checked(options if isinstance(ignore, str | os.PathLike) else options | {"ignore": None})
+    if checked.corpus:
+        with _naming(checked.corpus):
+            documents = corpus.ids_in(sources.content_of(checked.corpus))
+    return _read_ignoring(source, checked, documents, ignore)
 
 
 def recorded_options(record: object) -> ReadOptions:
@@ -57,11 +67,35 @@ def read_as_recorded(source: object, record: object, document_ids: Iterable[str]
     No file but `source` is opened: the certificate's own `document_ids` stand in for a recorded corpus. The
     options of a file are not applied to a Python object, which is taken to be the result, nor the reverse.
     """
+    source, ignore = (source.source, source.ignore) if isinstance(source, Ignoring) else (source, None)
     was_file = isinstance(record, dict) and record.get("source") is not None
     if isinstance(source, Matrix | Reading) or was_file != isinstance(source, str | os.PathLike):
-        return read(source).matrix
+        return read(source, ignore=ignore).matrix
     options = recorded_options(record)
-    return _read(source, options, document_ids if options.corpus else None).matrix
+    if options.ignore and ignore is None:
+        raise InputError(
+            f"the certificate leaves out the pairs in {options.ignore.name!r:.60}; pass that file to --ignore"
+        )
+    return _read_ignoring(source, options, document_ids if options.corpus else None, ignore).matrix
+
+
+def _read_ignoring(source: object, options: ReadOptions, documents: Iterable[str] | None, ignore: object) -> Reading:
+    """Every pair that `ignore` lists is free, whatever its grade. `transpose` applies to it too."""
+    reading = _read(source, replace(options, ignore=None), documents)
+    if ignore is None:
+        return reading
+    name, plain = os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else None, ReadOptions()
+    with _naming(name or "the pairs to ignore"):
+        listed = from_object(ignore, plain) if name is None else _from_name(name, plain)
+        listed = listed.transposed() if options.transpose else listed
+        everything = listed.pairs(np.ones(len(listed.rows), dtype=bool))
+        pairs, unknown = partial.placed(everything, (listed.query_ids, listed.document_ids), reading.matrix)
+    note = f"ignored pairs ({pairs.nnz:,}) are free" + f", and {unknown:,} more are not in the matrix" * bool(unknown)
+    matrix, options = (
+        partial.tidy(partial.freed(reading.matrix, pairs)),
+        replace(reading.options, ignore=options.ignore),
+    )
+    return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=options)
 
 
 def _read(source: object, options: ReadOptions, documents: Iterable[str] | None) -> Reading:
@@ -95,6 +129,7 @@ def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Itera
     matrix = source.matrix if isinstance(source, Reading) else source
     if options == ReadOptions():
         earlier = source.reading if isinstance(source, ReadMatrix) else source
+        matrix = partial.tidy(matrix)
         return replace(earlier, matrix=matrix) if isinstance(earlier, Reading) else Reading(matrix, "Matrix")
     options.refuse("a Matrix", "format", "key", "columns", "blank", "min_grade")
     if matrix.free:

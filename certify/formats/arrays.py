@@ -23,16 +23,18 @@ def from_array(array: Any, format: str) -> Graded:
         entries = _canonical(array).tocoo()
         for bad in np.flatnonzero(~np.isfinite(entries.data))[:1]:
             raise _not_finite(entries.data[bad], entries.row[bad], entries.col[bad])
-        values, above = entries.data, entries.data > 0
+        tally = _tally(values := entries.data, shape[0] * shape[1])
+        above = values != 0 if tally.has_three_signs else values > 0
         rows, columns, grades = entries.row[above], entries.col[above], values[above]
     else:
         if array.dtype.kind == "f" and not (finite := np.isfinite(array)).all():
             row, column = np.unravel_index(finite.argmin(), shape)
             raise _not_finite(array[row, column], row, column)
-        values, above = array, array > 0
+        tally = _tally(values := array, array.size)
+        above = values != 0 if tally.has_three_signs else values > 0
         require_entries(int(np.count_nonzero(above)))
         (rows, columns), grades = np.nonzero(above), values[above]
-    return Graded(shape, rows, columns, grades, _tally(values, shape[0] * shape[1]), format, is_array=True)
+    return Graded(shape, rows, columns, grades, tally, format, is_array=True)
 
 
 def from_one_of(arrays: Mapping[str, Any], key: str | None, format: str) -> Graded:

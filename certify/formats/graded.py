@@ -12,9 +12,10 @@ from scipy.sparse import coo_array
 from certify.errors import InputError
 from certify.formats.limits import require_shape
 from certify.formats.options import ReadOptions
+from certify.formats.partial import freed, tidy
 from certify.formats.reading import Reading, Tally
 from certify.proof.arrays import Indices, Sparse
-from certify.proof.matrix import Matrix
+from certify.proof.matrix import FREE, Matrix, pattern
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +23,7 @@ class Graded:
     """The pair (rows[k], columns[k]) has the grade grades[k].
 
     Judgements list every line of their file, so judged negatives differ from unjudged pairs and a
-    pair may be listed twice. An array lists its entries above 0.
+    pair may be listed twice. An array lists its entries above 0, and its -1 too where 0 is a third kind.
     """
 
     shape: tuple[int, int]
@@ -35,13 +36,16 @@ class Graded:
     query_ids: tuple[str, ...] | None = None
     document_ids: tuple[str, ...] | None = None
     notes: tuple[str, ...] = ()
+    masked: tuple[Indices, Indices] | None = None  # rows and columns
 
     def noting(self, *notes: str) -> "Graded":
         return replace(self, notes=(*self.notes, *notes))
 
     def transposed(self) -> "Graded":
         swapped = replace(self, shape=(self.shape[1], self.shape[0]), rows=self.columns, columns=self.rows)
-        return replace(swapped, query_ids=self.document_ids, document_ids=self.query_ids)
+        return replace(
+            swapped, query_ids=self.document_ids, document_ids=self.query_ids, masked=self.masked and self.masked[::-1]
+        )
 
     def pairs(self, chosen: NDArray[np.bool_]) -> Sparse:
         rows, columns = self.rows[chosen], self.columns[chosen]
@@ -49,9 +53,9 @@ class Graded:
 
 
 def decide(graded: Graded, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
-    """A pair is a positive if its highest grade is high enough. Every other pair is a negative."""
+    """A pair is a positive if its highest grade is high enough. Every other pair is a negative, unless it is free."""
     if graded.is_array:
-        graded = graded.noting(*_on_entries(graded.tally, options.min_grade))
+        graded = graded.noting(*_on_entries(graded.tally, options))
     if options.graph and (graded.shape[0] != graded.shape[1] or graded.query_ids != graded.document_ids):
         raise InputError("--graph needs pairs, or a square matrix whose rows and columns have the same names")
     if options.transpose:
@@ -69,11 +73,20 @@ def decide(graded: Graded, options: ReadOptions, corpus: Iterable[str] | None) -
     if not ones.nnz:
         graded = graded.noting("no pair is a positive")
     repeats = len(positive) - int(ones.nnz + zeros.nnz - conflicts)
-    matrix = Matrix.full(ones, graded.query_ids, graded.document_ids)
-    return Reading(matrix, graded.format, graded.notes, None, options, graded.tally, repeats)
+    if options.unjudged == "ignore" or (graded.is_array and graded.tally.has_three_signs):
+        matrix = Matrix(pattern(ones), pattern(zeros > ones), FREE, graded.query_ids, graded.document_ids)
+        graded = graded.noting(*["no pair is a negative"] * (not matrix.exceptions.nnz))
+    else:
+        matrix = Matrix.full(ones, graded.query_ids, graded.document_ids)
+    if graded.masked:
+        matrix = freed(matrix, coo_array((np.ones(len(graded.masked[0])), graded.masked), graded.shape).tocsr())
+    return Reading(tidy(matrix), graded.format, graded.notes, None, options, graded.tally, repeats)
 
 
-def _on_entries(entries: Tally, min_grade: float | None) -> Iterator[str]:
+def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:
+    min_grade = options.min_grade
+    if options.unjudged and (options.unjudged == "ignore") != entries.has_three_signs:
+        raise InputError("--unjudged does not apply to a matrix of entries: there a 0 is free exactly if others are -1")
     if min_grade is not None and min_grade <= 0:
         raise InputError("--min-grade must be above 0 for a matrix of entries, whose zeros are never positives")
     values = set(entries.values[:4].tolist())
@@ -81,10 +94,8 @@ def _on_entries(entries: Tally, min_grade: float | None) -> Iterator[str]:
         return
     if values <= {-1, 1}:
         yield "entries are signs: +1 is a positive"
-    elif values <= {-1, 0, 1}:
-        raise InputError(
-            "it holds both -1 and 0, so a 0 could be a negative or an unjudged pair; use only 0 and 1, or -1 and +1"
-        )
+    elif entries.has_three_signs:
+        yield "entries are -1, 0 and +1: a 0 is a free pair, which constrains nothing"
     elif min_grade is None:
         yield "entries are not all 0 or 1: those above 0 are positives"
 

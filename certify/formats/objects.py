@@ -64,15 +64,19 @@ def _from_items(source: Iterable[Any], options: ReadOptions) -> Graded:
 
 
 def _from_array_like(source: Any) -> Graded:
-    if np.ma.is_masked(source) or (isinstance(source, list) and any(map(np.ma.is_masked, source))):
-        raise InputError("the array has masked entries; fill them with 0 or 1 first")
+    masked = np.ma.is_masked(source) or (isinstance(source, list) and any(map(np.ma.is_masked, source)))
     try:
-        array = np.asarray(source)
+        array = np.ma.asarray(source) if masked else np.asarray(source)
     except (ValueError, TypeError) as error:
         raise InputError(f"the rows do not form a matrix: {error}") from error
     if array.ndim == 0:
         raise InputError(f"a {type(source).__name__} is no matrix: pass an array, qrels, a frame, a graph or a path")
-    return from_array(array, "array")
+    if not (masked and array.ndim == 2 and array.dtype.kind in "biuf"):
+        return from_array(np.asarray(array), "array")
+    # What lies under the mask must not decide how the rest is read.
+    graded = from_array(np.ma.filled(array, np.ma.compressed(array).min(initial=0)), "array")
+    rows, columns = np.nonzero(np.ma.getmaskarray(array))
+    return replace(graded, masked=(rows, columns)).noting("masked entries are free pairs, which constrain nothing")
 
 
 def _from_tensor(tensor: Any) -> Graded:

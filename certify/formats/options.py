@@ -25,6 +25,8 @@ class ReadOptions:
     transpose: bool = False
     corpus: Path | None = None
     corpus_size: int | None = None
+    unjudged: str | None = None
+    ignore: Path | None = None
 
     @classmethod
     def checked(cls, given: dict[str, Any]) -> "ReadOptions":
@@ -49,13 +51,11 @@ class ReadOptions:
                 raise InputError(f"{flag(name)} does not apply to {subject}")
 
     def record(self) -> dict[str, Any]:
-        """The options that were given, as JSON. Of the corpus only the name is kept."""
+        """The options that were given, as JSON. Of other files only the name is kept."""
         given = {part.name: value for part in fields(self) if (value := getattr(self, part.name)) is not part.default}
         if self.columns:
             given["columns"] = list(self.columns)
-        if self.corpus:
-            given["corpus"] = self.corpus.name
-        return given
+        return {name: value.name if isinstance(value, Path) else value for name, value in given.items()}
 
     def __str__(self) -> str:
         """As they are typed."""
@@ -114,4 +114,6 @@ _CHECKS: dict[str, tuple[Any, str]] = {
     "transpose": (_switch, "True or False"),
     "corpus": (_path, "a path"),
     "corpus_size": (_size, f"a whole number from 1 to the limit of {MAX_SIDE:,}"),
+    "unjudged": (lambda value: _text(value) if _text(value) in ("negative", "ignore") else None, "negative or ignore"),
+    "ignore": (_path, "a path"),
 }

@@ -16,6 +16,11 @@ class Tally:
     values: NDArray[Any]
     counts: NDArray[Any]
 
+    @property
+    def has_three_signs(self) -> bool:
+        """Whether the entries are -1, 0 and perhaps +1."""
+        return self.values[:4].tolist() in ([-1, 0], [-1, 0, 1])
+
 
 @dataclass(frozen=True)
 class Reading:

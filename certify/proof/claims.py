@@ -64,8 +64,8 @@ class Evidence:
         return [bound for bound in self.bounds("margin_in_dimension") if bound.dim >= dim]
 
     def has_vectors(self, dim: int) -> bool:
-        """Whether some embedding that fits in `dim` has a positive margin."""
-        return any(bound.source == Embedding.kind for bound in self.deciding(dim, "feasible"))
+        """Whether some embedding that fits in `dim` has a margin that is positive on every machine."""
+        return any(b.source == Embedding.kind and b.portable <= dim for b in self.deciding(dim, "feasible"))
 
     def embedding_in(self, dim: int) -> tuple[Finding | None, Finding | None]:
         """The last embedding that fits in `dim`, and the last hull weights for its documents."""
@@ -114,8 +114,10 @@ class Evidence:
 
     def sign_rank(self, claim: dict[str, Any]) -> SignRank:
         bracket, vectors = _confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
-        stored = vectors is True and self.has_vectors(bracket.upper)
-        require(stored or vectors is None or vectors is False, "no stored vectors reach the sign rank's upper end")
+        reaching = [b for b in self.deciding(bracket.upper, "feasible") if b.source == Embedding.kind]
+        # A margin within rounding of zero may count or not, depending on the BLAS.
+        possible = (None, bool(reaching), self.has_vectors(bracket.upper))
+        require(any(vectors is value for value in possible), "it is wrong about vectors for the sign rank's upper end")
         ranking = vc_dimension = None
         if "ranking" in claim:
             ranking = _confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
@@ -126,6 +128,7 @@ class Evidence:
     def curve(self, claims: Any) -> tuple[InDimension, ...]:
         is_list = isinstance(claims, list) and all(isinstance(claim, dict) for claim in claims)
         require(is_list and 1 <= len(claims) <= MAX_CURVE, f"a curve is a list of 1 to {MAX_CURVE} objects")
+        require(not any("quantize" in claim for claim in claims), "the vectors of a curve are not rounded")
         points = tuple(map(self.in_dimension, claims))
         require(all(a.dim < b.dim for a, b in pairwise(points)), "the dimensions of a curve must increase")
         return points

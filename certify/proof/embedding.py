@@ -108,7 +108,8 @@ class Embedding:
     def work(self, matrix: Matrix) -> float:
         queries, documents = (side.unit() for side in self.vectors())
         kinds, _ = _distinct_rows(documents.dense)
-        bulk = float(len(queries.dense)) * len(kinds) * (kinds.shape[1] + 20)
+        pairs = float(len(queries.dense)) * len(kinds) if matrix.unlisted == NEGATIVE else 20.0 * matrix.offsets.nnz
+        bulk = pairs * (kinds.shape[1] + 20)
         return float(bulk + SPARSE_STEP * _meetings(queries, documents).sum())
 
     def check(self, matrix: Matrix) -> Finding:
@@ -142,7 +143,8 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
 
     A pair is scored singly if the matrix lists it or its sparse parts have a nonzero product. Any
     other pair has the unlisted sign, and a score that depends only on the document's dense part, its
-    *kind*. So one score for each kind covers them all, unless the kind has no such pair left.
+    *kind*. So one score for each kind covers them all, unless the kind has no such pair left. If
+    the unlisted pairs are free, they need no score.
     """
     kinds, kind = _distinct_rows(documents.dense)
     sizes = np.bincount(kind)
@@ -151,19 +153,21 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
     least = np.ones(matrix.shape[0])
 
     # A pair that is scored singly holds several temporaries, where a kind holds one.
-    for rows in tiles(len(kinds) + 4 * (meetings + np.diff(matrix.offsets.indptr))):
-        dense_scores = queries.dense[rows] @ kinds.T
+    singles, in_bulk = meetings + np.diff(matrix.offsets.indptr), matrix.unlisted == NEGATIVE
+    for rows in tiles(len(kinds) + 4 * singles if in_bulk else (4.0 + 2 * kinds.shape[1]) * singles):
         # One complex matrix carries both: the sparse score as real part, S - unlisted as imaginary part.
         single = queries.sparse[rows] @ sparse_columns + 1j * matrix.offsets[rows]
         row, column = row_of_entry(single), kind[single.indices]
         sign = single.data.imag + matrix.unlisted
-        signed = sign * (dense_scores[row, column] + single.data.real)
-        np.minimum.at(least[rows], row, np.where(sign == FREE, 1.0, signed))
-
-        if matrix.unlisted == NEGATIVE:
+        if in_bulk:
+            dense_scores = queries.dense[rows] @ kinds.T
+            scores = dense_scores[row, column]
             taken = np.bincount(row * len(kinds) + column, minlength=dense_scores.size)
             dense_scores[taken.reshape(dense_scores.shape) == sizes] = -np.inf
             least[rows] = np.minimum(least[rows], -dense_scores.max(axis=1))
+        else:
+            scores = np.einsum("ij,ij->i", queries.dense[rows][row], kinds[column])
+        np.minimum.at(least[rows], row, np.where(sign == FREE, 1.0, sign * (scores + single.data.real)))
     return least
 
 

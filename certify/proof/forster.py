@@ -41,11 +41,12 @@ class WeightedForster:
         return norm_work(self.multipliers)
 
     def check(self, matrix: Matrix) -> Finding:
+        B = floats(self.multipliers, (np.size(self.queries), np.size(self.documents)), "Forster's multipliers")
         S = _submatrix(matrix, self.queries, self.documents)
         x = floats(self.query_weights, S.shape[:1], "Forster's query weights")
         y = floats(self.document_weights, S.shape[1:], "Forster's document weights")
         require((x > 0).all() and (y > 0).all(), "a weight in Forster's bound is not positive")
-        return Finding(self, (_bound(S, x, y, floats(self.multipliers, S.shape, "Forster's multipliers"), self.kind),))
+        return Finding(self, (_bound(S, x, y, B, self.kind),))
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,6 +1,5 @@
 """Which dimensions of a curve reach a wanted margin."""
 
-import math
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass
 from fractions import Fraction
@@ -31,8 +30,8 @@ class Target:
 def thresholds(margin: Any, keep: Any, best: BestMargin) -> tuple[Fraction, Fraction]:
     """A margin that surely meets the target, and one below which it is surely missed."""
     wanted = keep if margin is None else margin
-    is_number = type(wanted) in (int, float) and 0 < wanted < math.inf
-    require(is_number and None in (margin, keep), "a target is either a positive margin or a positive share")
+    is_number = type(wanted) in (int, float) and 0 < wanted <= 1
+    require(is_number and None in (margin, keep), "a target is either a margin or a share, above 0 and at most 1")
     if keep is None:
         return Fraction(margin), Fraction(margin)
     return Fraction(keep) * Fraction(best.upper), Fraction(keep) * Fraction(best.lower)

@@ -2,7 +2,7 @@
 
 `matrix` is an array, a scipy.sparse matrix, a torch tensor, a qrels dict, a networkx graph, a `Matrix`
 or a path. `time_limit` is in seconds for the whole call. `progress`, if given, is called with the name
-of the current stage and a few words on how it stands.
+of the current stage and a few words on how it stands. `ignore` lists pairs that constrain nothing.
 """
 
 import os
@@ -55,6 +55,7 @@ def run(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    ignore: object = None,
     steps: int | None = None,
     quantize: str | None = None,
     init: object = None,
@@ -63,7 +64,9 @@ def run(
 ) -> Certificate:
     """The best margin, the sign rank and, with `dim`, an embedding in that dimension as `embed` finds it."""
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
-    return answer(matrix, ("margin", "sign_rank"), options, progress, start=Start(init, checkpoint, resume))
+    return answer(
+        read(matrix, ignore=ignore), ("margin", "sign_rank"), options, progress, start=Start(init, checkpoint, resume)
+    )
 
 
 def best_margin(
@@ -75,17 +78,23 @@ def best_margin(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    ignore: object = None,
 ) -> Certificate:
     """The best margin in any dimension, to a relative `gap`. `spectral` adds the bound of Theorem 1.2."""
     options = Options(gap=gap, solver=solver, spectral=spectral, seed=seed, time_limit=time_limit)
-    return answer(matrix, ("margin",), options, progress)
+    return answer(read(matrix, ignore=ignore), ("margin",), options, progress)
 
 
 def sign_rank(
-    matrix: object, *, seed: int = 0, time_limit: float | None = None, progress: Progress | None = None
+    matrix: object,
+    *,
+    seed: int = 0,
+    time_limit: float | None = None,
+    progress: Progress | None = None,
+    ignore: object = None,
 ) -> Certificate:
     """The least dimension that allows a positive margin."""
-    return answer(matrix, ("sign_rank",), Options(seed=seed, time_limit=time_limit), progress)
+    return answer(read(matrix, ignore=ignore), ("sign_rank",), Options(seed=seed, time_limit=time_limit), progress)
 
 
 def embed(
@@ -99,6 +108,7 @@ def embed(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    ignore: object = None,
     steps: int | None = None,
     quantize: str | None = None,
     init: object = None,
@@ -112,7 +122,7 @@ def embed(
     if dim is None:
         raise InputError("embed needs a dimension")
     options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
-    return answer(matrix, (), options, progress, start=Start(init, checkpoint, resume))
+    return answer(read(matrix, ignore=ignore), (), options, progress, start=Start(init, checkpoint, resume))
 
 
 def curve(
@@ -127,6 +137,7 @@ def curve(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
+    ignore: object = None,
 ) -> Certificate:
     """The margin in each of `dims`, and the dimension needed for `target_margin` or to `keep` a share of the best."""
     if not isinstance(dims, Iterable | None):
@@ -135,11 +146,11 @@ def curve(
     options = Options(
         None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
     )
-    return answer(matrix, CURVE, options, progress)
+    return answer(read(matrix, ignore=ignore), CURVE, options, progress)
 
 
 def answer(
-    source: object,
+    reading: Reading,
     sections: Collection[str],
     options: Options,
     progress: Progress | None,
@@ -148,9 +159,6 @@ def answer(
 ) -> Certificate:
     """A certificate with these sections, and with `embedding` if the options hold a dimension."""
     clock = clock or Clock(options.time_limit)
-    reading = source if isinstance(source, Reading) else read(source)
-    if reading.matrix.free:
-        raise InputError("the solvers take full matrices only, and this one has free pairs")
     ensure_available(options)
     with clock.deferring_interrupt():
         job = Job(reading.matrix, options, clock, progress)

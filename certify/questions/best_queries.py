@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from certify.proof.arrays import Floats, Signs, Sparse
+from certify.proof.arrays import Floats, Indices, Signs, Sparse
 from certify.proof.hull import HullWeights
-from certify.proof.matrix import Matrix
+from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import Merged
 from certify.questions.clock import Stop
 from certify.questions.embeddings import Embedded
@@ -21,6 +21,8 @@ from certify.solvers.margin.proposal import Factors
 SHARE = 0.7
 # Operations in one batch of hull problems, between two looks at the clock: a fraction of a second.
 BATCH_WORK = 2e9
+# Where unlisted pairs are free, a batch of this many queries sees only the documents that they name.
+LISTED_BATCH = 64
 
 
 def work(shape: tuple[int, int], dim: int) -> float:
@@ -44,10 +46,14 @@ def improved(job: Job, stage: Stage, matrix: Matrix, queries: Floats, documents:
     solver = job.options.solver
     stage.method = "Wolfe's method" if solver == "auto" else f"cvxpy with {solver}"
     stage.stop, queries, weights, done = Stop.CONVERGED, queries.copy(), [], 0
-    for rows, signs, found in _batches(job, matrix, queries, documents):
-        new, old = ((signs * (vectors @ documents.T)).min(axis=1) for vectors in (found.directions, queries[rows]))
+    for rows, columns in _batches(job, matrix, documents.shape[1]):
+        signs, own = matrix.signs(rows, columns), documents if columns is None else documents[columns]
+        found = _solve(job, own, signs, queries[rows])
+        scores = (signs * (vectors @ own.T) for vectors in (found.directions, queries[rows]))
+        new, old = (signed.min(axis=1, where=signs != 0, initial=1) for signed in scores)
         queries[rows] = np.where((new > old)[:, None], found.directions, queries[rows])
-        weights.append(found.weights)
+        members = found.weights.indices if columns is None else columns[found.weights.indices]
+        weights.append(csr_array((found.weights.data, members, found.weights.indptr), (len(signs), len(documents))))
         done += len(signs)
         job.report(f"{done:,} of {len(queries):,}")
         if done < len(queries) and (stop := job.clock.stop):
@@ -63,18 +69,20 @@ def unit(vectors: Floats) -> Floats:
     return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
 
 
-def _batches(job: Job, matrix: Matrix, queries: Floats, documents: Floats) -> Iterator[tuple[slice, Signs, HullPoints]]:
-    solver = job.options.solver
-    each = work((1, len(documents)), documents.shape[1]) * (1 if solver == "auto" else 100)
-    height = max(machine.cores(), int(BATCH_WORK / each))
-    for start in range(0, len(queries), height):
+def _batches(job: Job, matrix: Matrix, dim: int) -> Iterator[tuple[slice, Indices | None]]:
+    """Queries, and their documents unless they need all."""
+    each = work((1, matrix.shape[1]), dim) * (1 if job.options.solver == "auto" else 100)
+    height = LISTED_BATCH if matrix.unlisted == FREE else max(machine.cores(), int(BATCH_WORK / each))
+    for start in range(0, matrix.shape[0], height):
         rows = slice(start, start + height)
-        signs = matrix.signs(rows)
-        if solver == "auto":
-            from certify.solvers import hull
+        yield rows, np.union1d(matrix.offsets[rows].indices, [0]) if matrix.unlisted == FREE else None
 
-            yield rows, signs, hull.nearest_points(documents, signs, guesses=queries[rows])
-        else:
-            from certify.solvers import conic
 
-            yield rows, signs, conic.nearest_points(documents, signs, solver, max(job.clock.remaining, 1.0))
+def _solve(job: Job, documents: Floats, signs: Signs, guesses: Floats) -> HullPoints:
+    if job.options.solver == "auto":
+        from certify.solvers import hull
+
+        return hull.nearest_points(documents, signs, guesses=guesses)
+    from certify.solvers import conic
+
+    return conic.nearest_points(documents, signs, job.options.solver, max(job.clock.remaining, 1.0))

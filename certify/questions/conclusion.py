@@ -6,7 +6,6 @@ from typing import Any
 from certify.proof.as_trained import AsTrained
 from certify.proof.claims import Evidence
 from certify.proof.dual import SpectralDual
-from certify.proof.embedding import Embedding
 from certify.proof.results import Bracket
 from certify.proof.witness import Bound
 
@@ -27,9 +26,8 @@ def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str,
         claims["margin"] = tightest(bounds).summary() | {"spectral_upper": min(spectral, default=None)}
     if "sign_rank" in sections:
         rank = tightest(evidence.bounds("sign_rank"))
-        embedded = [b for b in evidence.bounds("sign_rank") if b.source == Embedding.kind and b.portable <= rank.upper]
         claims["sign_rank"] = rank.summary() | {
-            "vectors": bool(embedded),
+            "vectors": evidence.has_vectors(rank.upper),
             "ranking": tightest(evidence.ranking_bounds()).summary(),
             "vc_dimension": tightest(evidence.vc_bounds()).summary(),
         }

@@ -1,4 +1,7 @@
-"""The paper's constructions, fitted to a job's merged matrix. Each works on the rows or on the columns, as suits it."""
+"""The paper's constructions, fitted to a job's merged matrix. Each works on the rows or on the columns, as suits it.
+
+They take free pairs for negatives, and Lemma 1 then uses the freedom.
+"""
 
 import math
 from collections.abc import Callable
@@ -11,6 +14,7 @@ from certify.questions import best_queries
 from certify.questions.job import Job, Role
 from certify.questions.reduction import embedding_from, oriented
 from certify.solvers import constructions, curves, machine, ordering
+from certify.solvers.arrays import signs_of
 from certify.solvers.margin.proposal import Factors
 
 # Pairs that the checker scores in a few seconds. Past it a curve is not tried unasked: its margin would be lost anyway.
@@ -96,7 +100,7 @@ def _densely(job: Job, transposed: bool, width: int, build: Callable[..., Factor
     matrix = job.merged.matrix.oriented(transposed)
     if (needed := 24.0 * (math.prod(matrix.shape) + sum(matrix.shape) * width)) > machine.memory():
         raise Unsuited(f"would need about {needed / 1e9:,.0f} GB of memory")
-    factors = build(matrix.signs())
+    factors = build(signs_of(matrix.positives))
     return factors.transposed() if transposed else factors
 
 

@@ -21,6 +21,8 @@ MOST_ENTRIES = 4_000_000
 
 def bound_in(job: Job, dims: Iterable[int]) -> None:
     """Replaces the job's limits by those for these dimensions. The ones that are impossible anyway need none."""
+    if job.matrix.free:  # they count different rows
+        return
     rank, shape = job.bracket("sign_rank"), job.merged.matrix.shape
     open_dims = [dim for dim in sorted(set(dims)) if rank.lower <= dim <= MOST_DIMENSIONS]
     transposed, count = shape[1] > shape[0], 2 * max(shape)
@@ -44,7 +46,7 @@ def largest_below(job: Job, margin: float) -> int:
     short = (
         dim for dim in range(2, MOST_DIMENSIONS + 1) if SAFETY * packing.cap_limit(count, dim) < min(margin, USEFUL)
     )
-    return max([ruled_out, *short])
+    return ruled_out if job.matrix.free else max([ruled_out, *short])
 
 
 def _offer(

@@ -9,19 +9,21 @@ from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
-from certify.questions.reduction import dual_from, embedding_from, in_range
+from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.solvers.margin import routes, spectral
 from certify.solvers.margin.proposal import Proposal
 
 
 def bracket_margin(job: Job, share: float) -> None:
     """Runs a solver until the checker confirms the gap, and keeps its best witnesses however it ends."""
-    positives, gap, solver = job.merged.matrix.positives, job.options.gap, job.options.solver
+    matrix, gap, solver = for_solvers(job.merged.matrix), job.options.gap, job.options.solver
     with job.stage("margin", share) as stage:
-        if solver == "auto":
-            route = routes.choose(positives, gap, job.clock.remaining)
+        if solver != "auto":
+            route = routes.through_cvxpy(matrix, gap, job.clock.remaining, solver)
+        elif job.merged.matrix.free:
+            route = routes.for_partial(matrix, gap, job.clock.remaining)
         else:
-            route = routes.through_cvxpy(positives, gap, job.clock.remaining, solver)
+            route = routes.choose(job.merged.matrix.positives, gap, job.clock.remaining)
         stage.method = route.method
 
         best, checked = route.start, Proposal()

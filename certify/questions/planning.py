@@ -42,6 +42,7 @@ class Plan:
     relevant: int
     best_margin: Figure
     sign_rank: Figure
+    ranking: Figure
     margin: float
     necessary: tuple[Figure, ...]
     sufficient: tuple[Figure, ...]
@@ -52,14 +53,14 @@ class Plan:
 
 
 def plan(documents: float, relevant: float, margin: float | None = None) -> Plan:
-    """For a query on every set of `relevant` documents. Without `margin`, the dimensions are for half the best one."""
+    """For a query on every set of `relevant` documents. Without `margin`, it aims at half the best one."""
     n = _whole(documents, 2, MOST_DOCUMENTS, "the documents")
     given = _whole(relevant, 1, min(n - 1, MOST_RELEVANT), "the relevant documents")
     k = min(given, n - given)
     best = subsets_margin(n, k)[0]
     if margin is not None and not (isinstance(margin, Real) and SMALLEST_MARGIN <= float(margin) <= 1):
         raise InputError(f"the margin must be from {SMALLEST_MARGIN} to 1, not {margin!r}")
-    wanted = best / 2 if margin is None else float(margin)
+    wanted = float(f"{best / 2:.3g}") if margin is None else float(margin)
 
     def figures(table: dict[str, Formula], sign: int) -> tuple[Figure, ...]:
         found = (
@@ -68,7 +69,8 @@ def plan(documents: float, relevant: float, margin: float | None = None) -> Plan
         return tuple(sorted(found, key=lambda figure: sign * figure.value))
 
     exact = Figure(best, "Corollary 1 and appendix D.2"), Figure(formulas.sign_rank(n, k), "Theorem 1.1")
-    return Plan(n, given, *exact, wanted, figures(NECESSARY, -1), figures(SUFFICIENT, 1))
+    ranking = Figure(min(2 * k, n - 1), "Theorem 1.1, with a threshold for each query")
+    return Plan(n, given, *exact, ranking, wanted, figures(NECESSARY, -1), figures(SUFFICIENT, 1))
 
 
 def _whole(value: Any, least: int, most: int, name: str) -> int:

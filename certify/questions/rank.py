@@ -10,8 +10,11 @@ from certify.proof.order import SignChanges
 from certify.questions import rank_above, rank_below
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
+from certify.questions.reduction import embedding_from, for_solvers
 from certify.solvers import planar
+from certify.solvers.margin.proposal import Factors
 from certify.solvers.ordering import Order
+from certify.solvers.specified import in_one_dimension
 
 # A search offers its witnesses to the job, and yields whenever it can be stopped.
 Search = Callable[[Job, bool], Iterator[None]]
@@ -57,8 +60,10 @@ def _run(job: Job, stage: Stage, steps: Iterator[object], until_closed: bool = T
 
 
 def _decide_up_to_two(job: Job) -> None:
-    """Exactly, whatever the time limit. With a further, empty query it also decides ranking on a line."""
+    """Exactly for a full matrix, whatever the time limit. A further, empty query decides ranking on a line."""
     positives = job.matrix.positives
+    if job.matrix.free and (line := in_one_dimension(for_solvers(job.merged.matrix))):
+        job.offer_embedding(embedding_from(job.merged, Factors(*line)))
     found = planar.decide(positives)
     if isinstance(found, Order):
         ranked = planar.decide(vstack([positives, csr_array((1, positives.shape[1]), dtype=np.int8)], format="csr"))

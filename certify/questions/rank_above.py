@@ -8,9 +8,12 @@ import numpy as np
 from certify.proof.arrays import Floats, Signs
 from certify.proof.blocks import Blocks
 from certify.proof.degeneracy import Degeneracy
+from certify.proof.matrix import Matrix
+from certify.proof.merging import Merged
 from certify.questions import constructions
+from certify.questions.best_queries import unit
 from certify.questions.job import Job, Role
-from certify.questions.reduction import embedding_from, in_range, order_from, oriented
+from certify.questions.reduction import embedding_from, in_range, merge_duplicates, order_from, oriented
 from certify.solvers import machine, ordering
 from certify.solvers.blocks import BlockClass, block_classes
 from certify.solvers.margin.proposal import Factors
@@ -18,16 +21,18 @@ from certify.solvers.margin.proposal import Factors
 # Without a time limit: the failures at one dimension that end the descent, and its multiplications, about 35 s.
 ATTEMPTS = 2
 MOST_WORK = 4e10
+# Vectors within blocks need this margin, so that no other machine's rounding can reject them.
+PORTABLE = 1e-12
 
 
 def plain_order(job: Job, transposed: bool) -> Iterator[None]:
-    positives, _, columns = oriented(job.merged, transposed)
+    positives, _, columns = oriented(_completed(job), transposed)
     job.offer(Role.UPPER_RANK, order_from(ordering.at_once(positives), columns, transposed))
     yield
 
 
 def greedy_orders(job: Job, transposed: bool) -> Iterator[None]:
-    positives, _, columns = oriented(job.merged, transposed)
+    positives, _, columns = oriented(_completed(job), transposed)
     for found in ordering.search(positives, job.rng()):
         if found:
             job.offer(Role.UPPER_RANK, order_from(found, columns, transposed))
@@ -58,6 +63,11 @@ def vectors(job: Job) -> Iterator[None]:
         yield from _within_budget(job, _whole(job), MOST_WORK)
 
 
+def _completed(job: Job) -> Merged:
+    """An order's check counts free pairs as negatives, so lines are merged as they are in that completion."""
+    return merge_duplicates(Matrix.full(job.matrix.positives)) if job.matrix.free else job.merged
+
+
 def _within_budget(job: Job, costs: Iterator[float], budget: float) -> Iterator[None]:
     for cost in costs:
         budget -= cost
@@ -69,7 +79,7 @@ def _within_budget(job: Job, costs: Iterator[float], budget: float) -> Iterator[
 def _whole(job: Job) -> Iterator[float]:
     from certify.solvers import descent, separation
 
-    if math.prod(job.merged.matrix.shape) > separation.MOST_ENTRIES:
+    if not separation.has_room(math.prod(job.merged.matrix.shape), job.merged.matrix.free):
         return
     S, rank, rng = job.merged.matrix.signs(), job.bracket("sign_rank"), job.rng()
     upper = rank.upper + (not job.evidence.has_vectors(rank.upper))
@@ -123,7 +133,9 @@ def _one_block(job: Job, S: Signs, lower: int, upper: int) -> Generator[float, N
     best = None
     for step in descent.falling(_with_empty_row(S), lower, upper, job.rng(), ATTEMPTS):
         if step.wrong == 0 and step.vectors.shape[1] < upper:
-            best, upper = _facing_away(step.vectors, len(S)), step.vectors.shape[1]
+            found = _facing_away(step.vectors, len(S))
+            if (S * (unit(found.rows) @ unit(found.columns).T)).min() > PORTABLE:
+                best, upper = found, step.vectors.shape[1]
         yield step.work
     return best
 

@@ -4,15 +4,16 @@ import math
 from collections.abc import Iterator
 
 import numpy as np
+from scipy.sparse import csr_array
 
-from certify.proof.arrays import Indices, Sparse
+from certify.proof.arrays import Indices, Signs
 from certify.proof.counting import PatternCount, VCSet
 from certify.proof.forster import Forster, WeightedForster
 from certify.proof.shattering import ShatteredSet
 from certify.questions.job import Job, Role
-from certify.questions.reduction import in_range, oriented
+from certify.questions.reduction import for_solvers, in_range, oriented
 from certify.solvers import forster, patterns, shattering
-from certify.solvers.arrays import Mask, signs_of
+from certify.solvers.specified import Partial, without_free_pairs
 from certify.solvers.submatrix import hard_submatrix
 
 # These searches hold their matrix whole, up to the square of this many entries.
@@ -25,23 +26,25 @@ MULTIPLIERS_GAIN = 1.25
 
 def shatter_among(job: Job, columns: Indices) -> None:
     """The largest shattered set of these few columns, and of the rows as seen on them."""
-    ones, rows = np.unique(job.matrix.signs(columns=columns) > 0, axis=0, return_index=True)
+    signs, rows = np.unique(job.matrix.signs(columns=columns), axis=0, return_index=True)
     for transposed, (lines, members) in ((False, (rows, columns)), (True, (columns, rows))):
-        for found in filter(None, shattering.search(ones.T if transposed else ones)):
+        for found in filter(None, shattering.search(signs.T if transposed else signs)):
             job.offer(Role.LOWER_RANK, ShatteredSet(transposed, members[found.columns], lines[found.rows]))
 
 
 def shattered_sets(job: Job, transposed: bool) -> Iterator[None]:
-    ones, lines, members = _searched(job, transposed)
-    for found in shattering.search(ones):
+    signs, lines, members = _searched(job, transposed)
+    for found in shattering.search(signs):
         if found:
             job.offer(Role.LOWER_RANK, ShatteredSet(transposed, members[found.columns], lines[found.rows]))
         yield
 
 
 def many_patterns(job: Job, transposed: bool) -> Iterator[None]:
-    ones, lines, members = _searched(job, transposed)
-    for found in patterns.search(ones, job.bracket("sign_rank").lower, job.rng()):
+    if job.matrix.free:
+        return
+    signs, lines, members = _searched(job, transposed)
+    for found in patterns.search(signs > 0, job.bracket("sign_rank").lower, job.rng()):
         if found:
             job.offer(Role.LOWER_RANK, PatternCount(transposed, members[found.columns], lines[found.rows]))
         yield
@@ -52,8 +55,10 @@ def vc_sets(job: Job) -> Iterator[None]:
     queries = job.merged.queries
     rows = np.unique(2 * queries.labels + (queries.signs < 0), return_index=True)[1]  # here a complement is another row
     columns = job.merged.documents.kept
-    ones, lines, members = _dense(job, job.matrix.positives[rows][:, columns], rows, columns)
-    for found in shattering.search(np.c_[np.zeros(len(ones), dtype=bool), ones], anchored=True):
+    signs, lines, members = _dense(
+        job, Partial(job.matrix.offsets[rows][:, columns], job.matrix.unlisted), rows, columns
+    )
+    for found in shattering.search(np.pad(signs, ((0, 0), (1, 0)), constant_values=-1), anchored=True):
         if found:
             job.offer(Role.VC_SET, VCSet(members[found.columns[1:] - 1], lines[found.rows]))
         yield
@@ -61,21 +66,24 @@ def vc_sets(job: Job) -> Iterator[None]:
 
 def small_norms(job: Job, transposed: bool) -> Iterator[None]:
     """Forster's bound: on the matrix, on the lines that the best weights favour, and with those weights."""
-    positives, queries, documents = oriented(job.merged, False)
 
     def gains(bound: float) -> bool:
         return bool(bound > job.bracket("sign_rank").lower * (1 + 1e-9))
 
-    if transposed or not gains(math.sqrt(min(positives.shape))):  # the bound is symmetric, and never passes that root
+    if transposed:  # the bound is symmetric
         return
-    ones, rows, columns = _searched(job, False)
-    if gains(forster.plain(np.where(ones, 1, -1).astype(np.int8), job.rng())):
+    S, rows, columns = _searched(job, False)
+    j, i = without_free_pairs(S)
+    S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
+    if not gains(math.sqrt(min(S.shape))):  # it never passes that root
+        return
+    if gains(forster.plain(S, job.rng())):
         job.offer(Role.LOWER_RANK, Forster(rows, columns))
     yield
 
-    lines = SPARSE_WEIGHTED_LINES if positives.nnz < SPARSE * math.prod(positives.shape) else WEIGHTED_LINES
-    j, i = hard_submatrix(positives, lines) if max(positives.shape) > lines else map(np.arange, positives.shape)
-    S, rows, columns = signs_of(positives[j][:, i]), queries.kept[j], documents.kept[i]
+    if max(S.shape) > (lines := SPARSE_WEIGHTED_LINES if (S > 0).mean() < SPARSE else WEIGHTED_LINES):
+        j, i = hard_submatrix(csr_array(S > 0, dtype=np.int8), lines)
+        S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
     best = forster.weigh(S)
     rows, columns = rows[best.rows], columns[best.columns]
     if gains(best.bound):
@@ -89,15 +97,15 @@ def small_norms(job: Job, transposed: bool) -> Iterator[None]:
         yield
 
 
-def _searched(job: Job, transposed: bool) -> tuple[Mask, Indices, Indices]:
-    positives, rows, columns = oriented(job.merged, transposed)
-    return _dense(job, positives, rows.kept, columns.kept)
+def _searched(job: Job, transposed: bool) -> tuple[Signs, Indices, Indices]:
+    _, rows, columns = oriented(job.merged, transposed)
+    return _dense(job, for_solvers(job.merged.matrix.oriented(transposed)), rows.kept, columns.kept)
 
 
-def _dense(job: Job, positives: Sparse, rows: Indices, columns: Indices) -> tuple[Mask, Indices, Indices]:
+def _dense(job: Job, matrix: Partial, rows: Indices, columns: Indices) -> tuple[Signs, Indices, Indices]:
     """The matrix or a hard part of it, with the names of its lines. The seed decides the order of equal choices."""
-    j, i = map(np.arange, positives.shape)
+    j, i = map(np.arange, matrix.offsets.shape)
     if len(rows) * len(columns) > SHATTERING_LINES**2:
-        j, i = hard_submatrix(positives, SHATTERING_LINES)
+        j, i = matrix.hard_lines(SHATTERING_LINES)
     i = job.rng().permutation(i)
-    return positives[j][:, i].toarray() > 0, rows[j], columns[i]
+    return matrix.signs(j, i), rows[j], columns[i]

@@ -11,24 +11,29 @@ from certify.proof.matrix import Matrix
 from certify.proof.merging import Classes, Merged, merge
 from certify.proof.order import SignChanges
 from certify.proof.rounding import SMALLEST
-from certify.solvers.duplicates import representatives
+from certify.solvers.duplicates import partial_representatives
 from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers
 from certify.solvers.ordering import Order
+from certify.solvers.specified import Partial
 
 
 def merge_duplicates(matrix: Matrix) -> Merged:
     """Neither the margin in any dimension nor the sign rank changes."""
-    rows = representatives(matrix.positives)
-    return merge(matrix, rows, representatives(matrix.positives[np.unique(rows)].T.tocsr()))
+    rows = partial_representatives(matrix.offsets, matrix.unlisted)
+    return merge(matrix, rows, partial_representatives(matrix.offsets[np.unique(rows)].T.tocsr(), matrix.unlisted))
 
 
 def embedding_from(merged: Merged, factors: Factors) -> Embedding:
+    """A line whose pairs are all free may have got a zero vector, and gets the first axis."""
     sparse = (factors.sparse_rows, factors.sparse_columns)
+    dense = [in_range(side) for side in (factors.rows, factors.columns)]
+    for side in dense if sparse[0] is None else ():
+        side[~side.any(axis=1), :1] = 1.0
     return Embedding(
         merged.queries.representatives,
         merged.documents.representatives,
-        in_range(factors.rows),
-        in_range(factors.columns),
+        dense[0],
+        dense[1],
         *(None if part is None else sparse_in_range(part) for part in sparse),
     )
 
@@ -45,6 +50,10 @@ def oriented(merged: Merged, transposed: bool) -> tuple[Sparse, Classes, Classes
     if transposed:
         return merged.matrix.transposed.positives, merged.documents, merged.queries
     return merged.matrix.positives, merged.queries, merged.documents
+
+
+def for_solvers(matrix: Matrix) -> Partial:
+    return Partial(matrix.offsets, matrix.unlisted)
 
 
 def unmerged(matrix: Matrix) -> Merged:

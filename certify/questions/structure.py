@@ -19,9 +19,11 @@ class Structure:
 
 
 def structure(matrix: Matrix) -> Structure:
-    if matrix.free or sum(matrix.shape) > MOST_LINES:
+    if sum(matrix.shape) > MOST_LINES:
         return Structure(matrix.shape)
     merged = merge_duplicates(matrix)
     complements = bool((merged.queries.signs < 0).any() or (merged.documents.signs < 0).any())
+    if matrix.free:
+        return Structure(merged.matrix.shape, complements)
     positives = merged.matrix.positives
     return Structure(merged.matrix.shape, complements, identity_size(positives), subset_size(positives))

@@ -75,10 +75,11 @@ def separate(job: Job, dim: int, effort: float) -> Vectors | None:
     """Any positive margin, by the float64 search of the sign rank."""
     from certify.solvers import descent, separation
 
-    if math.prod(job.merged.matrix.shape) > separation.MOST_ENTRIES or dim > separation.MOST_DIMENSIONS:
+    matrix = job.merged.matrix
+    if not separation.has_room(math.prod(matrix.shape), matrix.free) or dim > separation.MOST_DIMENSIONS:
         return None
     with job.stage("separation", SHARE / 2) as stage, machine.one_blas_thread():
-        stage.method, S, budget = "Gauss-Newton", job.merged.matrix.signs(), effort * RESCUE_WORK
+        stage.method, S, budget = "Gauss-Newton", matrix.signs(), effort * RESCUE_WORK
         for step in descent.falling(S, dim, dim + 1, job.rng(dim), attempts=2):
             job.report(f"{step.wrong:,} pairs wrong")
             if step.wrong == 0 and step.vectors.shape[1] == dim:
@@ -102,7 +103,7 @@ def _train(job: Job, merged: Merged, dim: int, build: Callable[["Pairs"], "Train
 
             device = devices.resolve(job.options.device)
             with devices.running():
-                trainer = build(pairs.Pairs(matrix.positives, device))
+                trainer = build(pairs.Pairs(matrix.offsets, matrix.unlisted, device))
                 _run(job, stage, trainer)
                 stage.method, vectors = f"{method} on {device.type}: {trainer.status}", trainer.result()
     if vectors is None:

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
 from certify.proof.certificate import Certificate
+from certify.proof.packing import Caps, ShatteredPacking, Volume
 from certify.proof.results import Bracket, InDimension
 from certify.proof.shattering import ShatteredSet
 from certify.proof.target import Target
@@ -17,7 +18,7 @@ _RULED_OUT_BY = {
 }
 _RANKING = {
     "impossible": "Top-k ranking is ruled out as well.",
-    "feasible": "Top-k ranking, with a threshold for each query, is possible in it.",
+    "feasible": "Top-k ranking by dot product, with a threshold for each query, is possible in it.",
     "unknown": "Top-k ranking, with a threshold for each query, is not ruled out.",
 }
 
@@ -29,7 +30,7 @@ def in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]
         if result.ranking:
             yield _RANKING[result.ranking]
     elif result.vectors and margin.lower > 0:
-        limited = margin.upper_source in (result.limits or ())
+        limited = margin.upper_source in (Volume.kind, Caps.kind, ShatteredPacking.kind)
         share = at_least(100 * Fraction(margin.lower) / Fraction(margin.upper), 3 if margin.gap < 0.01 else 2)
         yield (
             f"Dimension {dim} is enough: the stored vectors have a margin of at least {ends(margin)[0]}"
@@ -38,7 +39,7 @@ def in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]
         yield from () if result.quantize else _precision(margin.lower, dim)
     else:
         if result.verdict == "feasible":
-            yield f"Dimension {dim} is enough for a positive margin, but no usable vectors were found."
+            yield f"Dimension {dim} is enough for a positive margin, but no usable vectors are stored."
         else:
             yield f"Whether dimension {dim} is enough is unknown: no vectors were found, and no proof that none exist."
         if result.query_margins:

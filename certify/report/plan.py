@@ -6,12 +6,12 @@ from certify.report.text import table, wrapped
 
 
 def describe_plan(plan: Plan) -> str:
-    best, rank, margin = plan.best_margin, int(plan.sign_rank.value), f"{plan.margin:.5g}"
+    best, rank, margin = plan.best_margin, int(plan.sign_rank.value), repr(plan.margin)
     parts = [
         f"For a query on every set of {plan.relevant:,} among {plan.documents:,} documents, at threshold zero."
         " These figures are formulas, not certificates.",
         f"The best margin in any dimension is {at_least(best.value)} to {at_most(best.value)}. Some positive"
-        f" margin takes dimension {rank:,}, and top-k ranking alone can take one fewer.",
+        f" margin takes dimension {rank:,}, and top-k ranking by dot product {plan.ranking.value:,}.",
     ]
     if plan.necessary:
         share = plan.margin / best.value
@@ -24,8 +24,9 @@ def describe_plan(plan: Plan) -> str:
     rows = [
         ("", "at least", "at most", "formula"),
         ("best margin", at_least(best.value), at_most(best.value), best.theorem),
+        ("dimension for top-k ranking", f"{plan.ranking.value:,}", f"{plan.ranking.value:,}", plan.ranking.theorem),
         ("sign rank", f"{rank:,}", f"{rank:,}", plan.sign_rank.theorem),
-        *((f"dimension for {margin}", f"{figure.value:,}", "", figure.theorem) for figure in plan.necessary),
-        *((f"dimension for {margin}", "", f"{figure.value:,}", figure.theorem) for figure in plan.sufficient),
+        *(("dimension for that margin", f"{figure.value:,}", "", figure.theorem) for figure in plan.necessary),
+        *(("dimension for that margin", "", f"{figure.value:,}", figure.theorem) for figure in plan.sufficient),
     ]
     return "\n\n".join([*map(wrapped, parts), table(rows)])

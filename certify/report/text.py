@@ -1,5 +1,6 @@
 """A certificate as a few sentences and one table."""
 
+import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -11,6 +12,7 @@ from certify.proof.certificate import Certificate
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, SignRank
 from certify.questions.structure import structure
+from certify.questions.theory import consequences
 from certify.report import dimensions
 from certify.report.dimensions import ends, quoted
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable
@@ -26,7 +28,7 @@ _WHY_STOPPED = {
 }
 
 
-def describe(certificate: Certificate) -> str:
+def describe(certificate: Certificate, theory: bool = False) -> str:
     parts = [describe_matrix(certificate.matrix)]
     if certificate.margin:
         parts.append(" ".join(_best_margin(certificate.margin)))
@@ -36,7 +38,19 @@ def describe(certificate: Certificate) -> str:
         parts.append(" ".join(dimensions.in_dimension(certificate, certificate.embedding)))
     if certificate.curve:
         parts.append(" ".join(dimensions.on_curve(certificate.curve, certificate.target)))
-    return "\n\n".join([*map(wrapped, parts), table(list(_rows(certificate)))])
+    return "\n\n".join([*map(wrapped, parts), table(list(_rows(certificate, theory)))])
+
+
+def latex(certificate: Certificate, theory: bool = False) -> str:
+    """The table of brackets as a LaTeX tabular, which needs no package. `theory` adds what follows from them."""
+
+    def number(text: str) -> str:
+        return "$" + re.sub(r"e\+?(-?\d+)$", r" \\cdot 10^{\1}", text) + "$" if text[:1].isdigit() else text
+
+    head, *rows = (
+        f"{name} & {number(low)} & {number(high)} & {why} \\\\" for name, low, high, why in _rows(certificate, theory)
+    )
+    return "\n".join([r"\begin{tabular}{lrrl}", r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 
 
 def wrapped(paragraph: str) -> str:
@@ -110,15 +124,15 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
         )
     if rank.vectors is False:
         yield (
-            f"The proof for dimension {rank.upper} is combinatorial, and no usable vectors exist for it:"
-            " none were found whose margin survives float64."
+            f"No usable vectors exist for dimension {rank.upper} in this certificate: the bound is proved"
+            " without them, and float64 tends to lose the vectors behind such a proof."
         )
     if ranking := rank.ranking:
         needed = ranking.lower if ranking.gap == 0 else f"{ranking.lower} to {ranking.upper}"
-        yield f"Top-k ranking, where each query has a threshold of its own, takes dimension {needed}."
+        yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
 
 
-def _rows(certificate: Certificate) -> Iterator[tuple[str, str, str, str]]:
+def _rows(certificate: Certificate, theory: bool) -> Iterator[tuple[str, str, str, str]]:
     def sources(bracket: Bracket[Any]) -> str:
         return f"{bracket.lower_source}, {bracket.upper_source}".replace("_", " ")
 
@@ -138,6 +152,11 @@ def _rows(certificate: Certificate) -> Iterator[tuple[str, str, str, str]]:
                 yield name, str(other.lower), str(other.upper), sources(other)
     for result in filter(None, [certificate.embedding, *(certificate.curve or ())]):
         yield f"margin in dimension {result.dim}", *ends(result.margin), sources(result.margin)
+    implied = consequences(certificate)
+    if theory and implied.discrepancy:
+        yield "discrepancy", *ends(implied.discrepancy), "the best margin"
+    if theory and (bits := implied.communication):
+        yield "unbounded-error communication, bits", str(bits.lower), str(bits.upper), "the sign rank"
 
 
 def table(rows: Sequence[tuple[str, str, str, str]]) -> str:

@@ -31,7 +31,7 @@ class Constraints(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Entrywise:
-    """S * X >= `high` on the positives and `low` on the negatives."""
+    """S * X >= `high` on the positives and `low` on the negatives. Where S is 0 the cone is the whole line."""
 
     signs: Signs
     high: float = 1.0
@@ -43,7 +43,7 @@ class Entrywise:
 
     @property
     def demands(self) -> Floats:
-        return np.where(self.signs > 0, self.high, self.low)
+        return np.where(self.signs > 0, self.high, self.low) * np.abs(self.signs)
 
     def reflect(self, z: Floats, a: Floats, b: Floats, t: float, M: Floats) -> None:
         _reflect(self.signs, self.high, self.low, z, a, b, t, M)
@@ -61,7 +61,7 @@ def _reflect(signs: Signs, high: float, low: float, z: Floats, a: Floats, b: Flo
     for j in range(len(a)):
         for i in range(len(b)):
             demand = high if signs[j, i] > 0 else low
-            M[j, i] = signs[j, i] * (demand * a[j] * b[i] + t * abs(z[j, i]))
+            M[j, i] = signs[j, i] * (demand * a[j] * b[i] + t * abs(z[j, i])) if signs[j, i] else t * z[j, i]
 
 
 @kernel
@@ -70,8 +70,8 @@ def _advance(
 ) -> None:
     for j in range(len(a)):
         for i in range(len(b)):
-            apex = high if signs[j, i] > 0 else -low
-            slack = z[j, i] if signs[j, i] * z[j, i] > 0 else 0.0
+            apex = signs[j, i] * (high if signs[j, i] > 0 else low)
+            slack = z[j, i] if signs[j, i] * z[j, i] >= 0 else 0.0
             step = RELAXATION * ((Z[j, i] - apex * a[j] * b[i]) / t - slack)
             change[j, i] = step
             z[j, i] += step

@@ -78,7 +78,7 @@ def _scale_rows(
             length, slope, curvature = c * c * masses[j], 0.0, masses[j]
             for i in range(len(prices)):
                 score = signs[j, i] * scores[j, i] * column_scales[i]
-                demand = high if signs[j, i] > 0 else low
+                demand = high if signs[j, i] > 0 else -low * signs[j, i]
                 shortfall = demand - c * score
                 price = prices[i] if shortfall > 0 else 0.0
                 length += price * shortfall * shortfall

@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from certify.solvers import machine
 from certify.solvers.arrays import Indices, Sparse, signs_of
 from certify.solvers.blocks import block_classes
-from certify.solvers.margin import closed_forms, dense, explicit, folding
-from certify.solvers.margin.proposal import Proposal
+from certify.solvers.margin import closed_forms, dense, explicit, folding, listed
+from certify.solvers.margin.proposal import Factors, Proposal
 from certify.solvers.margin.separate_blocks import SeparateBlocks
-from certify.solvers.submatrix import hard_submatrix
+from certify.solvers.specified import Partial, in_one_dimension
 
 Shape = tuple[int, int]
 
@@ -34,6 +34,8 @@ SUBMATRIX_LINES = (150, 400, 1000)
 SUBMATRIX_GAP = 3e-3
 # Below this many lines on the shorter side, a second BLAS thread gains nothing.
 THREADS_FROM = 140
+# A partial matrix with a smaller share of specified pairs is solved on those alone, unless it is this small.
+FEW, QUICK_STEP = 0.1, 2e-3
 
 
 @dataclass(frozen=True)
@@ -59,28 +61,48 @@ def choose(positives: Sparse, gap: float, seconds: float) -> Route:
         obstacle = f"its {len(classes):,} different blocks are too many for one SDP"
 
     start = explicit.propose(positives)
-    early = _submatrices(positives, SUBMATRIX_LINES[:1] if step_seconds(shape) > SLOW_STEP else ())
+    whole = Partial(2 * positives, -1)
+    early = _submatrices(whole, SUBMATRIX_LINES[:1] if step_seconds(shape) > SLOW_STEP else ())
     if obstacle is None and use_folding:
         run = _threaded(shape, folding.solve(positives, classes, gap))
         return Route("ADMM on classes of blocks", start, _in_turn(early, run))
     if obstacle is None:
         return Route("ADMM", start, _in_turn(early, _threaded(shape, dense.solve(signs_of(positives), gap))))
     if small_blocks:
-        run = _separately(positives, SeparateBlocks(positives, classes), gap)
+        run = _separately(whole, SeparateBlocks(positives, classes), gap)
         return Route("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
-    run = _submatrices(positives, SUBMATRIX_LINES)
+    run = _submatrices(whole, SUBMATRIX_LINES)
     return Route("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
 
 
-def through_cvxpy(positives: Sparse, gap: float, seconds: float, solver: str) -> Route:
+def for_partial(matrix: Partial, gap: float, seconds: float) -> Route:
+    """Vectors for one completion serve the partial matrix too. A dual must keep off its free pairs."""
+    positives, shape = matrix.positives, matrix.offsets.shape
+    entries = matrix.offsets if matrix.unlisted == 0 else None
+    obstacle = obstacle_for(shape, seconds)
+    if line := in_one_dimension(matrix):
+        return Route("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*line)), _in_turn())
+    start = explicit.propose(positives)
+    if entries is not None and (
+        obstacle or (step_seconds(shape) > QUICK_STEP and entries.nnz < FEW * math.prod(shape))
+    ):
+        return Route("low-rank ascent on the specified pairs", start, _in_turn(listed.solve(entries, gap)))
+    if obstacle is None:
+        return Route("ADMM", start, _in_turn(_threaded(shape, dense.solve(matrix.signs(), gap))))
+    completed = choose(positives, gap, seconds)
+    runs = _in_turn(_submatrices(matrix, SUBMATRIX_LINES[:2]), _lower_ends(completed, gap))
+    return Route("a completion's vectors, and the dual of a hard submatrix", start, runs, obstacle)
+
+
+def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str) -> Route:
     from certify.solvers import conic
 
-    start = explicit.propose(positives)
+    start = explicit.propose(positives := matrix.positives)
     needed = conic.BACK_ENDS[solver].memory(sum(positives.shape))
     if needed > machine.memory():
         obstacle = f"{solver} would need about {needed / 1e9:,.0f} GB of memory; try --solver auto"
         return Route("explicit embedding", start, _in_turn(), obstacle)
-    return Route(f"cvxpy with {solver}", start, _in_turn(conic.margin(signs_of(positives), gap, solver, seconds)))
+    return Route(f"cvxpy with {solver}", start, _in_turn(conic.margin(matrix.signs(), gap, solver, seconds)))
 
 
 def step_seconds(shape: Shape) -> float:
@@ -109,21 +131,28 @@ def _threaded(shape: Shape, run: Iterator[Proposal]) -> Iterator[Proposal]:
         yield from run
 
 
-def _upper_from(positives: Sparse, rows: Indices, columns: Indices) -> Iterator[Proposal]:
-    signs = signs_of(positives[rows][:, columns])
+def _upper_from(matrix: Partial, rows: Indices, columns: Indices) -> Iterator[Proposal]:
+    signs = matrix.signs(rows, columns)
     for proposal in _threaded((len(rows), len(columns)), dense.solve(signs, SUBMATRIX_GAP)):
         yield proposal.upper_within(rows, columns)
         if proposal.gap <= SUBMATRIX_GAP:
             return
 
 
-def _submatrices(positives: Sparse, sizes: Iterable[int]) -> Iterator[Proposal]:
+def _submatrices(matrix: Partial, sizes: Iterable[int]) -> Iterator[Proposal]:
     for lines in sizes:
-        yield from _upper_from(positives, *hard_submatrix(positives, lines))
+        yield from _upper_from(matrix, *matrix.hard_lines(lines))
 
 
-def _separately(positives: Sparse, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
+def _lower_ends(route: Route, gap: float) -> Iterator[Proposal]:
+    for proposal in _in_turn([route.start], route.proposals):
+        yield Proposal().with_lower(proposal.lower, proposal.factors)
+        if proposal.gap <= gap:
+            return
+
+
+def _separately(matrix: Partial, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
     with machine.one_blas_thread():
         yield from blocks.solve(max(gap, SUBMATRIX_GAP))
     for lines in SUBMATRIX_LINES[:2]:
-        yield from _upper_from(positives, *blocks.hardest_lines(lines))
+        yield from _upper_from(matrix, *blocks.hardest_lines(lines))

@@ -23,7 +23,7 @@ def solve(signs: Signs, row_copies: Indices, column_copies: Indices) -> Iterator
         for _ in range(LOOK):
             admm.step()
             yield 1 - lower / upper, best
-        feasible = signs * np.maximum(signs * admm.scores, np.outer(admm.a, admm.b))
+        feasible = admm.scores + signs * np.maximum(np.outer(admm.a, admm.b) - signs * admm.scores, 0)
         lower = max(lower, 1 / float(np.linalg.norm(feasible, "nuc")))
         upper, best = min((upper, best), admm.dual(), key=lambda found: found[0])
         if 0 < 1 - lower / upper < 0.9 * mark:

@@ -40,6 +40,9 @@ def generate(
     triangular SIZE
     sparse QUERIES DOCUMENTS RELEVANT   random, with that many positives in each row
     dense QUERIES DOCUMENTS [DENSITY]   random; the density is 0.5 unless given
+    disjointness BITS
+    inner-product BITS
+    gap-hamming BITS [GAP]              free within GAP of BITS / 2; the root of BITS unless given
     """
     from certify.cli.matrices import write_generated
 

@@ -46,5 +46,8 @@ Output = Annotated[
 Vectors = Annotated[
     Path | None, Option("--save-embedding", metavar="FILE.npz", help="Also write the unit vectors, with their ids.")
 ]
+Theory = Annotated[bool, Option("--theory", help="Add what follows for discrepancy and for communication.")]
+Latex = Annotated[bool, Option("--latex", help="Print the table in LaTeX instead of text.")]
+AllowLarge = Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="No progress and no notes.")]

@@ -14,6 +14,7 @@ from certify.cli.commands.options import (
     Gap,
     Init,
     Json,
+    Latex,
     Method,
     Output,
     Quantize,
@@ -24,6 +25,7 @@ from certify.cli.commands.options import (
     Solver,
     Spectral,
     Steps,
+    Theory,
     TimeLimit,
     Vectors,
 )
@@ -52,14 +54,21 @@ def run(
     required: Required = None,
     output: Output = None,
     vectors: Vectors = None,
+    theory: Theory = False,
+    latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """Margin, sign rank and, with --dim, an embedding."""
     from certify.cli.answering import Request, answer
+    from certify.cli.presenting import Style
 
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
-    raise typer.Exit(answer(Request("run", matrix, options, output, json, quiet, required, vectors, init, resume)))
+    raise typer.Exit(
+        answer(
+            Request("run", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume)
+        )
+    )
 
 
 @app.command("margin")
@@ -73,14 +82,17 @@ def margin(
     time_limit: TimeLimit = None,
     required: Required = None,
     output: Output = None,
+    theory: Theory = False,
+    latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """How large the margin can be, in any dimension."""
     from certify.cli.answering import Request, answer
+    from certify.cli.presenting import Style
 
     options = Options(gap=gap, solver=solver, spectral=spectral, seed=seed, time_limit=time_limit)
-    raise typer.Exit(answer(Request("margin", matrix, options, output, json, quiet, required)))
+    raise typer.Exit(answer(Request("margin", matrix, options, output, Style(theory, latex), json, quiet, required)))
 
 
 @app.command("rank")
@@ -90,13 +102,22 @@ def rank(
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     output: Output = None,
+    theory: Theory = False,
+    latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """How few dimensions allow a positive margin: the sign rank."""
     from certify.cli.answering import Request, answer
+    from certify.cli.presenting import Style
 
-    raise typer.Exit(answer(Request("rank", matrix, Options(seed=seed, time_limit=time_limit), output, json, quiet)))
+    raise typer.Exit(
+        answer(
+            Request(
+                "rank", matrix, Options(seed=seed, time_limit=time_limit), output, Style(theory, latex), json, quiet
+            )
+        )
+    )
 
 
 @app.command("embed")
@@ -117,14 +138,23 @@ def embed(
     required: Required = None,
     output: Output = None,
     vectors: Vectors = None,
+    theory: Theory = False,
+    latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """What margin is possible in one dimension."""
     from certify.cli.answering import Request, answer
+    from certify.cli.presenting import Style
 
     options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
-    raise typer.Exit(answer(Request("embed", matrix, options, output, json, quiet, required, vectors, init, resume)))
+    raise typer.Exit(
+        answer(
+            Request(
+                "embed", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume
+            )
+        )
+    )
 
 
 @app.command("curve")
@@ -145,17 +175,20 @@ def curve(
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     output: Output = None,
+    theory: Theory = False,
+    latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
 ) -> None:
     """The margin against the dimension, or the dimension that a margin needs."""
     from certify.cli.answering import Request, answer
+    from certify.cli.presenting import Style
 
     listed = () if dims is None else _dimensions(dims)
     options = Options(
         None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
     )
-    raise typer.Exit(answer(Request("curve", matrix, options, output, json, quiet, plot=plot)))
+    raise typer.Exit(answer(Request("curve", matrix, options, output, Style(theory, latex), json, quiet, plot=plot)))
 
 
 @app.command("plan")

@@ -47,6 +47,10 @@ READING_OPTIONS = {
     "transpose": _option(bool | None, "--transpose", None, "The file has documents by queries."),
     "corpus": _option(Path | None, "--corpus", "FILE", "Add the documents of this corpus that MATRIX leaves out."),
     "corpus_size": _option(int | None, "--corpus-size", "N", "Add documents without positives until there are N."),
+    "unjudged": _option(
+        str | None, "--unjudged", "negative|ignore", "What a pair is that the file does not list. [default: negative]"
+    ),
+    "ignore": _option(Path | None, "--ignore", "FILE", "Free the pairs that this file lists: they constrain nothing."),
 }
 
 
@@ -71,7 +75,8 @@ class Source:
         """The inputs, which no output may replace."""
         from certify.formats.sources import files_of
 
-        return [path for name in (self.name, self.options.get("corpus")) if name for path in files_of(name)]
+        names = (self.name, self.options.get("corpus"), self.options.get("ignore"))
+        return [path for name in names if name for path in files_of(name)]
 
     def read(self, quiet: bool) -> "Reading":
         """Reads the matrix, and says in one line how."""

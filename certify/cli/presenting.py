@@ -1,0 +1,21 @@
+"""A certificate on standard output, in the form that was asked for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from certify.proof.certificate import Certificate
+from certify.questions.theory import consequences
+from certify.report.text import describe, latex
+
+
+@dataclass(frozen=True)
+class Style:
+    theory: bool = False
+    latex: bool = False
+
+    def summary(self, certificate: Certificate) -> dict[str, Any]:
+        extras: dict[str, Any] = {"theory": consequences(certificate).summary()} if self.theory else {}
+        return certificate.summary() | extras | ({"latex": latex(certificate, self.theory)} if self.latex else {})
+
+    def text(self, certificate: Certificate) -> str:
+        return (latex if self.latex else describe)(certificate, self.theory)

@@ -1,0 +1,44 @@
+"""What the proved brackets imply for discrepancy and for communication. Both hold for partial matrices too.
+
+Discrepancy is the least, over distributions mu on the specified pairs, of the largest |sum of mu S| on a rectangle.
+By duality the best margin is the least over mu of the largest sum of mu S <U_j, V_i> over unit vectors. A rectangle
+is a case of that, so discrepancy <= margin. Grothendieck's inequality replaces the vectors by signs at the cost of
+K_G, and signs are four rectangles. So discrepancy >= margin / (4 K_G).
+
+Unbounded-error communication counts the bits that two players with private coins exchange before one of them names
+the sign, rightly with a probability above 1/2. The bias of c bits is a sum of 2^c matrices of rank one, so
+c >= log2(sign rank). And one player can send a coordinate, drawn by its size in her vector, and its sign.
+"""
+
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import Any
+
+from certify.proof.certificate import Certificate
+from certify.proof.results import Bracket
+from certify.proof.rounding import round_down
+
+GROTHENDIECK = Fraction(17823, 10000)  # above Krivine's bound, pi / (2 ln(1 + sqrt 2))
+
+
+@dataclass(frozen=True)
+class Consequences:
+    """Each is None unless the certificate has the bracket that it follows from."""
+
+    discrepancy: Bracket[float] | None
+    communication: Bracket[int] | None  # in bits, with unbounded error
+
+    def summary(self) -> dict[str, Any]:
+        return {name: bracket and bracket.summary() for name, bracket in vars(self).items()}
+
+
+def consequences(certificate: Certificate) -> Consequences:
+    discrepancy = communication = None
+    matrix = certificate.matrix
+    if (margin := certificate.margin) and matrix.free < matrix.shape[0] * matrix.shape[1]:
+        lower = round_down(Fraction(margin.lower) / (4 * GROTHENDIECK))
+        discrepancy = Bracket(lower, margin.upper, margin.lower_source, margin.upper_source)
+    if rank := certificate.sign_rank:
+        least, most = ((end - 1).bit_length() for end in (rank.lower, rank.upper))
+        communication = Bracket(least, most + 1, rank.lower_source, rank.upper_source)
+    return Consequences(discrepancy, communication)
