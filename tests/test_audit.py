@@ -160,6 +160,20 @@ def test_unreachable_is_relative_to_the_longest_document():
         assert only([[1, 0]], scale * pair * [1, 1e-6], similarity="dot").unreachable == 1
 
 
+@pytest.mark.parametrize("threshold", RULES)
+def test_one_long_document_does_not_hide_that_short_twins_forbid_a_query(threshold):
+    audit = only([[1, 0, 0]], [[1.0, 0], [1, 0], [0, 1e10]], similarity="dot", threshold=threshold)
+    assert audit.unreachable == 1 and audit.margin.upper < 1e-13
+
+
+def test_a_margin_at_the_edge_of_rounding_is_counted_one_way_or_the_other():
+    for half_gap in np.arange(1, 24) * 2e-15:
+        documents = np.array([[1, half_gap, 1e-14], [1, -half_gap, 0]])
+        for audit in certify.audit([[1, 0]], documents, [[1, 0.5, 1]], truncate=[None, 2]).audits:
+            assert audit.model.served + audit.model.better_query_would_do + audit.model.documents_forbid == 1
+    assert only([[1, 0]], [[1, 1e-14], [1, -1e-14]], [[1, 0.5]]).model.better_query_would_do == 1
+
+
 def test_equal_vectors_with_different_judgements_are_pointed_out():
     documents = {"a": [1.0, 2, 0], "copy": [1.0, 2, -0.0], "b": [0.0, 1, 1], "c": [3.0, 0, 1]}
     audit = only({"split": ["b", "copy"], "both": ["a", "copy"]}, documents)

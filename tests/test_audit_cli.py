@@ -34,10 +34,49 @@ def test_the_diagnosis_in_words(cli):
         'in the way: relevant "b"; not relevant "copy"',
         'equal vectors: "b" and "copy" for "blocked"',
         "Nothing to rank, for want of a positive or a negative: 1 query",
+        "none can serve 1 (unreachable) with a margin above 1e-9.",
+        "A failure is a query that the model is not proved to get right",
+        "2-Lipschitz with any cutting and scaling to unit length included",
         "radius of",
     ):
         assert words in done.text
     assert done.out in cli("verify", CERTIFICATE, "--matrix", "qrels.txt").out
+
+
+def test_the_tolerance_of_dot_products_is_stated(cli):
+    assert "above 1e-9 of the mean length of the documents in the way" in cli(*AUDIT, "--similarity", "dot").text
+
+
+def test_a_long_document_does_not_turn_a_failure_into_a_tie(cli):
+    np.save("documents.npy", np.load("documents.npy") * [[1], [1], [1], [1], [1e10]])
+    Path("qrels.txt").write_text("good 0 =c 1\n")
+    np.savez("queries.npz", ids=["good"], embeddings=[[1, 0, 0.2]])
+    assert "with a threshold for each query -0.98" in cli(*WITH_MODEL, "--similarity", "dot").text
+
+
+def test_rounded_vectors_have_no_radius(cli):
+    Path("qrels.txt").write_text("good 0 a 1\n")
+    plain, rounded = cli(*WITH_MODEL, "--lipschitz", 2, "--quantize", "none,int8", "--json").json["audits"]
+    assert plain["benefits"]["radius"] > 0 and plain["model"]["benefits"]["radius"] > 0
+    assert rounded["benefits"]["radius"] is rounded["model"]["benefits"]["radius"] is None
+    text = cli(*WITH_MODEL, "--lipschitz", 2, "--quantize", "int8").text
+    assert "rounded vectors have no perturbation radius" in text and "radius of" not in text
+
+
+def test_a_promise_names_the_queries_and_the_documents_that_it_covers(cli):
+    Path("qrels.txt").write_text("good 0 a 1\nother 0 =c 1\n")
+    text = cli(*AUDIT).text
+    assert "among the 2 documents that are relevant to some query" in text and "something to rank" not in text
+    Path("qrels.txt").write_text("good 0 a 1\nempty 0 a 0\n")
+    assert (
+        cli(*WITH_MODEL, "--threshold", "zero", "--truncate", 3).text.count("every query with something to rank") == 4
+    )
+
+
+def test_an_audit_with_a_corpus_verifies_against_its_matrix(cli):
+    Path("corpus.txt").write_text("\n".join(reversed(DOCUMENTS)))
+    assert cli(*AUDIT, "--corpus", "corpus.txt").status == 0
+    assert cli("verify", CERTIFICATE, "--matrix", "qrels.txt").status == 0
 
 
 def test_a_margin_too_small_for_float32_names_the_near_duplicate(cli):
@@ -59,6 +98,7 @@ def test_the_json_has_an_entry_for_each_variant(cli):
 def test_shrinking_leads_with_losses_or_says_that_it_cannot_recommend(cli):
     text = cli(*WITH_MODEL, "--quantize", "int4,binary", "--plot", "sizes.png").text
     assert text.index("recall@10") < text.index("unreachable") < text.index("Proposition 8") and "measured" in text
+    assert "Lost queries are proved correct with the vectors as given and not at this size" in text
     assert "can rule a size out but cannot recommend one" in cli(*AUDIT, "--truncate", 2, "--plot", "sizes.svg").text
     assert Path("sizes.png").read_bytes().startswith(b"\x89PNG") and "reachable" in Path("sizes.svg").read_text()
 

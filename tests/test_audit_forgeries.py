@@ -1,14 +1,18 @@
 """A false claim about an audit, or a malformed witness for one, is rejected."""
 
+import tracemalloc
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 import pytest
 from helpers import Forgery
+from scipy.sparse import csr_array
 
 import certify
 from certify import CertificateRejected, CertificateUnreadable, Matrix
 from certify.proof import certificate as checker
+from certify.proof.audit.claims import strongest_audits
 
 SAMPLE = Path(__file__).parent / "certificates" / "format-1.audit.cert.npz"
 
@@ -182,6 +186,89 @@ def test_a_tiny_margin_is_not_counted_as_both_verdicts(tmp_path):
     forgery = Forgery(tmp_path / "tiny")
     forgery.summary["audits"][0] |= {"reachable": 1, "unreachable": 1}
     assert "do not add up" in rejection(forgery, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("change", "reason"),
+    [
+        ({"served": 1}, "failures do not add up"),
+        ({"documents_forbid": 1, "better_query_would_do": 0}, "just the unreachable"),
+        ({"lost": 1}, "lost and gained do not add up"),
+    ],
+)
+def test_a_query_at_the_edge_is_counted_once_for_the_model_too(tmp_path, change, reason):
+    certify.audit([[1, 0]], [[1, 1e-14], [1, -1e-14]], [[1, 0.5]]).save(tmp_path / "edge")
+    forgery = Forgery(tmp_path / "edge")
+    forgery.summary["audits"][0]["model"] |= change
+    assert reason in rejection(forgery, tmp_path)
+
+
+def claimed(matrix, *witnesses):
+    """The audits that a forger gets from these witnesses."""
+    findings = [witness.check(matrix) for witness in witnesses]
+    return checker.confirm(checker.Evidence(matrix, findings), {"audits": strongest_audits(findings)}, {})
+
+
+@pytest.mark.parametrize(
+    ("documents", "queries"),
+    [(np.diag([1, 1, 1e10]), None), ([[1, 1e-10, 0], [1, -1e-10, 0], [0, -1, 0]], [[0.0, 1, 0]])],
+    ids=["another document is long", "the model serves it"],
+)
+def test_a_poor_vector_does_not_make_a_query_unreachable(documents, queries):
+    made = certify.audit([[1, 0, 0]], documents, queries, similarity="dot")
+    poor = replace(made.witnesses[1], vectors=np.array([[-1.0, 0, 1]]), weights=csr_array([[1.0, 1, 0]]))
+    (audit,) = claimed(made.matrix, poor).audits
+    assert audit.margin.upper < 1e-9 * audit.longest and audit.verdicts.tolist() == ["undecided"]
+
+
+def test_audits_of_two_models_in_one_file():
+    first, second = (certify.audit(np.eye(2), documents) for documents in (np.eye(2), np.ones((2, 2))))
+    with pytest.raises(CertificateRejected, match="one subject"):
+        claimed(first.matrix, first.witnesses[1], second.witnesses[1])
+
+
+def test_the_ids_tie_the_columns_to_the_vectors(tmp_path):
+    """The model is right by position, and wrong by id."""
+    qrels, documents = {"p": ["a"], "q": ["b"]}, {"b": [1.0, 0], "a": [0.0, 1]}
+    by_id = certify.audit(qrels, documents, {"p": [1.0, 0], "q": [0.0, 1]})
+    by_position = certify.audit(np.eye(2), documents, np.eye(2))
+    assert (by_id.audits[0].ranked_correctly, by_position.audits[0].ranked_correctly) == (0, 2)
+    for made, own, other in ((by_id, qrels, np.eye(2)), (by_position, np.eye(2), qrels)):
+        made.save(path := tmp_path / "audit")
+        assert certify.verify(path, own, documents=documents).audits
+        with pytest.raises(CertificateRejected, match=r"the ids differ|only positions"):
+            certify.verify(path, other, documents=documents)
+
+
+def test_a_list_in_place_of_a_field(forgery, tmp_path):
+    forgery.manifest["witnesses"][1]["truncate"] = [[1], [1, 2]]
+    with pytest.raises(CertificateUnreadable, match="is a JSON list"):
+        certify.verify(forgery.write(tmp_path / "forged.npz"))
+
+
+def with_ids(forgery, ids):
+    name = "0.audit_subject.document_ids"
+    forgery.arrays[name], forgery.witness("audit_subject")["document_ids"] = ids, {"array": name}
+    return forgery
+
+
+def test_an_id_that_is_not_unicode(forgery, tmp_path):
+    ids = np.arange(0x10FFFB, 0x110001, dtype="<u4").view("<U1")
+    assert "not Unicode" in rejection(with_ids(forgery, ids), tmp_path)
+
+
+@pytest.mark.parametrize(("size", "reason"), [(6, "needs an id"), (200_000, "--allow-large")])
+def test_ids_are_counted_and_charged_before_they_become_strings(forgery, tmp_path, monkeypatch, size, reason):
+    monkeypatch.setattr(checker, "MAX_WORK", 1e10)
+    forgery["documents"] = np.ones((size, 6), np.int8)
+    path = with_ids(forgery, np.full(200_000, "\u4e00")).write(tmp_path / "forged.npz")
+    tracemalloc.start()
+    try:
+        with pytest.raises(CertificateRejected, match=reason):
+            certify.verify(path)
+        assert tracemalloc.get_traced_memory()[1] < 8e6
+    finally:
+        tracemalloc.stop()
 
 
 def test_a_digest_needs_the_very_same_vectors(tmp_path):

@@ -51,6 +51,13 @@ def test_a_tie_counts_against_the_positive():
     assert audit.model.measured.ndcg_at_10 == pytest.approx(1 / np.log2(3))
 
 
+def test_a_ranking_is_no_deeper_than_the_corpus():
+    audit = only([[0, 1], [1, 0]], np.eye(2), [[1.0, 0], [1, 0]], top_k=10_000, quantize="int8")
+    assert audit.task.model_scores(audit.witness.variant).negatives.shape == (2, 3)
+    assert (audit.model.measured.recall, audit.model.top_k_stays) == (1, 2)
+    assert audit.model.measured.ndcg_at_10 == pytest.approx((1 + 1 / np.log2(3)) / 2)
+
+
 @pytest.mark.parametrize("similarity", ["cosine", "dot"])
 def test_the_margins_that_the_model_has(similarity):
     documents, queries = [[1.0, 0, 0], [0, 1, 0], [0, 0, 1]], np.array([[8.0, 4, 1], [2, 12, 3]])

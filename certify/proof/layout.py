@@ -129,6 +129,8 @@ def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:
 
 def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) -> object:
     """One field of a witness: a JSON scalar, an earlier witness, or the array or sparse matrix called `name`."""
+    if isinstance(value, list):
+        raise ValueError(f"the field {name} is a JSON list")
     if not isinstance(value, dict):
         return value
     if value == {"array": name}:

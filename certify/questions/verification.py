@@ -20,19 +20,24 @@ def verify(
 ) -> Certificate:
     """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
 
-    With `matrix`, it must also have the same entries, and the same ids where both have ids. With
-    `documents`, it must be an audit of those vectors; one of a large corpus cannot be checked without
-    them. A file that would take very long to check needs `allow_large`.
+    With `matrix`, it must also have the same entries, and the same ids where both have ids. Ids tie
+    an audit's columns to its vectors, so an audit must have any that `matrix` has. With `documents`,
+    it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
+    that would take very long to check needs `allow_large`.
     """
     certificate = verify_file(Path(path), allow_large, supplied_documents(documents, document_ids))
     if documents is not None and not certificate.audits:
         raise CertificateRejected(f"{path}: it is not about these document vectors: it holds no audit")
     if matrix is not None:
-        own, expected = certificate.matrix, read_as_recorded(matrix, certificate.record.get("reading"))
+        own = certificate.matrix
+        expected = read_as_recorded(matrix, certificate.record.get("reading"), own.document_ids)
         if own.sha256 != expected.sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries differ")
-        if own.ids_sha256 and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
+        if (own.ids_sha256 or certificate.audits) and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries agree, but the ids differ")
+        for audit in certificate.audits or ():
+            if expected.document_ids is None and own.document_ids not in (None, audit.task.subject.corpus.ids):
+                raise CertificateRejected(f"{path}: it matches vectors by id, and this matrix has only positions")
     return certificate
 
 

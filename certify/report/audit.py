@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from certify.proof.arrays import Floats
 from certify.proof.audit.benefits import Benefits, radius
-from certify.proof.audit.claims import NEGLIGIBLE
+from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
 from certify.proof.audit.subject import quoted
 from certify.report.audit_sizes import describe_sizes, size_of, table
@@ -34,7 +34,7 @@ def describe_audits(audits: Sequence[Audit]) -> str:
         _paragraph(_setting(audit)),
         *(describe_sizes(audits) if shrunk else ()),
         _paragraph(_failures(audit, audit.model), opening) if audit.model else "",
-        _model_margins(audit.model, audit.longest) if audit.model else "",
+        _model_margins(audit, audit.model) if audit.model else "",
         _paragraph(_reach(audit), opening * (audit.model is None)),
         _paragraph(_twins(audit)),
         _worst(audit, "The worst queries:"),
@@ -55,6 +55,14 @@ def _paragraph(sentences: Iterable[str], opening: str = "") -> str:
 
 def _queries(count: int) -> str:
     return counted(count, "query", "queries")
+
+
+def _among(audit: Audit, preposition: str) -> str:
+    """Keeps a statement about the worst query from seeming to cover those that are counted apart."""
+    if not audit.nothing_to_rank:
+        return ""
+    sampled = audit.audited + audit.nothing_to_rank < len(audit.verdicts)
+    return f" {preposition} every {'sampled ' * sampled}query with something to rank"
 
 
 def _setting(audit: Audit) -> Iterator[str]:
@@ -84,9 +92,10 @@ def _failures(audit: Audit, model: Model) -> Iterator[str]:
             yield "So the query side is at fault: no failure needs a new index."
         elif model.better_query_would_do == 0:
             yield "So the index is at fault: no query encoder can mend these."
+        yield "A failure is a query that the model is not proved to get right, so a tie is one."
 
 
-def _model_margins(model: Model, longest: float) -> str:
+def _model_margins(audit: Audit, model: Model) -> str:
     """Of the worst query, under each kind of threshold."""
     low, high = model.lowest_positive, model.highest_negative
     worst = {
@@ -94,24 +103,29 @@ def _model_margins(model: Model, longest: float) -> str:
         f"at the best global threshold, {(low + high) / 2:.3g}": (low - high) / 2,
         "at threshold zero": np.nanmin(model.queries.margin_at_zero),
     }
-    lines = [[name, _signed(margin, longest)] for name, margin in worst.items()]
-    return "\n".join(["The model's worst margin, which is negative if a score is on the wrong side:", *table(lines)])
+    lines = [[name, _signed(margin, audit)] for name, margin in worst.items()]
+    title = f"The model's worst margin{_among(audit, 'over')}, which is negative if a score is on the wrong side:"
+    return "\n".join([wrapped(title), *table(lines)])
 
 
 def _reach(audit: Audit) -> Iterator[str]:
     if audit.audited == 0:
         return
-    yield (
-        f"With these documents, some query vector is proved to serve {audit.reachable:,} of {_queries(audit.audited)}"
-        f" (reachable), and none can serve {audit.unreachable:,} (unreachable)."
-    )
+    yield f"With these documents, some query vector is proved to serve {audit.reachable:,} of {_queries(audit.audited)}"
+    if audit.unreachable:
+        unit = "" if audit.similarity == "cosine" else " of the mean length of the documents in the way"
+        tolerance = np.format_float_scientific(NEGLIGIBLE, trim="-", exp_digits=1)
+        yield f"(reachable), and none can serve {audit.unreachable:,} (unreachable)"
+        yield f"with a margin above {tolerance}{unit}."
+    else:
+        yield "(reachable), and no query is proved unreachable."
     if unsolved := audit.audited - len(audit.witness.queries):
         yield f"The run ended with {_queries(unsolved)} undecided; --resume continues it."
     if open_ended := int((audit.verdicts[audit.witness.queries] == UNDECIDED).sum()):
         yield f"For {_queries(open_ended)} the solver's answer proves neither verdict (undecided)."
     if audit.margin.lower > 0:
         lower, upper = at_least(audit.margin.lower, 6), at_most(audit.margin.upper, 6)
-        yield f"The worst query's best margin is between {lower} and {upper}."
+        yield f"The worst query's best margin{_among(audit, 'over')} is between {lower} and {upper}."
     if fragile := int(((audit.verdicts == REACHABLE) & _too_close(audit)).sum()):
         yield f"For {_queries(fragile)} the best margin is so small that it needs float64, and may not survive float32:"
         yield "look for near-duplicate documents."
@@ -151,7 +165,7 @@ def _worst(audit: Audit, title: str) -> str:
     ].tolist():
         best = at_least(margins.lower[row], 4) if margins.lower[row] else f"<= {at_most(margins.upper[row], 1)}"
         lines.append([printable(audit.task.matrix.query_id(row), 30), str(audit.verdicts[row]), best])
-        lines[-1] += [] if own is None else [_signed(own[row], audit.longest), diagnosis(audit, row)]
+        lines[-1] += [] if own is None else [_signed(own[row], audit), diagnosis(audit, row)]
         notes.append(f"\n{_indented(_in_the_way(*audit.closest(row)))}" if blocked[row] else "")
     return "\n".join([title, *map(str.__add__, table(lines, "<<>><"), notes)])
 
@@ -173,10 +187,13 @@ def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
 
 def _benefits(audit: Audit) -> Iterator[str]:
     if audit.model and audit.model.benefits.lifted_margin:
-        yield from _bought("The model's margin", audit.model.benefits, audit.dim)
+        yield from _bought("The model's margin", audit.model.benefits, audit)
     elif audit.benefits.lifted_margin:
-        yield from _bought("With the best query vectors, the margin", audit.benefits, audit.dim)
+        yield from _bought("With the best query vectors, the margin", audit.benefits, audit)
     if audit.lipschitz is None:
+        return
+    if audit.quantize:
+        yield "Rounding is discontinuous, so rounded vectors have no perturbation radius."
         return
     # The worst query of all often has no margin, so this speaks of those that have one.
     own = _own_margins(audit)
@@ -185,26 +202,28 @@ def _benefits(audit: Audit) -> Iterator[str]:
     if len(held := held[held > 0]):
         distance = at_least(radius(float(held.min()), audit.lipschitz, audit.longest), 3)
         yield (
-            f"With {audit.lipschitz:g}-Lipschitz encoders, the {_queries(len(held))} {whose} stay right while"
-            f" either the query or the documents move by less than a radius of {distance} (Proposition 6)."
+            f"If the encoders are {audit.lipschitz:g}-Lipschitz with any cutting and scaling to unit length included,"
+            f" the {_queries(len(held))} {whose} stay right while either the query or the documents move by less"
+            f" than a radius of {distance} (Proposition 6)."
         )
     else:
-        yield "No query has a margin, so there is no perturbation radius."
+        yield "No query is proved to have a margin, so there is no perturbation radius."
 
 
-def _bought(whose: str, benefits: Benefits, dim: int) -> Iterator[str]:
+def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
     yield (
         f"{whose} lifts to at least {at_least(benefits.lifted_margin, 3)} at threshold zero"
-        f" in {dim + 1} dimensions (Proposition 2)."
+        f" in {audit.dim + 1} dimensions{_among(audit, 'for')} (Proposition 2)."
     )
     if (least := benefits.smallest_subset) is not None:
         most = benefits.largest_subset
-        sizes = (
-            f"{least} to {most} documents retrievable"
-            if least != most
-            else f"{least} documents retrievable, and no other size"
+        sizes, others = (f"{least} to {most}", "") if least != most else (f"{least}", ", and no other size")
+        relevant = len(np.unique(audit.task.judged.positives.indices))
+        yield (
+            f"The queries{' with something to rank' * bool(audit.nothing_to_rank)} are all subsets of one size."
+            f" So among the {relevant:,} documents that are relevant to some query, it proves every set of {sizes}"
+            f" retrievable{others} (Propositions 4 and 5)."
         )
-        yield f"The queries are all subsets of one size, so it proves every set of {sizes} (Propositions 4 and 5)."
 
 
 def _ceiling(shrunk: bool) -> str:
@@ -214,9 +233,9 @@ def _ceiling(shrunk: bool) -> str:
     return f"{text} Pass --queries to see what the model really does."
 
 
-def _signed(lower: float, longest: float) -> str:
+def _signed(lower: float, audit: Audit) -> str:
     """A lower bound on a margin of the model's."""
-    if -NEGLIGIBLE * longest < lower <= 0:
+    if -2 * PORTABLE * audit.task.model_scores(audit.witness.variant).error < lower <= 0:
         return "tie"
     return at_least(lower, 4) if lower >= 0 else f"-{at_most(-lower, 4)}"
 

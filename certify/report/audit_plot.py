@@ -34,9 +34,8 @@ def plot_audits(audits: Sequence[Audit]) -> "Figure":
         axes.set_ylim(0, 1.08 * axes.get_ylim()[1])
         axes.grid(alpha=0.25)
     figure.supxlabel("bytes for each vector (small numbers are dimensions)", fontsize=10)
-    figure.suptitle(
-        f"{first.audited:,} queries, {first.documents:,} documents, {first.similarity}, threshold {first.threshold}"
-    )
+    queries = f"{first.audited:,} queries" + " with something to rank" * bool(first.nothing_to_rank)
+    figure.suptitle(f"{queries}, {first.documents:,} documents, {first.similarity}, threshold {first.threshold}")
     figure.legend(*grid[0, 0].get_legend_handles_labels(), loc="outside right center", frameon=False)
     return figure
 

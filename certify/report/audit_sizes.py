@@ -29,12 +29,14 @@ def describe_sizes(audits: Sequence[Audit]) -> Iterator[str]:
         losses += [[*baseline, "", "", ""]]
         losses += [_losses(audit) for audit in ordered if audit.quantize or audit.dim < full.dim]
         yield wrapped(
-            "What the model keeps at each size. Recall and nDCG are measured; the counts of queries are proved,"
-            " and compare with the vectors as given."
+            "What the model keeps at each size. Recall and nDCG are measured. A query counts as ranked correctly,"
+            f" and its top {k} as staying, only where that is proved. Lost queries are proved correct with the vectors"
+            " as given and not at this size, and gained ones the reverse."
         )
         yield "\n".join(table(losses))
     yield wrapped(
         "What any query vector could do"
+        + " for every query with something to rank" * bool(audits[0].nothing_to_rank)
         + (", which is only a ceiling that even random vectors reach:" if model else ":")
     )
     yield "\n".join(table([heading, *lines]))

@@ -13,10 +13,10 @@ from certify.proof.rounding import round_down
 
 @dataclass(frozen=True)
 class Benefits:
-    """All rest on the worst query, so they are 0 or None unless every query has a positive margin."""
+    """All rest on the worst query, so they are 0 or None unless each with something to rank has a margin."""
 
     lifted_margin: float  # at threshold zero and under cosine, with one more dimension
-    radius: float | None  # None without a Lipschitz constant
+    radius: float | None  # None without a Lipschitz constant, and for rounded vectors
     smallest_subset: int | None  # None unless the queries are all k-subsets
     largest_subset: int | None
 
@@ -65,7 +65,7 @@ def all_subsets(judged: Matrix) -> tuple[Indices, Indices] | None:
 
 
 def subset_sizes(margin: float, n: int, k: int) -> tuple[int, int]:
-    """Propositions 4 and 5: the least and the greatest size t at which every subset T is retrievable.
+    """Propositions 4 and 5: the least and the greatest size t at which every subset T of the n is retrievable.
 
     Take unit vectors with margin m > 0 at threshold zero for all k-subsets of n documents, and let h be
     the mean of the queries of T's k-subsets, or k-supersets. For t >= k, a member of T is in a share

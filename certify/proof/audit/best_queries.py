@@ -42,10 +42,11 @@ class BestQueries:
     and, reversed, to the negatives', whose gap is twice the margin. Without weights on both sides,
     the bound is the length L of the longest document.
 
-    Both are the length of a sum of V[i] with coefficients whose magnitudes add up to 1. With k weights
-    in dimension d, a coefficient times its scale has a relative error of gamma(k + d/2 + 5), the sum
-    adds gamma(k) L and the length gamma(d/2 + 2) L. So gamma(2k + d + 12) L covers everything,
-    underflow and the final addition included.
+    Both are the length of a sum of V[i] with coefficients whose magnitudes add up to 1. Let M be the
+    mean of the lengths |V[i]| under those magnitudes. With k weights in dimension d, a coefficient
+    times its scale has a relative error of gamma(k + d/2 + 5), the sum adds gamma(k) M and the length
+    gamma(d/2 + 2) M. So gamma(2k + d + 12) M covers everything, underflow and the final addition
+    included. M itself is computed with a relative error below gamma(2k + d + 12).
 
     A row of `twins` is a query, a positive and a negative whose vectors are equal.
     """
@@ -81,11 +82,11 @@ class BestQueries:
         task = self.subject.task(matrix)
         documents = task.documents(self.variant)
         _confirm_twins(self.twins.astype(np.int64), task.judged, documents)
-        scores, ceilings = None, np.empty(0)
+        scores, ceilings, mean_lengths = None, np.empty(0), np.empty(0)
         if len(self.queries):
             judged = task.judged.with_rows(self.queries)
             scores = score(judged, self.unit_vectors(), documents)
-            ceilings = _ceilings(self.weights, judged, documents, self.subject.threshold)
+            ceilings, mean_lengths = _ceilings(self.weights, judged, documents, self.subject.threshold)
         model = None if self.subject.queries is None else task.model_scores(self.variant, documents)
         return Brackets(
             self,
@@ -93,7 +94,8 @@ class BestQueries:
             task=task,
             scores=scores,
             ceilings=ceilings,
-            ceiling_error=float(gamma(2 * longest_row(self.weights) + documents.shape[1] + 12)) * documents.longest,
+            mean_lengths=mean_lengths,
+            ceiling_doubt=float(gamma(2 * longest_row(self.weights) + documents.shape[1] + 12)),
             model=model,
             longest=documents.longest,
             doubt=documents.doubt,
@@ -125,7 +127,8 @@ class Brackets(Finding):
     task: Task
     scores: Scores | None  # of the best queries, if there are any
     ceilings: Floats
-    ceiling_error: float
+    mean_lengths: Floats  # of the documents that carry each ceiling, by their weights
+    ceiling_doubt: float  # as a share of those
     model: Scores | None
     longest: float
     doubt: float
@@ -135,15 +138,23 @@ class Brackets(Finding):
         """Bounds on the length of the longest document."""
         return self.longest * (1 - caution * self.doubt), self.longest * (1 + caution * self.doubt)
 
+    def upper_bounds(self, caution: float) -> tuple[Floats, Floats]:
+        """For each solved query, its best margin from above, and the mean length behind that from below."""
+        doubt = caution * self.ceiling_doubt
+        upper = np.minimum(self.ceilings + doubt * (1 + doubt) * self.mean_lengths, self.longest_between(caution)[1])
+        return upper, (1 - doubt) * self.mean_lengths
 
-def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: str) -> Floats:
+
+def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: str) -> tuple[Floats, Floats]:
     count, row = weights.shape[0], row_of_entry(weights)
     signs = judged.signs_at(row, weights.indices)
     require((signs != FREE).all(), "a hull weight lies on a free pair")
     sides = 1 if threshold == "zero" else 2
     group = sides * row + (signs < 0) * (sides - 1)
     totals = np.bincount(group, weights.data, sides * count)
-    coefficients = signs * weights.data / (sides * totals[group]) * documents.scales[weights.indices]
+    shares = weights.data / (sides * totals[group])
+    mean_lengths = np.bincount(row, shares * (1.0 if documents.cosine else documents.lengths[weights.indices]), count)
+    coefficients = signs * shares * documents.scales[weights.indices]
     combinations = csr_array((coefficients, weights.indices, weights.indptr), weights.shape)
 
     lengths = np.empty(count)
@@ -152,7 +163,7 @@ def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: s
         used, place = np.unique(part.indices, return_inverse=True)
         points = csr_array((part.data, place, part.indptr), (part.shape[0], len(used))) @ documents.rows(used)
         lengths[rows] = np.sqrt(np.einsum("ij,ij->i", points, points))
-    return np.where((totals.reshape(count, sides) > 0).all(axis=1), lengths, documents.longest)
+    return np.where((totals.reshape(count, sides) > 0).all(axis=1), lengths, np.inf), mean_lengths.astype(np.float64)
 
 
 def _confirm_twins(twins: Indices, judged: Matrix, documents: Searched) -> None:

@@ -3,6 +3,9 @@
 An audit is judged with a *caution*: the multiple of each rounding bound that is given up. From 1
 upward every verdict and bound is proved. Two machines compute values within two bounds of each other,
 so a claim is made with a caution of 4, and is confirmed if it lies between the results of 1 and 7.
+
+A count of the queries for which A is proved and B is not does not move one way with the caution. So B
+is judged with a *contrary* caution, 7 for 1 and 1 for 7, which brackets the count query by query.
 """
 
 from collections.abc import Sequence
@@ -11,12 +14,12 @@ from typing import Any
 
 import numpy as np
 
-from certify.proof.arrays import require
+from certify.proof.arrays import Floats, require
 from certify.proof.audit.benefits import all_subsets, benefits
 from certify.proof.audit.best_queries import BestQueries, Brackets
 from certify.proof.audit.model import judge_model, promise_of_rounding
 from certify.proof.audit.quantization import bytes_per_vector
-from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, summarised
+from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, Proved, summarised
 from certify.proof.audit.scoring import margins
 from certify.proof.audit.subject import rankable
 from certify.proof.results import Bracket, QueryBrackets
@@ -24,47 +27,71 @@ from certify.proof.witness import Finding
 
 BOLDEST, PORTABLE, SHYEST = 1, 4, 7
 
-# A query is unreachable if no margin above this share of the longest document is possible.
+# A margin is negligible up to this share of the longest document, and of the mean length of those in the way.
 NEGLIGIBLE = 1e-9
 
 
 def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [judge(found, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]
+    return [judge(found, PORTABLE, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]
 
 
 def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...]:
     """The claims are about the `best_queries` witnesses, in order."""
     variants = [found for found in findings if isinstance(found, Brackets)]
     require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
-    audits = []
+    require(len({found.task.subject for found in variants}) == 1, "the audits must share one subject")
+    cautions, audits = ((PORTABLE, PORTABLE), (BOLDEST, SHYEST), (SHYEST, BOLDEST)), []
     for found, claim in zip(variants, claims, strict=True):
-        made, bold, shy = (judge(found, caution) for caution in (PORTABLE, BOLDEST, SHYEST))
-        audit: Audit = _confirmed(claim, made, bold, shy, "an audit")
-        # A margin below NEGLIGIBLE can be proved positive too, and must not be counted twice.
-        decided = audit.reachable + audit.unreachable + audit.undecided + audit.nothing_to_rank
-        require(decided == len(audit.verdicts), "an audit's verdicts do not add up to its queries")
-        audits.append(audit)
+        made, bold, shy = (judge(found, *pair) for pair in cautions)
+        audits.append(_confirmed(claim, made, bold, shy, "an audit"))
+        _require_sums(audits[-1])
     return tuple(audits)
 
 
-def judge(found: Brackets, caution: float) -> Audit:
+def _require_sums(audit: Audit) -> None:
+    """A query near the edge of a count lies in the brackets on both sides, and must be counted once."""
+    decided = audit.reachable + audit.unreachable + audit.undecided + audit.nothing_to_rank
+    require(decided == len(audit.verdicts), "an audit's verdicts do not add up to its queries")
+    if model := audit.model:
+        sorted_out = model.served + model.better_query_would_do + model.documents_forbid + model.undecided
+        require(sorted_out == audit.audited, "the model's successes and failures do not add up to the audited queries")
+        require(model.documents_forbid == audit.unreachable, "the documents must forbid just the unreachable queries")
+        left = model.full_size.ranked_correctly - model.lost + model.gained
+        require(left == audit.ranked_correctly, "the queries lost and gained do not add up to those ranked correctly")
+
+
+def _bounds(found: Brackets, caution: float) -> tuple[QueryBrackets, tuple[Floats, Floats], Proved]:
+    """Each row's bracket, the extreme scores of the solved queries, and what follows for each row."""
+    witness, subject, ranked = found.witness, found.task.subject, rankable(found.task.judged)
+    assert isinstance(witness, BestQueries)
+    solved, (at_least, longest) = witness.queries, found.longest_between(caution)
+    extremes = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
+    lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, longest, np.nan)
+    lower[solved] = np.maximum(margins(*extremes, subject.threshold), 0.0)
+    upper[solved], mean_lengths = found.upper_bounds(caution)
+    negligible, served = np.zeros((2, len(ranked)), dtype=bool)
+    negligible[solved] = upper[solved] <= NEGLIGIBLE * np.minimum(mean_lengths, at_least)
+    if found.model is not None:
+        served[subject.sample] = margins(*found.model.extremes(caution), subject.threshold) > 0
+    return QueryBrackets(lower, upper), extremes, Proved(lower > 0, negligible, served)
+
+
+def judge(found: Brackets, caution: float, contrary: float) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
     assert isinstance(witness, BestQueries)
     ranked, solved, dim = rankable(task.judged), witness.queries, witness.vectors.shape[1]
-    at_least, longest = found.longest_between(caution)
-    lowest, highest = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
-    lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, longest, np.nan)
-    lower[solved] = np.maximum(margins(lowest, highest, subject.threshold), 0.0)
-    upper[solved] = np.minimum(found.ceilings + caution * found.ceiling_error, longest)
-    cases = [~ranked, lower > 0, upper <= NEGLIGIBLE * at_least]
+    (brackets, (lowest, highest), proved), denied = _bounds(found, caution), _bounds(found, contrary)[2]
+    lower, upper, longest = brackets.lower, brackets.upper, found.longest_between(caution)[1]
+    cases = [~ranked, proved.reachable, proved.unreachable(denied)]
     verdicts = np.select(cases, [NOTHING_TO_RANK, REACHABLE, UNREACHABLE], UNDECIDED)
 
     worst = (float(lower[ranked].min()), float(upper[ranked].min())) if ranked.any() else (0.0, longest)
     everyone = ranked.sum()
     subsets = (all_subsets(task.judged) or (None, None))[1] if len(subject.sample) == everyone else None
     known = slice(None) if len(solved) == everyone else slice(0)
-    model = None if found.model is None else judge_model(found, witness.variant, verdicts, subsets, caution)
-    scheme, vectors = witness.quantize, subject.corpus.vectors
+    scheme, vectors, model = witness.quantize, subject.corpus.vectors, None
+    if found.model is not None:
+        model = judge_model(found, witness.variant, subsets, (proved, caution), (denied, contrary))
     size = bytes_per_vector(dim, scheme, subject.similarity == "dot") if scheme else dim * vectors.itemsize
     return Audit(
         threshold=subject.threshold,
@@ -77,18 +104,18 @@ def judge(found: Brackets, caution: float) -> Audit:
         bytes_per_vector=size,
         audited=len(subject.sample),
         reachable=int((verdicts == REACHABLE).sum()),
-        unreachable=int((verdicts == UNREACHABLE).sum()),
+        unreachable=int(proved.unreachable(denied).sum()),
         undecided=int((verdicts == UNDECIDED).sum()),
         nothing_to_rank=int((verdicts == NOTHING_TO_RANK).sum()),
         equal_vectors=len(np.unique(witness.twins[:, 0])),
         margin=Bracket(*worst, witness.kind, witness.kind),
         lipschitz=subject.lipschitz,
-        benefits=benefits(lowest[known], highest[known], worst[0], longest, subject.lipschitz, subsets),
+        benefits=benefits(lowest[known], highest[known], worst[0], longest, task.lipschitz(witness.variant), subsets),
         rounding=promise_of_rounding(found, witness.variant, caution) if scheme else None,
         ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
         model=model,
         verdicts=verdicts,
-        query_margins=QueryBrackets(lower, upper),
+        query_margins=brackets,
         longest=longest,
         extremes=(lowest, highest),
         task=task,

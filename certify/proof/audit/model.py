@@ -10,29 +10,31 @@ from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.benefits import benefits
 from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.corpus import Variant
-from certify.proof.audit.results import REACHABLE, UNREACHABLE, FullSize, Measured, Model, ModelQueries, Rounding
+from certify.proof.audit.results import FullSize, Measured, Model, ModelQueries, Proved, Rounding
 from certify.proof.audit.scoring import Scores, margins
 from certify.proof.audit.subject import NDCG_DEPTH, Task
 from certify.proof.rounding import gamma
 
 
 def judge_model(
-    found: Brackets, variant: Variant, verdicts: NDArray[np.str_], subsets: Indices | None, caution: float
+    found: Brackets, variant: Variant, subsets: Indices | None, held: tuple[Proved, float], other: tuple[Proved, float]
 ) -> Model:
+    """`held` is what the caution proves. `other` is from the contrary one, which judges what a count denies."""
+    (proved, caution), (denied, contrary) = held, other
     task, subject, scores = found.task, found.task.subject, found.model
     assert scores is not None
     full, k = task.model_scores(Variant()), subject.top_k
     lowest, highest = scores.extremes(caution)
     own, at_zero, by_rule = (margins(lowest, highest, rule) for rule in ("per-query", "zero", subject.threshold))
-    was_correct = margins(*full.extremes(caution), "per-query") > 0
+    was_correct = _correct(full, caution)
     low, high = _on_one_scale(task, variant, lowest, highest, caution)
     best_global = (low.min() + high.max()) / 2
     at_global = margins(low - best_global, high - best_global, "zero")
     (recall, ndcg), at_full_size = _measure(scores, k, caution), _measure(full, k, caution)
-    stays, failures = _top_k_stays(full, scores, k, caution), verdicts[subject.sample][by_rule <= 0]
+    stays = _top_k_stays(full, scores, k, caution)
 
     def spread(values: NDArray[Any]) -> NDArray[Any]:
-        everywhere = np.full(len(verdicts), False if values.dtype == bool else np.nan)
+        everywhere = np.full(len(proved.served), False if values.dtype == bool else np.nan)
         everywhere[subject.sample] = values
         return everywhere
 
@@ -47,14 +49,14 @@ def judge_model(
         lowest_positive=float(low.min()),
         highest_negative=float(high.max()),
         served=_count(by_rule > 0),
-        better_query_would_do=_count(failures == REACHABLE),
-        documents_forbid=_count(failures == UNREACHABLE),
-        undecided=_count(~np.isin(failures, (REACHABLE, UNREACHABLE))),
-        lost=_count(was_correct & (own <= 0)),
-        gained=_count(~was_correct & (own > 0)),
+        better_query_would_do=_count(proved.reachable & ~denied.served),
+        documents_forbid=_count(proved.unreachable(denied)),
+        undecided=_count(~(proved.served | proved.reachable | proved.negligible)[subject.sample]),
+        lost=_count(was_correct & ~_correct(scores, contrary)),
+        gained=_count((own > 0) & ~_correct(full, contrary)),
         top_k_stays=_count(stays),
         full_size=FullSize(vectors.shape[1], vectors[0].nbytes, _count(was_correct), _means(*at_full_size)),
-        benefits=benefits(lowest, highest, float(by_rule.min()), longest, subject.lipschitz, subsets),
+        benefits=benefits(lowest, highest, float(by_rule.min()), longest, task.lipschitz(variant), subsets),
         queries=ModelQueries(*map(spread, each)),
     )
 
@@ -75,6 +77,10 @@ def promise_of_rounding(found: Brackets, variant: Variant, caution: float) -> Ro
     return Rounding(_finite(for_best), _finite(for_model), _count(before > for_model))
 
 
+def _correct(scores: Scores, caution: float) -> NDArray[np.bool_]:
+    return margins(*scores.extremes(caution), "per-query") > 0
+
+
 def _on_one_scale(
     task: Task, variant: Variant, lowest: Floats, highest: Floats, caution: float
 ) -> tuple[Floats, Floats]:
@@ -92,12 +98,13 @@ def _measure(scores: Scores, k: int, caution: float) -> tuple[Floats, Floats]:
     counts = np.diff(scores.judged.positives.indptr)
     discounts = 1 / np.log2(np.arange(NDCG_DEPTH) + 2)
     ideal = np.cumsum(discounts)[np.minimum(counts, NDCG_DEPTH) - 1]
-    return relevant[:, :k].sum(axis=1) / counts, (relevant[:, :NDCG_DEPTH] * discounts).sum(axis=1) / ideal
+    gains = relevant[:, :NDCG_DEPTH] * discounts[: relevant.shape[1]]
+    return relevant[:, :k].sum(axis=1) / counts, gains.sum(axis=1) / ideal
 
 
 def _top_k_stays(before: Scores, after: Scores, k: int, caution: float) -> NDArray[np.bool_]:
     """The first k are the same documents, and each time lead the rest by more than two errors."""
-    sets, clear = [], []
+    sets, clear, k = [], [], min(k, before.negatives.shape[1] - 1)  # only a ranking of everything is cut shorter
     for scores in (before, after):
         leaders = scores.leaders()
         last, next_best = leaders.scores[:, k - 1], leaders.scores[:, k]

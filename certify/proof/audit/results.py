@@ -16,6 +16,19 @@ from certify.proof.results import Bracket, QueryBrackets
 REACHABLE, UNREACHABLE, UNDECIDED, NOTHING_TO_RANK = "reachable", "unreachable", "undecided", "nothing_to_rank"
 
 
+@dataclass(frozen=True, eq=False)
+class Proved:
+    """What holds for each row of the matrix at one caution. Each mask only shrinks as the caution grows."""
+
+    reachable: NDArray[np.bool_]  # the stored vector has a positive margin
+    negligible: NDArray[np.bool_]  # no vector has more than a negligible one
+    served: NDArray[np.bool_]  # the model's vector has a positive margin
+
+    def unreachable(self, denied: "Proved") -> NDArray[np.bool_]:
+        """A margin that is proved positive comes first, however small. `denied` says which are."""
+        return self.negligible & ~denied.reachable & ~denied.served
+
+
 @dataclass(frozen=True)
 class Measured:
     """Means over the audited queries, with gains of 0 and 1. A tie counts against the positive. Not bounds."""
@@ -73,11 +86,11 @@ class Model:
     margin_at_zero: float
     lowest_positive: float  # the best global threshold lies midway between these two
     highest_negative: float
-    served: int  # under the audit's rule; the other audited queries fail, in one of three ways
+    served: int  # under the audit's rule; the others are not proved to be, and are of three kinds
     better_query_would_do: int
     documents_forbid: int
     undecided: int
-    lost: int  # ranked correctly at full size, and not here
+    lost: int  # proved to be ranked correctly at full size, and not proved here
     gained: int
     top_k_stays: int
     full_size: FullSize

@@ -2,6 +2,7 @@
 
 import json
 import math
+import sys
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -26,6 +27,7 @@ NDCG_DEPTH = 10
 MAX_MOSTLY_FREE = 5e7
 # In estimates of work, a number that stays in memory counts as this many multiplications.
 KEPT_NUMBER = 5e4
+KEPT_ID = 20 * KEPT_NUMBER  # a string, and its places in a tuple and a set
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,26 +50,28 @@ class Subject:
     lipschitz: float | None
     supplied: Corpus | None = field(default=None, metadata={"stored": False})
 
+    @property
+    def shape(self) -> tuple[int, ...]:
+        """Of the document vectors, before any work goes into their ids or their digest."""
+        if self.documents is not None:
+            return Corpus(self.documents).vectors.shape
+        if self.supplied is None:
+            raise CertificateUnreadable("it holds only the digest of the document vectors; pass them with --documents")
+        return self.supplied.vectors.shape
+
     @cached_property
     def corpus(self) -> Corpus:
-        found = [] if self.supplied is None else [self.supplied]
+        size, found = self.shape[0], [] if self.supplied is None else [self.supplied]
         if self.documents is not None:
-            ids = self.document_ids
-            require(
-                ids is None or (type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype.kind == "U"),
-                "document ids must be an array of text",
-            )
-            found.append(Corpus(self.documents, None if ids is None else tuple(ids.tolist())))
-        if not found:
-            raise CertificateUnreadable("it holds only the digest of the document vectors; pass them with --documents")
+            found.append(Corpus(self.documents, _text(self.document_ids, size)))
         same = all(one_of(self.sha256, [corpus.sha256]) for corpus in found)
         require(same, "it is about other document vectors: their values, type, order or ids differ")
         return found[0]
 
     @property
     def depth(self) -> int:
-        """The places of a ranking that the measures need, and the one after the top k."""
-        return max(self.top_k + 1, NDCG_DEPTH)
+        """The places of a ranking that the measures need, and the one after the top k or the last document."""
+        return min(max(self.top_k + 1, NDCG_DEPTH), self.shape[0] + 1)
 
     @cached_property
     def _tasks(self) -> dict[Matrix, "Task"]:
@@ -84,7 +88,10 @@ class Subject:
     def work(self, matrix: Matrix) -> float:
         self._validate(matrix)
         dense = matrix.unlisted != NEGATIVE
-        return float(SPARSE_STEP * self.corpus.vectors.size + KEPT_NUMBER * dense * math.prod(matrix.shape))
+        ids = 0 if self.document_ids is None else self.shape[0]
+        return float(
+            SPARSE_STEP * math.prod(self.shape) + KEPT_ID * ids + KEPT_NUMBER * dense * math.prod(matrix.shape)
+        )
 
     def check(self, matrix: Matrix) -> Finding:
         self.task(matrix)
@@ -103,7 +110,7 @@ class Subject:
         sample = indices(self.sample, (None,), "the sample", below=matrix.shape[0])
         require((np.diff(sample) > 0).all(), "the sample must increase")
         if self.queries is not None:
-            shape = (len(sample), self.corpus.vectors.shape[1])
+            shape = (len(sample), self.shape[1])
             require(Corpus(self.queries).vectors.shape == shape, f"the model's queries must have the shape {shape}")
 
 
@@ -125,6 +132,10 @@ class Task:
         sample, queries = self.subject.sample, self.subject.queries
         assert queries is not None
         return searched(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
+
+    def lipschitz(self, variant: Variant) -> float | None:
+        """Rounding jumps, so an encoder that ends with it has no such constant."""
+        return None if variant.quantize else self.subject.lipschitz
 
     def model_scores(self, variant: Variant, documents: Searched | None = None) -> Scores:
         """Kept, since variants share those of the vectors that they are compared with."""
@@ -181,6 +192,19 @@ def rankable(judged: Matrix) -> NDArray[np.bool_]:
 def one_of(value: object, choices: Container[str]) -> bool:
     """A stored field may be an array, which would compare entry by entry."""
     return type(value) is str and value in choices
+
+
+def _text(ids: NDArray[np.str_] | None, count: int) -> tuple[str, ...] | None:
+    """numpy keeps any 32 bits as a character, and Python does not."""
+    if ids is None:
+        return None
+    require(
+        type(ids) is np.ndarray and ids.ndim == 1 and ids.dtype.kind == "U", "document ids must be an array of text"
+    )
+    require(len(ids) == count, "each vector needs an id")
+    code_points = np.frombuffer(ids.tobytes(), f"{ids.dtype.byteorder}u4")
+    require(code_points.max(initial=0) <= sys.maxunicode, "a document id is not Unicode text")
+    return tuple(ids.tolist())
 
 
 def _naming(side: str, id_of: Callable[[int], str]) -> Callable[[int], str]:

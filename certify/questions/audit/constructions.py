@@ -17,7 +17,7 @@ def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
     """
     benefits, queries, (lowest, highest) = _side(audit, model)
     if benefits.lifted_margin == 0:
-        raise InputError("there is nothing to lift: not every query is proved to rank its positives first")
+        raise InputError("there is nothing to lift: some query is not proved to rank its positives first")
     chosen = np.full(len(queries), np.nan)
     chosen[audit.sample if model else audit.witness.queries] = thresholds(lowest, highest) / audit.longest
     root = np.sqrt(np.nanmax(np.abs(chosen)))
@@ -29,8 +29,9 @@ def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
 def subset_query(audit: Audit, documents: Iterable[str | int], *, model: bool = False) -> Floats:
     """A unit query that ranks exactly these documents first, given by id (Propositions 4 and 5).
 
-    The matrix must hold all k-subsets, and the size must lie from `smallest_subset` to `largest_subset`.
-    The query is the mean of those for the k-subsets, or k-supersets, of the documents.
+    The matrix must hold all k-subsets, each document must be in one of them, and the size must lie from
+    `smallest_subset` to `largest_subset`. The query is the mean of those for the k-subsets, or
+    k-supersets, of the documents.
     """
     benefits, queries, _ = _side(audit, model)
     judged, wanted = audit.task.judged, {str(name) for name in documents}
