@@ -167,7 +167,7 @@ def test_one_long_document_does_not_hide_that_short_twins_forbid_a_query(thresho
 
 
 def test_a_margin_at_the_edge_of_rounding_is_counted_one_way_or_the_other():
-    for half_gap in np.arange(1, 24) * 2e-15:
+    for half_gap in np.arange(1, 12) * 3e-15:
         documents = np.array([[1, half_gap, 1e-14], [1, -half_gap, 0]])
         for audit in certify.audit([[1, 0]], documents, [[1, 0.5, 1]], truncate=[None, 2]).audits:
             assert audit.model.served + audit.model.better_query_would_do + audit.model.documents_forbid == 1

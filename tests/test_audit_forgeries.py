@@ -83,6 +83,7 @@ def test_every_number_in_the_summary_is_recomputed(honest, variant):
     [
         {"threshold": "zero"},
         {"similarity": "dot"},
+        {"unnamed": "free"},
         {"quantize": "int4"},
         {"truncate": None},
         {"undecided": False},
@@ -146,6 +147,7 @@ def test_a_changed_array(forgery, tmp_path, name, change, reason):
     [
         (0, {"threshold": "global"}),
         (0, {"top_k": 0}),
+        (0, {"unnamed": "positive"}),
         (0, {"lipschitz": -1.0}),
         (1, {"truncate": 7}),
         (1, {"subject": 0}),

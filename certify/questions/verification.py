@@ -4,9 +4,10 @@ import os
 from pathlib import Path
 
 from certify.errors import CertificateRejected, InputError
-from certify.formats import read_as_recorded
+from certify.formats import read_as_recorded, recorded_options
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Certificate, verify_file
+from certify.questions.audit.unnamed import unnamed_under
 from certify.vectors import read_vectors
 
 
@@ -29,8 +30,8 @@ def verify(
     if documents is not None and not certificate.audits:
         raise CertificateRejected(f"{path}: it is not about these document vectors: it holds no audit")
     if matrix is not None:
-        own = certificate.matrix
-        expected = read_as_recorded(matrix, certificate.record.get("reading"), own.document_ids)
+        own, reading = certificate.matrix, certificate.record.get("reading")
+        expected = read_as_recorded(matrix, reading, own.document_ids)
         if own.sha256 != expected.sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries differ")
         if (own.ids_sha256 or certificate.audits) and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
@@ -38,6 +39,8 @@ def verify(
         for audit in certificate.audits or ():
             if expected.document_ids is None and own.document_ids not in (None, audit.task.subject.corpus.ids):
                 raise CertificateRejected(f"{path}: it matches vectors by id, and this matrix has only positions")
+            if audit.documents > own.shape[1] and audit.unnamed != unnamed_under(recorded_options(reading)):
+                raise CertificateRejected(f"{path}: as the matrix is read, unnamed documents are not {audit.unnamed}")
     return certificate
 
 

@@ -23,6 +23,7 @@ _RULES = {
     "per-query": "every positive must outrank every negative, as in top-k search",
     "zero": "positives must score above zero, and negatives below",
 }
+_UNNAMED = {"negative": "negatives", "free": "free"}
 
 
 def describe_audits(audits: Sequence[Audit]) -> str:
@@ -70,7 +71,9 @@ def _setting(audit: Audit) -> Iterator[str]:
     similarity = "cosine" if audit.similarity == "cosine" else "dot product"
     yield f"{_queries(count)} against {counted(audit.documents, 'document')}, by {similarity}."
     if audit.documents > named:
-        yield f"The matrix names {named:,} of them, and the others are negatives."
+        yield f"The matrix names {named:,} of them, and the others are {_UNNAMED[audit.unnamed]}."
+    if free := audit.task.judged.free:
+        yield f"Free pairs ({free:,}) constrain nothing, and are left out of every ranking."
     yield f"The threshold is {audit.threshold}: {_RULES[audit.threshold]}."
     if audit.nothing_to_rank:
         yield f"Nothing to rank, for want of a positive or a negative: {_queries(audit.nothing_to_rank)}."

@@ -1,6 +1,7 @@
 """Witnesses about a model's own vectors. Read in this order:
 
 corpus, quantization    the vectors as given, and cut or rounded
+judgements              the matrix, spread over the whole corpus
 scoring                 the one pass over a corpus, and its rounding error
 subject                 what is audited: the vectors, the rule and the sample
 best_queries            Lemma 1's two witnesses for each query

@@ -7,7 +7,7 @@ from fractions import Fraction
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices
-from certify.proof.matrix import Matrix
+from certify.proof.audit.judgements import Judgements
 from certify.proof.rounding import round_down
 
 
@@ -51,7 +51,7 @@ def radius(margin: float, lipschitz: float, longest: float) -> float:
     return round_down(Fraction(max(margin, 0.0)) / (Fraction(lipschitz) * Fraction(max(longest, 1.0))))
 
 
-def all_subsets(judged: Matrix) -> tuple[Indices, Indices] | None:
+def all_subsets(judged: Judgements) -> tuple[Indices, Indices] | None:
     """If the queries with positives are all k-subsets of some documents: one query for each, and its members."""
     counts = np.diff(judged.positives.indptr)
     k, n = int(counts.max()), len(np.unique(judged.positives.indices))

@@ -19,8 +19,9 @@ from certify.proof.arrays import (
     tiles,
 )
 from certify.proof.audit.corpus import Searched, Variant, blocks, searched
+from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.quantization import BITS
-from certify.proof.audit.scoring import Scores, score
+from certify.proof.audit.scoring import Scores, score, work_of_scoring
 from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.rounding import gamma
@@ -70,11 +71,12 @@ class BestQueries:
         subject, dim = self.subject, self.vectors.shape[1]
         size, full_dim = subject.corpus.vectors.shape
         sparse_steps = size * full_dim + (self.weights.nnz + 2 * len(self.twins)) * dim
-        kept = subject.task(matrix).judged.offsets.nnz
-        work = SPARSE_STEP * sparse_steps + len(self.queries) * size * (dim + 20.0)
+        task = subject.task(matrix)
+        kept = task.judged.listing.offsets.nnz
+        work = SPARSE_STEP * sparse_steps + work_of_scoring(task.judged, self.queries, dim, 1)
         if subject.queries is not None:  # scored as they are, cut, and rounded
-            work += 3.0 * len(subject.sample) * size * (full_dim + 20 + subject.depth)
-            kept += len(subject.sample) * subject.depth
+            work += 3 * work_of_scoring(task.judged, subject.sample, full_dim, task.depth)
+            kept += len(subject.sample) * task.depth
         return float(work + KEPT_NUMBER * kept)
 
     def check(self, matrix: Matrix) -> "Brackets":
@@ -145,7 +147,7 @@ class Brackets(Finding):
         return upper, (1 - doubt) * self.mean_lengths
 
 
-def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: str) -> tuple[Floats, Floats]:
+def _ceilings(weights: Sparse, judged: Judgements, documents: Searched, threshold: str) -> tuple[Floats, Floats]:
     count, row = weights.shape[0], row_of_entry(weights)
     signs = judged.signs_at(row, weights.indices)
     require((signs != FREE).all(), "a hull weight lies on a free pair")
@@ -166,7 +168,7 @@ def _ceilings(weights: Sparse, judged: Matrix, documents: Searched, threshold: s
     return np.where((totals.reshape(count, sides) > 0).all(axis=1), lengths, np.inf), mean_lengths.astype(np.float64)
 
 
-def _confirm_twins(twins: Indices, judged: Matrix, documents: Searched) -> None:
+def _confirm_twins(twins: Indices, judged: Judgements, documents: Searched) -> None:
     query, positive, negative = twins.T
     opposed = (judged.signs_at(query, positive) > 0) & (judged.signs_at(query, negative) < 0)
     require(opposed.all(), "twins must be a positive and a negative")

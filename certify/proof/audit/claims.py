@@ -21,7 +21,6 @@ from certify.proof.audit.model import judge_model, promise_of_rounding
 from certify.proof.audit.quantization import bytes_per_vector
 from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, Proved, summarised
 from certify.proof.audit.scoring import margins
-from certify.proof.audit.subject import rankable
 from certify.proof.results import Bracket, QueryBrackets
 from certify.proof.witness import Finding
 
@@ -62,7 +61,7 @@ def _require_sums(audit: Audit) -> None:
 
 def _bounds(found: Brackets, caution: float) -> tuple[QueryBrackets, tuple[Floats, Floats], Proved]:
     """Each row's bracket, the extreme scores of the solved queries, and what follows for each row."""
-    witness, subject, ranked = found.witness, found.task.subject, rankable(found.task.judged)
+    witness, subject, ranked = found.witness, found.task.subject, found.task.judged.rankable
     assert isinstance(witness, BestQueries)
     solved, (at_least, longest) = witness.queries, found.longest_between(caution)
     extremes = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
@@ -79,7 +78,7 @@ def _bounds(found: Brackets, caution: float) -> tuple[QueryBrackets, tuple[Float
 def judge(found: Brackets, caution: float, contrary: float) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
     assert isinstance(witness, BestQueries)
-    ranked, solved, dim = rankable(task.judged), witness.queries, witness.vectors.shape[1]
+    ranked, solved, dim = task.judged.rankable, witness.queries, witness.vectors.shape[1]
     (brackets, (lowest, highest), proved), denied = _bounds(found, caution), _bounds(found, contrary)[2]
     lower, upper, longest = brackets.lower, brackets.upper, found.longest_between(caution)[1]
     cases = [~ranked, proved.reachable, proved.unreachable(denied)]
@@ -96,6 +95,7 @@ def judge(found: Brackets, caution: float, contrary: float) -> Audit:
     return Audit(
         threshold=subject.threshold,
         similarity=subject.similarity,
+        unnamed=subject.unnamed,
         truncate=witness.truncate,
         quantize=scheme,
         documents=len(vectors),

@@ -3,7 +3,7 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -100,6 +100,10 @@ class Searched:
 
     def vectors(self, which: slice | Indices = slice(None)) -> Floats:
         return np.asarray(self.rows(which) * self.scales[which, None])
+
+    def only(self, which: Indices) -> "Searched":
+        """A copy of these vectors, under the same bounds."""
+        return replace(self, codes=self.codes[which], scales=self.scales[which], lengths=self.lengths[which])
 
     def equal(self, first: Indices, second: Indices) -> NDArray[np.bool_]:
         """Pair by pair, and exactly."""

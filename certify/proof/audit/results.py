@@ -104,6 +104,7 @@ class Audit:
 
     threshold: str
     similarity: str
+    unnamed: str  # what the documents are that the matrix does not name: "negative" or "free"
     truncate: int | None
     quantize: str | None
     documents: int

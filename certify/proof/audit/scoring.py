@@ -14,11 +14,14 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.sparse import csr_array
 
-from certify.proof.arrays import TILE, Floats, Indices, row_of_entry
-from certify.proof.audit.corpus import Searched
-from certify.proof.matrix import Matrix
+from certify.proof.arrays import TILE, Floats, Indices, Sparse, row_of_entry
+from certify.proof.audit.corpus import Searched, blocks
+from certify.proof.audit.judgements import Judgements
+from certify.proof.matrix import FREE, NEGATIVE
 from certify.proof.rounding import gamma
+from certify.proof.witness import SPARSE_STEP
 
 # Queries in one product. With TILE scores, that leaves 1024 documents.
 QUERIES_AT_ONCE = 1024
@@ -37,7 +40,7 @@ class Leaders:
 class Scores:
     """For queries that each have a positive and a negative. Free pairs take no part."""
 
-    judged: Matrix
+    judged: Judgements
     positives: Floats  # in the order of judged.positives
     negatives: Floats  # the highest few for each query, in no order
     negative_documents: Indices
@@ -64,32 +67,66 @@ def margins(lowest: Floats, highest: Floats, threshold: str) -> Floats:
     return np.asarray(np.minimum(lowest, -highest) if threshold == "zero" else (lowest - highest) / 2)
 
 
-def score(judged: Matrix, queries: Floats, documents: Searched, depth: int = 1) -> Scores:
-    """`queries` are unit vectors as computed, one for each row of `judged`, whose unlisted pairs are negative."""
-    (count, size), offsets = judged.shape, judged.offsets
-    listed = np.empty(offsets.nnz)
-    top, top_documents = np.full((count, depth), -np.inf), np.full((count, depth), -1)
-    owner, width = row_of_entry(offsets), TILE // max(min(count, QUERIES_AT_ONCE), min(queries.shape[1], TILE))
+def score(judged: Judgements, queries: Floats, documents: Searched, depth: int = 1) -> Scores:
+    """`queries` are unit vectors as computed, one for each row of `judged`.
 
+    The background is scored in matrix products. Any other document is scored only where it is listed.
+    """
+    count, offsets, background = judged.shape[0], judged.listing.offsets, judged.background
+    if judged.listing.unlisted == FREE:  # nothing that is listed is in the background
+        positives, negatives = judged.positives, judged.listed_negatives
+        top, names = _highest_listed(negatives, _listed_scores(negatives, queries, documents), depth)
+        _scan(csr_array(judged.shape, dtype=np.int8), background, queries, documents, top, names)
+        of_positives = _listed_scores(positives, queries, documents)
+    else:  # all of it is
+        top, names = np.full((count, depth), -np.inf), np.full((count, depth), -1)
+        of_positives = _scan(offsets, background, queries, documents, top, names)[offsets.data + NEGATIVE > 0]
+    names[top == -np.inf] = -1
+    return Scores(judged, of_positives, top, names, float(gamma(2 * documents.shape[1] + 16)) * documents.longest)
+
+
+def work_of_scoring(judged: Judgements, rows: Indices, dim: int, depth: int) -> float:
+    listed = int(np.diff(judged.listing.offsets.indptr)[rows].sum()) if judged.listing.unlisted == FREE else 0
+    return len(rows) * len(judged.background) * (dim + 20.0 + depth) + SPARSE_STEP * listed * (dim + 20.0)
+
+
+def _listed_scores(pairs: Sparse, queries: Floats, documents: Searched) -> Floats:
+    scores, owner = np.empty(pairs.nnz), row_of_entry(pairs)
+    for part in blocks((pairs.nnz, documents.shape[1])):
+        scores[part] = np.einsum("ij,ij->i", queries[owner[part]], documents.vectors(pairs.indices[part]))
+    return scores
+
+
+def _highest_listed(pairs: Sparse, scores: Floats, depth: int) -> tuple[Floats, Indices]:
+    """The highest few in each row, and their documents."""
+    top, names = np.full((pairs.shape[0], depth), -np.inf), np.full((pairs.shape[0], depth), -1)
+    owner = row_of_entry(pairs)
+    order, place = np.lexsort((-scores, owner)), np.arange(pairs.nnz) - pairs.indptr[owner]
+    kept = place < depth
+    top[owner[kept], place[kept]], names[owner[kept], place[kept]] = scores[order[kept]], pairs.indices[order[kept]]
+    return top, names
+
+
+def _scan(pairs: Sparse, columns: Indices, queries: Floats, documents: Searched, top: Floats, names: Indices) -> Floats:
+    """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned."""
+    count, listed, places = len(queries), np.empty(pairs.nnz), np.searchsorted(columns, pairs.indices)
+    owner, width = row_of_entry(pairs), TILE // max(min(count, QUERIES_AT_ONCE), min(queries.shape[1], TILE))
     for first in range(0, count, QUERIES_AT_ONCE):
         rows = slice(first, min(first + QUERIES_AT_ONCE, count))
-        entries = np.arange(offsets.indptr[rows.start], offsets.indptr[rows.stop])
-        entries = entries[np.argsort(offsets.indices[entries])]
-        columns = offsets.indices[entries]
-        for start in range(0, size, width):
-            tile = slice(start, start + width)
+        entries = np.arange(pairs.indptr[rows.start], pairs.indptr[rows.stop])
+        entries = entries[np.argsort(places[entries])]
+        in_order = places[entries]
+        for start in range(0, len(columns), width):
+            tile = columns[start : start + width]
             scores = queries[rows] @ documents.vectors(tile).T
-            here = entries[slice(*np.searchsorted(columns, [tile.start, tile.stop]))]
-            pairs = (owner[here] - first, offsets.indices[here] - start)
-            listed[here], scores[pairs] = scores[pairs], -np.inf
-            _keep_highest(top[rows], top_documents[rows], scores, start)
-
-    top_documents[top == -np.inf] = -1
-    error = float(gamma(2 * documents.shape[1] + 16)) * documents.longest
-    return Scores(judged, listed[offsets.data + judged.unlisted > 0], top, top_documents, error)
+            here = entries[slice(*np.searchsorted(in_order, [start, start + width]))]
+            at = (owner[here] - first, places[here] - start)
+            listed[here], scores[at] = scores[at], -np.inf
+            _keep_highest(top[rows], names[rows], scores, tile)
+    return listed
 
 
-def _keep_highest(top: Floats, documents: Indices, scores: Floats, start: int) -> None:
+def _keep_highest(top: Floats, documents: Indices, scores: Floats, tile: Indices) -> None:
     """Merges a tile into the highest scores so far. After a few tiles, most rows have nothing to add."""
     depth = top.shape[1]
     rows = np.flatnonzero(scores.max(axis=1) > top.min(axis=1))
@@ -97,4 +134,4 @@ def _keep_highest(top: Floats, documents: Indices, scores: Floats, start: int) -
     kept = np.argpartition(both, -depth, axis=1)[:, -depth:] if depth > 1 else both.argmax(axis=1)[:, None]
     earlier = np.take_along_axis(documents[rows], np.minimum(kept, depth - 1), axis=1)
     top[rows] = np.take_along_axis(both, kept, axis=1)
-    documents[rows] = np.where(kept < depth, earlier, start + kept - depth)
+    documents[rows] = np.where(kept < depth, earlier, tile[np.maximum(kept - depth, 0)])

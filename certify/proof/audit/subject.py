@@ -10,21 +10,19 @@ from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 
 from certify.errors import CertificateUnreadable
-from certify.proof.arrays import Indices, Sparse, indices, require
+from certify.proof.arrays import Indices, indices, require
 from certify.proof.audit.corpus import Corpus, Searched, UnusableVectors, Variant, searched
+from certify.proof.audit.judgements import UNNAMED, Judgements
 from certify.proof.audit.scoring import Scores, score
-from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.matrix import Matrix
 from certify.proof.witness import SPARSE_STEP, Finding
 
 THRESHOLDS = ("per-query", "zero")
 SIMILARITIES = ("cosine", "dot")
 MAX_TOP_K = 10_000
 NDCG_DEPTH = 10
-# A matrix that lists its negatives is made dense, to list its free pairs instead.
-MAX_MOSTLY_FREE = 5e7
 # In estimates of work, a number that stays in memory counts as this many multiplications.
 KEPT_NUMBER = 5e4
 KEPT_ID = 20 * KEPT_NUMBER  # a string, and its places in a tuple and a set
@@ -34,7 +32,8 @@ KEPT_ID = 20 * KEPT_NUMBER  # a string, and its places in a tuple and a set
 class Subject:
     """Document vectors, a rule, a sample of the queries and, if there are any, the model's vectors for those.
 
-    A large corpus is known by its digest alone, and whoever checks must supply it.
+    A large corpus is known by its digest alone, and whoever checks must supply it. `unnamed` says what
+    the documents are that the matrix does not name, since how the matrix lists its pairs means nothing.
     """
 
     kind: ClassVar[str] = "audit_subject"
@@ -48,6 +47,7 @@ class Subject:
     similarity: str
     top_k: int
     lipschitz: float | None
+    unnamed: str = "negative"
     supplied: Corpus | None = field(default=None, metadata={"stored": False})
 
     @property
@@ -68,11 +68,6 @@ class Subject:
         require(same, "it is about other document vectors: their values, type, order or ids differ")
         return found[0]
 
-    @property
-    def depth(self) -> int:
-        """The places of a ranking that the measures need, and the one after the top k or the last document."""
-        return min(max(self.top_k + 1, NDCG_DEPTH), self.shape[0] + 1)
-
     @cached_property
     def _tasks(self) -> dict[Matrix, "Task"]:
         return {}
@@ -80,18 +75,15 @@ class Subject:
     def task(self, matrix: Matrix) -> "Task":
         if matrix not in self._tasks:
             self._validate(matrix)
-            task = Task(self, matrix, judgements(matrix, self.corpus))
-            require(rankable(task.judged)[self.sample].all(), "a sampled query has nothing to rank")
+            task = Task(self, matrix, judgements(matrix, self.corpus, self.unnamed))
+            require(task.judged.rankable[self.sample].all(), "a sampled query has nothing to rank")
             self._tasks[matrix] = task
         return self._tasks[matrix]
 
     def work(self, matrix: Matrix) -> float:
         self._validate(matrix)
-        dense = matrix.unlisted != NEGATIVE
         ids = 0 if self.document_ids is None else self.shape[0]
-        return float(
-            SPARSE_STEP * math.prod(self.shape) + KEPT_ID * ids + KEPT_NUMBER * dense * math.prod(matrix.shape)
-        )
+        return float(SPARSE_STEP * math.prod(self.shape) + KEPT_ID * ids)
 
     def check(self, matrix: Matrix) -> Finding:
         self.task(matrix)
@@ -101,6 +93,7 @@ class Subject:
         require(
             one_of(self.threshold, THRESHOLDS) and one_of(self.similarity, SIMILARITIES), "the audit's rule is unknown"
         )
+        require(one_of(self.unnamed, UNNAMED), "unnamed documents must be negative or free")
         require(type(self.top_k) is int and 1 <= self.top_k <= MAX_TOP_K, f"top_k must be from 1 to {MAX_TOP_K}")
         constant = self.lipschitz
         require(
@@ -120,8 +113,13 @@ class Task:
 
     subject: Subject
     matrix: Matrix
-    judged: Matrix
+    judged: Judgements
     _model_scores: dict[Variant, Scores] = field(default_factory=dict)
+
+    @property
+    def depth(self) -> int:
+        """The places of a ranking that the measures need, and the one after the top k or the last document."""
+        return min(max(self.subject.top_k + 1, NDCG_DEPTH), int(self.judged.counts.max()) + 1)
 
     def documents(self, variant: Variant) -> Searched:
         cosine = self.subject.similarity == "cosine"
@@ -141,17 +139,17 @@ class Task:
         """Kept, since variants share those of the vectors that they are compared with."""
         if variant not in self._model_scores:
             judged, queries = self.judged.with_rows(self.subject.sample), self.queries(variant).vectors()
-            found = score(judged, queries, documents or self.documents(variant), self.subject.depth)
+            found = score(judged, queries, documents or self.documents(variant), self.depth)
             self._model_scores[variant] = found
         return self._model_scores[variant]
 
 
-def judgements(matrix: Matrix, corpus: Corpus) -> Matrix:
-    """The matrix over the whole corpus, in the corpus's order. Documents that it does not name are negatives.
+def judgements(matrix: Matrix, corpus: Corpus, unnamed: str) -> Judgements:
+    """The matrix over the whole corpus, in the corpus's order.
 
     Columns are matched with vectors by id, and by position only if they have none.
     """
-    count, size = matrix.shape[0], len(corpus.vectors)
+    size = len(corpus.vectors)
     if matrix.document_ids is None:
         if size != matrix.shape[1]:
             raise UnusableVectors(
@@ -161,16 +159,7 @@ def judgements(matrix: Matrix, corpus: Corpus) -> Matrix:
         place = np.arange(size)
     else:
         place = rows_named(matrix.document_ids, corpus, "document")
-    listing = matrix
-    if matrix.unlisted != NEGATIVE:
-        if math.prod(matrix.shape) > MAX_MOSTLY_FREE:
-            raise UnusableVectors(f"a matrix whose unlisted pairs are free may have {MAX_MOSTLY_FREE:,.0f} pairs")
-        listing = Matrix.from_signs(matrix.signs())
-
-    def moved(pairs: Sparse) -> Sparse:
-        return csr_array((pairs.data, place[pairs.indices], pairs.indptr), (count, size)).sorted_indices()
-
-    return Matrix(moved(listing.positives), moved(listing.exceptions), NEGATIVE, matrix.query_ids, corpus.ids)
+    return Judgements.placed(matrix, place, size, corpus.ids, UNNAMED[unnamed])
 
 
 def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:
@@ -182,11 +171,6 @@ def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:
         others = f", nor for {len(missing) - 1:,} more" * (len(missing) > 1)
         raise UnusableVectors(f"there is no vector for the {side} {quoted(missing[0])}{others}")
     return np.array([rows[name] for name in ids], dtype=np.int64)
-
-
-def rankable(judged: Matrix) -> NDArray[np.bool_]:
-    """The queries that have a positive and a negative."""
-    return np.asarray((np.diff(judged.positives.indptr) > 0) & (np.diff(judged.offsets.indptr) < judged.shape[1]))
 
 
 def one_of(value: object, choices: Container[str]) -> bool:

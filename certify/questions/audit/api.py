@@ -15,13 +15,14 @@ from certify.proof.audit import BestQueries, Subject
 from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.claims import strongest_audits
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
-from certify.proof.audit.subject import Task, judgements, rankable, rows_named
+from certify.proof.audit.subject import Task, judgements, rows_named
 from certify.proof.certificate import Certificate, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.questions.api import Interrupted
 from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.audit.settings import TOP_K, Settings
+from certify.questions.audit.unnamed import unnamed_under
 from certify.questions.clock import Clock, Stop
 from certify.vectors import QUERIES, read_vectors
 
@@ -36,6 +37,7 @@ def audit(
     *,
     document_ids: object = None,
     query_ids: object = None,
+    ignore: object = None,
     threshold: str = "per-query",
     similarity: str = "cosine",
     truncate: int | Iterable[int | None] | None = None,
@@ -54,14 +56,15 @@ def audit(
 
     `documents` and `queries` are each a path, a folder of shards, an array, a tensor, or a dict from ids
     to vectors. `certificate.audits` has an entry for each pair of `truncate` and `quantize`. `resume`
-    is an earlier audit, or its file, whose solved queries are kept.
+    is an earlier audit, or its file, whose solved queries are kept. `ignore` holds pairs to leave free.
     """
     settings = Settings(
         threshold, similarity, truncate, quantize, top_k, lipschitz, sample, store_documents, solver, seed, time_limit
     )
     clock = Clock(settings.time_limit)
     corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
-    return answer(read(matrix), corpus, model, settings, resume, clock, progress)
+    reading = read(matrix) if ignore is None else read(matrix, ignore=ignore)
+    return answer(reading, corpus, model, settings, resume, clock, progress)
 
 
 def read_model(queries: object, ids: object) -> Corpus | None:
@@ -81,12 +84,12 @@ def answer(
 ) -> Certificate:
     """Raises Interrupted, with what was proved, after Ctrl-C."""
     matrix, report = reading.matrix, progress or (lambda stage, state: None)
-    variants = _variants(settings, corpus)
-    earlier = {} if resume is None else earlier_answers(resume, matrix, corpus, settings, variants)
+    variants, unnamed = _variants(settings, corpus), unnamed_under(reading.options)
+    earlier = {} if resume is None else earlier_answers(resume, matrix, corpus, settings, unnamed, variants)
 
     try:
         report("vectors", "reading")
-        task = _task(matrix, corpus, model, settings, [witness.queries for witness in earlier.values()])
+        task = _task(matrix, corpus, model, settings, unnamed, [witness.queries for witness in earlier.values()])
         with clock.deferring_interrupt():
             found = _solve_and_check(task, variants, earlier, settings.solver, clock, report)
             evidence = Evidence(matrix, [task.subject.check(matrix), *found])
@@ -135,9 +138,11 @@ def _variants(settings: Settings, corpus: Corpus) -> list[Variant]:
     return [Variant(*pair) for pair in product(settings.truncate, settings.quantize)]
 
 
-def _task(matrix: Matrix, corpus: Corpus, model: Corpus | None, settings: Settings, solved: list[Indices]) -> Task:
+def _task(
+    matrix: Matrix, corpus: Corpus, model: Corpus | None, settings: Settings, unnamed: str, solved: list[Indices]
+) -> Task:
     """A larger sample with the same seed contains a smaller one, and no query that was solved is dropped."""
-    candidates = np.flatnonzero(rankable(judgements(matrix, corpus)))
+    candidates = np.flatnonzero(judgements(matrix, corpus, unnamed).rankable)
     drawn = np.random.default_rng(settings.seed).permutation(candidates)[: settings.sample]
     sample = np.unique(np.concatenate([drawn, *solved]).astype(np.int64))
     queries = None
@@ -147,7 +152,7 @@ def _task(matrix: Matrix, corpus: Corpus, model: Corpus | None, settings: Settin
     if store:  # a copy, which later changes to the caller's array do not reach
         corpus = Corpus(corpus.vectors.copy(), corpus.ids)
     ids = np.array(corpus.ids) if store and corpus.ids else None
-    rule = (settings.threshold, settings.similarity, settings.top_k, settings.lipschitz)
+    rule = (settings.threshold, settings.similarity, settings.top_k, settings.lipschitz, unnamed)
     task = Subject(corpus.sha256, corpus.vectors if store else None, ids, sample, queries, *rule, corpus).task(matrix)
 
     # Every fault that the vectors have as they are is named before the work starts.

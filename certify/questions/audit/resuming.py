@@ -18,7 +18,7 @@ Earlier: TypeAlias = Certificate | str | os.PathLike[str]
 
 
 def earlier_answers(
-    earlier: Earlier, matrix: Matrix, corpus: Corpus, settings: Settings, variants: Sequence[Variant]
+    earlier: Earlier, matrix: Matrix, corpus: Corpus, settings: Settings, unnamed: str, variants: Sequence[Variant]
 ) -> dict[Variant, BestQueries]:
     """Raises InputError unless the new audit keeps all of the earlier one."""
     try:
@@ -30,7 +30,7 @@ def earlier_answers(
             raise InputError("it is about another matrix")
         for witness in found:
             witness.work(matrix)  # confirms the form of every array
-            _require_same_question(witness, corpus, settings, variants)
+            _require_same_question(witness, corpus, settings, unnamed, variants)
     except (InputError, CertificateRejected) as error:
         name = "that certificate" if isinstance(earlier, Certificate) else earlier
         raise InputError(f"cannot resume from {name}: {error}") from error
@@ -38,13 +38,15 @@ def earlier_answers(
 
 
 def _require_same_question(
-    witness: BestQueries, corpus: Corpus, settings: Settings, variants: Sequence[Variant]
+    witness: BestQueries, corpus: Corpus, settings: Settings, unnamed: str, variants: Sequence[Variant]
 ) -> None:
     subject = witness.subject
     if subject.sha256 != corpus.sha256:
         raise InputError("it is about other document vectors")
     if (subject.threshold, subject.similarity) != (settings.threshold, settings.similarity):
         raise InputError(f"it has --threshold {subject.threshold} and --similarity {subject.similarity}")
+    if subject.unnamed != unnamed:
+        raise InputError(f"in it, the documents that the matrix does not name are {subject.unnamed}")
     if witness.variant not in variants:
         options = f"--truncate {witness.truncate or 'full'} --quantize {witness.quantize or 'none'}"
         raise InputError(f"it holds an audit for {options}, which would be lost; ask for that too")

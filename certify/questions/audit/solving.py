@@ -1,16 +1,19 @@
 """Proposes the witness for one variant: twins first, then Lemma 1 for the other queries while time lasts."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
+from itertools import takewhile
 from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from certify.proof.arrays import Indices, row_of_entry
+from certify.proof.arrays import Floats, Indices, Signs, Sparse, row_of_entry
 from certify.proof.audit import BestQueries
 from certify.proof.audit.corpus import Searched, Variant, blocks
+from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.subject import Task
-from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.proof.rounding import SMALLEST
 from certify.questions.clock import Clock
 from certify.solvers import hull, machine, working_sets
@@ -20,6 +23,8 @@ Answers: TypeAlias = tuple[Indices, HullPoints]  # rows of the matrix, and what 
 
 # Up to this many entries the documents stay in the cache, and pricing all of them beats keeping working sets.
 CACHED = 400_000
+# Pairs that are spelled out at once, where working sets need the free ones and the matrix lists the others.
+SPELLED_OUT = 20_000_000
 # Multiplications between two looks at the clock, on each core: a fraction of a second.
 STEP = 5e8
 # What the checker gets through in a second on one core, on a slow machine.
@@ -41,9 +46,11 @@ def propose(
     solved = sum(len(rows) for rows, _ in found)
     open_rows = np.setdiff1d(subject.sample, np.concatenate([rows for rows, _ in found]))
 
+    per_answer = float(task.judged.counts.mean()) * documents.shape[1]
+
     def stopped() -> bool:
         """Time is kept back for checking the answers, but only once there is a new one."""
-        checking = solved * documents.codes.size / CHECKING_SPEED / machine.cores()
+        checking = solved * per_answer / CHECKING_SPEED / machine.cores()
         return bool(clock.stop) or (solved > before and clock.remaining < checking)
 
     before = solved
@@ -63,13 +70,37 @@ def propose(
 
 
 def _solve(
-    judged: Matrix, rows: Indices, documents: Searched, per_query: bool, solver: str, stopped: Callable[[], bool]
+    judged: Judgements, rows: Indices, documents: Searched, per_query: bool, solver: str, stopped: Callable[[], bool]
+) -> Iterator[Answers]:
+    """No solver sees a document that is free for every query."""
+    listing, background, size = judged.listing, judged.background, judged.shape[1]
+    if len(background) == 0:
+        for row in takewhile(lambda _: not stopped(), rows):
+            entries = slice(*listing.offsets.indptr[row : row + 2])
+            members, signs = listing.offsets.indices[entries], listing.offsets.data[None, entries]
+            points = _nearest_points(documents.vectors(members) / documents.longest, signs, per_query, solver)
+            yield np.array([row]), _among_all(points, members, size)
+    elif listing.unlisted == NEGATIVE and len(background) < size:
+        named = Matrix(listing.positives[:, background], listing.exceptions[:, background])
+        within = Judgements(named, np.ones(len(background), dtype=bool), NEGATIVE)
+        for part, points in _solve_against_all(within, rows, documents.only(background), per_query, solver, stopped):
+            yield part, _among_all(points, background, size)
+    else:
+        yield from _solve_against_all(judged, rows, documents, per_query, solver, stopped)
+
+
+def _solve_against_all(
+    judged: Judgements, rows: Indices, documents: Searched, per_query: bool, solver: str, stopped: Callable[[], bool]
 ) -> Iterator[Answers]:
     size, dim = documents.shape
     if solver == "auto" and size * dim > CACHED:
-        positives, listed = judged.positives[rows], judged.offsets[rows]
-        for place, points in working_sets.nearest_points(documents, positives, listed, per_query, stopped):
-            yield rows[[place]], points
+        for part, others in _not_negative(judged, rows):
+            for place, points in working_sets.nearest_points(
+                documents, judged.positives[part], others, per_query, stopped
+            ):
+                yield part[[place]], points
+            if stopped():
+                break
         return
 
     vectors = documents.vectors() / documents.longest
@@ -78,36 +109,62 @@ def _solve(
         if stopped():
             return
         part = rows[start : start + step]
-        signs = judged.signs(part)
-        if solver == "auto":
-            yield part, hull.nearest_points(vectors, signs, judged.positives[part] @ vectors, per_query=per_query)
-        else:
-            from certify.solvers import conic
-
-            conic.ensure_available(solver)
-            yield part, conic.nearest_points(vectors, signs, solver, per_query=per_query)
+        yield part, _nearest_points(vectors, judged.signs(part), per_query, solver)
 
 
-def find_twins(judged: Matrix, sample: Indices, documents: Searched) -> Indices:
+def _not_negative(judged: Judgements, rows: Indices) -> Iterator[tuple[Indices, Sparse]]:
+    """Runs of rows, each with its positives and free pairs."""
+    if judged.listing.unlisted == NEGATIVE:
+        yield rows, judged.listing.offsets[rows]
+        return
+    step = max(1, SPELLED_OUT // judged.shape[1])
+    for start in range(0, len(rows), step):
+        part = rows[start : start + step]
+        yield part, pattern(judged.signs(part) != NEGATIVE)
+
+
+def _nearest_points(vectors: Floats, signs: Signs, per_query: bool, solver: str) -> HullPoints:
+    if solver == "auto":
+        guesses, threads = np.asarray(pattern(signs > 0) @ vectors), min(len(signs), machine.cores())
+        return hull.nearest_points(vectors, signs, guesses, threads, per_query=per_query)
+    from certify.solvers import conic
+
+    conic.ensure_available(solver)
+    return conic.nearest_points(vectors, signs, solver, per_query=per_query)
+
+
+def _among_all(points: HullPoints, members: Indices, size: int) -> HullPoints:
+    """From an answer about these documents alone."""
+    weights = points.weights
+    moved = csr_array((weights.data, members[weights.indices], weights.indptr), (weights.shape[0], size))
+    return replace(points, weights=moved)
+
+
+def find_twins(judged: Judgements, sample: Indices, documents: Searched) -> Indices:
     """A query, a positive and a negative with equal vectors, for each positive that has such a negative."""
-    probe = np.random.default_rng(0).normal(size=documents.shape[1])
+    probe, size = np.random.default_rng(0).normal(size=documents.shape[1]), documents.shape[0]
     # Not a BLAS product, which can round equal rows differently.
     keys = np.concatenate([np.einsum("ij,j->i", documents.rows(rows), probe) for rows in blocks(documents.shape)])
-    keys *= documents.scales
-    order = np.argsort(keys, kind="stable")
-    positives = judged.positives[sample]
+    keys = np.unique(keys * documents.scales, return_inverse=True)[1]
+    positives, listed, background = judged.positives[sample], judged.listed_negatives, judged.background
     query, positive = sample[row_of_entry(positives)], positives.indices.astype(np.int64)
-    at, end = (np.searchsorted(keys[order], keys[positive], side) for side in ("left", "right"))
 
-    # Each positive walks through the documents with its key, up to the first that is a negative.
-    found, walking = [np.empty((0, 3), np.int64)], np.flatnonzero(end - at > 1)
-    while len(walking):
-        other = order[at[walking]]
-        met = judged.signs_at(query[walking], other) == NEGATIVE
-        met[met] = documents.equal(positive[walking[met]], other[met])
-        found.append(np.column_stack([query[walking], positive[walking], other])[met])
-        at[walking] += 1
-        walking = walking[~met & (at[walking] < end[walking])]
+    # Each positive walks through the candidates with its key, up to the first that is a negative.
+    # The background serves all queries, and a listed negative only its own.
+    found, alone = [np.empty((0, 3), np.int64)], np.ones(len(query), dtype=bool)
+    for candidates, theirs, wanted in (
+        (background, keys[background], keys[positive]),
+        (listed.indices, row_of_entry(listed) * size + keys[listed.indices], query * size + keys[positive]),
+    ):
+        order = np.argsort(theirs, kind="stable")
+        at, end = (np.searchsorted(theirs[order], wanted, side) for side in ("left", "right"))
+        while len(walking := np.flatnonzero(alone & (at < end))):
+            other = candidates[order[at[walking]]]
+            met = judged.signs_at(query[walking], other) == NEGATIVE
+            met[met] = documents.equal(positive[walking[met]], other[met])
+            found.append(np.column_stack([query[walking], positive[walking], other])[met])
+            at[walking] += 1
+            alone[walking[met]] = False
     return np.unique(np.vstack(found), axis=0)
 
 

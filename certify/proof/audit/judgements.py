@@ -1,0 +1,91 @@
+"""What a matrix asks of a corpus, which may hold documents that the matrix does not name."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import Indices, Signs, Sparse
+from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
+
+# What a document is for every query, if the matrix does not name it.
+UNNAMED = {"negative": NEGATIVE, "free": FREE}
+
+
+@dataclass(frozen=True, eq=False)
+class Judgements:
+    """Queries by document vectors. A pair has its sign in `listing` if the document is `named`, and else `unnamed`.
+
+    So a query's negatives are those that are listed as such, and the `background` without its listed pairs.
+    """
+
+    listing: Matrix
+    named: NDArray[np.bool_]
+    unnamed: int
+
+    @classmethod
+    def placed(
+        cls, matrix: Matrix, place: Indices, size: int, ids: tuple[str, ...] | None, unnamed: int
+    ) -> "Judgements":
+        """Column i of the matrix is vector place[i], of `size` vectors."""
+        count, exceptions, unlisted = matrix.shape[0], matrix.exceptions, matrix.unlisted
+        if unlisted == FREE and matrix.free <= exceptions.nnz:  # half is listed, and a product is the faster way
+            exceptions, unlisted = pattern(matrix.signs() == FREE), NEGATIVE
+
+        def moved(pairs: Sparse) -> Sparse:
+            return csr_array((pairs.data, place[pairs.indices], pairs.indptr), (count, size)).sorted_indices()
+
+        named = np.zeros(size, dtype=bool)
+        named[place] = True
+        return cls(Matrix(moved(matrix.positives), moved(exceptions), unlisted, matrix.query_ids, ids), named, unnamed)
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.listing.shape
+
+    @property
+    def positives(self) -> Sparse:
+        return self.listing.positives
+
+    @property
+    def listed_negatives(self) -> Sparse:
+        """None of them is in the background."""
+        return self.listing.exceptions if self.listing.unlisted == FREE else csr_array(self.shape, dtype=np.int8)
+
+    @cached_property
+    def background(self) -> Indices:
+        """The documents that are negatives wherever they are not listed."""
+        return np.flatnonzero(np.where(self.named, self.listing.unlisted, self.unnamed) == NEGATIVE)
+
+    @cached_property
+    def counts(self) -> Indices:
+        """How many documents are positives or negatives, for each query."""
+        listing = self.listing
+        listed = np.diff(listing.offsets.indptr) if listing.unlisted == FREE else -np.diff(listing.exceptions.indptr)
+        return np.asarray(len(self.background) + listed.astype(np.int64))
+
+    @property
+    def free(self) -> int:
+        """The number of free pairs."""
+        return self.shape[0] * self.shape[1] - int(self.counts.sum())
+
+    @property
+    def rankable(self) -> NDArray[np.bool_]:
+        """The queries that have a positive and a negative."""
+        positives = np.diff(self.positives.indptr)
+        return np.asarray((positives > 0) & (positives < self.counts))
+
+    def with_rows(self, rows: Indices) -> "Judgements":
+        return replace(self, listing=self.listing.with_rows(rows))
+
+    def signs(self, rows: Indices) -> Signs:
+        """These rows, dense."""
+        return np.where(self.named, self.listing.signs(rows), np.int8(self.unnamed))
+
+    def signs_at(self, rows: Indices, columns: Indices) -> Signs:
+        return np.where(self.named[columns], self.listing.signs_at(rows, columns), np.int8(self.unnamed))
+
+    def document_id(self, column: int) -> str:
+        return self.listing.document_id(column)
