@@ -1,6 +1,7 @@
 """Audits of matrices with free pairs, however they are listed and whatever the unnamed documents are."""
 
 import tracemalloc
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -13,7 +14,7 @@ from certify import CertificateRejected, InputError, Matrix
 from certify.formats import Reading, ReadOptions
 from certify.proof.audit import scoring
 from certify.proof.matrix import FREE, NEGATIVE, pattern
-from certify.questions.audit import api, solving
+from certify.questions.audit import solving
 from certify.report.audit import describe_audits
 
 LISTINGS, UNNAMED = (NEGATIVE, FREE), {"negative": NEGATIVE, "free": FREE}
@@ -26,10 +27,7 @@ def listed(signs, unlisted, columns=None):
 
 
 def reading(matrix, unnamed):
-    options = ReadOptions()
-    if unnamed == "free":
-        object.__setattr__(options, "unjudged", "ignore")
-    return Reading(matrix, "Matrix", options=options)
+    return Reading(matrix, "Matrix", options=ReadOptions(unjudged="ignore" if unnamed == "free" else None))
 
 
 def by_number(documents):
@@ -137,9 +135,18 @@ def test_work_and_memory_follow_the_listed_pairs():
     assert scoring.work_of_scoring(audit.task.judged, audit.sample, 4, 3) < 100 * size
 
 
-def test_pairs_to_ignore_go_to_the_reader(monkeypatch):
-    asked, read = [], api.read
-    monkeypatch.setattr(api, "read", lambda source, **options: asked.append(options) or read(source))
-    for options in ({}, {"ignore": "pairs.txt"}):
-        certify.audit(np.eye(2), np.eye(2), **options)
-    assert asked == [{}, {"ignore": "pairs.txt"}]
+def test_an_ignored_pair_is_free():
+    qrels, documents = {"q": {"a": 1, "copy": 0, "b": 0}}, {"a": [1.0, 0], "copy": [1.0, 0], "b": [0.0, 1]}
+    assert only(qrels, documents).unreachable == 1
+    audit = only(qrels, documents, ignore={"q": ["copy"]})
+    assert (audit.reachable, audit.unnamed) == (1, "negative")
+
+
+def test_unjudged_documents_are_free_even_if_the_file_judges_every_pair_that_it_names(cli):
+    Path("qrels.txt").write_text("q 0 a 1\nq 0 b 0\n")
+    np.savez("documents.npz", ids=["a", "b", "copy"], embeddings=[[1.0, 0], [0, 1], [1, 0]])
+    command = ("audit", "qrels.txt", "--documents", "documents.npz")
+    assert cli(*command, "--json").json["audits"][0]["unreachable"] == 1
+    text = cli(*command, "--unjudged", "ignore").text
+    assert "the others are free" in text and "serve 1 of 1" in text
+    assert cli("verify", "qrels.audit.cert.npz", "--matrix", "qrels.txt").status == 0

@@ -5,4 +5,4 @@ from certify.formats import ReadOptions
 
 def unnamed_under(options: ReadOptions) -> str:
     """Nobody judged them, so they are what the reading made of the other unjudged pairs."""
-    return "free" if getattr(options, "unjudged", None) == "ignore" else "negative"
+    return "free" if options.unjudged == "ignore" else "negative"
