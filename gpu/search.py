@@ -36,6 +36,8 @@ FINEST = 2e-3
 NARROW = 0.04
 # Operations for a whole search, about 20 s on two cores, and what the interpreter costs in each step.
 BUDGET, OVERHEAD = 1e12, 2e7
+# A larger matrix gets the operations for this many steps, up to a limit: with fewer, a start that jams can win the race.
+RACE_STEPS, LARGEST_BUDGET = 2600, 5e12
 RATE, GPU_SPEED = 5e10, 30
 # The search has stalled when a round of each kind gains less than this share of the margin.
 LEAST_GAIN = 3e-3
@@ -68,7 +70,8 @@ class Search:
         self._cost = (6.0 * entries * (dim + 12) + 100.0 * lines * dim) / self._speed
         self._width = max(1, min(MOST_RUNS, 2 * pairs.room // (entries + 4 * lines * dim)))  # runs in one batch
         self._least_scale = min(max(math.sqrt(lines / MANY_LINES), SHORTEST), 1.0)
-        self._budget = min(limits.effort * BUDGET, RATE * limits.seconds())
+        usual = min(max(BUDGET, RACE_STEPS * self._cost), LARGEST_BUDGET)
+        self._budget = min(limits.effort * usual, RATE * limits.seconds())
 
     @property
     def status(self) -> str:
@@ -129,12 +132,16 @@ class Search:
 
     def _race(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs
-        field = self._given + self._next_starts(min(0.3 * affordable / HEAT, MOST_RUNS))
+        field = self._given + self._next_starts(min(0.27 * affordable / HEAT, MOST_RUNS))
         if len(field) > 1:
             field = yield from self._reheat(field, [BLIND_BETA] * len(field), round(HEAT * self._scale), 0.35)
-        if (places := min(int(0.25 * affordable / SEMIFINAL), max(self._width, 4))) > 1:
-            field = [field[place % min(len(field), 1 + places // 3)] for place in range(places)]
-            yield from self._reheat(field, self._betas(places), round(SEMIFINAL * self._scale), 0.4)
+        if (places := min(int(0.33 * affordable / SEMIFINAL), max(self._width, 4))) > 1:
+            # Few places go to different starts at one temperature, and more also to different temperatures.
+            field = [
+                field[place % min(len(field), places if places < 4 else 1 + places // 3)] for place in range(places)
+            ]
+            betas = [self._beta_of_best()] * places if places < 4 else self._betas(places)
+            yield from self._reheat(field, betas, round(SEMIFINAL * self._scale), 0.4)
         if not self.limits.patient and -math.inf < self.margin <= 0 < places - 1:
             return
         left = self._budget / (self._cost + OVERHEAD) / self._scale
