@@ -2,8 +2,13 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 READY := $(VENV)/installed
+OUT ?= certificates
+CERTS ?= $(OUT)
 
-.PHONY: help setup demo test test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
+# One path, which may hold spaces, or else several paths or patterns for the shell.
+paths = $(if $(shell test -e "$(1)" && echo one),"$(1)",$(1))
+
+.PHONY: help setup demo certify verify test test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -20,6 +25,13 @@ demo: $(READY) ## Certify all pairs of 46 documents in dimension 20, then verify
 	$(BIN)/certify generate subsets 46 2 -o demo/pairs.npz
 	$(BIN)/certify demo/pairs.npz --dim 20 -o demo/pairs.d20.cert.npz
 	$(BIN)/certify verify demo/pairs.d20.cert.npz --matrix demo/pairs.npz --quiet
+
+certify: $(READY) ## Certify a folder: MATRICES=folder DIM=20 OUT=folder; OPTIONS="--time-limit 60" adds others
+	$(if $(MATRICES),,$(error name the matrices, as in: make certify MATRICES=folder DIM=20 OUT=folder))
+	$(BIN)/certify batch $(call paths,$(MATRICES)) $(if $(DIM),--dim $(DIM)) -o "$(OUT)" $(if $(JOBS),--jobs $(JOBS)) $(OPTIONS)
+
+verify: $(READY) ## Verify every certificate in a folder, in parallel: CERTS=folder
+	$(BIN)/certify verify $(call paths,$(CERTS)) $(if $(JOBS),--jobs $(JOBS)) $(OPTIONS)
 
 test: $(READY) ## Run the tests
 	$(BIN)/pytest

@@ -30,6 +30,8 @@ if TYPE_CHECKING:
     from certify.questions.api import Interrupted, best_margin, curve, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
+    from certify.questions.batch_summary import Batch, BatchJob
+    from certify.questions.batches import BatchInterrupted, batch
     from certify.questions.combining import check, merge
     from certify.questions.own_witnesses import Dual, Embedding, Order, ShatteredSet
     from certify.questions.planning import Plan, plan
@@ -43,6 +45,9 @@ __version__ = "0.1.0"
 
 __all__ = [
     "Audit",
+    "Batch",
+    "BatchInterrupted",
+    "BatchJob",
     "BestMargin",
     "Bracket",
     "Certificate",
@@ -66,6 +71,7 @@ __all__ = [
     "SolverUnavailable",
     "Target",
     "audit",
+    "batch",
     "best_margin",
     "check",
     "consequences",
@@ -94,6 +100,8 @@ _HOMES = {
     "questions.api": ("Interrupted", "best_margin", "curve", "embed", "run", "sign_rank"),
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
+    "questions.batch_summary": ("Batch", "BatchJob"),
+    "questions.batches": ("BatchInterrupted", "batch"),
     "questions.planning": ("Plan", "plan"),
     "questions.combining": ("check", "merge"),
     "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 ASSUMED_MEMORY = 8e9  # where the system does not say
+WORKERS = "CERTIFY_WORKERS"  # the variable that tells a worker how many share the machine's memory
 
 _lock = threading.Lock()
 _limits = ExitStack()
@@ -16,18 +17,20 @@ _holders = 0
 
 
 def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    """Those that this process may run on, within the container's quota and within OMP_NUM_THREADS."""
+    present = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+    return min(present, _quota() or present, _number_in("OMP_NUM_THREADS") or present)
 
 
 @cache
 def memory() -> float:
-    """The bytes that one solver may take: half of the machine's, or of the container's."""
+    """The bytes that one solver may take: half of the machine's or the container's, and less among workers."""
     total = ASSUMED_MEMORY
     with suppress(AttributeError, ValueError, OSError):
         total = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
     with suppress(ValueError, OSError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
-    return total / 2
+    return total / (1 + (_number_in(WORKERS) or 1))
 
 
 @contextmanager
@@ -48,6 +51,19 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limits.close()
+
+
+@cache
+def _quota() -> int | None:
+    with suppress(ValueError, OSError):
+        allowed, period = map(int, Path("/sys/fs/cgroup/cpu.max").read_text().split())
+        return -(-allowed // period)
+    return None
+
+
+def _number_in(variable: str) -> int | None:
+    value = os.environ.get(variable, "")
+    return int(value) if value.isdecimal() else None
 
 
 @cache

@@ -6,11 +6,13 @@ from certify.cli.commands import app
 from certify.cli.output import Exit, complain, status_of
 from certify.errors import CertifyError
 
+OWN_OPTIONS = {"--help", "-h", "--version", "--install-completion", "--show-completion"}
+
 
 def main(arguments: list[str] | None = None) -> None:
     """Without a command's name, the arguments are those of `run`."""
     arguments = sys.argv[1:] if arguments is None else arguments
-    known = {command.name for command in app.registered_commands} | {"--help", "-h", "--version"}
+    known = {command.name for command in app.registered_commands} | OWN_OPTIONS
     if arguments and arguments[0] not in known:
         arguments = ["run", *arguments]
     try:

@@ -21,7 +21,7 @@ from certify.report.text import shortfalls, wrapped
 from certify.solvers import machine
 
 SECTIONS = {
-    "run": ("margin", "sign_rank"),
+    "run": api.MAIN,
     "margin": ("margin",),
     "rank": ("sign_rank",),
     "embed": (),

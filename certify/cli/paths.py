@@ -1,11 +1,12 @@
-"""Finds out, before any work is done, that every output can be written and replaces no input."""
+"""Settles paths before any work is done: what a folder stands for, and that no output replaces an input."""
 
 import os
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
-from certify.errors import OutputError
-from certify.proof.archive import ensure_writable
+from certify.errors import InputError, OutputError
+from certify.proof.archive import DAMAGE, ensure_writable, open_archive
 
 
 def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Path | None]) -> None:
@@ -18,6 +19,31 @@ def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Pa
                     raise OutputError(f"{path}: cannot write: it is also {other_name}")
             ensure_writable(path)
             taken.append((name, path))
+
+
+def certificates_in(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the certificates at any depth in it, and must hold one."""
+    return [found for path in paths for found in (_within(path) if os.path.isdir(path) else [path])]  # noqa: PTH112
+
+
+def _within(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot read: {error.strerror}") from error
+
+    files = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=refuse) for name in names)
+    if found := sorted(filter(_is_certificate, files)):
+        return found
+    raise InputError(f"{folder}: there are no certificates in this folder")
+
+
+def _is_certificate(path: Path) -> bool:
+    """By its name, however damaged it is, or else by its manifest. Matrices and vectors are .npz files too."""
+    if path.name.endswith(".cert.npz"):
+        return True
+    if path.suffix == ".npz" and path.is_file():
+        with suppress(*DAMAGE), open_archive(path) as archive:
+            return "manifest.json" in archive.names
+    return False
 
 
 def _same_file(first: Path, second: Path) -> bool:

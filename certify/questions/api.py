@@ -7,7 +7,7 @@ of the current stage and a few words on how it stands. `ignore` lists pairs that
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 
@@ -23,7 +23,8 @@ from certify.questions.initial import read_initial
 from certify.questions.job import Job, Progress
 from certify.questions.options import GAP, MOST_POINTS, RECIPES, Options
 
-CURVE = ("margin", "sign_rank", "curve")
+MAIN = ("margin", "sign_rank")
+CURVE = (*MAIN, "curve")
 
 
 @dataclass(frozen=True)
@@ -64,9 +65,7 @@ def run(
 ) -> Certificate:
     """The best margin, the sign rank and, with `dim`, an embedding in that dimension as `embed` finds it."""
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
-    return answer(
-        read(matrix, ignore=ignore), ("margin", "sign_rank"), options, progress, start=Start(init, checkpoint, resume)
-    )
+    return answer(read(matrix, ignore=ignore), MAIN, options, progress, start=Start(init, checkpoint, resume))
 
 
 def best_margin(
@@ -167,8 +166,9 @@ def answer(
         record = {
             "version": certify.__version__,
             "reading": reading.record(),
-            "options": asdict(options) | {"dims": list(options.dims)},
+            "options": options.record(),
             "stages": [stage.record() for stage in job.stages],
+            "seconds": round(clock.elapsed, 3),
             "interrupted": clock.interrupted,
         }
         certificate = confirm(job.evidence, claims, record)

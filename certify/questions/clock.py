@@ -21,8 +21,13 @@ class Stop(StrEnum):
 
 class Clock:
     def __init__(self, seconds: float | None) -> None:
-        self.deadline = time.monotonic() + (seconds or DEFAULT_SECONDS)
+        self._start = time.monotonic()
+        self.deadline = self._start + (seconds or DEFAULT_SECONDS)
         self.interrupted = False
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self._start
 
     @property
     def remaining(self) -> float:

@@ -1,8 +1,9 @@
 """What a user may choose, with its defaults. Loads nothing, so that `--help` can use it."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from numbers import Integral, Real
+from typing import Any
 
 from certify.errors import InputError
 
@@ -14,6 +15,12 @@ METHODS = ("auto", *RECIPES, "vandermonde", "trigonometric", "simplex", "khatri-
 QUANTIZATIONS = ("float16", "int8", "int4", "binary")
 STEPS = 100_000  # of a recipe, as in the paper
 MOST_POINTS = 250  # of a curve, which leaves room in the file for those that a target adds
+
+
+def worker_count(jobs: Any) -> int | None:
+    if jobs is not None and (not isinstance(jobs, Integral) or isinstance(jobs, bool) or int(jobs) < 1):
+        raise InputError(f"the number of jobs must be a whole number from 1 up, not {jobs!r}")
+    return None if jobs is None else int(jobs)
 
 
 @dataclass(frozen=True)
@@ -52,6 +59,9 @@ class Options:
                 )
         self._settle_training()
         self._settle_curve()
+
+    def record(self) -> dict[str, Any]:
+        return asdict(self) | {"dims": list(self.dims)}
 
     def _settle_training(self) -> None:
         if self.dim is None and (self.method != "auto" or self.quantize):

@@ -9,7 +9,6 @@ import certify
 from certify.cli.output import show
 
 app = typer.Typer(
-    add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,  # plain help appears in a third of the time

@@ -1,11 +1,13 @@
 """Options that several commands take."""
 
+import re
 from pathlib import Path
 from typing import Annotated
 
 from typer import Option
 
-from certify.questions.options import DEVICES, METHODS, QUANTIZATIONS, SOLVERS, STEPS
+from certify.errors import InputError
+from certify.questions.options import DEVICES, METHODS, MOST_POINTS, QUANTIZATIONS, SOLVERS, STEPS
 
 DIM = Option("--dim", "-d", metavar="D", help="The dimension of the embedding.")
 Gap = Annotated[
@@ -49,5 +51,20 @@ Vectors = Annotated[
 Theory = Annotated[bool, Option("--theory", help="Add what follows for discrepancy and for communication.")]
 Latex = Annotated[bool, Option("--latex", help="Print the table in LaTeX instead of text.")]
 AllowLarge = Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")]
+Jobs = Annotated[
+    int | None,
+    Option("--jobs", "-j", metavar="N", help="Worker processes on this machine. [default: one for each core]"),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers.")]
 Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
 Quiet = Annotated[bool, Option("--quiet", "-q", help="No progress and no notes.")]
+
+
+def dimensions(text: str) -> tuple[int, ...]:
+    dims: list[int] = []
+    for part in text.split(","):
+        match = re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)
+        if not match or not (listed := range(int(match[1]), int(match[2] or match[1]) + 1)):
+            raise InputError(f"--dims takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
+        dims += listed[: MOST_POINTS + 1]
+    return tuple(dims)

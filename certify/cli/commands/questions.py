@@ -1,6 +1,5 @@
 """The commands that ask a question of a matrix."""
 
-import re
 from pathlib import Path
 from typing import Annotated
 
@@ -28,11 +27,11 @@ from certify.cli.commands.options import (
     Theory,
     TimeLimit,
     Vectors,
+    dimensions,
 )
 from certify.cli.commands.source import Source, reads_matrix
 from certify.cli.output import show, show_json
-from certify.errors import InputError
-from certify.questions.options import GAP, MOST_POINTS, Options
+from certify.questions.options import GAP, Options
 
 
 @app.command("run")
@@ -184,7 +183,7 @@ def curve(
     from certify.cli.answering import Request, answer
     from certify.cli.presenting import Style
 
-    listed = () if dims is None else _dimensions(dims)
+    listed = () if dims is None else dimensions(dims)
     options = Options(
         None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
     )
@@ -205,13 +204,3 @@ def plan(
 
     result = planning.plan(documents, relevant, margin)
     show_json(result.summary()) if json else show(describe_plan(result))
-
-
-def _dimensions(text: str) -> tuple[int, ...]:
-    dims: list[int] = []
-    for part in text.split(","):
-        match = re.fullmatch(r"\s*(\d{1,18})\s*(?:-\s*(\d{1,18})\s*)?", part)
-        if not match or not (listed := range(int(match[1]), int(match[2] or match[1]) + 1)):
-            raise InputError(f"--dims takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
-        dims += listed[: MOST_POINTS + 1]
-    return tuple(dims)

@@ -2,8 +2,7 @@
 
 import functools
 import inspect
-import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -21,6 +20,9 @@ MatrixName = Annotated[
         metavar="MATRIX",
         help="Queries by documents: a file in any usual format, a BEIR folder, irds:NAME, or - for standard input.",
     ),
+]
+MatrixNames = Annotated[
+    list[str], Argument(metavar="MATRIX...", help="Files in any usual format, BEIR folders, or folders of either.")
 ]
 
 
@@ -64,11 +66,9 @@ class Source:
     @property
     def stem(self) -> str:
         """What default outputs are named after."""
-        if self.name == "-":
-            return "stdin"
-        if self.name.startswith("irds:"):
-            return re.sub(r"[^\w.-]+", "-", self.name.removeprefix("irds:"))
-        return Path(Path(self.name).absolute().name.removesuffix(".gz")).stem
+        from certify.questions.batch_inputs import stem_of
+
+        return stem_of(self.name)
 
     @property
     def files(self) -> list[Path]:
@@ -87,20 +87,36 @@ class Source:
         return reading
 
 
+@dataclass(frozen=True)
+class Sources:
+    """Several matrices that are read in the same way."""
+
+    names: Sequence[str]
+    options: Mapping[str, Any]
+
+
 def reads_matrix(command: Callable[..., None]) -> Callable[..., None]:
     """Fills a command's first parameter, `matrix: Source`, from the command line."""
+    return _with_reading_options(command, Source, MatrixName)
 
+
+def reads_matrices(command: Callable[..., None]) -> Callable[..., None]:
+    """The same for `matrix: Sources`."""
+    return _with_reading_options(command, Sources, MatrixNames)
+
+
+def _with_reading_options(command: Callable[..., None], kind: type, argument: object) -> Callable[..., None]:
     @functools.wraps(command)
-    def with_source(matrix: str, **rest: Any) -> None:
+    def with_source(matrix: object, **rest: Any) -> None:
         options = {name: rest.pop(f"reading_{name}") for name in READING_OPTIONS}
-        command(Source(matrix, options), **rest)
+        command(kind(matrix, options), **rest)
 
     first, *others = inspect.signature(command).parameters.values()
     reading = [
         inspect.Parameter(f"reading_{name}", inspect.Parameter.KEYWORD_ONLY, default=None, annotation=annotation)
         for name, annotation in READING_OPTIONS.items()
     ]
-    parameters = [first.replace(annotation=MatrixName), *others, *reading]
+    parameters = [first.replace(annotation=argument), *others, *reading]
     vars(with_source)["__signature__"] = inspect.Signature(parameters)
     with_source.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
     return with_source

@@ -8,12 +8,12 @@ from typer import Argument, Option
 
 from certify.cli.commands.app import app
 from certify.cli.commands.audit import DocumentIds
-from certify.cli.commands.options import AllowLarge, Json, Latex, Quiet, Required, Theory
+from certify.cli.commands.options import AllowLarge, Jobs, Json, Latex, Quiet, Required, Theory
 
 
 @app.command("verify")
 def verify(
-    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...")],
+    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")],
     matrix: Annotated[Path | None, Option(metavar="FILE", help="Also confirm that they are about this file.")] = None,
     ignore: Annotated[Path | None, Option(metavar="FILE", help="With --matrix: the pairs that were ignored.")] = None,
     documents: Annotated[
@@ -26,13 +26,14 @@ def verify(
     latex: Latex = False,
     json: Json = False,
     quiet: Quiet = False,
+    jobs: Jobs = None,
 ) -> None:
     """Prove every claim of a certificate again, from the file alone."""
     from certify.cli.presenting import Style
     from certify.cli.verifying import verify_all
 
     files, style = (matrix, ignore, documents, document_ids), Style(theory, latex)
-    raise typer.Exit(verify_all(certificates, *files, allow_large, required, style, json, quiet))
+    raise typer.Exit(verify_all(certificates, *files, allow_large, required, style, json, quiet, jobs))
 
 
 @app.command("merge")

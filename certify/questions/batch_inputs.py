@@ -1,0 +1,131 @@
+"""The matrices of a batch, and a file for each certificate that belongs to no other input."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats import irds, sources
+from certify.proof.archive import DAMAGE, open_archive
+from certify.proof.matrix import Matrix
+from certify.questions.batch_summary import FILES
+
+# What a folder of matrices may also hold. Such a file is taken only if it is named itself.
+_NO_MATRIX = re.compile(r"\..*|(readme|licen[cs]e)(\..*)?|.*\.(md|html|cert\.npz|checkpoint\.npz)", re.IGNORECASE)
+LONGEST_NAME = 180  # bytes, which leaves room for the endings within any file system's limit
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    name: str
+    source: object
+    origin: str  # a digest of where it lies, seen from the output folder, which its certificates record
+    stems: tuple[str, ...]  # for its certificates, the plainest first
+    shared: frozenset[str] = frozenset()  # those of them that another input could have too
+
+    def destination(self, folder: Path, dim: int | None, matrix: Matrix) -> Path:
+        """The file that an earlier batch gave it, or else the plainest that is not another matrix's."""
+        paths = {stem: folder / f"{stem}{f'.d{dim}' if dim else ''}.cert.npz" for stem in self.stems}
+        owners = {stem: _owners(path) for stem, path in paths.items()}
+        own = [stem for stem in self.stems if self.origin in owners[stem]]
+        free = [s for s in self.stems if s not in self.shared and (not owners[s] or _digests(matrix) in owners[s])]
+        return paths[[*own, *free, self.stems[-1]][0]]
+
+
+def gather(matrices: object, folder: Path, aside: Iterable[Path]) -> list[Input]:
+    """Each input once, in the order given. The files `aside` are left out of folders."""
+    if isinstance(matrices, Mapping):
+        inputs = [_named(str(name), source) for name, source in matrices.items()]
+    else:
+        given: list[Any] = [matrices]
+        if isinstance(matrices, Iterable) and not isinstance(matrices, str):
+            given = list(matrices)
+        if not all(isinstance(name, str | os.PathLike) and str(name) for name in given):
+            raise InputError("a batch takes paths, or a dict from names to matrices")
+        skipped = {os.path.realpath(path) for path in (folder, *(folder / name for name in FILES), *aside)}
+        inputs = [_at(name, folder) for path in given for name in _expanded(os.fsdecode(path), skipped)]
+    distinct: dict[str, Input] = {}
+    for entry in inputs:
+        distinct.setdefault(entry.origin, entry)
+    if not distinct:
+        raise InputError("there are no matrices to certify")
+    # Some file systems do not tell upper case from lower.
+    uses = Counter(stem for entry in distinct.values() for stem in {stem.casefold() for stem in entry.stems})
+    return [replace(e, shared=frozenset(s for s in e.stems if uses[s.casefold()] > 1)) for e in distinct.values()]
+
+
+def stem_of(name: str) -> str:
+    """What outputs are named after."""
+    if name == sources.STANDARD_INPUT:
+        return "stdin"
+    if name.startswith(irds.PREFIX):
+        return _plain(name.removeprefix(irds.PREFIX))
+    return Path(Path(name).absolute().name.removesuffix(".gz")).stem
+
+
+def _expanded(name: str, skipped: set[str]) -> list[str]:
+    """A folder without matrices stands for itself, and so is listed as a failure."""
+    return list(_within(Path(name), set(skipped))) or [name] if os.path.isdir(name) else [name]  # noqa: PTH112
+
+
+def _within(folder: Path, seen: set[str]) -> Iterator[str]:
+    seen.add(os.path.realpath(folder))
+    try:
+        paths = None if _is_one_dataset(folder) else sorted(folder.iterdir())
+    except OSError:
+        paths = None  # reading it will say what is wrong
+    if paths is None:
+        yield str(folder)
+    for path in paths or ():
+        if not _NO_MATRIX.fullmatch(path.name) and os.path.realpath(path) not in seen:
+            yield from _within(path, seen) if os.path.isdir(path) else [str(path)]  # noqa: PTH112
+
+
+def _is_one_dataset(folder: Path) -> bool:
+    """Files named qrels.* with neither a corpus nor queries beside them are matrices of their own."""
+    marks = (*folder.glob("qrels/"), *folder.glob("corpus.jsonl*"), *folder.glob("queries.jsonl*"))
+    return bool(marks and sources.splits_in(folder))
+
+
+def _at(name: str, folder: Path) -> Input:
+    if name == sources.STANDARD_INPUT or name.startswith(irds.PREFIX) or "\0" in name:
+        return _input(name, name, name, [stem_of(name)])
+    path = Path(name).absolute()
+    place = os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(folder))
+    return _input(name, name, place, [stem_of(name), path.name, f"{path.parent.name}-{stem_of(name)}"])
+
+
+def _named(name: str, source: object) -> Input:
+    return _input(name, source, f"named:{name}", [_plain(name)])
+
+
+def _input(name: str, source: object, place: str, stems: list[str]) -> Input:
+    origin = hashlib.sha256(os.fsencode(place)).hexdigest()[:12]
+    stems = [os.fsencode(stem)[:LONGEST_NAME].decode(errors="ignore").lstrip(".") or "matrix" for stem in stems]
+    # Or "a.d5" without a dimension would get the file of "a" in dimension 5.
+    stems = [re.sub(r"\.(d\d+)$", r"-\1", stem) for stem in stems]
+    return Input(name, source, origin, (*dict.fromkeys(stems), f"{stems[0]}-{origin}"))
+
+
+def _plain(name: str) -> str:
+    return re.sub(r"[^\w.-]+", "-", name)
+
+
+def _digests(matrix: Matrix) -> tuple[str, str | None]:
+    return matrix.sha256, matrix.ids_sha256
+
+
+def _owners(path: Path) -> list[object]:
+    """The origin and the matrix that a file says it is about, unchecked. A missing or damaged one is nobody's."""
+    try:
+        with open_archive(path) as archive:
+            manifest = archive.json("manifest.json")
+        matrix = manifest["summary"]["matrix"]
+        return [dict(manifest["record"]).get("origin"), (matrix["sha256"], matrix["ids_sha256"])]
+    except DAMAGE:
+        return []

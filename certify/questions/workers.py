@@ -1,0 +1,165 @@
+"""Hands calls to an executor or a Dask cluster. What comes back is a proposal, which the caller must have checked."""
+
+import sys
+import time
+import warnings
+from collections.abc import Callable, Generator, Iterable, Iterator
+from concurrent.futures import FIRST_COMPLETED, Executor, Future, wait
+from contextlib import contextmanager, suppress
+from functools import partial
+from typing import Any, TypeVar
+
+from certify.errors import InputError, SolverUnavailable
+from certify.questions.processes import WorkerFailed, as_ours
+from certify.solvers import machine
+
+Key = TypeVar("Key")
+
+POLL_SECONDS = 0.2  # between two looks at the clock
+CONNECT_SECONDS = 10.0
+# A cluster that stays without workers for this long is given up. One that restarts them needs a few seconds.
+DESERTED_SECONDS = 120.0
+
+
+class Workers:
+    """Those of a `concurrent.futures.Executor`."""
+
+    def __init__(self, executor: Executor) -> None:
+        self._executor = executor
+
+    @property
+    def count(self) -> int:
+        """How many calls can run at once. Executors have no public way to say so."""
+        return int(getattr(self._executor, "_max_workers", None) or machine.cores())
+
+    def share(self, value: object) -> object:
+        """What to pass to `run` for an argument that many calls have in common."""
+        return value
+
+    def run(
+        self,
+        calls: Iterable[tuple[Key, Callable[..., Any]]],
+        *shared: object,
+        depth: int = 1,
+        stopped: Callable[[], object] = bool,
+    ) -> Generator[tuple[Key, Any], None, None]:
+        """Yields each call's key with its result, or with a CertifyError, in the order in which they end.
+
+        A call is drawn only when fewer than `depth` for each worker are under way, and gets `shared` as its
+        arguments. Once `stopped`, the rest are left without an answer.
+        """
+        waiting, running = iter(calls), dict[Future[Any], Key]()
+        try:
+            while not stopped():
+                room = depth * self.count
+                while len(running) < room and (drawn := next(waiting, None)):
+                    running[self._submit(drawn[1], shared)] = drawn[0]
+                if not running:
+                    return
+                wait(running, POLL_SECONDS, FIRST_COMPLETED)
+                for future in list(running):
+                    if future.done() or self._deserted():
+                        yield running.pop(future), self._outcome(future)
+        finally:
+            for future in running:
+                future.cancel()
+
+    def _submit(self, call: Callable[..., Any], shared: tuple[object, ...]) -> Future[Any]:
+        try:
+            return self._executor.submit(call, *shared)
+        except Exception as error:  # the executor is broken or closed
+            failed = Future[Any]()
+            failed.set_exception(error)
+            return failed
+
+    def _outcome(self, future: Future[Any]) -> Any:
+        if future.cancelled():
+            return WorkerFailed("the task was cancelled, or the connection to the workers was lost")
+        if future.cancel():
+            return WorkerFailed(f"the scheduler has had no worker for {DESERTED_SECONDS:.0f} s")
+        error = future.exception()
+        return as_ours(error) if error else future.result()
+
+    def _deserted(self) -> bool:
+        return False
+
+
+class Cluster(Workers):
+    """Those of a Dask client. The scheduler gives a dead worker's calls to another."""
+
+    def __init__(self, client: Any) -> None:
+        super().__init__(client.get_executor(pure=False))
+        self._client, self._staffed = client, time.monotonic()
+
+    @property
+    def count(self) -> int:
+        threads = 0
+        with suppress(Exception):  # a lost scheduler fails the calls themselves
+            threads = sum(self._client.nthreads().values())
+        if threads:
+            self._staffed = time.monotonic()
+        return max(threads, 1)
+
+    def share(self, value: object) -> object:
+        """As a task's result, which unlike scattered data survives the workers that hold it."""
+        with _sending():
+            return self._client.submit(partial(_itself, value), pure=False)
+
+    def _submit(self, call: Callable[..., Any], shared: tuple[object, ...]) -> Future[Any]:
+        with _sending():
+            return super()._submit(call, shared)
+
+    def _deserted(self) -> bool:
+        return time.monotonic() - self._staffed > DESERTED_SECONDS
+
+
+@contextmanager
+def connected(executor: object) -> Iterator[Workers | None]:
+    """The workers of an executor, a Dask client or a Dask scheduler's address. Only our own connection is closed."""
+    if executor is None:
+        yield None
+    elif isinstance(executor, Executor):
+        yield Workers(executor)
+    elif isinstance(executor, str):
+        with _client_of(executor) as client:
+            yield Cluster(client)
+    elif hasattr(executor, "get_executor"):
+        yield Cluster(executor)
+    else:
+        raise InputError(
+            f"the executor must be a concurrent.futures.Executor, a Dask client or an address, not {executor!r:.60}"
+        )
+
+
+def leave_if_abandoned(*_: object) -> None:
+    """For a call's progress reports. Dask cannot stop a running call, so one that nobody waits for stops itself."""
+    if distributed := sys.modules.get("distributed"):
+        with suppress(ValueError, AttributeError):  # this is no worker's thread
+            worker = distributed.get_worker()
+            if worker.state.tasks.get(worker.get_current_task()).state == "cancelled":
+                raise WorkerFailed("nobody waits for this task")
+
+
+def _client_of(address: str) -> Any:
+    if not address.strip():  # Dask would start a cluster of its own
+        raise InputError("the scheduler's address is empty; it looks like tcp://HOST:8786")
+    try:
+        from distributed import Client
+    except ImportError as error:
+        raise SolverUnavailable("a scheduler needs Dask; install it with: pip install '.[dask]'") from error
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:
+        raise InputError(f"cannot reach a Dask scheduler at {address}: {error}") from error
+
+
+@contextmanager
+def _sending() -> Iterator[None]:
+    """Dask advises workers to load large inputs themselves, but they may not see our files."""
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield
+
+
+def _itself(value: object) -> object:
+    return value

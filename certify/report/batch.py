@@ -1,0 +1,50 @@
+"""A batch as a table."""
+
+from certify.questions.batch_summary import Batch, BatchJob
+from certify.report.audit_sizes import table
+from certify.report.numbers import at_least, at_most, counted, printable
+
+WIDEST_NAME = 44
+
+
+def describe_batch(batch: Batch) -> str:
+    head = ("input", "size", "best margin", "sign rank", "dim", "margin in dim", "seconds", "status")
+    lines = [head, *map(_cells, batch.jobs)]
+    if all(job.dim is None for job in batch.jobs):
+        return "\n".join([*table([(*line[:4], *line[6:]) for line in lines], "<><<><"), "", _tally(batch)])
+    return "\n".join([*table(lines, "<><<><><"), "", _tally(batch)])
+
+
+def name_of(job: BatchJob) -> str:
+    return job.input + (f" in dimension {job.dim}" if job.dim else "")
+
+
+def _tally(batch: Batch) -> str:
+    parts = ", ".join(f"{count:,} {status}" for status, count in batch.counts().items() if count)
+    return f"{counted(len(batch.jobs), 'job')}: {parts}."
+
+
+def _cells(job: BatchJob) -> tuple[str, ...]:
+    name, row, dim = printable(job.input), job.row(), str(job.dim or "")
+    name = name if len(name) <= WIDEST_NAME else "..." + name[3 - WIDEST_NAME :]
+    if job.summary is None:
+        return name, "", "", "", dim, "", "", job.status
+    in_dim = _margin(row["dim_margin_lower"], row["dim_margin_upper"]) if job.dim else ""
+    return (
+        name,
+        f"{row['queries']:,} x {row['documents']:,}",
+        _margin(row["margin_lower"], row["margin_upper"]),
+        _span(str(row["sign_rank_lower"]), str(row["sign_rank_upper"])),
+        dim,
+        row["verdict"] if row["verdict"] in ("impossible", "unknown") else in_dim,
+        "" if job.seconds is None else f"{job.seconds:.1f}",
+        job.status,
+    )
+
+
+def _margin(lower: float, upper: float) -> str:
+    return _span(at_least(lower), at_most(upper))
+
+
+def _span(lower: str, upper: str) -> str:
+    return lower if lower == upper else f"{lower} to {upper}"
