@@ -4,6 +4,7 @@ import json
 import math
 import os
 from dataclasses import dataclass
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -69,6 +70,10 @@ class Certificate:
             parts.append(f"{audit.reachable} reachable and {audit.unreachable} not at {audit.dim} dimensions{rounded}")
         return f"Certificate({', '.join(parts)})"
 
+    def _repr_html_(self) -> str:
+        """For notebooks. The package's top level supplies the formatter, which no check depends on."""
+        return str(import_module("certify").html_summary(self))
+
 
 def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) -> Certificate:
     """The certificate that makes these claims, if the evidence proves each of them."""
@@ -97,6 +102,12 @@ def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None 
         raise type(error)(f"{path}: {error}") from error
     except MemoryError as error:
         raise CertificateUnreadable(f"{path}: there is not enough memory to check it") from error
+
+
+def verify_again(certificate: Certificate, allow_large: bool = False) -> Certificate:
+    """The checks of `verify_file`, for a certificate in memory."""
+    contents = layout.Contents(certificate.matrix, certificate.witnesses, certificate.summary(), certificate.record)
+    return _verify(contents, allow_large)
 
 
 def _verify(stored: layout.Contents, allow_large: bool) -> Certificate:

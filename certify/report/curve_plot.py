@@ -1,28 +1,59 @@
 """The margin against the dimension, between its proved bounds."""
 
+from collections.abc import Sequence
+
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
 from certify.proof.certificate import Certificate
+from certify.report.numbers import counted
+from certify.report.plots import LIMIT, QUIET, REACHED, WIDTH
 
-REACHED, LIMIT, QUIET = "#1f6fb2", "#c2452d", "#6b6b6b"
-MOST_TICKS = 16
+MOST_TICKS = 14
 
 
 def curve_figure(certificate: Certificate) -> Figure:
-    """Steps, not slopes: a lower end holds in all larger dimensions, and an upper end in all smaller ones."""
+    """The brackets of a curve, and its target."""
     if not certificate.curve:
         raise InputError("the certificate holds no curve")
-    dims = [point.dim for point in certificate.curve]
-    lower, upper = ([getattr(point.margin, end) for point in certificate.curve] for end in ("lower", "upper"))
-    figure = Figure(figsize=(7, 4.2), layout="constrained")
+    steps = [(point.dim, point.margin.lower, point.margin.upper) for point in certificate.curve]
+    return _staircase(certificate, steps, "reached by stored vectors")
+
+
+def dimension_figure(certificate: Certificate) -> Figure:
+    """What all of a certificate's claims imply for each dimension, with or without a curve.
+
+    Below the sign rank there is no margin, and dimension min(queries, documents) reaches the best one.
+    """
+    best, rank, full = certificate.margin, certificate.sign_rank, min(certificate.matrix.shape)
+    points = filter(None, [certificate.embedding, *(certificate.curve or ())])
+    known = [(point.dim, point.margin.lower, point.margin.upper) for point in points]
+    known += [(full, best.lower, best.upper)] if best else []
+    if not known:
+        raise InputError("the certificate holds no margin")
+    known += [(rank.lower - 1, 0.0, 0.0), (rank.lower, 0.0, 1.0)] if rank and rank.lower > 1 else []
+    steps = [
+        (
+            dim,
+            max((lower for other, lower, _ in known if other <= dim), default=0.0),
+            min((upper for other, _, upper in known if other >= min(dim, full)), default=1.0),
+        )
+        for dim in sorted({1, *(dim for dim, _, _ in known)})
+    ]
+    return _staircase(certificate, steps, "proved possible")
+
+
+def _staircase(certificate: Certificate, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
+    """Steps, not slopes: a lower end holds in all larger dimensions, and an upper end in all smaller ones."""
+    dims, lower, upper = map(list, zip(*steps, strict=True))
+    figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
     axes = figure.subplots()
     axes.fill_between(
         dims, lower, [*upper[1:], upper[-1]], step="post", color=QUIET, alpha=0.12, lw=0, label="undecided"
     )
     axes.step(dims, upper, "v-", where="pre", color=LIMIT, clip_on=False, label="no embedding does better")
-    axes.step(dims, lower, "o-", where="post", color=REACHED, clip_on=False, label="reached by stored vectors")
+    axes.step(dims, lower, "o-", where="post", color=REACHED, clip_on=False, label=reached)
     if (target := certificate.target) and certificate.margin:
         wanted = target.margin or (target.keep or 0) * certificate.margin.upper
         axes.axhline(wanted, color=QUIET, ls="--", lw=1, label="target")
@@ -34,9 +65,10 @@ def curve_figure(certificate: Certificate) -> Figure:
     else:
         axes.xaxis.set_major_locator(MaxNLocator(MOST_TICKS, integer=True, min_n_ticks=1))
     axes.set(xlabel="dimension", ylabel="margin at threshold zero", ylim=(0, None))
-    axes.set_title("{:,} queries x {:,} documents".format(*certificate.matrix.shape), loc="left")
+    count, size = certificate.matrix.shape
+    axes.set_title(f"{counted(count, 'query', 'queries')} x {counted(size, 'document')}", loc="left")
     axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=4, frameon=False, fontsize=8.5)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
     return figure
 
 
@@ -44,6 +76,6 @@ def _spaced(dims: list[int]) -> list[int]:
     """Those whose labels do not touch on a logarithmic axis."""
     shown = dims[:1]
     for dim in dims:
-        if dim > shown[-1] * (dims[-1] / dims[0]) ** (1 / (1.5 * MOST_TICKS)):
+        if dim > shown[-1] * (dims[-1] / dims[0]) ** (1 / (MOST_TICKS)):
             shown.append(dim)
     return shown

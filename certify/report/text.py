@@ -29,16 +29,22 @@ _WHY_STOPPED = {
 
 
 def describe(certificate: Certificate, theory: bool = False) -> str:
-    parts = [describe_matrix(certificate.matrix)]
+    parts = [describe_matrix(certificate.matrix), *map(" ".join, answers(certificate).values())]
+    return "\n\n".join([*map(wrapped, parts), table(list(bracket_rows(certificate, theory)))])
+
+
+def answers(certificate: Certificate) -> dict[str, list[str]]:
+    """The sentences about each section that it has, apart from audits."""
+    found = {}
     if certificate.margin:
-        parts.append(" ".join(_best_margin(certificate.margin)))
+        found["margin"] = list(_best_margin(certificate.margin))
     if certificate.sign_rank:
-        parts.append(" ".join(_sign_rank(certificate.sign_rank)))
+        found["sign_rank"] = list(_sign_rank(certificate.sign_rank))
     if certificate.embedding:
-        parts.append(" ".join(dimensions.in_dimension(certificate, certificate.embedding)))
+        found["embedding"] = list(dimensions.in_dimension(certificate, certificate.embedding))
     if certificate.curve:
-        parts.append(" ".join(dimensions.on_curve(certificate.curve, certificate.target)))
-    return "\n\n".join([*map(wrapped, parts), table(list(_rows(certificate, theory)))])
+        found["curve"] = list(dimensions.on_curve(certificate.curve, certificate.target))
+    return found
 
 
 def latex(certificate: Certificate, theory: bool = False) -> str:
@@ -48,7 +54,8 @@ def latex(certificate: Certificate, theory: bool = False) -> str:
         return "$" + re.sub(r"e\+?(-?\d+)$", r" \\cdot 10^{\1}", text) + "$" if text[:1].isdigit() else text
 
     head, *rows = (
-        f"{name} & {number(low)} & {number(high)} & {why} \\\\" for name, low, high, why in _rows(certificate, theory)
+        f"{name} & {number(low)} & {number(high)} & {why} \\\\"
+        for name, low, high, why in bracket_rows(certificate, theory)
     )
     return "\n".join([r"\begin{tabular}{lrrl}", r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 
@@ -132,7 +139,7 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
         yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
 
 
-def _rows(certificate: Certificate, theory: bool) -> Iterator[tuple[str, str, str, str]]:
+def bracket_rows(certificate: Certificate, theory: bool = False) -> Iterator[tuple[str, str, str, str]]:
     def sources(bracket: Bracket[Any]) -> str:
         return f"{bracket.lower_source}, {bracket.upper_source}".replace("_", " ")
 

@@ -1,0 +1,57 @@
+"""Pieces of HTML. Text is escaped unless it is `Markup`, which only this module makes from text."""
+
+import base64
+import html
+import io
+from collections.abc import Iterable, Sequence
+from typing import TYPE_CHECKING
+
+from certify.report.numbers import printable
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+
+class Markup(str):
+    """HTML in which all text has been escaped."""
+
+
+def joined(parts: Iterable[str], between: str = "") -> Markup:
+    return Markup(between.join(part if isinstance(part, Markup) else _escaped(part) for part in parts))
+
+
+def tag(name: str, *children: str, **attributes: str) -> Markup:
+    """An element. `class_` stands for `class`."""
+    return Markup(f"{_opening(name, attributes)}{joined(children)}</{name}>")
+
+
+def table(head: Sequence[str] | None, rows: Iterable[Sequence[str]], kinds: Sequence[str]) -> Markup:
+    """`kinds` has a CSS class for each column. A table that is too wide scrolls by itself."""
+
+    def line(cells: Sequence[str], name: str) -> Markup:
+        return tag("tr", *(tag(name, cell, class_=kind) for cell, kind in zip(cells, kinds, strict=True)))
+
+    heading = tag("thead", line(head, "th")) if head else ""
+    body = tag("tbody", joined((line(row, "td") for row in rows), "\n"))
+    return tag("div", tag("table", heading, body), class_="scroll")
+
+
+def picture(figure: "Figure", description: str, caption: str, class_: str = "") -> Markup:
+    """As an SVG image, which can run nothing and shares no ids with the page. The same figure gives the same bytes."""
+    import matplotlib
+
+    drawn = io.BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "certify", "svg.image_inline": True, "svg.fonttype": "path"}):
+        figure.savefig(drawn, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    source = Markup(f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}")
+    image = _opening("img", {"src": source, "alt": description})
+    return tag("figure", tag("div", image, class_="scroll"), tag("figcaption", caption), class_=class_)
+
+
+def _opening(name: str, attributes: dict[str, str]) -> Markup:
+    listed = "".join(f' {key.rstrip("_")}="{joined([value])}"' for key, value in attributes.items() if value)
+    return Markup(f"<{name}{listed}>")
+
+
+def _escaped(text: str) -> str:
+    return html.escape(printable(text))

@@ -1,0 +1,111 @@
+"""The matrix and its hard core, as pictures whose cost follows the listed pairs and not the shape."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import to_rgb
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch
+from matplotlib.ticker import MaxNLocator
+
+from certify.errors import InputError
+from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
+from certify.proof.certificate import Certificate
+from certify.proof.matrix import NEGATIVE, Matrix
+from certify.report.plots import LIMIT, QUIET, REACHED, WIDTH, name_ticks
+
+MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
+MOST_NAMED = 20  # lines on each side of the hard core's picture
+FAINTEST = 0.3  # a cell with a single positive must still be seen
+FREE_COLOUR = "#d4d4d4"
+
+
+def cell_shape(matrix: Matrix) -> tuple[int, int]:
+    """The queries and documents that one cell of `matrix_figure` covers."""
+    return -(-matrix.shape[0] // MOST_CELLS), -(-matrix.shape[1] // MOST_CELLS)
+
+
+def matrix_figure(certificate: Certificate) -> Figure:
+    """The matrix in its own order. Bars along two edges show where the hard core's weight lies."""
+    matrix, core = certificate.matrix, certificate.margin and certificate.margin.hard_core
+    (count, size), (tall, wide) = matrix.shape, cell_shape(matrix)
+    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
+    if core:
+        grid = figure.subplots(2, 2, sharex="col", sharey="row", width_ratios=(7, 1), height_ratios=(1, 6))
+        (above, corner), (axes, beside) = grid
+        corner.remove()
+        _bars(beside, _places(core.queries, matrix.query_ids), core.queries, tall, upright=False)
+        _bars(above, _places(core.documents, matrix.document_ids), core.documents, wide, upright=True)
+    else:
+        axes = figure.subplots()
+    _draw(axes, matrix, tall, wide)
+    axes.set(xlabel="documents", ylabel="queries", xlim=(-0.5, size - 0.5), ylim=(count - 0.5, -0.5))
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
+        axis.set_major_formatter(lambda place, _: f"{round(place):,}")
+    _legend(figure, matrix, [Patch(color=LIMIT, label="weight in the hard core")] if core else [])
+    return figure
+
+
+def core_figure(certificate: Certificate) -> Figure:
+    """The heaviest queries of the hard core against its heaviest documents, by id."""
+    matrix, core = certificate.matrix, certificate.margin and certificate.margin.hard_core
+    if not (core and core.queries and core.documents):
+        raise InputError("the certificate names no hard core")
+    queries, documents = core.queries[:MOST_NAMED], core.documents[:MOST_NAMED]
+    part = Matrix.from_signs(matrix.signs(_places(queries, matrix.query_ids), _places(documents, matrix.document_ids)))
+    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
+    axes = figure.subplots()
+    _draw(axes, part, 1, 1)
+    name_ticks(axes.yaxis, [name for name, _ in queries], 16)
+    name_ticks(axes.xaxis, [name for name, _ in documents], 16, rotation=90)
+    axes.hlines(np.arange(len(queries) - 1) + 0.5, -0.5, len(documents) - 0.5, color="#e8e8e8", lw=0.6)
+    axes.vlines(np.arange(len(documents) - 1) + 0.5, -0.5, len(queries) - 0.5, color="#e8e8e8", lw=0.6)
+    axes.set(xlabel="documents, heaviest first", ylabel="queries, heaviest first")
+    _legend(figure, part, [])
+    return figure
+
+
+def _draw(axes: Axes, matrix: Matrix, tall: int, wide: int) -> None:
+    """A cell is as grey as its share of free pairs, and blue if it has a positive: darker for a larger share."""
+    count, size = matrix.shape
+    pairs = np.outer(np.diff([*range(0, count, tall), count]), np.diff([*range(0, size, wide), size]))
+
+    def share(listed: Sparse) -> Floats:
+        cells = row_of_entry(listed) // tall * pairs.shape[1] + listed.indices // wide
+        return np.asarray(np.bincount(cells, minlength=pairs.size).reshape(pairs.shape) / pairs)[..., None]
+
+    positive, exceptions = share(matrix.positives), share(matrix.exceptions)
+    free = exceptions if matrix.unlisted == NEGATIVE else 1 - positive - exceptions
+    ink = np.where(positive > 0, FAINTEST + (1 - FAINTEST) * positive / (positive.max() or 1), 0)
+    colours = (1 - ink) * (1 - free + free * to_rgb(FREE_COLOUR)) + ink * to_rgb(REACHED)
+    extent = (-0.5, pairs.shape[1] * wide - 0.5, pairs.shape[0] * tall - 0.5, -0.5)
+    axes.imshow(colours.clip(0, 1), extent=extent, aspect="auto", origin="upper", interpolation="nearest")
+    axes.spines[:].set_color(QUIET)
+
+
+def _places(members: Sequence[tuple[str, float]], ids: Sequence[str] | None) -> Indices:
+    place = int if ids is None else {name: line for line, name in enumerate(ids)}.__getitem__
+    return np.array([place(name) for name, _ in members], dtype=np.int64)
+
+
+def _bars(axes: Axes, places: Indices, members: Sequence[tuple[str, float]], step: int, upright: bool) -> None:
+    weights = np.bincount(places // step, [weight for _, weight in members], minlength=1)
+    edges = np.arange(len(weights) + 1) * step - 0.5
+    axes.stairs(weights, edges, orientation="vertical" if upright else "horizontal", fill=True, color=LIMIT, lw=0.4)
+    scale, along = (axes.yaxis, "x") if upright else (axes.xaxis, "y")
+    scale.set_major_locator(MaxNLocator(2, prune="lower", min_n_ticks=2))
+    scale.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")
+    scale.set_tick_params(labelsize=8, rotation=0 if upright else 90)
+    axes.tick_params(along, length=0)  # type: ignore[arg-type]
+    axes.spines[["top", "right"]].set_visible(False)
+    axes.spines[:].set_color(QUIET)
+
+
+def _legend(figure: Figure, matrix: Matrix, more: Sequence[Patch]) -> None:
+    keys = [Patch(color=REACHED, label="positive"), Patch(facecolor="white", edgecolor=QUIET, label="negative")]
+    keys += [Patch(color=FREE_COLOUR, label="free")] if matrix.free else []
+    figure.legend(
+        handles=[*keys, *more], loc="outside lower center", ncols=4, frameon=False, fontsize=9, handlelength=1
+    )

@@ -1,0 +1,76 @@
+"""The margins of single queries, under one set of stored vectors."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from certify.proof.arrays import Floats, Indices
+from certify.proof.audit.results import Audit
+from certify.proof.certificate import Certificate
+from certify.proof.embedding import Embedding
+from certify.proof.results import InDimension
+
+
+@dataclass(frozen=True, eq=False)
+class Spread:
+    """For each of `rows`: a margin that a stored query vector reaches, and one that none passes with these documents.
+
+    `model` is a lower bound on the margin of an audited model's own query vector.
+    """
+
+    dim: int
+    rows: Indices
+    lower: Floats
+    upper: Floats | None
+    model: Floats | None = None
+
+    def worst(self, count: int) -> Indices:
+        """Places in `rows`, by the least lower end and then the least upper end."""
+        return np.lexsort((self.lower if self.upper is None else self.upper, self.lower))[:count]
+
+
+def spread_of_vectors(certificate: Certificate) -> Spread | None:
+    """In the headline dimension or another that has vectors. For a best margin alone, under the last ones stored."""
+    result = headline(certificate)
+    if result and not result.vectors:
+        result = next((point for point in reversed(certificate.curve or ()) if point.vectors), result)
+    if result is None and certificate.margin is None:
+        return None
+    rows = np.arange(certificate.matrix.shape[0])
+    if result and (each := result.query_margins):
+        return Spread(result.dim, rows, each.lower, each.upper)
+    for witness in reversed(certificate.witnesses):
+        if isinstance(witness, Embedding) and (result is None or witness.dim <= result.dim):
+            lower = witness.check(certificate.matrix).per_query
+            assert lower is not None
+            return Spread(result.dim if result else witness.dim, rows, lower, None)
+    return None
+
+
+def spread_of_audit(audit: Audit) -> Spread | None:
+    rows, each = audit.sample, audit.query_margins
+    if len(rows) == 0:
+        return None
+    own = own_margins(audit)
+    return Spread(audit.dim, rows, each.lower[rows], each.upper[rows], None if own is None else own[rows])
+
+
+def own_margins(audit: Audit) -> Floats | None:
+    """The model's, under the audit's rule."""
+    if audit.model is None:
+        return None
+    return audit.model.queries.margin_at_zero if audit.threshold == "zero" else audit.model.queries.margin
+
+
+def headline(certificate: Certificate) -> InDimension | None:
+    """The dimension that was asked for, the least that meets a curve's target, or else the curve's largest."""
+    if certificate.embedding or not certificate.curve:
+        return certificate.embedding
+    enough = certificate.target and certificate.target.enough
+    return next((point for point in certificate.curve if point.dim == enough), certificate.curve[-1])
+
+
+def largest(audits: Sequence[Audit]) -> Audit:
+    """The variant that `describe_audits` diagnoses."""
+    return max(audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))

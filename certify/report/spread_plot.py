@@ -1,0 +1,62 @@
+"""The margins of all queries, from the worst to the best."""
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from certify.errors import InputError
+from certify.proof.audit.results import Audit
+from certify.proof.certificate import Certificate
+from certify.report.plots import LIMIT, MODEL, QUIET, REACHED, WIDTH
+from certify.report.spread import Spread, largest, spread_of_audit, spread_of_vectors
+
+MOST_STEPS = 400  # about one for each pixel
+
+
+def spread_figure(source: Certificate | Audit) -> Figure:
+    """Of a certificate's stored vectors, or of one variant of an audit: by default the largest."""
+    if isinstance(source, Certificate) and source.audits:
+        source = largest(source.audits)
+    spread = spread_of_audit(source) if isinstance(source, Audit) else spread_of_vectors(source)
+    if spread is None:
+        raise InputError("the certificate holds no margins for single queries")
+    return draw_spread(spread)
+
+
+def draw_spread(spread: Spread) -> Figure:
+    """Each line is sorted by itself, so the k-th least margin lies between the lines at k.
+
+    Where queries share a step, a lower bound takes their least value and an upper bound their greatest.
+    """
+    count = len(spread.rows)
+    edges = np.linspace(0, count, min(count, MOST_STEPS) + 1).round().astype(np.int64)
+    lower = np.sort(spread.lower)[edges[:-1]]
+    figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
+    axes = figure.subplots()
+    if spread.upper is not None:
+        upper = np.sort(spread.upper)[edges[1:] - 1]
+        axes.stairs(upper, edges, baseline=lower, fill=True, color=QUIET, alpha=0.12, lw=0)
+        axes.stairs(
+            upper,
+            edges,
+            baseline=None,
+            color=LIMIT,
+            lw=1.5,
+            ls=(0, (2, 3)),
+            zorder=3,
+            label="no query vector does better",
+        )
+    axes.stairs(lower, edges, baseline=None, color=REACHED, lw=2, label="reached by a stored query vector")
+    if spread.model is not None:
+        own = np.sort(spread.model)[edges[:-1]]
+        axes.stairs(own, edges, baseline=None, color=MODEL, lw=1.5, label="the model's own, at least")
+    axes.axhline(0, color=QUIET, lw=0.6, zorder=0)
+    axes.use_sticky_edges = False
+    axes.margins(y=0.06)
+    axes.set(xlabel="queries, from the worst", ylabel="margin", xlim=(0, count))
+    axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
+    axes.xaxis.set_major_formatter("{x:,.0f}")
+    axes.set_title(f"dimension {spread.dim:,}", loc="left")
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return figure

@@ -1,0 +1,279 @@
+"""The HTML report, its pictures, and the display in a notebook."""
+
+import base64
+import io
+import re
+import shutil
+from dataclasses import replace
+from fractions import Fraction
+from html.parser import HTMLParser
+from pathlib import Path
+from xml.etree import ElementTree
+
+import numpy as np
+import pytest
+from helpers import Forgery
+from scipy.sparse import csr_array
+
+import certify
+import certify.cli.commands.report
+from certify import Certificate, CertificateRejected, InputError, Matrix
+from certify.proof.kinds import KINDS
+from certify.report.answer_html import html_summary
+from certify.report.comparison import comparison_figure
+from certify.report.curve_plot import dimension_figure
+from certify.report.grounds import ARGUMENTS
+from certify.report.html import html_report, names_of
+from certify.report.matrix_plot import core_figure, matrix_figure
+from certify.report.spread import Spread
+from certify.report.spread_plot import draw_spread, spread_figure
+from certify.report.text import answers
+
+STORED = Path(__file__).parent / "certificates"
+MAIN, AUDIT = STORED / "format-1.main.cert.npz", STORED / "format-1.audit.cert.npz"
+AWKWARD = ("<script>alert(1)</script>", r"$\nonsense{$", '"><b>&amp;', "検索\x1b[2J\u202e\ud800")
+
+
+class Page(HTMLParser):
+    """What a browser would find."""
+
+    def __init__(self, source):
+        super().__init__()
+        self.elements, self.rows, self.text, self._open = [], [], "", []
+        self.feed(source)
+        assert not self._open
+
+    def handle_starttag(self, name, attributes):
+        self.elements.append((name, dict(attributes)))
+        self._open += [name] * (name not in ("img", "meta"))
+        if name == "tr":
+            self.rows.append([])
+        elif name in ("td", "th"):
+            self.rows[-1].append("")
+
+    def handle_endtag(self, name):
+        assert self._open.pop() == name
+
+    def handle_data(self, data):
+        self.text += data * ("style" not in self._open)
+        if {"td", "th"} & set(self._open):
+            self.rows[-1][-1] += data
+
+    def all(self, name):
+        return [attributes for found, attributes in self.elements if found == name]
+
+    def below(self, heading, count):
+        start = [row[0] for row in self.rows].index(heading) + 1
+        return self.rows[start : start + count]
+
+
+def unchecked(matrix):
+    """A certificate that claims nothing."""
+    return Certificate(matrix, None, None, None, (), {})
+
+
+def labelled(figure, label):
+    axes = figure.axes[0]
+    return next(artist for artist in [*axes.lines, *axes.patches] if artist.get_label().startswith(label))
+
+
+@pytest.fixture(scope="module")
+def awkward():
+    """An identity, whose best margin 2/3 the constant dual proves, with ids that look like markup."""
+    matrix = Matrix.full(np.eye(4), AWKWARD, AWKWARD[::-1])
+    dual = KINDS["dual"](
+        np.arange(4), np.arange(4), np.ones(4), np.ones(4), 3 * np.eye(4) - np.ones((4, 4)) + np.eye(4) / 2
+    )
+    return certify.check(matrix, dual, certify.Embedding(2 * np.eye(4) - 1, np.eye(4)))
+
+
+@pytest.fixture
+def forged(tmp_path):
+    forgery = Forgery(MAIN)
+    forgery.summary["margin"]["lower"] = 0.987654
+    return forgery.write(tmp_path / "forged.npz")
+
+
+def test_a_page_stands_alone_and_starts_with_the_answer(cli):
+    outcome = cli("report", MAIN)
+    assert (outcome.status, outcome.out, outcome.err) == (0, "", "Wrote report.html\n")
+    page, certificate = Page(Path("report.html").read_text("utf-8")), certify.verify(MAIN)
+    for sentences in answers(certificate).values():
+        assert page.text.index(" ".join(sentences)) < page.text.index("The matrix and its hard core")
+    assert certificate.matrix.sha256 in page.text and str(STORED) not in page.text
+    assert not page.all("script") and not page.all("link") and len(page.all("img")) == 4
+    for image in page.all("img"):
+        kind, content = image["src"].split(",")
+        assert kind == "data:image/svg+xml;base64" and image["alt"]
+        drawing = ElementTree.fromstring(base64.b64decode(content))
+        links = [value for part in drawing.iter() for key, value in part.attrib.items() if key.endswith("href")]
+        assert links and all(link.startswith(("#", "data:")) for link in links)
+
+
+def test_the_worst_queries_are_named_and_their_bounds_rounded_outward():
+    certificate = certify.verify(MAIN)
+    each, matrix = certificate.embedding.query_margins, certificate.matrix
+    ids = [matrix.query_id(row) for row in range(matrix.shape[0])]
+    rows = Page(html_report(certificate, pictures=0)).below("worst queries", min(10, len(ids)))
+    assert [each.lower[ids.index(name)] for name, _, _ in rows] == sorted(each.lower)[: len(rows)]
+    for name, lower, upper in rows:
+        row = ids.index(name)
+        assert 0.999 * each.lower[row] < Fraction(lower) <= each.lower[row] and each.upper[row] <= Fraction(upper)
+
+
+def test_many_certificates_are_compared_and_linked():
+    paths = sorted(STORED.glob("*.cert.npz"))
+    page = Page(html_report(paths, pictures=0))
+    assert "All verified" in page.text and not page.all("img")
+    assert sorted(link["href"] for link in page.all("a")) == sorted(f"#{part['id']}" for part in page.all("article"))
+    assert len(page.all("article")) == len(paths)
+    margin = certify.verify(MAIN).margin
+    lower, upper = next(row for row in page.rows if row[0] == MAIN.name)[2].split(" to ")
+    assert Fraction(lower) <= margin.lower <= margin.upper <= Fraction(upper) < Fraction(lower) + 0.01
+
+
+def test_files_of_one_name_are_told_apart_by_their_folders():
+    assert names_of([Path("/x/a/c.npz"), Path("/x/b/c.npz")]) == ["a/c.npz", "b/c.npz"]
+
+
+def test_ids_and_names_stay_text(awkward, recwarn):
+    source = html_report(dict.fromkeys(AWKWARD[:3], awkward), pictures=1)
+    page = Page(source.encode().decode())
+    assert not page.all("script") and not page.all("b") and not re.search("[\x1b\u202e]", source)
+    assert {name for name, _ in page.below("heaviest queries", 4)} == {*AWKWARD[:3], r"検索\x1b[2J\u202e\ud800"}
+    assert len(page.all("img")) == 5 and not recwarn.list
+    labels = core_figure(awkward).axes[0].get_yticklabels()
+    assert AWKWARD[1] in [label.get_text() for label in labels] and not any(label.get_parse_math() for label in labels)
+
+
+def test_a_rejected_certificate_is_named_and_none_of_its_claims_shown(cli, forged):
+    Path("damaged.npz").write_text("no archive")
+    outcome = cli("report", forged, "damaged.npz", MAIN, "--pictures", 0, "-o", "out.html")
+    assert outcome.status == 1 and "rejected: " in outcome.err and "damaged.npz" in outcome.err
+    page = Page(Path("out.html").read_text("utf-8"))
+    assert re.search(r"Rejected \S*forged.npz: it claims", page.text) and "Not checked" in page.text
+    assert len(page.all("article")) == page.text.count("Verified") == 1 and "All verified" not in page.text
+    assert not any("0.98765" in cell for row in page.rows for cell in row)
+
+
+def test_without_a_verified_certificate_there_is_no_page(cli, forged):
+    assert cli("report", forged).status == 1 and cli("report", "missing.npz").status == 2
+    assert not Path("report.html").exists()
+
+
+def test_python_verifies_files_and_objects(forged, awkward):
+    for source in (forged, [MAIN, forged], replace(awkward, margin=replace(awkward.margin, lower=0.9))):
+        with pytest.raises(CertificateRejected, match="proves only"):
+            html_report(source, pictures=0)
+
+
+def test_the_record_is_shown_only_as_unchecked(awkward):
+    stages = [{"name": "margin", "stop": "stalled", "notes": ["<i>the margin is 1</i>"]}]
+    source = html_report(replace(awkward, record={"stages": stages, "version": "the best"}), pictures=0)
+    aside = re.search("<aside.*</aside>", source)[0]
+    assert Page(aside).text.startswith("Unchecked") and "<i>the margin is 1</i>" in Page(aside).text
+    assert "the margin is 1" not in source.replace(aside, "") and "the best<" not in source
+
+
+def test_the_output_is_checked_first_and_replaces_no_input(cli):
+    shutil.copy(MAIN, "a.npz")
+    Path("shards").mkdir()
+    Path("shards/0.npy").write_text("kept")
+    for arguments, message in (
+        (("a.npz", "-o", "a.npz"), "it is also the input"),
+        (("a.npz", "--documents", "shards", "-o", "shards/0.npy"), "it is also the input"),
+        (("missing.npz", "-o", "nowhere/a.html"), "cannot write"),
+        (("a.npz", "--pictures", -1), "from 0 up"),
+        (("a.npz", "--document-ids", "a.npz"), "pass --documents too"),
+    ):
+        outcome = cli("report", *arguments)
+        assert outcome.status == 2 and message in outcome.err and outcome.err.count("\n") == 1
+    assert Path("a.npz").read_bytes() == MAIN.read_bytes() and Path("shards/0.npy").read_text() == "kept"
+
+
+@pytest.mark.parametrize("source", [[], {}, 3, [MAIN, None], np.eye(2)])
+def test_python_refuses_what_is_no_certificate(source):
+    with pytest.raises(InputError, match="needs certificates"):
+        html_report(source)
+
+
+def test_an_audit_shows_its_verdicts_and_pictures():
+    audits = certify.verify(AUDIT).audits
+    page = Page(html_report(AUDIT))
+    assert "(reachable)" in page.text and audits[0].documents_sha256 in page.text
+    assert len(page.all("img")) == 2 + (len(audits) > 1)
+
+
+def test_documents_go_only_to_the_audits_that_need_them(cli):
+    forgery = Forgery(AUDIT)
+    subject, vectors = forgery.witness("audit_subject"), {}
+    for key, name in (("documents", "embeddings"), ("document_ids", "ids")):
+        if subject[key]:
+            vectors[name], subject[key] = forgery.arrays.pop(subject[key]["array"]), None
+    digest = forgery.write(Path("digest.npz"))
+    np.savez("right.npz", **vectors)
+    np.savez("wrong.npz", **vectors | {"embeddings": vectors["embeddings"][::-1]})
+    outcome = cli("report", digest)
+    assert outcome.status == 2 and "--documents" in outcome.err
+    assert cli("report", digest, "--documents", "wrong.npz").status == 1
+    assert cli("report", digest, MAIN, "--documents", "right.npz", "--pictures", 0).status == 0
+
+
+def test_the_smallest_matrix_and_a_certificate_without_claims():
+    one = certify.check(np.ones((1, 1)), certify.Embedding(np.ones((1, 1)), np.ones((1, 1))))
+    assert "1 query x 1 document" in Page(html_report(one)).text
+    assert "makes no claim" in html_report(unchecked(one.matrix), pictures=0)
+    for draw in (core_figure, dimension_figure, spread_figure, lambda empty: comparison_figure({"a": empty})):
+        with pytest.raises(InputError):
+            draw(unchecked(one.matrix))
+
+
+def test_impossible_and_unknown_dimensions_show_no_vectors():
+    matrix, shattered = np.eye(5), KINDS["shattered_set"](False, np.arange(3), np.arange(4))
+    for dim, verdict in ((2, "Dimension 2 is impossible"), (3, "is enough is unknown")):
+        page = Page(html_report(certify.check(matrix, shattered, dim=dim), pictures=0))
+        assert verdict in page.text and "worst queries" not in page.text
+
+
+def test_one_positive_in_a_huge_matrix_is_seen():
+    ones = csr_array(([1], ([99_999], [250])), shape=(100_000, 50_000))
+    figure = matrix_figure(unchecked(Matrix.full(ones)))
+    cells = figure.axes[0].images[0].get_array()
+    assert cells.shape[:2] == (200, 200) and np.argwhere(cells.min(axis=2) < 1).tolist() == [[199, 1]]
+    figure.savefig(io.BytesIO(), format="svg")
+
+
+def test_free_pairs_look_the_same_however_they_are_listed():
+    signs = np.array([[1, 0], [-1, 0]], dtype=np.int8)
+    listed = Matrix.from_signs(signs)
+    unlisted = Matrix(listed.positives, csr_array((signs < 0).astype(np.int8)), 0)
+    first, second = (matrix_figure(unchecked(m)).axes[0].images[0].get_array() for m in (listed, unlisted))
+    assert np.allclose(first, second) and (first[1, 0] == 1).all() and 0.5 < first[0, 1, 0] == first[1, 1, 2] < 1
+
+
+def test_bounds_spread_only_to_the_dimensions_where_they_hold():
+    certificate = certify.verify(MAIN)
+    figure, result = dimension_figure(certificate), certificate.embedding
+    lower, upper = (dict(labelled(figure, label).get_xydata()) for label in ("proved possible", "no embedding"))
+    assert lower[result.dim] >= result.margin.lower and upper[result.dim] <= result.margin.upper
+    assert lower[min(certificate.matrix.shape)] >= certificate.margin.lower
+    assert all(lower[dim] <= upper[dim] and (upper[dim] == 0) == (dim < certificate.sign_rank.lower) for dim in lower)
+
+
+def test_queries_that_share_a_step_stay_between_its_lines():
+    margins = np.random.default_rng(0).random(10_007)
+    figure = draw_spread(Spread(3, np.arange(len(margins)), margins, margins))
+    (lower, edges, _), (upper, _, _) = (labelled(figure, label).get_data() for label in ("reached", "no query"))
+    steps = np.diff(edges).astype(int)
+    assert (np.repeat(lower, steps) <= np.sort(margins)).all() and (np.sort(margins) <= np.repeat(upper, steps)).all()
+
+
+def test_every_kind_of_witness_is_explained():
+    assert set(ARGUMENTS) == {*KINDS, "trivial"}
+
+
+def test_a_notebook_shows_the_answer_as_text(awkward, monkeypatch):
+    monkeypatch.setattr(certify, "html_summary", html_summary, raising=False)
+    page = Page(awkward._repr_html_())
+    assert "The best margin in any dimension is between" in page.text and AWKWARD[0] in page.text
+    assert not page.all("script") and "Verified" not in page.text and "tex2jax_ignore" in page.all("div")[0]["class"]
