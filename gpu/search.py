@@ -36,7 +36,7 @@ FINEST = 2e-3
 NARROW = 0.04
 # Operations for a whole search, about 20 s on two cores, and what the interpreter costs in each step.
 BUDGET, OVERHEAD = 1e12, 2e7
-# A larger matrix gets the operations for this many steps, up to a limit: with fewer, a start that jams can win the race.
+# A larger matrix gets this many steps, up to a limit in operations: with fewer, a start that jams can win the race.
 RACE_STEPS, LARGEST_BUDGET = 2600, 5e12
 RATE, GPU_SPEED = 5e10, 30
 # The search has stalled when a round of each kind gains less than this share of the margin.

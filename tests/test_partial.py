@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import overlap, seeds
+from helpers import Forgery, overlap, seeds
 from hypothesis import given, settings
 from scipy.sparse import csr_array
 
@@ -49,6 +49,7 @@ def test_every_way_to_free_a_pair_gives_the_same_matrix(cli):
         read_matrix(csr_array(SIGNS)),
         read_matrix(SIGNS >= 0, ignore=SIGNS == 0),
         read_matrix("q.qrels", ignore={"a": {"z": 0}, "b": ["x"]}),
+        read_matrix(SIGNS > 0, ignore=[(0, 2), (1, 0)]),
         certify.sign_rank(SIGNS > 0, ignore=csr_array(SIGNS == 0)).matrix,
     ):
         assert matrix.sha256 == wanted
@@ -72,6 +73,8 @@ def test_verify_reads_the_file_with_the_same_free_pairs(cli):
     [
         ({"ignore": np.eye(2)}, "2 x 2, and the matrix is 3 x 3"),
         ({"ignore": {"p": ["q"]}}, "none of its pairs"),
+        ({"ignore": 2 * np.eye(3)}, "must hold 0 and 1"),
+        ({"ignore": np.ma.masked_all((3, 3))}, "nothing masked"),
         ({"unjudged": "ignore"}, "does not apply"),
         ({"unjudged": "maybe"}, "negative or ignore"),
     ],
@@ -79,6 +82,31 @@ def test_verify_reads_the_file_with_the_same_free_pairs(cli):
 def test_a_bad_way_to_free_pairs_is_refused(options, reason):
     with pytest.raises(InputError, match=reason):
         read_matrix(np.eye(3), **options)
+
+
+def test_verify_names_only_the_options_that_it_applied(cli):
+    Path("q.qrels").write_text(QRELS)
+    cli("margin", "q.qrels", "-o", "a.npz")
+    forgery = Forgery("a.npz")
+    forgery.manifest["record"]["reading"] = {"source": None, "options": {"unjudged": "ignore"}}
+    outcome = cli("verify", forgery.write("b.npz"), "--matrix", "q.qrels")
+    assert outcome.status == 0 and "--unjudged" not in outcome.out
+
+
+def test_a_file_of_ignored_pairs_has_the_columns_of_the_matrix(tmp_path):
+    (tmp_path / "q.txt").write_text("1 2 1\n2 1 1\n1 1 0\n3 2 4\n")
+    (tmp_path / "free.txt").write_text("3 1\n")
+    assert read_matrix(tmp_path / "q.txt", columns="2,1,3", ignore=tmp_path / "free.txt").signs()[1, 2] == 0
+
+
+def test_an_audit_does_not_lose_ignored_pairs_or_its_reading(tmp_path):
+    qrels, vectors = {"p": {"a": 1, "b": 0}, "q": {"a": 0, "b": 1}}, {"a": [1.0, 0], "b": [0, 1.0], "copy": [1.0, 0]}
+    with pytest.raises(InputError, match="--corpus"):
+        certify.audit(qrels, vectors, ignore=[("p", "copy"), ("q", "a")])
+    certify.audit(judged := read_matrix(qrels, unjudged="ignore"), vectors).save(tmp_path / "a.npz")
+    assert certify.verify(tmp_path / "a.npz", judged).audits[0].reachable == 2
+    with pytest.raises(CertificateRejected, match="unnamed documents"):
+        certify.verify(tmp_path / "a.npz", qrels)
 
 
 def test_rows_merge_only_if_their_free_pairs_agree():
@@ -154,7 +182,7 @@ def test_free_pairs_lower_the_rank():
     assert certify.sign_rank(planted).sign_rank.upper == 2 < certify.sign_rank(planted > 0).sign_rank.lower
     forest = certify.run(np.eye(30) - np.eye(30, k=1))
     assert (forest.sign_rank.upper, forest.margin.lower) == (1, pytest.approx(1))
-    assert certify.run(np.ma.masked_all((2, 3)), 2).embedding.margin.lower == pytest.approx(1)
+    assert certify.run(np.ma.masked_all((2, 3)), 2, spectral=True).embedding.margin.lower == pytest.approx(1)
 
 
 def test_a_dual_with_weight_on_a_free_pair_is_rejected():

@@ -210,7 +210,7 @@ def test_a_recorded_corpus_is_never_opened(qrels):
     Path("corpus").write_text("w\nx\ny\nz\n")
     reading = read(qrels, corpus="corpus")
     Path("corpus").write_text("x\nanother\n")
-    again = read_as_recorded(qrels, reading.record(), reading.matrix.document_ids)
+    again = read_as_recorded(qrels, reading.record(), reading.matrix.document_ids).matrix
     assert parts(again) == parts(reading.matrix) and again.shape == (3, 4)
 
 

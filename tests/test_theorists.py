@@ -13,6 +13,7 @@ from scipy.optimize import linprog
 
 import certify
 from certify import CertificateRejected, Dual, Embedding, InputError, Order, ShatteredSet, check, generate, merge
+from certify.proof.forster import WeightedForster
 
 H = hadamard(4)
 PAIRS = generate("subsets", 8, 2)
@@ -87,6 +88,20 @@ def test_merging_keeps_the_best_of_each_kind_in_either_order(cli):
     assert result.embedding.margin.lower == good.margin.lower > certify.verify("poor.npz").embedding.margin.lower
     assert result.embedding.fixed_documents == good.fixed_documents
     assert len(merge(result, result).witnesses) == len(result.witnesses)
+
+
+def test_a_bound_at_the_edge_of_rounding_does_not_displace_a_firm_one():
+    lines, S = np.arange(8), 1.0 * hadamard(8)
+    weights = (np.r_[first, np.ones(7)] for first in (1.5275252316518644, 1))
+    edge, firm = (check(S, WeightedForster(lines, lines, x, np.ones(8), S)) for x in weights)
+    assert merge(edge, firm).sign_rank.lower == merge(firm, edge).sign_rank.lower == firm.sign_rank.lower == 3
+
+
+def test_a_merge_keeps_the_reading_of_a_file(tmp_path):
+    (path := tmp_path / "q.qrels").write_text("a 0 x 2\na 0 y 1\nb 0 y 2\n")
+    parts = (certify.best_margin(m) for m in ({"a": ["x"], "b": ["y"]}, certify.read_matrix(path, min_grade=2)))
+    merge(*parts).save(tmp_path / "a.npz")
+    assert certify.verify(tmp_path / "a.npz", path).margin.lower > 0.99
 
 
 def test_merging_refuses_another_matrix_a_forgery_and_an_input_as_output(cli):

@@ -11,8 +11,6 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from certify.errors import InputError
 from certify.formats import catalog, corpus, irds, partial, sources
 from certify.formats.arrays import from_array
@@ -53,49 +51,52 @@ def read(source: object, **options: Any) -> Reading:
 
 
 def recorded_options(record: object) -> ReadOptions:
-    """The options in a certificate's record of its reading. The record is unchecked, and may have any form."""
-    given = record.get("options", {}) if isinstance(record, dict) else {}
+    """The options with which a certificate's file was read. The record is unchecked, and may have any form."""
+    given = record.get("options", {}) if isinstance(record, dict) and record.get("source") is not None else {}
     with _naming("the certificate's record of its reading"):
         if not isinstance(given, dict):
             raise InputError("the options are not an object")
         return ReadOptions.checked(given)
 
 
-def read_as_recorded(source: object, record: object, document_ids: Iterable[str] | None = None) -> Matrix:
-    """The matrix of `source`, read as a certificate's record says.
+def read_as_recorded(source: object, record: object, document_ids: Iterable[str] | None = None) -> Reading:
+    """`source`, read as a certificate's record says.
 
     No file but `source` is opened: the certificate's own `document_ids` stand in for a recorded corpus. The
     options of a file are not applied to a Python object, which is taken to be the result, nor the reverse.
     """
     source, ignore = (source.source, source.ignore) if isinstance(source, Ignoring) else (source, None)
-    was_file = isinstance(record, dict) and record.get("source") is not None
-    if isinstance(source, Matrix | Reading) or was_file != isinstance(source, str | os.PathLike):
-        return read(source, ignore=ignore).matrix
+    if not isinstance(source, str | os.PathLike):
+        return read(source, ignore=ignore)
     options = recorded_options(record)
     if options.ignore and ignore is None:
         raise InputError(
             f"the certificate leaves out the pairs in {options.ignore.name!r:.60}; pass that file to --ignore"
         )
-    return _read_ignoring(source, options, document_ids if options.corpus else None, ignore).matrix
+    return _read_ignoring(source, options, document_ids if options.corpus else None, ignore)
 
 
 def _read_ignoring(source: object, options: ReadOptions, documents: Iterable[str] | None, ignore: object) -> Reading:
-    """Every pair that `ignore` lists is free, whatever its grade. `transpose` applies to it too."""
     reading = _read(source, replace(options, ignore=None), documents)
     if ignore is None:
         return reading
-    name, plain = os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else None, ReadOptions()
-    with _naming(name or "the pairs to ignore"):
-        listed = from_object(ignore, plain) if name is None else _from_name(name, plain)
-        listed = listed.transposed() if options.transpose else listed
-        everything = listed.pairs(np.ones(len(listed.rows), dtype=bool))
-        pairs, unknown = partial.placed(everything, (listed.query_ids, listed.document_ids), reading.matrix)
-    note = f"ignored pairs ({pairs.nnz:,}) are free" + f", and {unknown:,} more are not in the matrix" * bool(unknown)
-    matrix, options = (
-        partial.tidy(partial.freed(reading.matrix, pairs)),
-        replace(reading.options, ignore=options.ignore),
-    )
-    return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=options)
+    with _naming(os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else "the pairs to ignore"):
+        pairs, strays = partial.placed(_listed(ignore, options), reading.matrix)
+    note = f"ignored pairs ({pairs.nnz:,}) are free" + f", and {strays:,} more are not in the matrix" * bool(strays)
+    matrix, used = partial.tidy(partial.freed(reading.matrix, pairs)), replace(reading.options, ignore=options.ignore)
+    return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=used, strays=strays)
+
+
+def _listed(ignore: object, options: ReadOptions) -> Graded:
+    """Pairs in the layout of the matrix: its `columns` apply to a file of them, and its `transpose` to any."""
+    if isinstance(ignore, str | os.PathLike):
+        listed = _from_name(os.fsdecode(ignore), ReadOptions(columns=options.columns and options.columns[:2]))
+    else:
+        is_pairs = isinstance(ignore, list | set) and all(isinstance(pair, tuple) and len(pair) == 2 for pair in ignore)
+        listed = from_object(ignore, ReadOptions(format="pairs" if is_pairs else None))
+    if listed.masked or (listed.is_array and not set(listed.tally.values[:4].tolist()) <= {-1, 0, 1}):
+        raise InputError("an array of them must hold 0 and 1, with nothing masked")
+    return listed.transposed() if options.transpose else listed
 
 
 def _read(source: object, options: ReadOptions, documents: Iterable[str] | None) -> Reading:

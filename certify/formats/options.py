@@ -87,7 +87,7 @@ def _columns(value: object) -> tuple[str, ...] | None:
 
 
 def _blank(value: object) -> str | None:
-    return "0" if str(value).lower() in ("0", "zero", "negative") else None
+    return "0" if str(value).lower() in ("0", "zero") else None
 
 
 def _grade(value: Any) -> float | None:

@@ -31,6 +31,7 @@ class Reading:
     options: ReadOptions = field(default_factory=ReadOptions)
     grades: Tally | None = None
     repeats: int = 0  # judgements of a pair that had been judged before
+    strays: int = 0  # pairs to ignore that the matrix does not have
 
     def named(self, source: str) -> "Reading":
         return replace(self, source=source)

@@ -108,9 +108,10 @@ class Embedding:
     def work(self, matrix: Matrix) -> float:
         queries, documents = (side.unit() for side in self.vectors())
         kinds, _ = _distinct_rows(documents.dense)
-        pairs = float(len(queries.dense)) * len(kinds) if matrix.unlisted == NEGATIVE else 20.0 * matrix.offsets.nnz
-        bulk = pairs * (kinds.shape[1] + 20)
-        return float(bulk + SPARSE_STEP * _meetings(queries, documents).sum())
+        meetings = float(_meetings(queries, documents).sum())
+        singly = 20.0 * (matrix.offsets.nnz + meetings)
+        pairs = float(len(queries.dense)) * len(kinds) if matrix.unlisted == NEGATIVE else singly
+        return float(pairs * (kinds.shape[1] + 20) + SPARSE_STEP * meetings)
 
     def check(self, matrix: Matrix) -> Finding:
         merged = merge(matrix, self.query_representatives, self.document_representatives)

@@ -1,6 +1,7 @@
 """Certificates from witnesses that exist already: a user's own, or those of other certificates."""
 
 import os
+from dataclasses import replace
 from typing import Any
 
 import certify
@@ -14,7 +15,7 @@ from certify.proof.embedding import Embedding
 from certify.proof.hull import HullWeights
 from certify.proof.kinds import KINDS
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Finding, Witness
+from certify.proof.witness import Bound, Finding, Witness
 from certify.questions import own_witnesses
 from certify.questions.conclusion import claims_in_dimension, strongest_claims
 from certify.questions.embeddings import Embedded, Embeddings
@@ -73,7 +74,9 @@ def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool
         claims["curve"] = [claims_in_dimension(evidence, dim) for dim in dims]
     if target := next((part.target for part in parts if part.target), None):
         claims["target"] = {"margin": target.margin, "keep": target.keep}
-    record = {"version": certify.__version__, "reading": named.record.get("reading"), "merged": len(parts)}
+    readings = [reading for part in parts if isinstance(reading := part.record.get("reading"), dict)]
+    of_a_file = next((reading for reading in readings if reading.get("source")), None)  # for `verify --matrix`
+    record = {"version": certify.__version__, "reading": of_a_file, "merged": len(parts)}
     return confirm(evidence, claims, record)
 
 
@@ -92,6 +95,10 @@ def _best_of(matrix: Matrix, findings: list[Finding]) -> Evidence:
 
 def _outdoes(first: Finding, second: Finding) -> bool:
     return first.witness.kind == second.witness.kind and all(
-        any((a.quantity, a.dim) == (b.quantity, b.dim) and a.implies(b.value) for a in first.bounds)
-        for b in second.bounds
+        any(_at_least_as_strong(a, b) for a in first.bounds) for b in second.bounds
     )
+
+
+def _at_least_as_strong(a: Bound, b: Bound) -> bool:
+    """Claims are made with the portable values."""
+    return (a.quantity, a.dim) == (b.quantity, b.dim) and replace(a, value=a.portable).implies(b.portable)

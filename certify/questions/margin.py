@@ -1,5 +1,6 @@
 """The best margin in any dimension."""
 
+import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 
@@ -69,6 +70,8 @@ def _check(job: Job, best: Proposal, checked: Proposal) -> Bracket[float]:
 def bound_spectrally(job: Job, share: float) -> None:
     """Theorem 1.2 for the matrix as given: copies of a line count, though they change no margin."""
     merged = job.merged
+    if merged.matrix.free == math.prod(merged.matrix.shape):  # no pair could carry the dual
+        return
     with job.stage("spectral bound", share) as stage:
         stage.method = "ADMM with equal weights"
         if obstacle := routes.obstacle_for(merged.matrix.shape, job.clock.remaining):

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from certify.errors import CertificateRejected, InputError
-from certify.formats import read_as_recorded, recorded_options
+from certify.formats import read_as_recorded
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Certificate, verify_file
 from certify.questions.audit.unnamed import unnamed_under
@@ -30,8 +30,8 @@ def verify(
     if documents is not None and not certificate.audits:
         raise CertificateRejected(f"{path}: it is not about these document vectors: it holds no audit")
     if matrix is not None:
-        own, reading = certificate.matrix, certificate.record.get("reading")
-        expected = read_as_recorded(matrix, reading, own.document_ids)
+        reading = read_as_recorded(matrix, certificate.record.get("reading"), certificate.matrix.document_ids)
+        own, expected = certificate.matrix, reading.matrix
         if own.sha256 != expected.sha256:
             raise CertificateRejected(f"{path}: it is about another matrix: the entries differ")
         if (own.ids_sha256 or certificate.audits) and expected.ids_sha256 and own.ids_sha256 != expected.ids_sha256:
@@ -39,7 +39,7 @@ def verify(
         for audit in certificate.audits or ():
             if expected.document_ids is None and own.document_ids not in (None, audit.task.subject.corpus.ids):
                 raise CertificateRejected(f"{path}: it matches vectors by id, and this matrix has only positions")
-            if audit.documents > own.shape[1] and audit.unnamed != unnamed_under(recorded_options(reading)):
+            if audit.documents > own.shape[1] and audit.unnamed != unnamed_under(reading.options):
                 raise CertificateRejected(f"{path}: as the matrix is read, unnamed documents are not {audit.unnamed}")
     return certificate
 

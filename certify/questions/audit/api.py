@@ -63,7 +63,7 @@ def audit(
     )
     clock = Clock(settings.time_limit)
     corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
-    reading = read(matrix) if ignore is None else read(matrix, ignore=ignore)
+    reading = read(matrix, ignore=ignore)
     return answer(reading, corpus, model, settings, resume, clock, progress)
 
 
@@ -85,6 +85,11 @@ def answer(
     """Raises Interrupted, with what was proved, after Ctrl-C."""
     matrix, report = reading.matrix, progress or (lambda stage, state: None)
     variants, unnamed = _variants(settings, corpus), unnamed_under(reading.options)
+    if reading.strays and unnamed == "negative" and len(corpus.vectors) > matrix.shape[1]:
+        raise InputError(
+            f"{reading.strays:,} of the ignored pairs are not in the matrix, and a document that it does not name"
+            " is a negative; add such documents with --corpus"
+        )
     earlier = {} if resume is None else earlier_answers(resume, matrix, corpus, settings, unnamed, variants)
 
     try:
