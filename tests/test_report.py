@@ -228,6 +228,16 @@ def test_the_smallest_matrix_and_a_certificate_without_claims():
             draw(unchecked(one.matrix))
 
 
+def test_claims_far_weaker_than_their_proofs_are_drawn(tmp_path):
+    forgery = Forgery(MAIN)
+    forgery.summary["margin"] |= {"lower": 0, "upper": 10**400}
+    forgery.summary["embedding"]["margin"] |= {"upper": 10**400, "upper_source": "trivial"}
+    certificate = certify.verify(forgery.write(tmp_path / "weak.npz"))
+    assert "between 0 and 1.0000e+400" in Page(html_report(certificate, pictures=0)).text
+    for figure in (dimension_figure(certificate), comparison_figure({"weak": certificate})):
+        assert max(line.get_xydata().min(axis=1).max() for line in figure.axes[0].lines) <= 1
+
+
 def test_impossible_and_unknown_dimensions_show_no_vectors():
     matrix, shattered = np.eye(5), KINDS["shattered_set"](False, np.arange(3), np.arange(4))
     for dim, verdict in ((2, "Dimension 2 is impossible"), (3, "is enough is unknown")):

@@ -7,7 +7,7 @@ from certify.proof.audit.results import Audit
 from certify.proof.certificate import Certificate
 from certify.report import style
 from certify.report.audit import describe_audits
-from certify.report.markup import Markup, joined, table, tag
+from certify.report.markup import Markup, joined, prose, table, tag
 from certify.report.text import answers, bracket_rows, describe_matrix
 
 
@@ -24,7 +24,11 @@ def answer(certificate: Certificate) -> Iterator[Markup]:
     found = answers(certificate)
     ordered = [found[name] for name in ("embedding", "curve", "margin", "sign_rank") if name in found]
     if ordered:
-        yield tag("div", *(tag("p", joined([_lead(first), *rest], " ")) for first, *rest in ordered), class_="answer")
+        yield tag(
+            "div",
+            *(tag("p", joined([_lead(first), *map(prose, rest)], " ")) for first, *rest in ordered),
+            class_="answer",
+        )
         head, *rows = bracket_rows(certificate)
         yield table(head, rows, ("", "number", "number", ""))
     if certificate.audits:
@@ -36,7 +40,7 @@ def answer(certificate: Certificate) -> Iterator[Markup]:
 def _lead(sentence: str) -> Markup:
     """Bold up to its colon."""
     verdict, colon, rest = sentence.partition(": ")
-    return joined([tag("strong", verdict), colon, rest])
+    return joined([tag("strong", prose(verdict)), colon, prose(rest)])
 
 
 def _audits(audits: Sequence[Audit]) -> Iterator[Markup]:

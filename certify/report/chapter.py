@@ -68,11 +68,11 @@ def _matrix(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
         )
         if pictures:
             cut = max(len(core.queries), len(core.documents)) > MOST_NAMED
-            caption = f"The hard core{f', cut to its {MOST_NAMED} heaviest lines on a side' * cut}."
+            caption = f"The hard core by id{f', cut to its {MOST_NAMED} heaviest lines on a side' * cut}."
             parts.append(picture(core_figure(certificate), "The heaviest part of the hard core", caption))
         for side, members in (("queries", core.queries), ("documents", core.documents)):
             rows = [(_id(name), f"{at_least(100 * Fraction(weight), 3)}%") for name, weight in members[:LISTED]]
-            parts.append(table((f"heaviest {side}", "share of the weight"), rows, ("id", "number")))
+            parts.append(table((f"heaviest {side}", "weight"), rows, ("id", "number")))
     if parts:
         yield tag("div", *parts, class_="beside")
 

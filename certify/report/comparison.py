@@ -41,7 +41,7 @@ def entry(name: str, certificate: Certificate) -> Entry:
         _span(result.margin) if result else "",
     )
     audits = tuple(map(_audit_cells, certificate.audits or ()))
-    spans = [(part.lower, part.upper) if part else None for part in (best, result.margin if result else None)]
+    spans = [(part.lower, min(part.upper, 1)) if part else None for part in (best, result.margin if result else None)]
     row = cells if any(cells[1:]) or not audits else ()
     return Entry(name, row, audits, spans[0], spans[1], result.dim if result else None)
 

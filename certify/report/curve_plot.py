@@ -46,7 +46,8 @@ def dimension_figure(certificate: Certificate) -> Figure:
 
 def _staircase(certificate: Certificate, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
     """Steps, not slopes: a lower end holds in all larger dimensions, and an upper end in all smaller ones."""
-    dims, lower, upper = map(list, zip(*steps, strict=True))
+    dims, lower, claimed = map(list, zip(*steps, strict=True))
+    upper = [min(end, 1) for end in claimed]  # a claim may be weaker than that, and too large for a float
     figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
     axes = figure.subplots()
     axes.fill_between(
@@ -55,7 +56,7 @@ def _staircase(certificate: Certificate, steps: Sequence[tuple[int, float, float
     axes.step(dims, upper, "v-", where="pre", color=LIMIT, clip_on=False, label="no embedding does better")
     axes.step(dims, lower, "o-", where="post", color=REACHED, clip_on=False, label=reached)
     if (target := certificate.target) and certificate.margin:
-        wanted = target.margin or (target.keep or 0) * certificate.margin.upper
+        wanted = target.margin or (target.keep or 0) * min(certificate.margin.upper, 1)
         axes.axhline(wanted, color=QUIET, ls="--", lw=1, label="target")
 
     if dims[-1] > 8 * dims[0]:

@@ -3,6 +3,7 @@
 import base64
 import html
 import io
+import re
 from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,12 @@ def joined(parts: Iterable[str], between: str = "") -> Markup:
 def tag(name: str, *children: str, **attributes: str) -> Markup:
     """An element. `class_` stands for `class`."""
     return Markup(f"{_opening(name, attributes)}{joined(children)}</{name}>")
+
+
+def prose(text: str) -> Markup:
+    """A browser would break a line at the minus of 2e-12."""
+    pieces = re.split(r"(\d[\d.]*e-\d+)", text)
+    return joined(tag("span", piece, class_="whole") if place % 2 else piece for place, piece in enumerate(pieces))
 
 
 def table(head: Sequence[str] | None, rows: Iterable[Sequence[str]], kinds: Sequence[str]) -> Markup:

@@ -13,12 +13,12 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
 from certify.proof.certificate import Certificate
 from certify.proof.matrix import NEGATIVE, Matrix
-from certify.report.plots import LIMIT, QUIET, REACHED, WIDTH, name_ticks
+from certify.report.plots import QUIET, REACHED, WIDTH, name_ticks
 
 MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
 MOST_NAMED = 20  # lines on each side of the hard core's picture
 FAINTEST = 0.3  # a cell with a single positive must still be seen
-FREE_COLOUR = "#d4d4d4"
+FREE_COLOUR, CORE_COLOUR = "#d4d4d4", "#d97f6c"
 
 
 def cell_shape(matrix: Matrix) -> tuple[int, int]:
@@ -44,7 +44,7 @@ def matrix_figure(certificate: Certificate) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axis.set_major_formatter(lambda place, _: f"{round(place):,}")
-    _legend(figure, matrix, [Patch(color=LIMIT, label="weight in the hard core")] if core else [])
+    _legend(figure, matrix, [Patch(color=CORE_COLOUR, label="weight in the hard core")] if core else [])
     return figure
 
 
@@ -59,7 +59,9 @@ def core_figure(certificate: Certificate) -> Figure:
     axes = figure.subplots()
     _draw(axes, part, 1, 1)
     name_ticks(axes.yaxis, [name for name, _ in queries], 16)
-    name_ticks(axes.xaxis, [name for name, _ in documents], 16, rotation=90)
+    name_ticks(
+        axes.xaxis, [name for name, _ in documents], 16, rotation=90 * any(len(name) > 2 for name, _ in documents)
+    )
     axes.hlines(np.arange(len(queries) - 1) + 0.5, -0.5, len(documents) - 0.5, color="#e8e8e8", lw=0.6)
     axes.vlines(np.arange(len(documents) - 1) + 0.5, -0.5, len(queries) - 0.5, color="#e8e8e8", lw=0.6)
     axes.set(xlabel="documents, heaviest first", ylabel="queries, heaviest first")
@@ -93,7 +95,9 @@ def _places(members: Sequence[tuple[str, float]], ids: Sequence[str] | None) -> 
 def _bars(axes: Axes, places: Indices, members: Sequence[tuple[str, float]], step: int, upright: bool) -> None:
     weights = np.bincount(places // step, [weight for _, weight in members], minlength=1)
     edges = np.arange(len(weights) + 1) * step - 0.5
-    axes.stairs(weights, edges, orientation="vertical" if upright else "horizontal", fill=True, color=LIMIT, lw=0.4)
+    axes.stairs(
+        weights, edges, orientation="vertical" if upright else "horizontal", fill=True, color=CORE_COLOUR, lw=0.4
+    )
     scale, along = (axes.yaxis, "x") if upright else (axes.xaxis, "y")
     scale.set_major_locator(MaxNLocator(2, prune="lower", min_n_ticks=2))
     scale.set_major_formatter(lambda share, _: f"{100 * share:.3g}%")

@@ -13,7 +13,7 @@ SHARED = Markup("""
 .certify th { font-weight: 600; border-bottom-color: #888; vertical-align: bottom }
 .certify th:last-child, .certify td:last-child { padding-right: 0 }
 .certify .number { text-align: right }
-.certify td.number, .certify td.short { white-space: nowrap }
+.certify td.number, .certify td.short, .certify .whole { white-space: nowrap }
 .certify td.id { white-space: pre-wrap; overflow-wrap: anywhere; min-width: 6em; font-family: ui-monospace, monospace;
   font-size: .92em }
 .certify td.name { min-width: 9em; overflow-wrap: anywhere }
@@ -55,6 +55,7 @@ footer { margin-top: 2.5rem; border-top: 1px solid #8884; font-size: .85rem }
   .certify .grounds tr, .certify .grounds td { display: block; border: 0; padding: 0 }
   .certify .grounds tr { border-bottom: 1px solid #8884; padding: .4em 0 }
   .grounds td:first-child { font-weight: 600 }
+  .grounds td:last-child { opacity: .75 }
 }
 @media print { .certify .scroll { overflow: visible } h2, h3 { break-after: avoid } }
 """)
