@@ -15,6 +15,7 @@ from certify.proof.archive import write_archive
 from certify.proof.certificate import Certificate
 from certify.questions import api
 from certify.questions.clock import Clock, Stop
+from certify.questions.job import WORKERS
 from certify.questions.options import RECIPES, Options
 from certify.report.plots import check_picture_path, save_figure
 from certify.report.text import shortfalls, wrapped
@@ -43,6 +44,7 @@ class Request:
     init: Path | None = None
     resume: bool = False
     plot: Path | None = None
+    scheduler: str | None = None
 
     @property
     def destination(self) -> Path:
@@ -76,7 +78,7 @@ def answer(request: Request) -> Exit:
     outputs = {"the certificate": request.destination, "the checkpoint": request.checkpoint}
     outputs |= {"the embedding": request.vectors, "the plot": request.plot}
     ensure_safe_to_write([*request.matrix.files, request.init], outputs)
-    api.ensure_available(request.options)
+    api.ensure_available(api.options_here(request.options, request.scheduler))
     reading = request.matrix.read(request.quiet)
     if request.vectors and 16.0 * sum(reading.matrix.shape) * (request.options.dim or 0) > machine.memory():
         raise InputError(
@@ -87,12 +89,13 @@ def answer(request: Request) -> Exit:
     try:
         with live_progress(request.quiet) as progress:
             certificate = api.answer(
-                reading, SECTIONS[request.command], request.options, progress, clock, request.start()
+                reading, SECTIONS[request.command], request.options, progress, clock, request.start(), request.scheduler
             )
     except api.Interrupted as interruption:
         certificate, status = interruption.certificate, Exit.INTERRUPTED
         note("Interrupted. This is what was proved so far.", request.quiet)
 
+    note_worker_trouble(certificate, request.quiet)
     try:
         certificate.save(request.destination)
     finally:  # the answer is worth showing even if the disk has filled up
@@ -108,6 +111,12 @@ def answer(request: Request) -> Exit:
     if request.vectors:
         _save_vectors(certificate, request.vectors, request.quiet)
     return status or (Exit.ANSWERED if meets_requirement(certificate, request.required) else Exit.NOT_PROVED)
+
+
+def note_worker_trouble(certificate: Certificate, quiet: bool) -> None:
+    notes = [text for stage in certificate.record["stages"] if stage["name"] == WORKERS for text in stage["notes"]]
+    if notes:
+        note(f"Workers: {notes[0]}" + f" (and {len(notes) - 1:,} more, in the record)" * (len(notes) > 1), quiet)
 
 
 def _present(certificate: Certificate, request: Request) -> None:

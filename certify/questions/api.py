@@ -3,16 +3,18 @@
 `matrix` is an array, a scipy.sparse matrix, a torch tensor, a qrels dict, a networkx graph, a `Matrix`
 or a path. `time_limit` is in seconds for the whole call. `progress`, if given, is called with the name
 of the current stage and a few words on how it stands. `ignore` lists pairs that constrain nothing.
+`executor` spreads the training: a `concurrent.futures.Executor`, a Dask client, or a Dask scheduler's address.
 """
 
 import os
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import certify
-from certify.errors import InputError
+from certify.errors import InputError, SolverUnavailable
 from certify.formats import Reading, read
 from certify.proof.archive import ensure_writable
 from certify.proof.certificate import Certificate, confirm
@@ -22,6 +24,7 @@ from certify.questions.clock import Clock
 from certify.questions.initial import read_initial
 from certify.questions.job import Job, Progress
 from certify.questions.options import GAP, MOST_POINTS, RECIPES, Options
+from certify.questions.workers import Workers, connected
 
 MAIN = ("margin", "sign_rank")
 CURVE = (*MAIN, "curve")
@@ -62,10 +65,11 @@ def run(
     init: object = None,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    executor: object = None,
 ) -> Certificate:
     """The best margin, the sign rank and, with `dim`, an embedding in that dimension as `embed` finds it."""
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
-    return answer(read(matrix, ignore=ignore), MAIN, options, progress, start=Start(init, checkpoint, resume))
+    return answer(read(matrix, ignore=ignore), MAIN, options, progress, None, Start(init, checkpoint, resume), executor)
 
 
 def best_margin(
@@ -113,6 +117,7 @@ def embed(
     init: object = None,
     checkpoint: str | os.PathLike[str] | None = None,
     resume: bool = False,
+    executor: object = None,
 ) -> Certificate:
     """An embedding in dimension `dim`, and a margin that none can pass.
 
@@ -121,7 +126,7 @@ def embed(
     if dim is None:
         raise InputError("embed needs a dimension")
     options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
-    return answer(read(matrix, ignore=ignore), (), options, progress, start=Start(init, checkpoint, resume))
+    return answer(read(matrix, ignore=ignore), (), options, progress, None, Start(init, checkpoint, resume), executor)
 
 
 def curve(
@@ -137,6 +142,7 @@ def curve(
     time_limit: float | None = None,
     progress: Progress | None = None,
     ignore: object = None,
+    executor: object = None,
 ) -> Certificate:
     """The margin in each of `dims`, and the dimension needed for `target_margin` or to `keep` a share of the best."""
     if not isinstance(dims, Iterable | None):
@@ -145,7 +151,7 @@ def curve(
     options = Options(
         None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
     )
-    return answer(read(matrix, ignore=ignore), CURVE, options, progress)
+    return answer(read(matrix, ignore=ignore), CURVE, options, progress, executor=executor)
 
 
 def answer(
@@ -155,12 +161,18 @@ def answer(
     progress: Progress | None,
     clock: Clock | None = None,
     start: Start | None = None,
+    executor: object = None,
 ) -> Certificate:
     """A certificate with these sections, and with `embedding` if the options hold a dimension."""
     clock = clock or Clock(options.time_limit)
-    ensure_available(options)
-    with clock.deferring_interrupt():
-        job = Job(reading.matrix, options, clock, progress)
+    if executor is not None and (options.method != "auto" or not (options.dim or "curve" in sections)):
+        raise InputError("workers take restarts and the dimensions of a curve: they need a dimension and --method auto")
+    ensure_available(here := options_here(options, executor))
+    with connected(executor) as workers, clock.deferring_interrupt():
+        job = Job(reading.matrix, here, clock, progress)
+        job.workers, job.workers_device = workers, options.device
+        if workers and here != options:
+            _ensure_available_on(workers, options, clock)
         _prepare(job, start or Start())
         claims = stages.run(job, sections)
         record = {
@@ -191,6 +203,18 @@ def _prepare(job: Job, start: Start) -> None:
     if trains and start.checkpoint is not None:
         ensure_writable(path := Path(start.checkpoint))
         job.checkpoint = Checkpoint(path, job.matrix, job.options, start.resume)
+
+
+def options_here(options: Options, executor: object) -> Options:
+    """With workers, a GPU that is named is theirs, and this machine need not have one."""
+    return options if executor is None or options.device == "cpu" else replace(options, device="auto")
+
+
+def _ensure_available_on(workers: Workers, options: Options, clock: Clock) -> None:
+    with clock.share(0.5):
+        for _, answer in workers.run([(None, partial(ensure_available, options))], stopped=lambda: clock.stop):
+            if isinstance(answer, SolverUnavailable):
+                raise SolverUnavailable(f"on a worker, {answer}")
 
 
 def ensure_available(options: Options) -> None:

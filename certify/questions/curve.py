@@ -6,8 +6,7 @@ import numpy as np
 
 from certify.proof.results import BestMargin
 from certify.proof.target import thresholds
-from certify.questions import limits
-from certify.questions.embed import embed_in
+from certify.questions import limits, spreading
 from certify.questions.job import Job
 
 # A curve that is given neither dimensions nor a target has about this many, up to this one.
@@ -15,16 +14,13 @@ DEFAULT_POINTS, DEFAULT_LARGEST = 9, 128
 
 
 def trace(job: Job) -> list[int]:
-    """Embeds in rising dimensions, each starting from the one before, and returns them."""
+    """Embeds in the dimensions of the curve, and returns them."""
     options = job.options
     wanted = options.target_margin or options.keep
     dims = list(options.dims or (() if wanted else _default_dims(job)))
     with job.clock.share(0.5 if wanted else 1.0):
         limits.bound_in(job, dims)
-        possible = [dim for dim in dims if dim >= job.bracket("sign_rank").lower]
-        for place, dim in enumerate(possible):
-            with job.clock.share(1 / (len(possible) - place)):
-                embed_in(job, dim)
+        spreading.embed_in_each(job, [dim for dim in dims if dim >= job.bracket("sign_rank").lower])
     if wanted:
         dims = sorted({*dims, *_bisect(job)})
         limits.bound_in(job, dims)
@@ -52,7 +48,7 @@ def _bisect(job: Job) -> list[int]:
         doubled = min(max(2 * low, low + 2), widest)
         dim = doubled if high is None else min(doubled, (low + high) // 2)
         with job.clock.share(1 / (2 + math.log2(dim - low))):
-            embed_in(job, dim, goal)
+            spreading.embed_in(job, dim, goal)
         seen.append(dim)
         low = dim if job.embeddings.margin_in(dim) < goal else low
     return [*seen, job.embeddings.least_dimension(goal) or widest]

@@ -34,7 +34,18 @@ def embed_in(job: Job, dim: int, goal: float = math.inf) -> None:
             raise InputError(f"the method {method} {reason}") from reason
         job.embeddings.chosen = best_queries.polished(job, job.merged, factors.rows, factors.columns)
     else:
-        _by_any_means(job, dim, min(goal, job.margin_in(dim).upper * (1 - job.options.gap)))
+        _by_any_means(job, dim, goal)
+
+
+def needs_training(job: Job, dim: int, goal: float = math.inf) -> bool:
+    """The SDP's vectors are as good as its solver could make them. Elsewhere the fitting ones are only a start."""
+    widest = job.embeddings.best()
+    settled = widest is not None and widest.dim <= dim and job.bracket("margin").gap < 0.1
+    return job.embeddings.margin_in(dim) < _within_reach(job, dim, goal) and not settled
+
+
+def _within_reach(job: Job, dim: int, goal: float) -> float:
+    return min(goal, job.margin_in(dim).upper * (1 - job.options.gap))
 
 
 def _by_recipe(job: Job, dim: int) -> None:
@@ -45,10 +56,9 @@ def _by_recipe(job: Job, dim: int) -> None:
 
 
 def _by_any_means(job: Job, dim: int, goal: float) -> None:
-    shape, widest = job.merged.matrix.shape, job.embeddings.best()
-    # The SDP's vectors are as good as its solver could make them. Elsewhere the fitting ones are only a start.
-    settled = widest is not None and widest.dim <= dim and job.bracket("margin").gap < 0.1
-    if job.embeddings.margin_in(dim) < goal and not settled:
+    shape = job.merged.matrix.shape
+    if needs_training(job, dim, goal):
+        goal = _within_reach(job, dim, goal)
         _train(job, dim := min(dim, *shape), goal)
         _try_constructions(job, dim, goal)
     best = job.embeddings.best(dim)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, fields
 from enum import IntEnum, auto
 from typing import Any, TypeAlias
 
@@ -22,9 +22,12 @@ from certify.questions.embeddings import Embedded, Embeddings
 from certify.questions.initial import Initial
 from certify.questions.options import Options
 from certify.questions.reduction import merge_duplicates
+from certify.questions.workers import Workers
 
 # Called with the name of the stage and a few words on how it stands.
 Progress: TypeAlias = Callable[[str, str], None]
+
+WORKERS = "workers"  # the stage that waits for them
 
 
 class Role(IntEnum):
@@ -52,6 +55,11 @@ class Stage:
     notes: list[str] = field(default_factory=list)
     seconds: float = 0.0
 
+    @classmethod
+    def of(cls, record: dict[str, Any]) -> "Stage":
+        name, method, stop, notes, seconds = (record[part.name] for part in fields(cls))
+        return cls(str(name), str(method), Stop(stop), [str(note) for note in notes], round(1000 * seconds) / 1000)
+
     def record(self) -> dict[str, Any]:
         return vars(self) | {"stop": str(self.stop), "seconds": round(self.seconds, 3)}
 
@@ -65,6 +73,8 @@ class Job:
         self.stages: list[Stage] = []
         self.initial: Initial | None = None
         self.checkpoint: Checkpoint | None = None
+        self.workers: Workers | None = None
+        self.workers_device = options.device
         self._progress = progress
 
     @property

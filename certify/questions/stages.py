@@ -36,10 +36,10 @@ def run(job: Job, sections: Collection[str]) -> dict[str, Any]:
 
         dims = curve.trace(job)
     elif dim is not None and (not impossible or job.options.method in RECIPES):
-        from certify.questions import embed, limits, rounding
+        from certify.questions import limits, rounding, spreading
 
         limits.bound_in(job, dims := [dim])
-        embed.embed_in(job, dim)
+        spreading.embed_in(job, dim)
         if job.options.quantize:
             rounding.quantize(job, dim, job.options.quantize)
     job.embeddings.keep_only([*dims, *[math.inf] * ("margin" in sections)])

@@ -16,6 +16,8 @@ from certify.solvers import machine
 Key = TypeVar("Key")
 
 POLL_SECONDS = 0.2  # between two looks at the clock
+# A call that must be back by a deadline works for this share of the time. The rest is for the way there and back.
+WORKING_SHARE = 0.85
 CONNECT_SECONDS = 10.0
 # A cluster that stays without workers for this long is given up. One that restarts them needs a few seconds.
 DESERTED_SECONDS = 120.0
@@ -32,23 +34,20 @@ class Workers:
         """How many calls can run at once. Executors have no public way to say so."""
         return int(getattr(self._executor, "_max_workers", None) or machine.cores())
 
-    def share(self, value: object) -> object:
-        """What to pass to `run` for an argument that many calls have in common."""
-        return value
-
     def run(
         self,
         calls: Iterable[tuple[Key, Callable[..., Any]]],
-        *shared: object,
+        *common: object,
         depth: int = 1,
         stopped: Callable[[], object] = bool,
     ) -> Generator[tuple[Key, Any], None, None]:
         """Yields each call's key with its result, or with a CertifyError, in the order in which they end.
 
-        A call is drawn only when fewer than `depth` for each worker are under way, and gets `shared` as its
+        A call is drawn only when fewer than `depth` for each worker are under way, and gets `common` as its
         arguments. Once `stopped`, the rest are left without an answer.
         """
         waiting, running = iter(calls), dict[Future[Any], Key]()
+        shared = tuple(map(self._share, common))
         try:
             while not stopped():
                 room = depth * self.count
@@ -63,6 +62,9 @@ class Workers:
         finally:
             for future in running:
                 future.cancel()
+
+    def _share(self, value: object) -> object:
+        return value
 
     def _submit(self, call: Callable[..., Any], shared: tuple[object, ...]) -> Future[Any]:
         try:
@@ -100,10 +102,11 @@ class Cluster(Workers):
             self._staffed = time.monotonic()
         return max(threads, 1)
 
-    def share(self, value: object) -> object:
+    def _share(self, value: object) -> object:
         """As a task's result, which unlike scattered data survives the workers that hold it."""
-        with _sending():
+        with _sending(), suppress(Exception):
             return self._client.submit(partial(_itself, value), pure=False)
+        return value
 
     def _submit(self, call: Callable[..., Any], shared: tuple[object, ...]) -> Future[Any]:
         with _sending():

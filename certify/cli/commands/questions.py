@@ -1,5 +1,6 @@
 """The commands that ask a question of a matrix."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -20,6 +21,7 @@ from certify.cli.commands.options import (
     Quiet,
     Required,
     Resume,
+    Scheduler,
     Seed,
     Solver,
     Spectral,
@@ -42,6 +44,7 @@ def run(
     gap: Gap = GAP,
     solver: Solver = "auto",
     device: Device = "auto",
+    scheduler: Scheduler = None,
     method: Method = "auto",
     steps: Steps = None,
     init: Init = None,
@@ -63,11 +66,10 @@ def run(
     from certify.cli.presenting import Style
 
     options = Options(dim, gap, solver, device, method, spectral, seed, time_limit, steps, quantize)
-    raise typer.Exit(
-        answer(
-            Request("run", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume)
-        )
+    request = Request(
+        "run", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume
     )
+    raise typer.Exit(answer(replace(request, scheduler=scheduler)))
 
 
 @app.command("margin")
@@ -127,6 +129,7 @@ def embed(
     gap: Gap = GAP,
     solver: Solver = "auto",
     device: Device = "auto",
+    scheduler: Scheduler = None,
     method: Method = "auto",
     steps: Steps = None,
     init: Init = None,
@@ -147,13 +150,10 @@ def embed(
     from certify.cli.presenting import Style
 
     options = Options(dim, gap, solver, device, method, False, seed, time_limit, steps, quantize)
-    raise typer.Exit(
-        answer(
-            Request(
-                "embed", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume
-            )
-        )
+    request = Request(
+        "embed", matrix, options, output, Style(theory, latex), json, quiet, required, vectors, init, resume
     )
+    raise typer.Exit(answer(replace(request, scheduler=scheduler)))
 
 
 @app.command("curve")
@@ -171,6 +171,7 @@ def curve(
     gap: Gap = GAP,
     solver: Solver = "auto",
     device: Device = "auto",
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     time_limit: TimeLimit = None,
     output: Output = None,
@@ -187,7 +188,8 @@ def curve(
     options = Options(
         None, gap, solver, device, "auto", False, seed, time_limit, None, None, listed, target_margin, keep
     )
-    raise typer.Exit(answer(Request("curve", matrix, options, output, Style(theory, latex), json, quiet, plot=plot)))
+    request = Request("curve", matrix, options, output, Style(theory, latex), json, quiet, plot=plot)
+    raise typer.Exit(answer(replace(request, scheduler=scheduler)))
 
 
 @app.command("plan")
