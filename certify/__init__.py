@@ -37,7 +37,11 @@ if TYPE_CHECKING:
     from certify.questions.planning import Plan, plan
     from certify.questions.theory import Consequences, consequences
     from certify.questions.verification import verify
-    from certify.report.curve_plot import curve_figure
+    from certify.report.comparison import comparison_figure
+    from certify.report.curve_plot import curve_figure, dimension_figure
+    from certify.report.html import html_report
+    from certify.report.matrix_plot import core_figure, matrix_figure
+    from certify.report.spread_plot import spread_figure
     from certify.report.text import latex
     from certify.solvers.families import generate
 
@@ -74,18 +78,24 @@ __all__ = [
     "batch",
     "best_margin",
     "check",
+    "comparison_figure",
     "consequences",
+    "core_figure",
     "curve",
     "curve_figure",
+    "dimension_figure",
     "embed",
     "generate",
+    "html_report",
     "latex",
     "lift",
+    "matrix_figure",
     "merge",
     "plan",
     "read_matrix",
     "run",
     "sign_rank",
+    "spread_figure",
     "subset_query",
     "verify",
 ]
@@ -106,7 +116,11 @@ _HOMES = {
     "questions.combining": ("check", "merge"),
     "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
     "questions.theory": ("Consequences", "consequences"),
-    "report.curve_plot": ("curve_figure",),
+    "report.comparison": ("comparison_figure",),
+    "report.curve_plot": ("curve_figure", "dimension_figure"),
+    "report.html": ("html_report",),
+    "report.matrix_plot": ("core_figure", "matrix_figure"),
+    "report.spread_plot": ("spread_figure",),
     "report.text": ("latex",),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),
