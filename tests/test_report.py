@@ -16,7 +16,6 @@ from helpers import Forgery
 from scipy.sparse import csr_array
 
 import certify
-import certify.cli.commands.report
 from certify import Certificate, CertificateRejected, InputError, Matrix
 from certify.proof.kinds import KINDS
 from certify.report.answer_html import html_summary
@@ -121,9 +120,10 @@ def test_the_worst_queries_are_named_and_their_bounds_rounded_outward():
         assert 0.999 * each.lower[row] < Fraction(lower) <= each.lower[row] and each.upper[row] <= Fraction(upper)
 
 
-def test_many_certificates_are_compared_and_linked():
+def test_many_certificates_are_compared_and_linked(cli):
     paths = sorted(STORED.glob("*.cert.npz"))
-    page = Page(html_report(paths, pictures=0))
+    assert cli("report", STORED, "--pictures", 0).status == 0
+    page = Page(Path("report.html").read_text("utf-8"))
     assert "All verified" in page.text and not page.all("img")
     assert sorted(link["href"] for link in page.all("a")) == sorted(f"#{part['id']}" for part in page.all("article"))
     assert len(page.all("article")) == len(paths)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from certify.cli.output import Exit, complain, live_progress, note, status_of
-from certify.cli.paths import ensure_safe_to_write
+from certify.cli.paths import certificates_in, ensure_safe_to_write
 from certify.errors import CertificateRejected
 from certify.questions.verification import supplied_documents
 from certify.report.html import PICTURED, Report, names_of
@@ -20,6 +20,7 @@ def write_report(
     quiet: bool,
 ) -> Exit:
     """Checks every file, whatever happens to the others. A rejection outranks an unreadable file."""
+    paths = certificates_in(paths)
     shards = list(documents.glob("*")) if documents and documents.is_dir() else []
     ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
     corpus = supplied_documents(documents, document_ids)

@@ -13,7 +13,7 @@ from certify.cli.commands.options import AllowLarge, Quiet
 
 @app.command("report")
 def report(
-    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...")],
+    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")],
     output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The page.")] = Path("report.html"),
     documents: Annotated[
         Path | None, Option(metavar="FILE", help="The vectors of the audits that hold only their digest.")
