@@ -19,6 +19,7 @@ import certify
 from certify import Certificate, CertificateRejected, InputError, Matrix
 from certify.proof.kinds import KINDS
 from certify.report.answer_html import html_summary
+from certify.report.audit_plot import audit_figure
 from certify.report.comparison import comparison_figure
 from certify.report.curve_plot import dimension_figure
 from certify.report.grounds import ARGUMENTS
@@ -200,7 +201,13 @@ def test_python_refuses_what_is_no_certificate(source):
 def test_an_audit_shows_its_verdicts_and_pictures():
     audits = certify.verify(AUDIT).audits
     page = Page(html_report(AUDIT))
-    assert "(reachable)" in page.text and audits[0].documents_sha256 in page.text
+    assert (
+        page.text.index("(reachable)") < page.text.index("What each size keeps") < page.text.index("The worst queries")
+    )
+    assert audits[0].documents_sha256 in page.text
+    diagnosed = max(audits, key=lambda audit: audit.bytes_per_vector)
+    worst = page.below("query", 1)[0]
+    assert worst[1] == diagnosed.verdicts[diagnosed.query_ids.index(worst[0])]
     assert len(page.all("img")) == 2 + (len(audits) > 1)
 
 
@@ -223,7 +230,13 @@ def test_the_smallest_matrix_and_a_certificate_without_claims():
     one = certify.check(np.ones((1, 1)), certify.Embedding(np.ones((1, 1)), np.ones((1, 1))))
     assert "1 query x 1 document" in Page(html_report(one)).text
     assert "makes no claim" in html_report(unchecked(one.matrix), pictures=0)
-    for draw in (core_figure, dimension_figure, spread_figure, lambda empty: comparison_figure({"a": empty})):
+    for draw in (
+        audit_figure,
+        core_figure,
+        dimension_figure,
+        spread_figure,
+        lambda empty: comparison_figure({"a": empty}),
+    ):
         with pytest.raises(InputError):
             draw(unchecked(one.matrix))
 

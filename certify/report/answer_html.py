@@ -1,50 +1,67 @@
 """A certificate's answer as HTML: the top of a report, and all that a notebook shows."""
 
-from collections.abc import Iterator, Sequence
-from itertools import groupby
+import re
+from collections.abc import Iterator
 
-from certify.proof.audit.results import Audit
 from certify.proof.certificate import Certificate
 from certify.report import style
-from certify.report.audit import describe_audits
+from certify.report.audit import Topic, audit_parts
+from certify.report.audit_sizes import size_of
 from certify.report.markup import Markup, joined, prose, table, tag
+from certify.report.parts import Part
+from certify.report.spread import largest
 from certify.report.text import answers, bracket_rows, describe_matrix
+
+LISTED = 10  # ids in a table
+LONGEST_ID = 120
 
 
 def html_summary(certificate: Certificate) -> str:
-    """The sentences and the table of brackets, as a fragment of HTML. It neither checks nor draws, so it is quick."""
+    """The sentences and the tables, as a fragment of HTML. It neither checks nor draws, so it is quick."""
+    parts = [*answer(certificate), *of_audits(certificate, "sizes"), *of_audits(certificate, "queries")]
     # The last two classes keep a notebook's MathJax from reading `$` in an id as a formula.
-    classes = "certify tex2jax_ignore mathjax_ignore"
-    return str(tag("div", tag("style", style.SHARED), *answer(certificate), class_=classes))
+    return str(tag("div", tag("style", style.SHARED), *parts, class_="certify tex2jax_ignore mathjax_ignore"))
 
 
 def answer(certificate: Certificate) -> Iterator[Markup]:
     """A dimension that was asked about comes before the rest."""
-    yield tag("p", describe_matrix(certificate.matrix), class_="quiet")
     found = answers(certificate)
-    ordered = [found[name] for name in ("embedding", "curve", "margin", "sign_rank") if name in found]
-    if ordered:
-        yield tag(
-            "div",
-            *(tag("p", joined([_lead(first), *map(prose, rest)], " ")) for first, *rest in ordered),
-            class_="answer",
-        )
+    if found or not certificate.audits:
+        yield tag("p", describe_matrix(certificate.matrix), class_="quiet")
+    if found:
+        ordered = (" ".join(found[name]) for name in ("embedding", "curve", "margin", "sign_rank") if name in found)
+        yield tag("div", *(_with_lead(paragraph, r": |(?<=\.) ") for paragraph in ordered), class_="answer")
         head, *rows = bracket_rows(certificate)
         yield table(head, rows, ("", "number", "number", ""))
     if certificate.audits:
-        yield from _audits(certificate.audits)
-    elif not ordered:
+        yield from (tag("p", str(part), class_="quiet") for part in _parts(certificate, "setting"))
+        if verdicts := list(map(str, _parts(certificate, "answer"))):
+            rest = (tag("p", prose(paragraph)) for paragraph in verdicts[1:])
+            yield tag("div", _with_lead(verdicts[0], r"(?<=\.) "), *rest, class_="answer")
+    elif not found:
         yield tag("p", "The certificate makes no claim about this matrix.")
 
 
-def _lead(sentence: str) -> Markup:
-    """Bold up to its colon."""
-    verdict, colon, rest = sentence.partition(": ")
-    return joined([tag("strong", prose(verdict)), colon, prose(rest)])
+def of_audits(certificate: Certificate, topic: Topic) -> Iterator[Markup]:
+    parts = _parts(certificate, topic)
+    if parts and topic == "queries" and certificate.audits and _parts(certificate, "sizes"):
+        yield tag("p", f"This is about {size_of(largest(certificate.audits))}, until another size is named.")
+    for part in parts:
+        if isinstance(part, str):
+            yield tag("p", prose(part))
+            continue
+        kinds = ["number" if side == ">" else "short" if part.head else "" for side in part.sides]
+        kinds[0] = "id" if part.notes else kinds[0]  # only the tables of queries have notes
+        yield from [tag("p", part.title)] if part.title else []
+        yield table(part.head, part.rows, kinds, part.notes)
 
 
-def _audits(audits: Sequence[Audit]) -> Iterator[Markup]:
-    for block in describe_audits(audits).split("\n\n"):
-        for indented, group in groupby(block.split("\n"), lambda line: line.startswith("  ")):
-            lines = list(group)
-            yield tag("pre", joined(lines, "\n"), class_="scroll") if indented else tag("p", " ".join(lines))
+def _parts(certificate: Certificate, topic: Topic) -> list[Part]:
+    parts = audit_parts(certificate.audits, LISTED, LONGEST_ID) if certificate.audits else []
+    return [part for its_topic, part in parts if its_topic == topic]
+
+
+def _with_lead(paragraph: str, boundary: str) -> Markup:
+    """Bold up to the first match of `boundary`."""
+    lead, *rest = re.split(f"({boundary})", paragraph, maxsplit=1)
+    return tag("p", tag("strong", prose(lead)), joined(map(prose, rest)))

@@ -2,11 +2,11 @@
 
 import textwrap
 from collections.abc import Iterable, Iterator, Sequence
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.proof.arrays import Floats
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
@@ -14,7 +14,11 @@ from certify.proof.audit.subject import quoted
 from certify.report.audit_sizes import describe_sizes, size_of, table
 from certify.report.audit_table import diagnosis
 from certify.report.numbers import at_least, at_most, counted, printable
+from certify.report.parts import Part, Table
+from certify.report.spread import largest, own_margins
 from certify.report.text import wrapped
+
+Topic = Literal["setting", "answer", "sizes", "queries"]
 
 WORST = 5  # queries on screen
 NAMED = 3  # ids in a list
@@ -27,31 +31,37 @@ _UNNAMED = {"negative": "negatives", "free": "free"}
 
 
 def describe_audits(audits: Sequence[Audit]) -> str:
+    return "\n\n".join(wrapped(part) if isinstance(part, str) else _aligned(part) for _, part in audit_parts(audits))
+
+
+def audit_parts(audits: Sequence[Audit], worst: int = WORST, longest_id: int = 30) -> list[tuple[Topic, Part]]:
     """Several sizes are compared first. The diagnosis is then about the largest."""
-    shrunk = len(audits) > 1 or audits[0].truncate or audits[0].quantize
-    audit = max(audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))
-    opening = f"At {size_of(audit)}: " * bool(shrunk)
-    parts = [
-        _paragraph(_setting(audit)),
-        *(describe_sizes(audits) if shrunk else ()),
-        _paragraph(_failures(audit, audit.model), opening) if audit.model else "",
-        _model_margins(audit, audit.model) if audit.model else "",
-        _paragraph(_reach(audit), opening * (audit.model is None)),
-        _paragraph(_twins(audit)),
-        _worst(audit, "The worst queries:"),
-        _paragraph(_benefits(audit)),
+    shrunk = bool(len(audits) > 1 or audits[0].truncate or audits[0].quantize)
+    audit = largest(audits)
+    opening = f"At {size_of(audit)}: " * shrunk
+    parts: list[tuple[Topic, Part]] = [("setting", _paragraph(_setting(audit)))]
+    parts += [("sizes", part) for part in describe_sizes(audits)] if shrunk else []
+    if audit.model:
+        parts.append(("answer", _paragraph(_failures(audit, audit.model), opening)))
+        parts.append(("queries", _model_margins(audit, audit.model)))
+    parts += [
+        ("answer", _paragraph(_reach(audit), opening * (audit.model is None))),
+        ("queries", _paragraph(_twins(audit))),
+        ("queries", _worst(audit, "The worst queries:", worst, longest_id)),
+        ("answer", _paragraph(_benefits(audit))),
     ]
     blocked = max(audits, key=lambda audit: audit.unreachable)
     if blocked.unreachable > audit.unreachable:
-        parts += [_worst(blocked, f"The worst queries at {size_of(blocked)}:"), _paragraph(_twins(blocked))]
+        parts.append(("queries", _worst(blocked, f"The worst queries at {size_of(blocked)}:", worst, longest_id)))
+        parts.append(("queries", _paragraph(_twins(blocked))))
     if audit.model is None:
-        parts.append(wrapped(_ceiling(bool(shrunk))))
-    return "\n\n".join(filter(None, parts))
+        parts.append(("answer", _ceiling(shrunk)))
+    return [(topic, part) for topic, part in parts if part]
 
 
 def _paragraph(sentences: Iterable[str], opening: str = "") -> str:
     text = " ".join(sentences)
-    return wrapped(opening + text[:1].lower() + text[1:] if opening and text else text)
+    return opening + text[:1].lower() + text[1:] if opening and text else text
 
 
 def _queries(count: int) -> str:
@@ -98,7 +108,7 @@ def _failures(audit: Audit, model: Model) -> Iterator[str]:
         yield "A failure is a query that the model is not proved to get right, so a tie is one."
 
 
-def _model_margins(audit: Audit, model: Model) -> str:
+def _model_margins(audit: Audit, model: Model) -> Table:
     """Of the worst query, under each kind of threshold."""
     low, high = model.lowest_positive, model.highest_negative
     worst = {
@@ -108,7 +118,7 @@ def _model_margins(audit: Audit, model: Model) -> str:
     }
     lines = [[name, _signed(margin, audit)] for name, margin in worst.items()]
     title = f"The model's worst margin{_among(audit, 'over')}, which is negative if a score is on the wrong side:"
-    return "\n".join([wrapped(title), *table(lines)])
+    return Table(None, lines, title)
 
 
 def _reach(audit: Audit) -> Iterator[str]:
@@ -153,31 +163,25 @@ def _twins(audit: Audit) -> Iterator[str]:
         yield "Shrinking may have merged them." if shrunk else "Look for duplicate documents and missing judgements."
 
 
-def _worst(audit: Audit, title: str) -> str:
+def _worst(audit: Audit, title: str, count: int, longest_id: int) -> Part:
     """Blocked ones first, led by the simplest. Then the model's worst failures, or the smallest best margins."""
     rows, margins, model = audit.witness.queries, audit.query_margins, audit.model
     if len(rows) == 0:
         return ""
-    own = _own_margins(audit)
+    own = own_margins(audit)
     blocked = _too_close(audit)
     badness = np.where(blocked, -np.inf, margins.lower if own is None else own)[rows]
-    lines = [["query", "verdict", "best margin", *(["model's margin", "diagnosis"] if model else [])]]
-    notes = [""]
+    head = ["query", "verdict", "best margin", *(["model's margin", "diagnosis"] if model else [])]
+    lines: list[list[str]] = []
+    notes = []
     for row in rows[
-        np.lexsort((np.diff(audit.witness.weights.indptr), margins.lower[rows] > 0, badness))[:WORST]
+        np.lexsort((np.diff(audit.witness.weights.indptr), margins.lower[rows] > 0, badness))[:count]
     ].tolist():
         best = at_least(margins.lower[row], 4) if margins.lower[row] else f"<= {at_most(margins.upper[row], 1)}"
-        lines.append([printable(audit.task.matrix.query_id(row), 30), str(audit.verdicts[row]), best])
+        lines.append([printable(audit.task.matrix.query_id(row), longest_id), str(audit.verdicts[row]), best])
         lines[-1] += [] if own is None else [_signed(own[row], audit), diagnosis(audit, row)]
-        notes.append(f"\n{_indented(_in_the_way(*audit.closest(row)))}" if blocked[row] else "")
-    return "\n".join([title, *map(str.__add__, table(lines, "<<>><"), notes)])
-
-
-def _own_margins(audit: Audit) -> Floats | None:
-    """The model's, under the audit's rule."""
-    if audit.model is None:
-        return None
-    return audit.model.queries.margin_at_zero if audit.threshold == "zero" else audit.model.queries.margin
+        notes.append(_in_the_way(*audit.closest(row)) if blocked[row] else "")
+    return Table(head, lines, title, "<<>><", notes)
 
 
 def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
@@ -199,7 +203,7 @@ def _benefits(audit: Audit) -> Iterator[str]:
         yield "Rounding is discontinuous, so rounded vectors have no perturbation radius."
         return
     # The worst query of all often has no margin, so this speaks of those that have one.
-    own = _own_margins(audit)
+    own = own_margins(audit)
     held = audit.query_margins.lower if own is None else own
     whose = "that are reachable, with their best vectors," if own is None else "that the model serves"
     if len(held := held[held > 0]):
@@ -241,6 +245,13 @@ def _signed(lower: float, audit: Audit) -> str:
     if -2 * PORTABLE * audit.task.model_scores(audit.witness.variant).error < lower <= 0:
         return "tie"
     return at_least(lower, 4) if lower >= 0 else f"-{at_most(-lower, 4)}"
+
+
+def _aligned(part: Table) -> str:
+    lines = table([part.head, *part.rows] if part.head else part.rows, part.alignments)
+    for place, note in enumerate(part.notes, bool(part.head)):
+        lines[place] += note and f"\n{_indented(note)}"
+    return "\n".join([wrapped(part.title), *lines] if part.title else lines)
 
 
 def _indented(text: str) -> str:

@@ -3,13 +3,22 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from certify.errors import InputError
 from certify.proof.audit.results import Audit
+from certify.proof.certificate import Certificate
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 # A title, a value for each variant, and the model's own at full size.
 Panel = tuple[str, Callable[[Any], float], float | None]
+
+
+def audit_figure(certificate: Certificate) -> "Figure":
+    """What each variant of an audit keeps, against its bytes."""
+    if not certificate.audits:
+        raise InputError("the certificate holds no audit")
+    return plot_audits(certificate.audits)
 
 
 def plot_audits(audits: Sequence[Audit]) -> "Figure":

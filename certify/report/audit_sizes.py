@@ -4,19 +4,19 @@ from collections.abc import Iterator, Sequence
 
 from certify.proof.audit.results import Audit, Measured
 from certify.report.numbers import at_least, at_most, counted
-from certify.report.text import wrapped
+from certify.report.parts import Part, Table
 
 
 def size_of(audit: Audit) -> str:
     return counted(audit.dim, "dimension") + (f" in {audit.quantize}" if audit.quantize else "")
 
 
-def describe_sizes(audits: Sequence[Audit]) -> Iterator[str]:
-    """Paragraphs and tables. What the model really loses comes first, and the ceiling last."""
+def describe_sizes(audits: Sequence[Audit]) -> Iterator[Part]:
+    """What the model really loses comes first, and the ceiling last."""
     ordered = sorted(audits, key=lambda audit: (-audit.bytes_per_vector, -audit.dim))
     model = audits[0].model
     heading = ["size", "bytes", "reachable", "unreachable", "undecided", "worst margin"]
-    lines = [[_label(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit)] for audit in ordered]
+    lines = [[label_of(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit)] for audit in ordered]
     if model:
         k, full = model.top_k, model.full_size
         baseline = [
@@ -28,26 +28,26 @@ def describe_sizes(audits: Sequence[Audit]) -> Iterator[str]:
         losses = [["size", "bytes", f"recall@{k}", "nDCG@10", "ranked correctly", "lost", "gained", f"top {k} stays"]]
         losses += [[*baseline, "", "", ""]]
         losses += [_losses(audit) for audit in ordered if audit.quantize or audit.dim < full.dim]
-        yield wrapped(
+        yield (
             "What the model keeps at each size. Recall and nDCG are measured. A query counts as ranked correctly,"
             f" and its top {k} as staying, only where that is proved. Lost queries are proved correct with the vectors"
             " as given and not at this size, and gained ones the reverse."
         )
-        yield "\n".join(table(losses))
-    yield wrapped(
+        yield Table(losses[0], losses[1:])
+    yield (
         "What any query vector could do"
         + " for every query with something to rank" * bool(audits[0].nothing_to_rank)
         + (", which is only a ceiling that even random vectors reach:" if model else ":")
     )
-    yield "\n".join(table([heading, *lines]))
+    yield Table(heading, lines)
     if rounded := [audit for audit in ordered if audit.rounding]:
-        yield wrapped("The tables are about the rounded vectors themselves. Beforehand, Proposition 8 guarantees only:")
+        yield ("The tables are about the rounded vectors themselves. Beforehand, Proposition 8 guarantees only:")
         heading = [
             "size",
             "best margins survive above",
             *(["the model's above", "stay ranked correctly"] if model else []),
         ]
-        yield "\n".join(table([heading, *map(_guarantee, rounded)]))
+        yield Table(heading, list(map(_guarantee, rounded)))
 
 
 def table(lines: Sequence[Sequence[str]], alignments: str = "<") -> list[str]:
@@ -57,7 +57,7 @@ def table(lines: Sequence[Sequence[str]], alignments: str = "<") -> list[str]:
     return [f"  {'  '.join(map(format, line, forms))}".rstrip() for line in lines]
 
 
-def _label(audit: Audit) -> str:
+def label_of(audit: Audit) -> str:
     return f"{audit.dim} {audit.quantize or ''}".rstrip()
 
 
@@ -69,7 +69,12 @@ def _losses(audit: Audit) -> list[str]:
     model = audit.model
     assert model is not None
     counts = (audit.ranked_correctly, model.lost, model.gained, model.top_k_stays)
-    return [_label(audit), f"{audit.bytes_per_vector:,}", *_scores(model.measured), *(f"{count:,}" for count in counts)]
+    return [
+        label_of(audit),
+        f"{audit.bytes_per_vector:,}",
+        *_scores(model.measured),
+        *(f"{count:,}" for count in counts),
+    ]
 
 
 def _ceiling(audit: Audit) -> list[str]:
@@ -86,4 +91,4 @@ def _guarantee(audit: Audit) -> list[str]:
         at_most(above, 2) if above and above < audit.longest else "nothing"
         for above in (promise.reachable_above, promise.ranked_above)
     )
-    return [_label(audit), best, *([own, f"{promise.stay_ranked_correctly:,}"] if audit.model else [])]
+    return [label_of(audit), best, *([own, f"{promise.stay_ranked_correctly:,}"] if audit.model else [])]

@@ -5,8 +5,8 @@ from fractions import Fraction
 
 from certify.proof.certificate import Certificate
 from certify.proof.results import HardCore
-from certify.report.answer_html import answer
-from certify.report.audit_plot import plot_audits
+from certify.report.answer_html import LISTED, LONGEST_ID, answer, of_audits
+from certify.report.audit_plot import audit_figure
 from certify.report.audit_sizes import size_of
 from certify.report.curve_plot import curve_figure, dimension_figure
 from certify.report.grounds import grounds
@@ -17,19 +17,18 @@ from certify.report.spread import largest, spread_of_audit, spread_of_vectors
 from certify.report.spread_plot import draw_spread
 from certify.report.text import shortfalls
 
-LISTED = 10  # ids in a table
-LONGEST_ID = 120
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
 
+_ZERO = " A lower end of 0 means that no positive margin is proved."
 _SORTED = "Each line is sorted by itself."
 
 
 def chapter(certificate: Certificate, heading: str, pictures: bool) -> Markup:
     """`heading` is the element for the titles of its sections. A section with nothing to show is left out."""
     sections = {
+        "What each size keeps": _sizes(certificate, pictures),
         "The matrix and its hard core" if _core(certificate) else "The matrix": _matrix(certificate, pictures),
         "The margin against the dimension": _dimensions(certificate, pictures),
-        "What each size keeps": _sizes(certificate, pictures),
         "The margins of single queries": _queries(certificate, pictures),
         "What the proofs rest on": _grounds(certificate),
     }
@@ -89,9 +88,10 @@ def _dimensions(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
 
 
 def _sizes(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
+    yield from of_audits(certificate, "sizes")
     if pictures and certificate.audits and len(certificate.audits) > 1:
         caption = "Each point is one audited variant. The lines between them only guide the eye."
-        yield picture(plot_audits(certificate.audits), "What each variant keeps, against its bytes", caption, "wide")
+        yield picture(audit_figure(certificate), "What each variant keeps, against its bytes", caption, "wide")
 
 
 def _queries(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
@@ -106,7 +106,7 @@ def _queries(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
         if spread.upper is not None:
             text += " The upper ends hold for any query vector, but only against these document vectors."
             bounds.append((spread.upper, at_most))
-        text += " A lower end of 0 means that no positive margin is proved." * (served < count)
+        text += _ZERO * (served < count)
         if (tied := int((spread.lower <= spread.lower.min() * (1 + TIE)).sum())) > LISTED:
             text += f" {tied:,} queries share the least lower end, to within {TIE:.2%}."
         yield tag("p", text)
@@ -118,8 +118,9 @@ def _queries(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
         drawn = picture(draw_spread(spread), description, _SORTED * (len(bounds) > 1)) if pictures else ""
         yield tag("div", drawn, table(head, rows, ("id", *["number"] * len(bounds))), class_="beside")
     if pictures and certificate.audits and (spread := spread_of_audit(audit := largest(certificate.audits))):
-        caption = f"The audited queries at {size_of(audit)}, with the threshold {audit.threshold}. {_SORTED}"
-        yield picture(draw_spread(spread), description, caption)
+        caption = f"The audited queries at {size_of(audit)}, threshold {audit.threshold}. {_SORTED}"
+        yield picture(draw_spread(spread), description, caption + _ZERO * bool((spread.lower <= 0).any()))
+    yield from of_audits(certificate, "queries")
 
 
 def _grounds(certificate: Certificate) -> Iterator[Markup]:

@@ -8,6 +8,7 @@ from certify.errors import InputError
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Certificate
 from certify.proof.results import Bracket
+from certify.report.audit_sizes import label_of
 from certify.report.dimensions import ends
 from certify.report.plots import LIMIT, REACHED, WIDTH, name_ticks
 from certify.report.spread import headline
@@ -49,7 +50,7 @@ def entry(name: str, certificate: Certificate) -> Entry:
 def _audit_cells(audit: Audit) -> tuple[str, ...]:
     counts = (f"{count:,}" for count in (audit.audited, audit.reachable, audit.unreachable))
     own = (f"{audit.ranked_correctly:,}", f"{audit.model.measured.ndcg_at_10:.4f}") if audit.model else ("", "")
-    return f"{audit.similarity}, {audit.threshold}", f"{audit.dim} {audit.quantize or ''}".rstrip(), *counts, *own
+    return f"{audit.similarity}, {audit.threshold}", label_of(audit), *counts, *own
 
 
 def comparison_figure(certificates: Mapping[str, Certificate]) -> "Figure":

@@ -124,7 +124,7 @@ class Report:
 
     def _overview(self) -> Iterator[Markup]:
         if self.failures:
-            text = f"{len(self.entries):,} verified, and {len(self.failures):,} did not. Nothing below rests on those."
+            text = f"{len(self.entries):,} verified, and {len(self.failures):,} did not. Only the verified are shown."
         else:
             text = "All verified: their witnesses prove every claim."
         yield tag("p", text)
@@ -150,7 +150,7 @@ def _compared(columns: Sequence[str], rows: Sequence[Sequence[str]], kind: str) 
     if rows:
         names, *others = zip(["certificate", *columns], *rows, strict=True)
         head, *body = zip(names, *(column for column in others if any(column[1:])), strict=True)
-        yield table(head, body, ["name", *[kind] * (len(head) - 1)])
+        yield table(head, body, ["name", *[kind] * (len(head) - 1)], stacked=kind == "short")
 
 
 def _named(certificates: object) -> Iterator[tuple[str, Source]]:

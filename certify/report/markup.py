@@ -5,6 +5,7 @@ import html
 import io
 import re
 from collections.abc import Iterable, Sequence
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 from certify.report.numbers import printable
@@ -32,15 +33,33 @@ def prose(text: str) -> Markup:
     return joined(tag("span", piece, class_="whole") if place % 2 else piece for place, piece in enumerate(pieces))
 
 
-def table(head: Sequence[str] | None, rows: Iterable[Sequence[str]], kinds: Sequence[str]) -> Markup:
-    """`kinds` has a CSS class for each column. A table that is too wide scrolls by itself."""
+def table(
+    head: Sequence[str] | None,
+    rows: Iterable[Sequence[str]],
+    kinds: Sequence[str],
+    notes: Sequence[str] = (),
+    stacked: bool = False,
+) -> Markup:
+    """`kinds` has a CSS class for each column, and `notes` a remark under each row.
 
-    def line(cells: Sequence[str], name: str) -> Markup:
-        return tag("tr", *(tag(name, cell, class_=kind) for cell, kind in zip(cells, kinds, strict=True)))
+    On a narrow screen a table scrolls by itself or, if `stacked`, gives each cell a line and a label.
+    """
+
+    def line(cells: Sequence[str], name: str, note: str = "") -> Markup:
+        labels = head if head and stacked and name == "td" else [""] * len(kinds)
+        filled = (
+            tag(name, cell, class_=kind, title=label) for cell, kind, label in zip(cells, kinds, labels, strict=True)
+        )
+        remark = note and tag("tr", tag("td", tag("div", note), colspan=str(len(kinds)), class_="note quiet"))
+        return joined([tag("tr", *filled, class_="noted" * bool(note)), remark])
 
     heading = tag("thead", line(head, "th")) if head else ""
-    body = tag("tbody", joined((line(row, "td") for row in rows), "\n"))
-    return tag("div", tag("table", heading, body), class_="scroll")
+    lines = (line(row, "td", note) for row, note in zip_longest(rows, notes, fillvalue=""))
+    return tag(
+        "div",
+        tag("table", heading, tag("tbody", joined(lines, "\n"))),
+        class_="stacked scroll" if stacked else "scroll",
+    )
 
 
 def picture(figure: "Figure", description: str, caption: str, class_: str = "") -> Markup:
@@ -52,7 +71,7 @@ def picture(figure: "Figure", description: str, caption: str, class_: str = "") 
         figure.savefig(drawn, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     source = Markup(f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}")
     image = _opening("img", {"src": source, "alt": description})
-    return tag("figure", tag("div", image, class_="scroll"), tag("figcaption", caption), class_=class_)
+    return tag("figure", image, tag("figcaption", caption), class_=class_)
 
 
 def _opening(name: str, attributes: dict[str, str]) -> Markup:

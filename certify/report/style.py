@@ -18,6 +18,8 @@ SHARED = Markup("""
   font-size: .92em }
 .certify td.name { min-width: 9em; overflow-wrap: anywhere }
 .certify td.prose { min-width: 12em; overflow-wrap: anywhere }
+.certify .noted td { border-bottom: 0; padding-bottom: 0 }
+.certify td.note { padding: 0 0 .3em 1.5em; overflow-wrap: anywhere }
 .certify .quiet, .certify figcaption { opacity: .75 }
 """)
 
@@ -34,7 +36,6 @@ figure { margin: .6rem 0; max-width: 36rem; break-inside: avoid }
 figure img { display: block; width: 100% }
 figure.compared { max-width: 44rem }
 figure.wide { max-width: 52rem }
-figure.wide img { min-width: 36rem }
 figcaption { font-size: .85rem }
 article + article, section + article { border-top: 3px solid #1c2127; margin-top: 3rem }
 footer { margin-top: 2.5rem; border-top: 1px solid #8884; font-size: .85rem }
@@ -51,9 +52,14 @@ footer { margin-top: 2.5rem; border-top: 1px solid #8884; font-size: .85rem }
   body { font-size: 15px }
   table { font-size: .82rem }
   .certify th, .certify td { padding-right: .6em }
-  .grounds thead { display: none }
-  .certify .grounds tr, .certify .grounds td { display: block; border: 0; padding: 0 }
-  .certify .grounds tr { border-bottom: 1px solid #8884; padding: .4em 0 }
+  .scroll { background: linear-gradient(to left, #fff 50%, #fff0) right / 2.5em 100% no-repeat local,
+    linear-gradient(to left, #0004, #0000) right / .9em 100% no-repeat }
+  .note div { max-width: 80vw }
+  .grounds thead, .stacked thead, .certify .stacked td:empty { display: none }
+  .grounds table, .stacked table { width: 100% }
+  .stacked td + td::before { content: attr(title); display: inline-block; width: 11.5em; opacity: .75 }
+  .certify :is(.grounds, .stacked) :is(tr, td) { display: block; border: 0; padding: 0 }
+  .certify :is(.grounds, .stacked) tbody tr { border-bottom: 1px solid #8884; padding: .4em 0 }
   .grounds td:first-child { font-weight: 600 }
   .grounds td:last-child { opacity: .75 }
 }
