@@ -64,7 +64,7 @@ def embed_in_each(job: Job, dims: Sequence[int]) -> None:
 
 
 def _spread(job: Job, attempts: Sequence[Attempt], goal: float) -> set[int]:
-    """Returns the dimensions that got a sound answer."""
+    """Returns the dimensions that are done: a worker found vectors, or had the time to try."""
     workers, answered, dims = job.workers, dict[Attempt, list[Stage]](), {dim for dim, _ in attempts}
     assert workers
     options = replace(job.options, device=job.workers_device)
@@ -90,7 +90,8 @@ def _spread(job: Job, attempts: Sequence[Attempt], goal: float) -> set[int]:
         if stage.stop is Stop.TIME_LIMIT and len(answered) + len(stage.notes) < len(attempts):
             stage.notes.append("time ran out before every worker had answered")
     job.stages += [stage for attempt in sorted(answered) for stage in answered[attempt]]
-    return {dim for dim, _ in answered}
+    hurried = {attempt for attempt, stages in answered.items() if any(s.stop is Stop.TIME_LIMIT for s in stages)}
+    return {dim for dim, restart in answered if job.embeddings.margin_in(dim) > 0 or (dim, restart) not in hurried}
 
 
 def _attempt(dim: int, restart: int, goal: float, seconds: float, known: _Known) -> object:
