@@ -83,6 +83,12 @@ def alone():
 
 
 @pytest.fixture
+def model():
+    """All 28 pairs of 8 documents, and vectors too short for some of them."""
+    return certify.generate("subsets", 8, 2).toarray(), np.random.default_rng(0).normal(size=(8, 3))
+
+
+@pytest.fixture
 def no_training_here(monkeypatch):
     monkeypatch.setattr(training, "by_search", lambda *_, **__: pytest.fail("the client trained"))
 
@@ -114,23 +120,39 @@ def test_a_batch_survives_a_killed_worker_with_the_same_answers(cluster, cli):
         assert certificate.summary()["sign_rank"] == expected.summary["sign_rank"]
 
 
-def test_a_curve_survives_a_killed_worker(cluster, cli, alone, no_training_here):
-    np.save("m.npy", IDENTITY)
-    with ThreadPoolExecutor(1) as thread:
-        killing = thread.submit(until, cluster.kill_a_busy_worker)
-        outcome = cli("curve", "m.npy", "--dims", "2,4-5,8", "--scheduler", cluster.address)
-        killing.result()
-    certificate = certify.verify("m.curve.cert.npz", "m.npy")
-    assert outcome.status == 0 and [stage["method"] for stage in stages(certificate, "workers")] == ["2 of 2 answered"]
-    assert [point.verdict for point in certificate.curve] == ["impossible", "feasible", "feasible", "feasible"]
-    assert certificate.curve[1].margin.lower == pytest.approx(alone.margin.lower, rel=0.01)
-
-
 def test_each_worker_trains_a_restart(cluster, alone, no_training_here):
     certificate = certify.embed(IDENTITY, 4, executor=cluster.client)
     assert [stage["method"] for stage in stages(certificate, "workers")] == ["2 of 2 answered"]
     assert certificate.embedding.margin.lower >= 0.99 * alone.margin.lower > 0
     assert certificate.embedding.fixed_documents.gap < 1e-6
+
+
+def test_an_audit_gets_the_same_verdicts_from_workers(cluster, cli, model):
+    for name, array in zip(("m", "documents"), model, strict=True):
+        np.save(name, array)
+    arguments = ("audit", "m.npy", "--documents", "documents.npy", "--truncate", "2,full", "--json")
+    local, spread = cli(*arguments, "-o", "local.npz"), cli(*arguments, "--scheduler", cluster.address)
+    certificate = certify.verify("m.audit.cert.npz", "m.npy")
+    assert (local.status, spread.status) == (0, 0) and stages(certificate, "workers")[0]["method"].startswith("56 ")
+    for ours, expected in zip(certificate.audits, certify.verify("local.npz").audits, strict=True):
+        assert ours.reachable and ours.unreachable and (ours.verdicts == expected.verdicts).all()
+        np.testing.assert_allclose(ours.query_margins.lower, expected.query_margins.lower, atol=1e-8)
+
+
+@pytest.mark.parametrize("fault", ["other queries", "not a number", "wrong vectors"])
+def test_a_faulty_worker_cannot_falsify_an_audit(model, fault):
+    def change(answer):
+        rows, vectors, weights = answer
+        factor = np.nan if fault == "not a number" else -1
+        return (rows + 100, vectors, weights) if fault == "other queries" else (rows, factor * vectors, weights)
+
+    with Tampering(change) as executor:
+        certificate = certify.audit(*model, executor=executor)
+    (ours,), (expected,) = certificate.audits, certify.audit(*model).audits
+    if fault == "wrong vectors":
+        assert (ours.reachable, ours.undecided) == (0, expected.reachable)
+    else:
+        assert stages(certificate, "workers")[0]["notes"] and (ours.verdicts == expected.verdicts).all()
 
 
 def test_a_task_that_nobody_waits_for_stops_itself(cluster):
@@ -144,6 +166,18 @@ def test_a_task_that_nobody_waits_for_stops_itself(cluster):
 
     assert list(workers.Cluster(cluster.client).run([(0, endless)], stopped=busy)) == []
     until(lambda: not busy())
+
+
+def test_a_curve_survives_a_killed_worker(cluster, cli, alone, no_training_here):
+    np.save("m.npy", IDENTITY)
+    with ThreadPoolExecutor(1) as thread:
+        killing = thread.submit(until, cluster.kill_a_busy_worker)
+        outcome = cli("curve", "m.npy", "--dims", "2,4-5,8", "--scheduler", cluster.address)
+        killing.result()
+    certificate = certify.verify("m.curve.cert.npz", "m.npy")
+    assert outcome.status == 0 and [stage["method"] for stage in stages(certificate, "workers")] == ["2 of 2 answered"]
+    assert [point.verdict for point in certificate.curve] == ["impossible", "feasible", "feasible", "feasible"]
+    assert certificate.curve[1].margin.lower == pytest.approx(alone.margin.lower, rel=0.01)
 
 
 def test_a_scheduler_without_workers_is_given_up(tmp_path_factory, monkeypatch):

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
+from certify.cli.answering import note_worker_trouble
 from certify.cli.commands.source import Source
 from certify.cli.output import Exit, live_progress, note, show, show_json
 from certify.cli.paths import ensure_safe_to_write
@@ -58,7 +59,14 @@ class Outputs:
         return [path.parent / f"{path.stem}{tag}{path.suffix}" for tag in tags]
 
 
-def run_audit(inputs: Inputs, settings: Settings, outputs: Outputs, resume: bool, required: float | None) -> Exit:
+def run_audit(
+    inputs: Inputs,
+    settings: Settings,
+    outputs: Outputs,
+    resume: bool,
+    required: float | None,
+    scheduler: str | None = None,
+) -> Exit:
     clock, quiet = Clock(settings.time_limit), outputs.quiet
     validate_requirement(required)
     _ensure_safe(inputs, settings, outputs)
@@ -77,12 +85,13 @@ def run_audit(inputs: Inputs, settings: Settings, outputs: Outputs, resume: bool
     status = Exit.ANSWERED
     try:
         with live_progress(quiet) as progress:
-            certificate = answer(reading, corpus, model, settings, earlier, clock, progress)
+            certificate = answer(reading, corpus, model, settings, earlier, clock, progress, scheduler)
     except Interrupted as interruption:
         certificate, status = interruption.certificate, Exit.INTERRUPTED
         note("Interrupted. This is what was proved so far; --resume continues.", quiet)
 
     assert certificate.audits
+    note_worker_trouble(certificate, quiet)
     try:
         certificate.save(outputs.certificate)
     finally:  # the answer is worth showing even if the disk has filled up

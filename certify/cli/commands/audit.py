@@ -7,7 +7,7 @@ import typer
 from typer import Option
 
 from certify.cli.commands.app import app
-from certify.cli.commands.options import Json, Output, Quiet, Seed, Solver
+from certify.cli.commands.options import Json, Output, Quiet, Scheduler, Seed, Solver
 from certify.cli.commands.source import Source, reads_matrix
 from certify.questions.audit.settings import SIMILARITIES, THRESHOLDS, TOP_K, Settings
 from certify.questions.options import QUANTIZATIONS
@@ -53,6 +53,7 @@ def audit(
         ),
     ] = None,
     solver: Solver = "auto",
+    scheduler: Scheduler = None,
     seed: Seed = 0,
     time_limit: Annotated[
         float | None, Option(metavar="SECONDS", help="Queries that are left stay undecided. [default: 600]")
@@ -72,4 +73,4 @@ def audit(
     )
     inputs = Inputs(matrix, documents, document_ids, queries, query_ids)
     outputs = Outputs(output or Path(f"{matrix.stem}.audit.cert.npz"), table, plot, save_queries, json, quiet)
-    raise typer.Exit(run_audit(inputs, settings, outputs, resume, required))
+    raise typer.Exit(run_audit(inputs, settings, outputs, resume, required, scheduler))

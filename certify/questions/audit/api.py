@@ -24,6 +24,8 @@ from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.audit.settings import TOP_K, Settings
 from certify.questions.audit.unnamed import unnamed_under
 from certify.questions.clock import Clock, Stop
+from certify.questions.spreading_audits import Helpers
+from certify.questions.workers import connected
 from certify.vectors import QUERIES, read_vectors
 
 # Document vectors up to this size go into the certificate, which then verifies alone.
@@ -51,12 +53,14 @@ def audit(
     seed: int = 0,
     time_limit: float | None = None,
     progress: Callable[[str, str], None] | None = None,
+    executor: object = None,
 ) -> Certificate:
     """Which queries any query vector could rank correctly with these documents, and which the model's own do.
 
     `documents` and `queries` are each a path, a folder of shards, an array, a tensor, or a dict from ids
     to vectors. `certificate.audits` has an entry for each pair of `truncate` and `quantize`. `resume`
     is an earlier audit, or its file, whose solved queries are kept. `ignore` holds pairs to leave free.
+    `executor` spreads the queries: a `concurrent.futures.Executor`, a Dask client, or a Dask scheduler's address.
     """
     settings = Settings(
         threshold, similarity, truncate, quantize, top_k, lipschitz, sample, store_documents, solver, seed, time_limit
@@ -64,7 +68,7 @@ def audit(
     clock = Clock(settings.time_limit)
     corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
     reading = read(matrix, ignore=ignore)
-    return answer(reading, corpus, model, settings, resume, clock, progress)
+    return answer(reading, corpus, model, settings, resume, clock, progress, executor)
 
 
 def read_model(queries: object, ids: object) -> Corpus | None:
@@ -81,6 +85,7 @@ def answer(
     resume: Earlier | None,
     clock: Clock,
     progress: Callable[[str, str], None] | None,
+    executor: object = None,
 ) -> Certificate:
     """Raises Interrupted, with what was proved, after Ctrl-C."""
     matrix, report = reading.matrix, progress or (lambda stage, state: None)
@@ -95,8 +100,9 @@ def answer(
     try:
         report("vectors", "reading")
         task = _task(matrix, corpus, model, settings, unnamed, [witness.queries for witness in earlier.values()])
-        with clock.deferring_interrupt():
-            found = _solve_and_check(task, variants, earlier, settings.solver, clock, report)
+        with connected(executor) as workers, clock.deferring_interrupt():
+            helpers = Helpers(workers, clock) if workers else None
+            found = _solve_and_check(task, variants, earlier, settings.solver, clock, report, helpers)
             evidence = Evidence(matrix, [task.subject.check(matrix), *found])
             solved = all(len(brackets.ceilings) == len(task.subject.sample) for brackets in found)
             stop = Stop.CONVERGED if solved else Stop.INTERRUPTED if clock.interrupted else Stop.TIME_LIMIT
@@ -104,7 +110,7 @@ def answer(
                 "version": certify.__version__,
                 "reading": reading.record(),
                 "options": asdict(settings),
-                "stages": [{"name": "audit", "stop": stop.value}],
+                "stages": [{"name": "audit", "stop": stop.value}, *([helpers.record()] if helpers else [])],
                 "interrupted": clock.interrupted,
             }
             certificate = confirm(evidence, {"audits": strongest_audits(found)}, record)
@@ -122,6 +128,7 @@ def _solve_and_check(
     solver: str,
     clock: Clock,
     report: Callable[[str, str], None],
+    helpers: Helpers | None,
 ) -> list[Brackets]:
     """The cheap variants go first, so that what they leave of their time goes to the others."""
     from certify.questions.audit.solving import propose  # loads numba
@@ -130,7 +137,7 @@ def _solve_and_check(
     for done, variant in enumerate(sorted(variants, key=lambda variant: variant.truncate or full)):
         tell = partial(report, f"{variant.truncate or full} dimensions {variant.quantize or ''}")
         with clock.share(1 / (len(variants) - done)):
-            witness = propose(task, variant, earlier.get(variant), solver, clock, tell)
+            witness = propose(task, variant, earlier.get(variant), solver, clock, tell, helpers)
         tell("checking")
         found[variant] = witness.check(task.matrix)
     return [found[variant] for variant in variants]

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
+from functools import partial
 from itertools import takewhile
-from typing import TypeAlias
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
@@ -16,10 +16,9 @@ from certify.proof.audit.subject import Task
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.proof.rounding import SMALLEST
 from certify.questions.clock import Clock
+from certify.questions.spreading_audits import Answers, Helpers, Solve, Stopped
 from certify.solvers import hull, machine, working_sets
 from certify.solvers.arrays import HullPoints
-
-Answers: TypeAlias = tuple[Indices, HullPoints]  # rows of the matrix, and what was found for them
 
 # Up to this many entries the documents stay in the cache, and pricing all of them beats keeping working sets.
 CACHED = 400_000
@@ -34,7 +33,13 @@ NOISE = 1e-15
 
 
 def propose(
-    task: Task, variant: Variant, earlier: BestQueries | None, solver: str, clock: Clock, tell: Callable[[str], None]
+    task: Task,
+    variant: Variant,
+    earlier: BestQueries | None,
+    solver: str,
+    clock: Clock,
+    tell: Callable[[str], None],
+    helpers: Helpers | None = None,
 ) -> BestQueries:
     subject, documents = task.subject, task.documents(variant)
     twins = find_twins(task.judged, subject.sample, documents)
@@ -54,7 +59,10 @@ def propose(
         return bool(clock.stop) or (solved > before and clock.remaining < checking)
 
     before = solved
-    for answers in _solve(task.judged, open_rows, documents, subject.threshold == "per-query", solver, stopped):
+    solve: Solve = partial(_solve, subject.threshold == "per-query", solver)
+    if helpers:
+        solve = partial(helpers.solve, solve)
+    for answers in solve(task.judged, open_rows, documents, stopped):
         found.append(answers)
         solved += len(answers[0])
         tell(f"{solved:,} of {len(subject.sample):,} queries")
@@ -70,7 +78,7 @@ def propose(
 
 
 def _solve(
-    judged: Judgements, rows: Indices, documents: Searched, per_query: bool, solver: str, stopped: Callable[[], bool]
+    per_query: bool, solver: str, judged: Judgements, rows: Indices, documents: Searched, stopped: Stopped
 ) -> Iterator[Answers]:
     """No solver sees a document that is free for every query."""
     listing, background, size = judged.listing, judged.background, judged.shape[1]
