@@ -277,7 +277,7 @@ def test_free_pairs_look_the_same_however_they_are_listed():
 def test_bounds_spread_only_to_the_dimensions_where_they_hold():
     certificate = certify.verify(MAIN)
     figure, result = dimension_figure(certificate), certificate.embedding
-    lower, upper = (dict(labelled(figure, label).get_xydata()) for label in ("proved possible", "no embedding"))
+    lower, upper = (dict(labelled(figure, label).get_xydata()) for label in ("proved lower end", "no embedding"))
     assert lower[result.dim] >= result.margin.lower and upper[result.dim] <= result.margin.upper
     assert lower[min(certificate.matrix.shape)] >= certificate.margin.lower
     assert all(lower[dim] <= upper[dim] and (upper[dim] == 0) == (dim < certificate.sign_rank.lower) for dim in lower)

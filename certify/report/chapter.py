@@ -78,7 +78,7 @@ def _matrix(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
 
 def _dimensions(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
     if pictures and (certificate.curve or certificate.embedding or (certificate.margin and certificate.sign_rank)):
-        caption = "A lower end holds in every larger dimension, and an upper end in every smaller one."
+        caption = "A lower end holds in every larger dimension, and an upper end in every smaller one." + _ZERO
         if not certificate.curve and certificate.margin:
             caption += (
                 f" Dimension {min(certificate.matrix.shape):,}, the matrix's shorter side, reaches the best margin."

@@ -41,7 +41,7 @@ def dimension_figure(certificate: Certificate) -> Figure:
         )
         for dim in sorted({1, *(dim for dim, _, _ in known)})
     ]
-    return _staircase(certificate, steps, "proved possible")
+    return _staircase(certificate, steps, "proved lower end")
 
 
 def _staircase(certificate: Certificate, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
