@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from certify.questions.planning import Plan, plan
     from certify.questions.theory import Consequences, consequences
     from certify.questions.verification import verify
+    from certify.report.answer_html import html_summary
+    from certify.report.audit_plot import audit_figure
     from certify.report.comparison import comparison_figure
     from certify.report.curve_plot import curve_figure, dimension_figure
     from certify.report.html import html_report
@@ -75,6 +77,7 @@ __all__ = [
     "SolverUnavailable",
     "Target",
     "audit",
+    "audit_figure",
     "batch",
     "best_margin",
     "check",
@@ -87,6 +90,7 @@ __all__ = [
     "embed",
     "generate",
     "html_report",
+    "html_summary",
     "latex",
     "lift",
     "matrix_figure",
@@ -116,6 +120,8 @@ _HOMES = {
     "questions.combining": ("check", "merge"),
     "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
     "questions.theory": ("Consequences", "consequences"),
+    "report.answer_html": ("html_summary",),
+    "report.audit_plot": ("audit_figure",),
     "report.comparison": ("comparison_figure",),
     "report.curve_plot": ("curve_figure", "dimension_figure"),
     "report.html": ("html_report",),

@@ -18,7 +18,6 @@ from scipy.sparse import csr_array
 import certify
 from certify import Certificate, CertificateRejected, InputError, Matrix
 from certify.proof.kinds import KINDS
-from certify.report.answer_html import html_summary
 from certify.report.audit_plot import audit_figure
 from certify.report.comparison import comparison_figure
 from certify.report.curve_plot import dimension_figure
@@ -295,8 +294,7 @@ def test_every_kind_of_witness_is_explained():
     assert set(ARGUMENTS) == {*KINDS, "trivial"}
 
 
-def test_a_notebook_shows_the_answer_as_text(awkward, monkeypatch):
-    monkeypatch.setattr(certify, "html_summary", html_summary, raising=False)
+def test_a_notebook_shows_the_answer_as_text(awkward):
     page = Page(awkward._repr_html_())
     assert "The best margin in any dimension is between" in page.text and AWKWARD[0] in page.text
     assert not page.all("script") and "Verified" not in page.text and "tex2jax_ignore" in page.all("div")[0]["class"]
