@@ -63,8 +63,8 @@ def test_bad_options(options):
 
 
 def test_a_partial_matrix_is_not_taken_for_a_full_one():
-    with pytest.raises(certify.InputError, match="free pairs"):
-        certify.run(certify.Matrix.from_signs(np.array([[1, 0], [-1, 1]], dtype=np.int8)))
+    signs = np.array([[1, 0], [1, 1]], dtype=np.int8)
+    assert [certify.run(m).sign_rank.upper for m in (certify.Matrix.from_signs(signs), signs)] == [1, 2]
 
 
 def test_every_public_name_loads():

@@ -40,7 +40,8 @@ def test_the_main_job(cli, data):
     assert (rank["lower"], rank["upper"]) == (5, 5)
     assert embedding["verdict"] == "feasible" and embedding["margin"]["lower"] >= 0.15
     assert cli("verify", "limit-small.d20.cert.npz", "--json").json == made.json
-    assert "keep at least 56% of the best possible margin" in cli("verify", "limit-small.d20.cert.npz").text
+    share = int(100 * embedding["margin"]["lower"] / embedding["margin"]["upper"])
+    assert share >= 56 and f"keep at least {share}% of the best possible margin" in cli("verify", "limit-small.d20.cert.npz").text
 
 
 @pytest.mark.parametrize(

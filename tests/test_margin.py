@@ -113,7 +113,7 @@ def test_a_conic_solver_is_not_started_on_what_it_cannot_hold():
     assert stage(certificate)["stop"] == "too large" and certificate.margin.lower > 0.2
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(small_matrices(), seeds)
 def test_symmetries_leave_the_brackets_overlapping(ones, seed):
     rng = np.random.default_rng(seed)

@@ -37,15 +37,21 @@ def merge(matrix: Matrix, query_representatives: object, document_representative
     Columns are compared on the kept rows only: the other rows are copies of those.
     """
     queries = _confirm(matrix, query_representatives, "query representatives")
-    columns = matrix.with_rows(queries.kept).transposed
+    columns = _only(matrix, queries).transposed
     documents = _confirm(columns, document_representatives, "document representatives")
-    return Merged(columns.with_rows(documents.kept).transposed, queries, documents)
+    return Merged(_only(columns, documents).transposed, queries, documents)
+
+
+def _only(matrix: Matrix, classes: Classes) -> Matrix:
+    return matrix if len(classes.kept) == matrix.shape[0] else matrix.with_rows(classes.kept)
 
 
 def _confirm(matrix: Matrix, proposed: object, name: str) -> Classes:
     """Each row must equal its representative or be its negation, free pairs included."""
     count, width = matrix.shape
     representatives = indices(proposed, (count,), name, below=count)
+    if (representatives == np.arange(count)).all():
+        return Classes(representatives, representatives, representatives, np.ones(count, dtype=np.int8))
     require((representatives[representatives] == representatives).all(), f"{name} must stand for themselves")
     listed = np.diff(matrix.offsets.indptr)
     # With this rule the gather below is no larger than the matrix.
