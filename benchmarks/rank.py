@@ -32,8 +32,8 @@ def run() -> None:
             np.save(folder / "matrix.npy", _shuffled(ones, rng))
             _measure(matrix, folder / "matrix.npy", folder, value and [value, value])
 
-    margins = [_on_the_curve(n, 2, rng) for n in range(3, 241, 3)]
-    print(f"\nAll pairs of every third n up to 240, shuffled, in dimension 5: the least margin is {min(margins):.2e}.")
+    margins = [_on_the_curve(n, 2, rng) for n in range(3, 241)]
+    print(f"\nAll pairs of every n up to 240, shuffled, in dimension 5: the least margin is {min(margins):.2e}.")
     print(f"All triples of 60, shuffled, in dimension 7: {_on_the_curve(60, 3, rng):.2e}.")
 
 

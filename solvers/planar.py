@@ -16,11 +16,12 @@ def decide(positives: Sparse) -> Order | Indices:
     """An order with at most one sign change in each row, or at most four columns whose submatrix has rank above 2."""
     count, size = positives.shape
     columns = positives.T.tocsr()
-    row, pivot = int(np.argmin(np.diff(positives.indptr))), int(np.argmin(np.diff(columns.indptr)))
-    row_ones, pivot_ones = positives[[row]].toarray()[0] > 0, columns[[pivot]].toarray()[0] > 0
-    if row_ones[pivot]:
+    row_ones = positives[[int(np.argmin(np.diff(positives.indptr)))]].toarray()[0] > 0
+    pivot = int(np.argmin(np.diff(columns.indptr) + (count + 1) * row_ones))
+    pivot_ones = columns[[pivot]].toarray()[0] > 0
+    if row_ones[pivot]:  # every pair is a positive
         row_ones = ~row_ones
-    # Both are the sparsest of their kind, so negating by them at most triples the positives.
+    # The sparsest row, and the sparsest column that misses it: negating by them adds a few times the positives at most.
     sets = abs(columns - csr_array(np.ones((size, 1), np.int8)) @ csr_array(pivot_ones[None]))
     sets = abs(sets - csr_array(row_ones[:, None]) @ csr_array(np.ones((1, count), np.int8)))
     sizes = np.diff(sets.indptr)

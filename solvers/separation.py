@@ -88,8 +88,9 @@ def truncated(vectors: Floats, count: int, dim: int) -> Floats:
     """The best approximation of rank `dim` to the cosines, with each vector at about its old length."""
     lengths = np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300)
     (Q, R), (P, T) = (np.linalg.qr(side) for side in np.split(vectors / lengths, [count]))
-    left, values, right = np.linalg.svd(R @ T.T)
-    return np.asarray(np.vstack([Q @ left[:, :dim], P @ right[:dim].T]) * np.sqrt(values[:dim]) * lengths)
+    left, values, right = np.linalg.svd(R @ T.T, full_matrices=False)
+    kept = np.vstack([Q @ left[:, :dim], P @ right[:dim].T]) * np.sqrt(values[:dim]) * lengths
+    return np.pad(kept, ((0, 0), (0, dim - kept.shape[1])))  # a side may have fewer lines than that
 
 
 def descend(S: Signs, vectors: Floats, patience: int) -> Iterator[Step]:

@@ -41,7 +41,10 @@ def test_the_main_job(cli, data):
     assert embedding["verdict"] == "feasible" and embedding["margin"]["lower"] >= 0.15
     assert cli("verify", "limit-small.d20.cert.npz", "--json").json == made.json
     share = int(100 * embedding["margin"]["lower"] / embedding["margin"]["upper"])
-    assert share >= 56 and f"keep at least {share}% of the best possible margin" in cli("verify", "limit-small.d20.cert.npz").text
+    assert (
+        share >= 56
+        and f"keep at least {share}% of the best possible margin" in cli("verify", "limit-small.d20.cert.npz").text
+    )
 
 
 @pytest.mark.parametrize(

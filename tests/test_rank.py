@@ -149,8 +149,16 @@ def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():
 def test_blocks_are_embedded_apart(monkeypatch):
     monkeypatch.setattr(rank_above, "_whole", lambda job: iter(()))
     blocks = [planted((20, 16), 3, seed) for seed in range(3)]
-    bracket = sign_rank(block_diag(*blocks, blocks[0], np.zeros((1, 2)))).sign_rank
+    bracket = sign_rank(block_diag(*blocks, blocks[0], np.zeros((1, 2)), np.eye(1), np.ones((1, 5)))).sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors, bracket.ranking.upper) == (5, "blocks", False, 4)
+
+
+def test_a_start_keeps_its_dimension_though_a_side_has_fewer_lines():
+    assert separation.truncated(np.random.default_rng(0).normal(size=(7, 5)), 2, 4).shape == (7, 4)
+
+
+def test_rank_two_is_decided_without_making_a_sparse_matrix_dense():
+    assert len(planar.decide(generate("identity", 300_000))) == 4
 
 
 def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
