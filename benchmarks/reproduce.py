@@ -29,7 +29,7 @@ class Grid:
 
 
 SHOWN = {2: (6, 18, 30), 3: (10, 20, 30)}
-REDUCED = Grid("reduced", {2: range(20, 61, 20), 3: range(12, 25, 6)}, 10_000, 6)
+REDUCED = Grid("reduced", {2: range(20, 41, 10), 3: range(10, 19, 4)}, 10_000, 4)
 FULL = Grid("full", {2: range(20, 241, 20), 3: range(20, 121, 20)}, 100_000, None)
 
 

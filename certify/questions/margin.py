@@ -10,14 +10,23 @@ from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
+from certify.questions.options import GAP
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.solvers.margin import routes, spectral
 from certify.solvers.margin.proposal import Proposal
 
+# An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
+SLOW_STEP, PASSING_GAP = 0.02, 2e-2
 
-def bracket_margin(job: Job, share: float) -> None:
-    """Runs a solver until the checker confirms the gap, and keeps its best witnesses however it ends."""
+
+def bracket_margin(job: Job, share: float, in_passing: bool = False) -> None:
+    """Runs a solver until the checker confirms the gap, and keeps its best witnesses however it ends.
+
+    `in_passing` says that the bracket only serves as the upper end for a far smaller dimension.
+    """
     matrix, gap, solver = for_solvers(job.merged.matrix), job.options.gap, job.options.solver
+    if in_passing and gap == GAP and routes.step_seconds(job.merged.matrix.shape) > SLOW_STEP:
+        gap = PASSING_GAP
     with job.stage("margin", share) as stage:
         if solver != "auto":
             route = routes.through_cvxpy(matrix, gap, job.clock.remaining, solver)

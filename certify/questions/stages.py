@@ -26,7 +26,8 @@ def run(job: Job, sections: Collection[str]) -> dict[str, Any]:
         from certify.questions import margin
 
         share = MARGIN_SHARE_OF_CURVE if has_curve else MARGIN_SHARE if embeds else 1.0
-        margin.bracket_margin(job, MARGIN_SHARE if spectral else share)
+        in_passing = "margin" not in sections and 4 * (dim or 0) < min(job.merged.matrix.shape)
+        margin.bracket_margin(job, MARGIN_SHARE if spectral else share, in_passing)
         if spectral:
             margin.bound_spectrally(job, share)
 
