@@ -158,7 +158,8 @@ def test_a_start_keeps_its_dimension_though_a_side_has_fewer_lines():
 
 
 def test_rank_two_is_decided_without_making_a_sparse_matrix_dense():
-    assert len(planar.decide(generate("identity", 300_000))) == 4
+    columns = planar.decide(ones := generate("identity", 300_000))
+    assert not has_rank_two(np.unique(ones[:, columns].toarray(), axis=0))
 
 
 def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
