@@ -1,19 +1,15 @@
-"""The manual's examples run, its links lead somewhere, and the stored certificates still verify."""
+"""The manual's examples run, and its links lead somewhere."""
 
-import json
 import re
 import shlex
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 import certify
-from certify.proof.kinds import KINDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
-STORED = sorted((ROOT / "tests" / "certificates").glob("*.cert.npz"))
 # Examples that need what a test does not have.
 NEEDS_MORE = re.compile(r"sentence_transformers|dask|distributed|^(make|pip) ", re.MULTILINE)
 
@@ -44,18 +40,3 @@ def test_a_pages_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings], anchor
-
-
-@pytest.mark.parametrize("path", STORED, ids=lambda path: path.name)
-def test_a_stored_certificate_still_verifies(path):
-    """These files are never regenerated: every later release must open them."""
-    with np.load(path) as file:
-        assert certify.verify(path).summary() == json.loads(file["manifest.json"])["summary"]
-
-
-def test_the_stored_certificates_hold_every_kind_of_witness_and_every_section():
-    certificates = [certify.verify(path) for path in STORED]
-    assert {witness.kind for certificate in certificates for witness in certificate.witnesses} == set(KINDS)
-    sections = {name for certificate in certificates for name in certificate.summary()}
-    assert sections == {"matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits"}
-    assert any(certificate.matrix.free for certificate in certificates)

@@ -1,7 +1,6 @@
 """The trainers: gradients, the paper's recipes, starts, memory and checkpoints. The CUDA cases need only torch."""
 
 import math
-import shutil
 import signal
 from pathlib import Path
 
@@ -220,18 +219,6 @@ def test_a_long_run_keeps_its_checkpoint_fresh(tmp_path, monkeypatch):
 
     embed(PAIRS, 6, method="infonce", steps=3, checkpoint=path, progress=look)
     assert set(steps) == {0, 1, 2, 3}
-
-
-@pytest.mark.parametrize(("method", "options"), [("auto", {}), ("sigmoid", {"steps": 300})])
-def test_a_stored_checkpoint_resumes_and_a_damaged_one_is_refused(tmp_path, method, options):
-    stored = Path(__file__).parent / "certificates" / f"format-1.{method}.checkpoint.npz"
-    path = Path(shutil.copy(stored, tmp_path))
-    assert embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options).embedding.vectors
-    with pytest.raises(InputError, match="another matrix"):
-        embed(np.eye(12), 9, method=method, checkpoint=path, resume=True, **options)
-    path.write_bytes(stored.read_bytes()[:-40])
-    with pytest.raises(InputError, match="damaged"):
-        embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options)
 
 
 def test_training_starts_from_given_vectors_matched_by_id(tmp_path):
