@@ -8,8 +8,9 @@ from functools import partial
 import certify
 from benchmarks.measuring import header, median_seconds, real_file, row
 from certify.questions.reduction import merge_duplicates
-from certify.solvers import conic, machine
+from certify.solvers import machine
 from certify.solvers.arrays import Signs
+from certify.solvers.margin import conic
 
 PEER_SECONDS = 300
 LIMITS = {"scs": {"time_limit_secs": PEER_SECONDS}, "clarabel": {"time_limit": PEER_SECONDS}}

@@ -26,3 +26,16 @@ class HullPoints:
 
 def signs_of(positives: Sparse) -> Signs:
     return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)
+
+
+@dataclass(frozen=True, eq=False)
+class Factors:
+    """A vector for each row and column: dense coordinates, then sparse ones if there are any."""
+
+    rows: Floats
+    columns: Floats
+    sparse_rows: "Sparse | None" = None
+    sparse_columns: "Sparse | None" = None
+
+    def transposed(self) -> "Factors":
+        return Factors(self.columns, self.rows, self.sparse_columns, self.sparse_rows)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import betaln, logsumexp
 
-from certify.solvers.constructions import subsets_margin
+from certify.solvers.constructions.sparse_rows import subsets_margin
 
 CARE = 1e-9  # a relative allowance for floats
 GRID = 60  # values of each parameter of the packing bound

@@ -14,7 +14,7 @@ from certify import InputError, Matrix
 from certify.proof.audit.benefits import subset_sizes
 from certify.questions.audit import solving
 from certify.questions.clock import Clock, Stop
-from certify.solvers import working_sets
+from certify.solvers.hull import working_sets
 
 RULES = ("per-query", "zero")
 

@@ -11,9 +11,11 @@ from scipy.sparse import csr_array
 
 from certify import InputError, embed, generate
 from certify.questions.constructions import CONSTRUCTIONS
-from certify.questions.options import METHODS, RECIPES
-from certify.solvers import codes, constructions, curves, formulas, ordering
+from certify.questions.options import BASELINES, METHODS
+from certify.solvers import formulas
 from certify.solvers.arrays import signs_of
+from certify.solvers.constructions import codes, curves, sparse_rows
+from certify.solvers.rank import ordering
 
 
 def reached(ones, dim, method, **options):
@@ -29,7 +31,7 @@ def explicit_margin(signs, factors):
 
 
 def test_every_method_is_offered():
-    assert set(METHODS) == {"auto", *RECIPES, *CONSTRUCTIONS}
+    assert set(METHODS) == {"auto", *BASELINES, *CONSTRUCTIONS}
 
 
 @pytest.mark.parametrize("curve", [curves.vandermonde, curves.trigonometric])
@@ -72,7 +74,7 @@ def test_the_simplex_serves_rows_of_at_most_k():
 @pytest.mark.parametrize(("n", "k", "r"), [(14, 2, 4), (20, 2, 7), (11, 3, 8)])
 def test_the_khatri_rao_lift_keeps_its_promise(n, k, r):
     ones = generate("subsets", n, k)
-    explicit = explicit_margin(signs_of(ones), constructions.khatri_rao(signs_of(ones), r, np.random.default_rng(0)))
+    explicit = explicit_margin(signs_of(ones), sparse_rows.khatri_rao(signs_of(ones), r, np.random.default_rng(0)))
     assert min(explicit, reached(ones, r * (r + 1) // 2, "khatri-rao")) >= formulas.khatri_rao_margin(n, k, r) > 0
 
 

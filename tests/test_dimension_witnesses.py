@@ -20,7 +20,8 @@ from certify.proof.embedding import Embedding
 from certify.proof.forster import Forster, WeightedForster
 from certify.proof.order import SignChanges
 from certify.proof.packing import Caps, ShatteredPacking, Volume
-from certify.solvers import forster, packing
+from certify.solvers.margin import packing
+from certify.solvers.rank import forster
 
 PAIRS = generate("subsets", 8, 2).toarray()  # its rows 0 and 13 are {0, 1} and {2, 3}
 HADAMARD = hadamard(16)

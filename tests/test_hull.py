@@ -5,8 +5,8 @@ import pytest
 from helpers import seeds
 from hypothesis import given
 
-from certify.solvers import conic
 from certify.solvers.hull import nearest_points
+from certify.solvers.margin import conic
 
 
 def unit(vectors):

@@ -13,11 +13,11 @@ from scipy.sparse import block_diag, csr_array
 import certify
 from benchmarks import measuring, spread
 from certify import best_margin, generate
-from certify.solvers import conic, machine
-from certify.solvers.arrays import signs_of
-from certify.solvers.blocks import block_classes
-from certify.solvers.margin import admm, dense, driver, explicit, routes
-from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers import machine
+from certify.solvers.arrays import Factors, signs_of
+from certify.solvers.margin import admm, conic, dense, driver, explicit, strategies
+from certify.solvers.margin.blocks import block_classes
+from certify.solvers.margin.proposal import Proposal
 
 
 def stage(certificate):
@@ -141,9 +141,9 @@ def random_blocks(seed, classes, copies, side=4):
 def test_folding_agrees_with_the_whole_sdp(seed):
     matrix = random_blocks(seed, 3, [1, 2, 12]) if seed else random_blocks(seed, 2, [15])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(routes, "FOLDING_GAIN", 0)
+        patch.setattr(strategies, "FOLDING_GAIN", 0)
         folded = best_margin(matrix, gap=1e-5)
-        patch.setattr(routes, "FOLDING_GAIN", math.inf)
+        patch.setattr(strategies, "FOLDING_GAIN", math.inf)
         whole = best_margin(matrix, gap=1e-5)
     assert (folded.margin.upper_source, whole.margin.upper_source) == ("block_dual", "dual")
     assert folded.margin.gap <= 1e-5 and overlap(folded.margin, whole.margin)
@@ -173,7 +173,7 @@ def test_small_blocks_are_never_held_whole():
 def test_many_different_blocks_are_solved_one_by_one(monkeypatch):
     matrix = random_blocks(2, 25, [1, 2], side=7)
     truth = best_margin(matrix).margin
-    monkeypatch.setattr(routes, "MOST_ENTRIES_OF_BLOCKS", 100)
+    monkeypatch.setattr(strategies, "MOST_ENTRIES_OF_BLOCKS", 100)
     certificate = best_margin(matrix)
     assert "each block" in stage(certificate)["method"] and stage(certificate)["stop"] == "too large"
     assert overlap(certificate.margin, truth) and certificate.margin.gap < 0.15
@@ -182,7 +182,7 @@ def test_many_different_blocks_are_solved_one_by_one(monkeypatch):
 
 def test_a_matrix_that_does_not_fit_gets_both_ends(monkeypatch):
     monkeypatch.setattr(machine, "memory", lambda: 1e6)
-    monkeypatch.setattr(routes, "SUBMATRIX_LINES", (80,))
+    monkeypatch.setattr(strategies, "SUBMATRIX_LINES", (80,))
     certificate = best_margin(generate("sparse", 6000, 3000, 3))
     assert 1 / (2 * math.sqrt(3) + 1) - 1e-12 < certificate.margin.lower < certificate.margin.upper < 0.32
     assert stage(certificate)["stop"] == "too large" and "memory" in stage(certificate)["notes"][0]

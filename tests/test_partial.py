@@ -12,12 +12,12 @@ from scipy.sparse import csr_array
 
 import certify
 from certify import CertificateRejected, InputError, Matrix, read_matrix
-from certify.gpu import pairs, recipes
+from certify.gpu import baselines, pairs
 from certify.proof.dual import Dual
 from certify.proof.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
-from certify.solvers import separation, shattering
-from certify.solvers.margin import routes
+from certify.solvers.margin import strategies
+from certify.solvers.rank import separation, shattering
 
 SIGNS = np.array([[1, -1, 0], [0, 1, -1], [-1, -1, 1]])
 QRELS = "a 0 x 1\na 0 y 0\nb 0 y 2\nb 0 z 0\nc 0 x 0\nc 0 y 0\nc 0 z 1\n"
@@ -120,8 +120,8 @@ def test_rows_merge_only_if_their_free_pairs_agree():
 @pytest.mark.parametrize("route", ["ADMM", "low-rank"])
 def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypatch, free, route):
     if route == "low-rank":
-        monkeypatch.setattr(routes, "QUICK_STEP", 0)
-        monkeypatch.setattr(routes, "FEW", 2)
+        monkeypatch.setattr(strategies, "QUICK_STEP", 0)
+        monkeypatch.setattr(strategies, "FEW", 2)
     for seed in range(3):
         signs = np.pad(partial((12, 10), free, seed), ((0, 12 * (route == "low-rank")), (0, 1)))
         ours, theirs = (certify.best_margin(signs, solver=solver) for solver in ("auto", "clarabel"))
@@ -141,7 +141,7 @@ def test_few_pairs_in_a_large_matrix_are_solved_on_those_alone():
 def test_a_few_free_pairs_in_a_matrix_too_large_to_hold(monkeypatch):
     ones = certify.generate("subsets", 12, 2).toarray()
     exact = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
-    monkeypatch.setattr(routes, "obstacle_for", lambda *_: "no room")
+    monkeypatch.setattr(strategies, "obstacle_for", lambda *_: "no room")
     wide = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
     assert overlap(wide, exact) and wide.gap < 0.2
 
@@ -199,7 +199,7 @@ def test_a_shattered_set_that_leans_on_a_free_pair_is_rejected():
         witness.check(as_matrix(np.array([[1, 1, 0], [1, 1, 1]])))
 
 
-@pytest.mark.parametrize("name", recipes.LOSSES)
+@pytest.mark.parametrize("name", baselines.LOSSES)
 @pytest.mark.parametrize("way", ["few free", "few specified", "singly"])
 def test_gradients_leave_free_pairs_out(monkeypatch, name, way):
     signs = partial((20, 9), 0.2 if way == "few free" else 0.7, seed=0)
@@ -213,7 +213,7 @@ def test_gradients_leave_free_pairs_out(monkeypatch, name, way):
         torch.nn.functional.softplus(-S * scores)[S != 0].sum().backward()
     else:
         (-torch.log_softmax(scores.masked_fill(S == 0, -1e9), dim=1)[S > 0].mean()).backward()
-    found, _ = recipes.gradients(tiled, recipes.LOSSES[name], vectors.detach().float(), torch.tensor(1.0))
+    found, _ = baselines.gradients(tiled, baselines.LOSSES[name], vectors.detach().float(), torch.tensor(1.0))
     assert tiled.singly == (way == "singly") and torch.allclose(found.double(), vectors.grad, atol=1e-4)
     assert tiled.margins(vectors.detach().float()[None] / 10) == pytest.approx((S * scores)[S != 0].min().item() / 100)
 

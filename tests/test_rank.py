@@ -14,8 +14,8 @@ from benchmarks import measuring
 from certify import Matrix, generate, sign_rank
 from certify.proof.degeneracy import Degeneracy
 from certify.questions import rank, rank_above, rank_below
-from certify.solvers import ordering, planar, separation, shattering
 from certify.solvers.peeling import peel
+from certify.solvers.rank import ordering, planar, separation, shattering
 
 
 @pytest.fixture

@@ -11,7 +11,7 @@ from helpers import Forgery
 
 import certify
 from certify import InputError, embed, generate
-from certify.gpu import annealing, devices, recipes
+from certify.gpu import annealing, baselines, devices
 from certify.gpu.pairs import Pairs
 from certify.questions import training
 
@@ -73,7 +73,7 @@ def test_an_annealing_step_follows_the_gradient_of_the_soft_maximum(device, room
 @pytest.mark.parametrize("name", LOSSES)
 def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
     start, steps = random_vectors(55, 4), 60
-    vectors, t = start.clone().requires_grad_(), torch.tensor(recipes.LOSSES[name].first, requires_grad=True)
+    vectors, t = start.clone().requires_grad_(), torch.tensor(baselines.LOSSES[name].first, requires_grad=True)
     adam, schedules = torch.optim.Adam([vectors, t], lr=0.01), torch.optim.lr_scheduler
     parts = [schedules.LinearLR(adam, 0.1, total_iters=3), schedules.CosineAnnealingLR(adam, steps - 3, 1e-4)]
     schedule = schedules.SequentialLR(adam, parts, [3])
@@ -84,7 +84,7 @@ def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
         schedule.step()
         vectors.data = torch.nn.functional.normalize(vectors.data, dim=1)
 
-    recipe = recipes.Recipe(tiled(device, 75), recipes.LOSSES[name], start.numpy(), steps)
+    recipe = baselines.Baseline(tiled(device, 75), baselines.LOSSES[name], start.numpy(), steps)
     assert len(list(recipe.run())) == steps
     assert torch.allclose(recipe.vectors.cpu().double(), vectors, atol=1e-3)
     assert recipe.t.item() == pytest.approx(t.item(), rel=1e-3)
@@ -118,7 +118,9 @@ def test_proposition_9_infonce_grows_with_the_inverse_temperature_on_a_valid_emb
     gaps = scores[SIGNS > 0].view(45, 2).diff().abs()
     losses = [90 * infonce_loss(scores, 1 / t).item() for t in (1e2, 1e3, 1e4)]
     assert (SIGNS * scores).min() > 0.2 and losses == sorted(losses) and losses[-1] >= 1e4 * gaps.sum() > 1e3
-    assert recipes.gradients(tiled("cpu", 99), recipes.LOSSES["infonce"], vectors.float(), torch.tensor(1e-3))[1] < 0
+    assert (
+        baselines.gradients(tiled("cpu", 99), baselines.LOSSES["infonce"], vectors.float(), torch.tensor(1e-3))[1] < 0
+    )
 
 
 @on_each_device

@@ -16,7 +16,7 @@ from certify.proof.certificate import Certificate
 from certify.questions import api
 from certify.questions.clock import Clock, Stop
 from certify.questions.job import WORKERS
-from certify.questions.options import RECIPES, Options
+from certify.questions.options import BASELINES, Options
 from certify.report.plots import check_picture_path, save_figure
 from certify.report.text import shortfalls, wrapped
 from certify.solvers import machine
@@ -56,7 +56,7 @@ class Request:
     @property
     def checkpoint(self) -> Path | None:
         """Beside the certificate, if the method trains."""
-        if self.options.dim is None or self.options.method not in ("auto", *RECIPES):
+        if self.options.dim is None or self.options.method not in ("auto", *BASELINES):
             return None
         stem = self.destination.name.removesuffix(".npz").removesuffix(".cert")
         return self.destination.parent / f"{stem}.checkpoint.npz"

@@ -23,7 +23,7 @@ from certify.questions.checkpoint import Checkpoint
 from certify.questions.clock import Clock
 from certify.questions.initial import read_initial
 from certify.questions.job import Job, Progress
-from certify.questions.options import GAP, MOST_POINTS, RECIPES, Options
+from certify.questions.options import BASELINES, GAP, MOST_POINTS, Options
 from certify.questions.workers import Workers, connected
 
 MAIN = ("margin", "sign_rank")
@@ -191,7 +191,7 @@ def answer(
 
 def _prepare(job: Job, start: Start) -> None:
     """Whatever is wrong with a start is found before the work."""
-    trains = job.options.dim is not None and job.options.method in ("auto", *RECIPES)
+    trains = job.options.dim is not None and job.options.method in ("auto", *BASELINES)
     if not trains and (start.init is not None or start.resume):
         raise InputError(
             "only training can start from given vectors or resume: it needs a dimension, and no construction"
@@ -220,7 +220,7 @@ def _ensure_available_on(workers: Workers, options: Options, clock: Clock) -> No
 def ensure_available(options: Options) -> None:
     """A missing solver or device is reported before any work."""
     if options.solver != "auto":
-        from certify.solvers import conic
+        from certify.solvers.margin import conic
 
         conic.ensure_available(options.solver)
     if options.device not in ("auto", "cpu"):

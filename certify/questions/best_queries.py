@@ -14,8 +14,7 @@ from certify.questions.embeddings import Embedded
 from certify.questions.job import Job, Stage
 from certify.questions.reduction import embedding_from, sparse_in_range
 from certify.solvers import machine
-from certify.solvers.arrays import HullPoints
-from certify.solvers.margin.proposal import Factors
+from certify.solvers.arrays import Factors, HullPoints
 
 # Lemma 1's share of the remaining time leaves some to the checker and the file.
 SHARE = 0.7
@@ -83,6 +82,6 @@ def _solve(job: Job, documents: Floats, signs: Signs, guesses: Floats) -> HullPo
         from certify.solvers import hull
 
         return hull.nearest_points(documents, signs, guesses=guesses)
-    from certify.solvers import conic
+    from certify.solvers.margin import conic
 
     return conic.nearest_points(documents, signs, job.options.solver, max(job.clock.remaining, 1.0))

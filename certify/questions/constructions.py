@@ -13,9 +13,10 @@ from certify.proof.order import SignChanges
 from certify.questions import best_queries
 from certify.questions.job import Job, Role
 from certify.questions.reduction import embedding_from, oriented
-from certify.solvers import constructions, curves, machine, ordering
-from certify.solvers.arrays import signs_of
-from certify.solvers.margin.proposal import Factors
+from certify.solvers import machine
+from certify.solvers.arrays import Factors, signs_of
+from certify.solvers.constructions import curves, sparse_rows
+from certify.solvers.rank import ordering
 
 # Pairs that the checker scores in a few seconds. Past it a curve is not tried unasked: its margin would be lost anyway.
 MOST_PAIRS = 2e8
@@ -57,28 +58,28 @@ def _simplex(job: Job, dim: int) -> Factors:
     options = []
     for transposed in (False, True):
         positives = oriented(job.merged, transposed)[0]
-        size, k = positives.shape[1], constructions.sparsity(positives)
+        size, k = positives.shape[1], sparse_rows.sparsity(positives)
         balanced = bool((2 * np.diff(positives.indptr) == size).all())
-        options.append((constructions.subsets_margin(size, k)[0] if size > 1 else 1.0, size - balanced, transposed))
+        options.append((sparse_rows.subsets_margin(size, k)[0] if size > 1 else 1.0, size - balanced, transposed))
     if not (fitting := [option for option in options if option[1] <= dim]):
         raise Unsuited(f"needs dimension {min(needed for _, needed, _ in options):,} here")
     _, needed, transposed = max(fitting)
-    return _densely(job, transposed, needed, constructions.biased_simplex)
+    return _densely(job, transposed, needed, sparse_rows.biased_simplex)
 
 
 def _khatri_rao(job: Job, dim: int) -> Factors:
-    sparsities = [constructions.sparsity(oriented(job.merged, side)[0]) for side in (False, True)]
-    k, r = min(sparsities), constructions.khatri_rao_order(min(dim, MOST_DIMENSIONS))
+    sparsities = [sparse_rows.sparsity(oriented(job.merged, side)[0]) for side in (False, True)]
+    k, r = min(sparsities), sparse_rows.khatri_rao_order(min(dim, MOST_DIMENSIONS))
     if r <= k:
         raise Unsuited(f"needs dimension {(k + 1) * (k + 2) // 2:,} here, where a line has {k} positives")
-    return _densely(job, sparsities[0] > k, 3 * r * r, partial(constructions.khatri_rao, r=r, rng=job.rng(dim)))
+    return _densely(job, sparsities[0] > k, 3 * r * r, partial(sparse_rows.khatri_rao, r=r, rng=job.rng(dim)))
 
 
 def _gaussian(job: Job, dim: int) -> Factors:
     if dim < 2:
         raise Unsuited("needs dimension 2")
     positives = job.merged.matrix.positives
-    documents = constructions.gaussian(positives, min(dim, MOST_DIMENSIONS), job.rng(dim))
+    documents = sparse_rows.gaussian(positives, min(dim, MOST_DIMENSIONS), job.rng(dim))
     return Factors(positives @ documents, documents)
 
 
@@ -88,7 +89,7 @@ def _projection(job: Job, dim: int) -> Factors:
         raise Unsuited("needs the best margin's vectors, and none were found in time")
     queries, documents = (side.unit() for side in best.witness.vectors())
     whole = Factors(queries.dense, documents.dense, queries.sparse, documents.sparse)
-    found = constructions.projected(whole, min(dim, MOST_DIMENSIONS), job.rng(dim))
+    found = sparse_rows.projected(whole, min(dim, MOST_DIMENSIONS), job.rng(dim))
     if len(found.rows) < len(found.columns):
         with job.stage("best documents", best_queries.SHARE / 2) as stage:
             sides = map(best_queries.unit, (found.columns, found.rows))

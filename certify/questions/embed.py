@@ -9,7 +9,7 @@ from certify.questions import best_queries, training
 from certify.questions.constructions import CONSTRUCTIONS, Unsuited, try_the_curve
 from certify.questions.embeddings import Embedded
 from certify.questions.job import Job, Role
-from certify.questions.options import RECIPES
+from certify.questions.options import BASELINES
 from certify.questions.reduction import in_range, unmerged
 
 # Where Lemma 1 only adds brackets to vectors that are optimal already, it is run if that takes a few seconds.
@@ -23,7 +23,7 @@ LAST_HOPE = 0.15
 def embed_in(job: Job, dim: int, goal: float = math.inf) -> None:
     """Leaves the result in `job.embeddings`. `auto` stops early at the margin `goal`."""
     method = job.options.method
-    if method in RECIPES:
+    if method in BASELINES:
         _by_recipe(job, dim)
     elif job.evidence.deciding(dim, "impossible"):
         return

@@ -10,7 +10,7 @@ from certify.proof.arrays import Floats, Indices
 from certify.proof.packing import MOST_DIMENSIONS, Caps, ShatteredPacking, Volume
 from certify.proof.witness import Witness
 from certify.questions.job import Job, Role
-from certify.solvers import packing
+from certify.solvers.margin import packing
 
 # A proposal is this much above its estimate, and is made only if it stays below USEFUL.
 SAFETY = 1 + 1e-9

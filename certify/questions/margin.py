@@ -12,7 +12,7 @@ from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
 from certify.questions.options import GAP
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
-from certify.solvers.margin import routes, spectral
+from certify.solvers.margin import spectral, strategies
 from certify.solvers.margin.proposal import Proposal
 
 # An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
@@ -25,15 +25,15 @@ def bracket_margin(job: Job, share: float, in_passing: bool = False) -> None:
     `in_passing` says that the bracket only serves as the upper end for a far smaller dimension.
     """
     matrix, gap, solver = for_solvers(job.merged.matrix), job.options.gap, job.options.solver
-    if in_passing and gap == GAP and routes.step_seconds(job.merged.matrix.shape) > SLOW_STEP:
+    if in_passing and gap == GAP and strategies.step_seconds(job.merged.matrix.shape) > SLOW_STEP:
         gap = PASSING_GAP
     with job.stage("margin", share) as stage:
         if solver != "auto":
-            route = routes.through_cvxpy(matrix, gap, job.clock.remaining, solver)
+            route = strategies.through_cvxpy(matrix, gap, job.clock.remaining, solver)
         elif job.merged.matrix.free:
-            route = routes.for_partial(matrix, gap, job.clock.remaining)
+            route = strategies.for_partial(matrix, gap, job.clock.remaining)
         else:
-            route = routes.choose(job.merged.matrix.positives, gap, job.clock.remaining)
+            route = strategies.choose(job.merged.matrix.positives, gap, job.clock.remaining)
         stage.method = route.method
 
         best, checked = route.start, Proposal()
@@ -83,7 +83,7 @@ def bound_spectrally(job: Job, share: float) -> None:
         return
     with job.stage("spectral bound", share) as stage:
         stage.method = "ADMM with equal weights"
-        if obstacle := routes.obstacle_for(merged.matrix.shape, job.clock.remaining):
+        if obstacle := strategies.obstacle_for(merged.matrix.shape, job.clock.remaining):
             stage.stop, stage.notes = Stop.TOO_LARGE, [obstacle]
             return
         best = None

@@ -10,8 +10,8 @@ from certify.errors import InputError
 GAP = 1e-3
 SOLVERS = ("auto", "scs", "clarabel", "mosek")
 DEVICES = ("auto", "cpu", "cuda", "mps")
-RECIPES = ("sigmoid", "infonce")
-METHODS = ("auto", *RECIPES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
+BASELINES = ("sigmoid", "infonce")
+METHODS = ("auto", *BASELINES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
 QUANTIZATIONS = ("float16", "int8", "int4", "binary")
 STEPS = 100_000  # of a recipe, as in the paper
 MOST_POINTS = 250  # of a curve, which leaves room in the file for those that a target adds
@@ -66,12 +66,12 @@ class Options:
     def _settle_training(self) -> None:
         if self.dim is None and (self.method != "auto" or self.quantize):
             raise InputError("a method or a number format needs a dimension")
-        if self.method in RECIPES:
+        if self.method in BASELINES:
             object.__setattr__(self, "steps", STEPS if self.steps is None else self.steps)
             self._number("steps", Integral, 0, 2**63, "the steps must be a whole number from 1 up")
         elif self.steps is not None:
             raise InputError(
-                f"only the methods {' and '.join(RECIPES)} take a number of steps; the others stop by themselves"
+                f"only the methods {' and '.join(BASELINES)} take a number of steps; the others stop by themselves"
             )
 
     def _settle_curve(self) -> None:

@@ -16,8 +16,8 @@ from certify.proof.arrays import Floats, Indices
 from certify.proof.matrix import Matrix
 from certify.proof.order import SignChanges
 from certify.questions.reduction import in_range
-from certify.solvers.ordering import counted
-from certify.solvers.shattering import showing_patterns
+from certify.solvers.rank.ordering import counted
+from certify.solvers.rank.shattering import showing_patterns
 
 Lines = Iterable[int | str]
 

@@ -7,7 +7,7 @@ from typing import Any
 
 from certify.errors import InputError
 from certify.solvers import formulas
-from certify.solvers.constructions import subsets_margin
+from certify.solvers.constructions.sparse_rows import subsets_margin
 
 MOST_DOCUMENTS, MOST_RELEVANT = 10**30, 10**9
 SMALLEST_MARGIN = 1e-300

@@ -11,9 +11,9 @@ from certify.questions import rank_above, rank_below
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
 from certify.questions.reduction import embedding_from, for_solvers
-from certify.solvers import planar
-from certify.solvers.margin.proposal import Factors
-from certify.solvers.ordering import Order
+from certify.solvers.arrays import Factors
+from certify.solvers.rank import planar
+from certify.solvers.rank.ordering import Order
 from certify.solvers.specified import in_one_dimension
 
 # A search offers its witnesses to the job, and yields whenever it can be stopped.

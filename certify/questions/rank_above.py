@@ -14,9 +14,10 @@ from certify.questions import constructions
 from certify.questions.best_queries import unit
 from certify.questions.job import Job, Role
 from certify.questions.reduction import embedding_from, in_range, merge_duplicates, order_from, oriented
-from certify.solvers import machine, ordering
-from certify.solvers.blocks import BlockClass, block_classes
-from certify.solvers.margin.proposal import Factors
+from certify.solvers import machine
+from certify.solvers.arrays import Factors
+from certify.solvers.margin.blocks import BlockClass, block_classes
+from certify.solvers.rank import ordering
 
 # Without a time limit: the failures at one dimension that end the descent, and its multiplications, about 35 s.
 ATTEMPTS = 2
@@ -77,7 +78,7 @@ def _within_budget(job: Job, costs: Iterator[float], budget: float) -> Iterator[
 
 
 def _whole(job: Job) -> Iterator[float]:
-    from certify.solvers import descent, separation
+    from certify.solvers.rank import descent, separation
 
     if not separation.has_room(math.prod(job.merged.matrix.shape), job.merged.matrix.free):
         return
@@ -96,7 +97,7 @@ def _whole(job: Job) -> Iterator[float]:
 
 def _for_ranking(job: Job, S: Signs, vectors: Floats) -> Iterator[float]:
     """Tries to move the documents to one side of a hyperplane, which saves a dimension in ranking."""
-    from certify.solvers import descent, separation
+    from certify.solvers.rank import descent, separation
 
     if job.bracket("ranking").upper < max(vectors.shape[1], 2) or (job.merged.documents.signs < 0).any():
         return
@@ -108,7 +109,7 @@ def _for_ranking(job: Job, S: Signs, vectors: Floats) -> Iterator[float]:
 
 
 def _blocks_apart(job: Job, transposed: bool) -> Iterator[float]:
-    from certify.solvers import separation
+    from certify.solvers.rank import separation
 
     positives, rank = job.matrix.oriented(transposed).positives, job.bracket("sign_rank")
     if rank.upper <= max(rank.lower, 3):
@@ -128,7 +129,7 @@ def _blocks_apart(job: Job, transposed: bool) -> Iterator[float]:
 
 
 def _one_block(job: Job, S: Signs, lower: int, upper: int) -> Generator[float, None, Factors | None]:
-    from certify.solvers import descent
+    from certify.solvers.rank import descent
 
     best = None
     for step in descent.falling(_with_empty_row(S), lower, upper, job.rng(), ATTEMPTS):

@@ -12,7 +12,7 @@ from certify.proof.forster import Forster, WeightedForster
 from certify.proof.shattering import ShatteredSet
 from certify.questions.job import Job, Role
 from certify.questions.reduction import for_solvers, in_range, oriented
-from certify.solvers import forster, patterns, shattering
+from certify.solvers.rank import forster, patterns, shattering
 from certify.solvers.specified import Partial, without_free_pairs
 from certify.solvers.submatrix import hard_submatrix
 

@@ -11,9 +11,10 @@ from certify.proof.matrix import Matrix
 from certify.proof.merging import Classes, Merged, merge
 from certify.proof.order import SignChanges
 from certify.proof.rounding import SMALLEST
+from certify.solvers.arrays import Factors
 from certify.solvers.duplicates import partial_representatives
-from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers
-from certify.solvers.ordering import Order
+from certify.solvers.margin.proposal import BlockMultipliers, Multipliers
+from certify.solvers.rank.ordering import Order
 from certify.solvers.specified import Partial
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from certify.questions.conclusion import claims_in_dimension, strongest_claims
 from certify.questions.job import Job
-from certify.questions.options import RECIPES
+from certify.questions.options import BASELINES
 from certify.questions.rank import bracket_sign_rank
 
 # Each stage's share of the time that remains, when other stages follow it.
@@ -36,7 +36,7 @@ def run(job: Job, sections: Collection[str]) -> dict[str, Any]:
         from certify.questions import curve
 
         dims = curve.trace(job)
-    elif dim is not None and (not impossible or job.options.method in RECIPES):
+    elif dim is not None and (not impossible or job.options.method in BASELINES):
         from certify.questions import limits, rounding, spreading
 
         limits.bound_in(job, dims := [dim])

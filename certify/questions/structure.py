@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from certify.proof.matrix import Matrix
 from certify.questions.reduction import merge_duplicates
-from certify.solvers.recognition import identity_size, subset_size
+from certify.solvers.margin.recognition import identity_size, subset_size
 
 # Merging takes memory for every line, and a tiny file can declare very many.
 MOST_LINES = 5_000_000

@@ -18,7 +18,8 @@ from certify.questions.clock import Stop
 from certify.questions.constructions import CONSTRUCTIONS, Unsuited
 from certify.questions.job import Job, Stage
 from certify.questions.reduction import unmerged
-from certify.solvers import machine, starts
+from certify.solvers import machine
+from certify.solvers.constructions import starts
 
 if TYPE_CHECKING:
     from certify.gpu.pairs import Pairs
@@ -62,18 +63,18 @@ def by_recipe(job: Job, dim: int) -> Vectors | None:
     options, whole = job.options, unmerged(job.matrix)
 
     def recipe(pairs: "Pairs") -> "Trainer":
-        from certify.gpu.recipes import LOSSES, Recipe
+        from certify.gpu.baselines import LOSSES, Baseline
 
         start = _given(job, whole, dim)
         start = job.rng().normal(size=(sum(job.matrix.shape), dim)) if start is None else start
-        return Recipe(pairs, LOSSES[options.method], start, options.steps or 0)
+        return Baseline(pairs, LOSSES[options.method], start, options.steps or 0)
 
     return _train(job, whole, dim, recipe, f"Adam on the {options.method} loss")
 
 
 def separate(job: Job, dim: int, effort: float) -> Vectors | None:
     """Any positive margin, by the float64 search of the sign rank."""
-    from certify.solvers import descent, separation
+    from certify.solvers.rank import descent, separation
 
     matrix = job.merged.matrix
     if not separation.has_room(math.prod(matrix.shape), matrix.free) or dim > separation.MOST_DIMENSIONS:

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.sparse import block_diag, eye_array, kron
 
-from certify.solvers.blocks import BlockClass
-from certify.solvers.margin.proposal import Factors
-from certify.solvers.simplex import simplex
+from certify.solvers.arrays import Factors
+from certify.solvers.constructions.simplex import simplex
+from certify.solvers.margin.blocks import BlockClass
 
 # In a centred simplex all copies meet, and the checker scores each such pair singly: a few seconds' worth.
 MOST_MEETING_PAIRS = 3e7

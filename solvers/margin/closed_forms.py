@@ -10,12 +10,12 @@ import math
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Sparse, signs_of
-from certify.solvers.blocks import BlockClass
-from certify.solvers.constructions import biased_simplex, subsets_margin
+from certify.solvers.arrays import Factors, Floats, Sparse, signs_of
+from certify.solvers.constructions.sparse_rows import biased_simplex, subsets_margin
 from certify.solvers.margin.assembly import affords_simplex, assemble
-from certify.solvers.margin.proposal import BlockMultipliers, Factors, Multipliers, Proposal
-from certify.solvers.recognition import identity_size, subset_size
+from certify.solvers.margin.blocks import BlockClass
+from certify.solvers.margin.proposal import BlockMultipliers, Multipliers, Proposal
+from certify.solvers.margin.recognition import identity_size, subset_size
 
 
 def propose(positives: Sparse, memory: float) -> Proposal | None:

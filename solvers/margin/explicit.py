@@ -11,8 +11,8 @@ import math
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
-from certify.solvers.arrays import Sparse
-from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers.arrays import Factors, Sparse
+from certify.solvers.margin.proposal import Proposal
 from certify.solvers.peeling import peel
 
 BIAS = math.sqrt(0.5)

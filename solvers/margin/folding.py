@@ -15,13 +15,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Mask, Reals, Sparse, signs_of
-from certify.solvers.blocks import BlockClass
+from certify.solvers.arrays import Factors, Floats, Mask, Reals, Sparse, signs_of
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import affords_simplex, assemble
+from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.constraints import RELAXATION
 from certify.solvers.margin.driver import converge
-from certify.solvers.margin.proposal import BlockMultipliers, Factors, Proposal
+from certify.solvers.margin.proposal import BlockMultipliers, Proposal
 
 # Orthogonal copies, which are sparser, lose up to 2 / k of the margin. They may use a quarter of the gap.
 ORTHOGONAL_FROM = 8

@@ -14,9 +14,9 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from certify.solvers.arrays import Floats, Indices, Signs, Sparse
+from certify.solvers.arrays import Factors, Floats, Indices, Signs, Sparse
 from certify.solvers.compiled import kernel
-from certify.solvers.margin.proposal import Factors, Multipliers, Proposal
+from certify.solvers.margin.proposal import Multipliers, Proposal
 
 FIRST_RANK, RANK_GROWTH, MOST_RANK = 24, 1.5, 200
 FIRST_BETA, BETA_GROWTH, LAST_BETA = 20.0, 1.6, 1e7

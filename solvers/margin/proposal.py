@@ -3,20 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from certify.solvers.arrays import Floats, Indices, Sparse
-
-
-@dataclass(frozen=True, eq=False)
-class Factors:
-    """A vector for each row and column: dense coordinates, then sparse ones if there are any."""
-
-    rows: Floats
-    columns: Floats
-    sparse_rows: "Sparse | None" = None
-    sparse_columns: "Sparse | None" = None
-
-    def transposed(self) -> "Factors":
-        return Factors(self.columns, self.rows, self.sparse_columns, self.sparse_rows)
+from certify.solvers.arrays import Factors, Floats, Indices
 
 
 @dataclass(frozen=True, eq=False)

@@ -15,11 +15,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Signs
+from certify.solvers.arrays import Factors, Floats, Signs
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.constraints import Entrywise
-from certify.solvers.margin.proposal import Factors
 
 # The room added to the longest columns, as shares of the current gap. The best of them is kept.
 ROOMS = (0.02, 0.1, 0.4)

@@ -12,14 +12,14 @@ from functools import partial
 
 import numpy as np
 
-from certify.solvers.arrays import Indices, Signs, Sparse
-from certify.solvers.blocks import BlockClass
+from certify.solvers.arrays import Factors, Indices, Signs, Sparse
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import assemble
+from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import LOOK, PATIENCE, first_floor
 from certify.solvers.margin.explicit import BIAS, biased_margin
-from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers.margin.proposal import Proposal
 from certify.solvers.margin.repair import Repair, repair
 
 

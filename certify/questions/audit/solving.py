@@ -17,8 +17,9 @@ from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.proof.rounding import SMALLEST
 from certify.questions.clock import Clock
 from certify.questions.spreading_audits import Answers, Helpers, Solve, Stopped
-from certify.solvers import hull, machine, working_sets
+from certify.solvers import hull, machine
 from certify.solvers.arrays import HullPoints
+from certify.solvers.hull import working_sets
 
 # Up to this many entries the documents stay in the cache, and pricing all of them beats keeping working sets.
 CACHED = 400_000
@@ -135,7 +136,7 @@ def _nearest_points(vectors: Floats, signs: Signs, per_query: bool, solver: str)
     if solver == "auto":
         guesses, threads = np.asarray(pattern(signs > 0) @ vectors), min(len(signs), machine.cores())
         return hull.nearest_points(vectors, signs, guesses, threads, per_query=per_query)
-    from certify.solvers import conic
+    from certify.solvers.margin import conic
 
     conic.ensure_available(solver)
     return conic.nearest_points(vectors, signs, solver, per_query=per_query)

@@ -11,8 +11,8 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.errors import SolverUnavailable
-from certify.solvers.arrays import Floats, HullPoints, Signs
-from certify.solvers.margin.proposal import Factors, Multipliers, Proposal
+from certify.solvers.arrays import Factors, Floats, HullPoints, Signs
+from certify.solvers.margin.proposal import Multipliers, Proposal
 
 
 @dataclass(frozen=True)

@@ -11,9 +11,19 @@ import numpy as np
 
 from certify.solvers.arrays import Floats, HullPoints, Indices, Signs
 from certify.solvers.compiled import kernel
+from certify.solvers.hull.updated_qr import norm, zero
+from certify.solvers.hull.wolfe import (
+    TOLERANCE,
+    Search,
+    aligned,
+    begin,
+    conclude,
+    descend,
+    hull_points,
+    new_search,
+    refill,
+)
 from certify.solvers.machine import cores
-from certify.solvers.updated_qr import norm, zero
-from certify.solvers.wolfe import TOLERANCE, Search, aligned, begin, conclude, descend, hull_points, new_search, refill
 
 # Each thread takes this many runs of queries, so that a slow run does not leave the others idle.
 RUNS_PER_THREAD = 8

@@ -22,7 +22,7 @@ from scipy.sparse import csr_array
 
 from certify.solvers.arrays import Floats, HullPoints, Indices, Signs
 from certify.solvers.compiled import kernel
-from certify.solvers.updated_qr import add_row, append, delete, dot, norm, project_out, zero
+from certify.solvers.hull.updated_qr import add_row, append, delete, dot, norm, project_out, zero
 
 # A point enters if it gains this much, relative to |r|: a few times the rounding error of a score.
 TOLERANCE = 2e-15

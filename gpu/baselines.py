@@ -69,7 +69,7 @@ def learning_rate(step: int, steps: int) -> float:
     return LAST_RATE + (RATE - LAST_RATE) * (1 + math.cos(math.pi * (step - warm) / max(steps - warm, 1))) / 2
 
 
-class Recipe:
+class Baseline:
     def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:
         self.pairs, self.loss, self.steps, self.step = pairs, loss, steps, 0
         unit = start / np.linalg.norm(start, axis=1, keepdims=True)

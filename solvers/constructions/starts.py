@@ -3,7 +3,7 @@
 import numpy as np
 
 from certify.solvers.arrays import Floats, Sparse
-from certify.solvers.codes import spherical_codes
+from certify.solvers.constructions.codes import spherical_codes
 
 BIAS = 0.7  # beside a unit vector: puts most scores below zero
 JITTER = 0.03  # breaks symmetries, and fills coordinates that a start leaves empty

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.solvers.arrays import Indices, Sparse
-from certify.solvers.ordering import Order, counted
+from certify.solvers.rank.ordering import Order, counted
 
 
 def decide(positives: Sparse) -> Order | Indices:

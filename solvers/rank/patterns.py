@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 
 from certify.solvers.arrays import Indices, Mask
-from certify.solvers.shattering import Shattered
+from certify.solvers.rank.shattering import Shattered
 
 # Greedy runs, and the entries that they may visit together: a fraction of a second.
 RUNS = 12

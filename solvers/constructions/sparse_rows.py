@@ -4,9 +4,8 @@ import math
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Mask, Signs, Sparse
-from certify.solvers.margin.proposal import Factors
-from certify.solvers.simplex import simplex
+from certify.solvers.arrays import Factors, Floats, Mask, Signs, Sparse
+from certify.solvers.constructions.simplex import simplex
 
 # Draws of the Khatri-Rao lift. Each keeps the theorem's promise with probability at least 1/2.
 DRAWS = 12

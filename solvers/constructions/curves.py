@@ -8,8 +8,7 @@ import math
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.solvers.arrays import Floats, Indices, Signs, Sparse
-from certify.solvers.margin.proposal import Factors
+from certify.solvers.arrays import Factors, Floats, Indices, Signs, Sparse
 
 # Past this degree every margin is far below what float64 can prove.
 HIGHEST_DEGREE = 40

@@ -6,10 +6,10 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 
 from certify.solvers import machine
-from certify.solvers.arrays import Indices, Sparse, signs_of
-from certify.solvers.blocks import block_classes
+from certify.solvers.arrays import Factors, Indices, Sparse, signs_of
 from certify.solvers.margin import closed_forms, dense, explicit, folding, listed
-from certify.solvers.margin.proposal import Factors, Proposal
+from certify.solvers.margin.blocks import block_classes
+from certify.solvers.margin.proposal import Proposal
 from certify.solvers.margin.separate_blocks import SeparateBlocks
 from certify.solvers.specified import Partial, in_one_dimension
 
@@ -39,17 +39,17 @@ FEW, QUICK_STEP = 0.1, 2e-3
 
 
 @dataclass(frozen=True)
-class Route:
+class Strategy:
     method: str
     start: Proposal  # needs no iteration, so there is a bracket however soon the run is stopped
     proposals: Generator[Proposal, None, None]
     obstacle: str | None = None  # why this route cannot close the gap
 
 
-def choose(positives: Sparse, gap: float, seconds: float) -> Route:
+def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
     if exact := closed_forms.propose(positives, machine.memory()):
         too_large = "an identity this large gets orthogonal vectors" if exact.gap > gap else None
-        return Route("closed form", exact, _in_turn(), too_large)
+        return Strategy("closed form", exact, _in_turn(), too_large)
 
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
@@ -65,44 +65,44 @@ def choose(positives: Sparse, gap: float, seconds: float) -> Route:
     early = _submatrices(whole, SUBMATRIX_LINES[:1] if step_seconds(shape) > SLOW_STEP else ())
     if obstacle is None and use_folding:
         run = _threaded(shape, folding.solve(positives, classes, gap))
-        return Route("ADMM on classes of blocks", start, _in_turn(early, run))
+        return Strategy("ADMM on classes of blocks", start, _in_turn(early, run))
     if obstacle is None:
-        return Route("ADMM", start, _in_turn(early, _threaded(shape, dense.solve(signs_of(positives), gap))))
+        return Strategy("ADMM", start, _in_turn(early, _threaded(shape, dense.solve(signs_of(positives), gap))))
     if small_blocks:
         run = _separately(whole, SeparateBlocks(positives, classes), gap)
-        return Route("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
+        return Strategy("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
     run = _submatrices(whole, SUBMATRIX_LINES)
-    return Route("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
+    return Strategy("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
 
 
-def for_partial(matrix: Partial, gap: float, seconds: float) -> Route:
+def for_partial(matrix: Partial, gap: float, seconds: float) -> Strategy:
     """Vectors for one completion serve the partial matrix too. A dual must keep off its free pairs."""
     positives, shape = matrix.positives, matrix.offsets.shape
     entries = matrix.offsets if matrix.unlisted == 0 else None
     obstacle = obstacle_for(shape, seconds)
     if line := in_one_dimension(matrix):
-        return Route("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*line)), _in_turn())
+        return Strategy("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*line)), _in_turn())
     start = explicit.propose(positives)
     if entries is not None and (
         obstacle or (step_seconds(shape) > QUICK_STEP and entries.nnz < FEW * math.prod(shape))
     ):
-        return Route("low-rank ascent on the specified pairs", start, _in_turn(listed.solve(entries, gap)))
+        return Strategy("low-rank ascent on the specified pairs", start, _in_turn(listed.solve(entries, gap)))
     if obstacle is None:
-        return Route("ADMM", start, _in_turn(_threaded(shape, dense.solve(matrix.signs(), gap))))
+        return Strategy("ADMM", start, _in_turn(_threaded(shape, dense.solve(matrix.signs(), gap))))
     completed = choose(positives, gap, seconds)
     runs = _in_turn(_submatrices(matrix, SUBMATRIX_LINES[:2]), _lower_ends(completed, gap))
-    return Route("a completion's vectors, and the dual of a hard submatrix", start, runs, obstacle)
+    return Strategy("a completion's vectors, and the dual of a hard submatrix", start, runs, obstacle)
 
 
-def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str) -> Route:
-    from certify.solvers import conic
+def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str) -> Strategy:
+    from certify.solvers.margin import conic
 
     start = explicit.propose(positives := matrix.positives)
     needed = conic.BACK_ENDS[solver].memory(sum(positives.shape))
     if needed > machine.memory():
         obstacle = f"{solver} would need about {needed / 1e9:,.0f} GB of memory; try --solver auto"
-        return Route("explicit embedding", start, _in_turn(), obstacle)
-    return Route(f"cvxpy with {solver}", start, _in_turn(conic.margin(matrix.signs(), gap, solver, seconds)))
+        return Strategy("explicit embedding", start, _in_turn(), obstacle)
+    return Strategy(f"cvxpy with {solver}", start, _in_turn(conic.margin(matrix.signs(), gap, solver, seconds)))
 
 
 def step_seconds(shape: Shape) -> float:
@@ -144,7 +144,7 @@ def _submatrices(matrix: Partial, sizes: Iterable[int]) -> Iterator[Proposal]:
         yield from _upper_from(matrix, *matrix.hard_lines(lines))
 
 
-def _lower_ends(route: Route, gap: float) -> Iterator[Proposal]:
+def _lower_ends(route: Strategy, gap: float) -> Iterator[Proposal]:
     for proposal in _in_turn([route.start], route.proposals):
         yield Proposal().with_lower(proposal.lower, proposal.factors)
         if proposal.gap <= gap:

@@ -5,9 +5,9 @@ from itertools import count
 
 import numpy as np
 
-from certify.solvers import separation
 from certify.solvers.arrays import Floats, Signs
-from certify.solvers.separation import Step
+from certify.solvers.rank import separation
+from certify.solvers.rank.separation import Step
 
 # Steps without progress that end an attempt. Each further attempt at one dimension gets this many more.
 PATIENCE = 50

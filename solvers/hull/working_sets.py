@@ -18,9 +18,8 @@ from numpy.typing import NDArray
 
 from certify.solvers.arrays import Floats, HullPoints, Indices, Reals, Signs, Sparse
 from certify.solvers.compiled import kernel
-from certify.solvers.machine import cores, one_blas_thread
-from certify.solvers.updated_qr import dot, norm
-from certify.solvers.wolfe import (
+from certify.solvers.hull.updated_qr import dot, norm
+from certify.solvers.hull.wolfe import (
     ORIGIN,
     TOLERANCE,
     Search,
@@ -32,6 +31,7 @@ from certify.solvers.wolfe import (
     offer,
     refill,
 )
+from certify.solvers.machine import cores, one_blas_thread
 
 # For the factorisations in flight. More queries make the product faster, but little past 100.
 STATE_BYTES = 250e6

@@ -1,0 +1,1 @@
+"""Embeddings that need no solver, and vectors from which to train."""

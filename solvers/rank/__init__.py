@@ -1,0 +1,1 @@
+"""Searches for witnesses on the sign rank, from below and from above."""
