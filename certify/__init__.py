@@ -21,13 +21,13 @@ from certify.errors import (
 )
 
 if TYPE_CHECKING:
+    from certify.api.certificate import Certificate, Interrupted
     from certify.formats import read_matrix
     from certify.proof.audit.results import Audit
-    from certify.proof.certificate import Certificate
     from certify.proof.matrix import Matrix
     from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
     from certify.proof.target import Target
-    from certify.questions.api import Interrupted, best_margin, curve, embed, run, sign_rank
+    from certify.questions.api import best_margin, curve, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
     from certify.questions.batch_summary import Batch, BatchJob
@@ -107,11 +107,11 @@ __all__ = [
 _HOMES = {
     "formats": ("read_matrix",),
     "proof.audit.results": ("Audit",),
-    "proof.certificate": ("Certificate",),
+    "api.certificate": ("Certificate", "Interrupted"),
     "proof.matrix": ("Matrix",),
     "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets", "SignRank"),
     "proof.target": ("Target",),
-    "questions.api": ("Interrupted", "best_margin", "curve", "embed", "run", "sign_rank"),
+    "questions.api": ("best_margin", "curve", "embed", "run", "sign_rank"),
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
     "questions.batch_summary": ("Batch", "BatchJob"),

@@ -9,7 +9,7 @@ from test_audit import only, random_rows, unit
 
 import certify
 from certify.proof.audit import scoring
-from certify.proof.audit.quantization import BITS, encode, quantized, worst_errors
+from certify.proof.quantization import BITS, encode, quantized, worst_errors
 
 
 @pytest.fixture(scope="module")

@@ -15,7 +15,7 @@ import pytest
 from helpers import holds, triangular_margin
 
 import certify
-from certify.proof.embedding import Embedding
+from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions import training, workers
 
 distributed = pytest.importorskip("distributed")

@@ -12,14 +12,17 @@ from scipy.linalg import hadamard
 
 import certify
 from certify import CertificateRejected, Matrix, curve, generate
-from certify.proof.as_trained import AsTrained
-from certify.proof.blocks import Blocks
-from certify.proof.counting import PatternCount, VCSet
-from certify.proof.degeneracy import Degeneracy
-from certify.proof.embedding import Embedding
-from certify.proof.forster import Forster, WeightedForster
-from certify.proof.order import SignChanges
-from certify.proof.packing import Caps, ShatteredPacking, Volume
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.dimension.caps import Caps
+from certify.proof.witnesses.dimension.packing import Volume
+from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.rank.blocks import Blocks
+from certify.proof.witnesses.rank.counting import PatternCount
+from certify.proof.witnesses.rank.degeneracy import Degeneracy
+from certify.proof.witnesses.rank.forster import Forster, WeightedForster
+from certify.proof.witnesses.rank.order import SignChanges
+from certify.proof.witnesses.rank.vc_set import VCSet
 from certify.solvers.margin import packing
 from certify.solvers.rank import forster
 

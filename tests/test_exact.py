@@ -14,15 +14,16 @@ from scipy.sparse import csr_array
 
 from certify import CertificateRejected, Matrix
 from certify.proof import arrays
-from certify.proof.block_dual import BlockDual
-from certify.proof.dual import Dual, squared_norm
-from certify.proof.embedding import Embedding
-from certify.proof.hull import HullWeights
 from certify.proof.matrix import FREE, pattern
 from certify.proof.merging import merge
-from certify.proof.order import SignChanges
+from certify.proof.norms import squared_norm
 from certify.proof.rounding import round_down, round_up, sqrt_up
-from certify.proof.shattering import ShatteredSet
+from certify.proof.witnesses.margin.block_dual import BlockDual
+from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.hull import HullWeights
+from certify.proof.witnesses.rank.order import SignChanges
+from certify.proof.witnesses.rank.shattering import ShatteredSet
 
 
 def as_matrix(signs, rng):

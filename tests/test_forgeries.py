@@ -15,8 +15,8 @@ from certify import CertificateRejected, CertificateUnreadable, CertifyError
 from certify.proof import audit
 from certify.proof import certificate as checker
 from certify.proof.claims import Evidence
-from certify.proof.dual import Dual
 from certify.proof.kinds import KINDS
+from certify.proof.witnesses.margin.dual import Dual
 
 _PAIRS = certify.generate("subsets", 7, 2).toarray()[1:]
 MATRICES = {

@@ -20,7 +20,7 @@ import torch
 from writers import matlab_73, saved, workbook
 
 from certify import InputError, OutputError, read_matrix
-from certify.proof.archive import ensure_writable, write_archive
+from certify.storage import ensure_writable, write_archive
 
 CERTIFICATE = (Path(__file__).parent / "certificates" / "format-1.main.cert.npz").read_bytes()
 MARKET = b"%%MatrixMarket matrix "

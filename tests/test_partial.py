@@ -13,8 +13,8 @@ from scipy.sparse import csr_array
 import certify
 from certify import CertificateRejected, InputError, Matrix, read_matrix
 from certify.gpu import baselines, pairs
-from certify.proof.dual import Dual
-from certify.proof.shattering import ShatteredSet
+from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
 from certify.solvers.margin import strategies
 from certify.solvers.rank import separation, shattering

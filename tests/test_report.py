@@ -21,7 +21,6 @@ from certify.proof.kinds import KINDS
 from certify.report.audit_plot import audit_figure
 from certify.report.comparison import comparison_figure
 from certify.report.curve_plot import dimension_figure
-from certify.report.grounds import ARGUMENTS
 from certify.report.html import html_report, names_of
 from certify.report.matrix_plot import core_figure, matrix_figure
 from certify.report.spread import Spread
@@ -291,7 +290,7 @@ def test_queries_that_share_a_step_stay_between_its_lines():
 
 
 def test_every_kind_of_witness_is_explained():
-    assert set(ARGUMENTS) == {*KINDS, "trivial"}
+    assert all(re.fullmatch(r"[A-Z][^.]+\.", vars(witness)["argument"]) for witness in KINDS.values())
 
 
 def test_a_notebook_shows_the_answer_as_text(awkward):

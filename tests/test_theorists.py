@@ -13,7 +13,7 @@ from scipy.optimize import linprog
 
 import certify
 from certify import CertificateRejected, Dual, Embedding, InputError, Order, ShatteredSet, check, generate, merge
-from certify.proof.forster import WeightedForster
+from certify.proof.witnesses.rank.forster import WeightedForster
 
 H = hadamard(4)
 PAIRS = generate("subsets", 8, 2)

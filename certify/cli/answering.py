@@ -5,14 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from certify.api.certificate import Certificate, Interrupted
 from certify.cli.commands.source import Source
 from certify.cli.output import Exit, complain, live_progress, note, show, show_json
 from certify.cli.paths import ensure_safe_to_write
 from certify.cli.presenting import Style
 from certify.cli.verifying import meets_requirement, validate_requirement
 from certify.errors import InputError
-from certify.proof.archive import write_archive
-from certify.proof.certificate import Certificate
 from certify.questions import api
 from certify.questions.clock import Clock, Stop
 from certify.questions.job import WORKERS
@@ -20,6 +19,7 @@ from certify.questions.options import BASELINES, Options
 from certify.report.plots import check_picture_path, save_figure
 from certify.report.text import shortfalls, wrapped
 from certify.solvers import machine
+from certify.storage import write_archive
 
 SECTIONS = {
     "run": api.MAIN,
@@ -91,7 +91,7 @@ def answer(request: Request) -> Exit:
             certificate = api.answer(
                 reading, SECTIONS[request.command], request.options, progress, clock, request.start(), request.scheduler
             )
-    except api.Interrupted as interruption:
+    except Interrupted as interruption:
         certificate, status = interruption.certificate, Exit.INTERRUPTED
         note("Interrupted. This is what was proved so far.", request.quiet)
 

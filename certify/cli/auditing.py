@@ -6,16 +6,15 @@ from pathlib import Path
 
 import numpy as np
 
+from certify.api.certificate import Interrupted
 from certify.cli.answering import note_worker_trouble
 from certify.cli.commands.source import Source
 from certify.cli.output import Exit, live_progress, note, show, show_json
 from certify.cli.paths import ensure_safe_to_write
 from certify.cli.verifying import meets_requirement, validate_requirement
 from certify.errors import InputError
-from certify.proof.archive import replacing, write_archive
 from certify.proof.audit.corpus import TYPES, Corpus
 from certify.proof.audit.results import REACHABLE, Audit
-from certify.questions.api import Interrupted
 from certify.questions.audit.api import answer, read_model
 from certify.questions.audit.settings import Settings
 from certify.questions.clock import Clock
@@ -24,6 +23,7 @@ from certify.report.audit_plot import plot_audits
 from certify.report.audit_table import csv_table
 from certify.report.numbers import counted
 from certify.report.plots import check_picture_path, save_figure
+from certify.storage import replacing, write_archive
 from certify.vectors import files_of, read_vectors
 
 

@@ -6,7 +6,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from certify.errors import InputError, OutputError
-from certify.proof.archive import DAMAGE, ensure_writable, open_archive
+from certify.proof.archive import DAMAGE, open_archive
+from certify.storage import ensure_writable
 
 
 def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Path | None]) -> None:

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from certify.proof.certificate import Certificate
+from certify.api.certificate import Certificate
 from certify.questions.theory import consequences
 from certify.report.text import describe, latex
 

@@ -8,13 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from certify.api.certificate import Certificate
 from certify.cli.output import Exit, complain, note, show, show_json, status_of
 from certify.cli.paths import certificates_in
 from certify.cli.presenting import Style
 from certify.errors import CertificateRejected, CertifyError, InputError
 from certify.formats import Ignoring, recorded_options
 from certify.proof.audit.corpus import Corpus
-from certify.proof.certificate import Certificate
 from certify.questions.options import worker_count
 from certify.questions.processes import Processes, WorkerFailed
 from certify.questions.verification import supplied_documents, verify

@@ -19,7 +19,7 @@ from certify.errors import InputError
 from certify.formats.extras import optional
 from certify.formats.limits import GRANTED_TO_ARRAYS, allowance, require_shape, require_unpacked
 from certify.formats.matlab import REFUSED
-from certify.proof.archive import pack
+from certify.storage import pack
 
 Arrays: TypeAlias = Iterator[tuple[str, Any]]
 

@@ -2,9 +2,7 @@
 
 import json
 import math
-import os
 from dataclasses import dataclass
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -26,7 +24,7 @@ MAX_WORK = 1e13
 
 
 @dataclass(frozen=True, eq=False, repr=False)
-class Certificate:
+class Checked:
     """Checked answers about a matrix. A section that was not asked for is None.
 
     `record` says how the file was read and how the witnesses were found. It is not checked, and no
@@ -51,37 +49,14 @@ class Certificate:
                 summary[name] = [part.summary() for part in section] if type(section) is tuple else section.summary()
         return summary
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the certificate atomically: the path holds either its old content or all of the new."""
-        layout.write(Path(path), layout.Contents(self.matrix, self.witnesses, self.summary(), self.record))
 
-    def __repr__(self) -> str:
-        parts = [f"{self.matrix.shape[0]} queries x {self.matrix.shape[1]} documents"]
-        if self.margin:
-            parts.append(f"margin in [{self.margin.lower}, {self.margin.upper}]")
-        if self.sign_rank:
-            parts.append(f"sign rank in [{self.sign_rank.lower}, {self.sign_rank.upper}]")
-        if embedding := self.embedding:
-            parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
-        if self.curve:
-            parts.append(f"a curve over dimensions {self.curve[0].dim} to {self.curve[-1].dim}")
-        for audit in self.audits or ():
-            rounded = f" in {audit.quantize}" if audit.quantize else ""
-            parts.append(f"{audit.reachable} reachable and {audit.unreachable} not at {audit.dim} dimensions{rounded}")
-        return f"Certificate({', '.join(parts)})"
-
-    def _repr_html_(self) -> str:
-        """For notebooks. The package's top level supplies the formatter, which no check depends on."""
-        return str(import_module("certify").html_summary(self))
-
-
-def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) -> Certificate:
+def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) -> Checked:
     """The certificate that makes these claims, if the evidence proves each of them."""
     for name in ("margin", "sign_rank", "embedding"):
         require(isinstance(claims.get(name, {}), dict), f"the section {name!r} is not an object")
     margin = evidence.margin(claims["margin"]) if "margin" in claims else None
     curve = evidence.curve(claims["curve"]) if "curve" in claims else None
-    return Certificate(
+    return Checked(
         evidence.matrix,
         margin,
         evidence.sign_rank(claims["sign_rank"]) if "sign_rank" in claims else None,
@@ -94,7 +69,7 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
     )
 
 
-def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None = None) -> Certificate:
+def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None = None) -> Checked:
     """Checks every witness in the file against the matrix in it, and every claim against the witnesses."""
     try:
         return _verify(layout.read(path, math.inf if allow_large else MAX_BYTES, documents), allow_large)
@@ -104,13 +79,13 @@ def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None 
         raise CertificateUnreadable(f"{path}: there is not enough memory to check it") from error
 
 
-def verify_again(certificate: Certificate, allow_large: bool = False) -> Certificate:
+def verify_again(certificate: Checked, allow_large: bool = False) -> Checked:
     """The checks of `verify_file`, for a certificate in memory."""
     contents = layout.Contents(certificate.matrix, certificate.witnesses, certificate.summary(), certificate.record)
     return _verify(contents, allow_large)
 
 
-def _verify(stored: layout.Contents, allow_large: bool) -> Certificate:
+def _verify(stored: layout.Contents, allow_large: bool) -> Checked:
     matrix = stored.matrix
     require(_same(stored.summary.get("matrix"), matrix.summary()), "the summary is about another matrix")
     # Each witness passes over the matrix a few times, and may leave a number for each query in memory.

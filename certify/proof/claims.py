@@ -14,15 +14,15 @@ from typing import Any
 import numpy as np
 
 from certify.proof.arrays import require
-from certify.proof.as_trained import AsTrained
-from certify.proof.block_dual import BlockDual
-from certify.proof.dual import Dual, SpectralDual
-from certify.proof.embedding import Embedding
-from certify.proof.grids import fits
-from certify.proof.hull import HullWeights
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank, TrainedMargins
 from certify.proof.witness import Bound, Finding, Quantity, Side
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.margin.block_dual import BlockDual
+from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.hull import HullWeights
+from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 
 TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
 MAX_CURVE = 300
@@ -173,7 +173,8 @@ class Evidence:
             _confirm(trained.at_best_threshold, "lower", AsTrained.kind, best, "its margin at the best threshold")
         if quantize is not None:
             require(
-                embedding and fits(embedding, quantize, dim), f"the stored vectors are not in the format {quantize!r}"
+                embedding and embedding.is_quantized(quantize, dim),
+                f"the stored vectors are not in the format {quantize!r}",
             )
         if (unrounded := claim.get("unrounded_margin")) is not None:
             others = (f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)

@@ -1,15 +1,14 @@
 """Where each part of a certificate stands in its file. `docs/certificate.md` is the specification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array
 
 from certify.errors import CertificateUnreadable
-from certify.proof.archive import DAMAGE, Archive, open_archive, write_archive
+from certify.proof.archive import DAMAGE, Archive, open_archive
 from certify.proof.arrays import Sparse, compressed_rows
 from certify.proof.audit.corpus import Corpus
 from certify.proof.audit.subject import Subject
@@ -30,39 +29,6 @@ class Contents:
     witnesses: Sequence[Witness]
     summary: dict[str, Any]
     record: dict[str, Any]
-
-
-def write(path: Path, contents: Contents) -> None:
-    matrix = contents.matrix
-    members: dict[str, Any] = {"ids.json": {"queries": matrix.query_ids, "documents": matrix.document_ids}}
-    for name, pairs in (("positives", matrix.positives), ("exceptions", matrix.exceptions)):
-        members |= {f"matrix.{name}.indptr": pairs.indptr, f"matrix.{name}.indices": pairs.indices}
-
-    entries = []
-    for place, witness in enumerate(contents.witnesses):
-        entry: dict[str, Any] = {"kind": witness.kind}
-        for part in (part for part in fields(witness) if part.metadata.get("stored", True)):
-            value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
-            if isinstance(value, np.ndarray):
-                members[name] = value
-                entry[part.name] = {"array": name}
-            elif isinstance(value, csr_array):
-                members |= {f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")}
-                entry[part.name] = {"sparse": name, "columns": int(value.shape[1])}
-            elif type(value) in KINDS.values():
-                entry[part.name] = {"witness": contents.witnesses.index(value)}
-            else:
-                entry[part.name] = value
-        entries.append(entry)
-
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "summary": contents.summary,
-        "matrix": {"shape": matrix.shape, "unlisted": matrix.unlisted},
-        "witnesses": entries,
-        "record": contents.record,
-    }
-    write_archive(path, {"manifest.json": manifest} | members)
 
 
 def read(path: Path, max_bytes: float, documents: Corpus | None = None) -> Contents:

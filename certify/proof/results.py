@@ -9,10 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.proof.arrays import Floats
-from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
 from certify.proof.merging import merge
 from certify.proof.rounding import round_up
+from certify.proof.witnesses.margin.embedding import Embedding
 
 Number = TypeVar("Number", int, float)
 Verdict = Literal["feasible", "impossible", "unknown"]

@@ -56,6 +56,7 @@ class Witness(Protocol):
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     kind: ClassVar[str]
+    argument: ClassVar[str]  # why it proves its bounds, in one sentence for the user
 
     def work(self, matrix: Matrix) -> float:
         """Roughly the multiplications that `check` takes, beyond a few passes over the matrix."""

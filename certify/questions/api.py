@@ -14,10 +14,10 @@ from itertools import islice
 from pathlib import Path
 
 import certify
+from certify.api.certificate import Certificate, Interrupted
 from certify.errors import InputError, SolverUnavailable
 from certify.formats import Reading, read
-from certify.proof.archive import ensure_writable
-from certify.proof.certificate import Certificate, confirm
+from certify.proof.certificate import confirm
 from certify.questions import stages
 from certify.questions.checkpoint import Checkpoint
 from certify.questions.clock import Clock
@@ -25,6 +25,7 @@ from certify.questions.initial import read_initial
 from certify.questions.job import Job, Progress
 from certify.questions.options import BASELINES, GAP, MOST_POINTS, Options
 from certify.questions.workers import Workers, connected
+from certify.storage import ensure_writable
 
 MAIN = ("margin", "sign_rank")
 CURVE = (*MAIN, "curve")
@@ -37,14 +38,6 @@ class Start:
     init: object = None
     checkpoint: str | os.PathLike[str] | None = None
     resume: bool = False
-
-
-class Interrupted(KeyboardInterrupt):
-    """Ctrl-C. `certificate` holds what had been proved by then."""
-
-    def __init__(self, certificate: Certificate) -> None:
-        super().__init__()
-        self.certificate = certificate
 
 
 def run(
@@ -183,7 +176,7 @@ def answer(
             "seconds": round(clock.elapsed, 3),
             "interrupted": clock.interrupted,
         }
-        certificate = confirm(job.evidence, claims, record)
+        certificate = Certificate.of(confirm(job.evidence, claims, record))
     if clock.interrupted:
         raise Interrupted(certificate)
     return certificate

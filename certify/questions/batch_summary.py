@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import OutputError
-from certify.proof.archive import ensure_writable, replacing
+from certify.storage import ensure_writable, replacing
 
 # Each file, and how ours begins.
 FILES = {"summary.csv": b"input,dim,status,", "summary.json": b'{\n  "certified":'}

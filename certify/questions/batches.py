@@ -16,8 +16,7 @@ from typing import Any, TypeAlias
 
 from certify.errors import CertificateRejected, CertifyError, InputError
 from certify.formats import Reading, ReadOptions, read
-from certify.proof.archive import ensure_writable, replacing
-from certify.proof.certificate import Certificate, verify_file
+from certify.proof.certificate import Checked, verify_file
 from certify.questions import api
 from certify.questions.batch_inputs import Input, gather
 from certify.questions.batch_summary import Batch, BatchJob, Status, prepare
@@ -25,6 +24,7 @@ from certify.questions.options import GAP, MOST_POINTS, Options, worker_count
 from certify.questions.processes import Processes
 from certify.questions.workers import Workers, connected, leave_if_abandoned
 from certify.solvers import machine
+from certify.storage import ensure_writable, replacing, write_certificate
 
 # Called at the start and whenever a job ends: how many have ended, how many there are, and that job.
 BatchProgress: TypeAlias = Callable[[int, int, BatchJob | None], None]
@@ -110,10 +110,10 @@ class _Order:
         certificate = api.answer(self.reading, api.MAIN, self.options, leave_if_abandoned)
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder, "made.cert.npz")
-            replace(certificate, record=certificate.record | {"origin": self.origin}).save(path)
+            write_certificate(path, replace(certificate, record=certificate.record | {"origin": self.origin}))
             return path.read_bytes()
 
-    def accept(self, content: object) -> Certificate:
+    def accept(self, content: object) -> Checked:
         """Whatever is at the path stays, unless `content` verifies and answers this order."""
         if isinstance(content, CertifyError):
             raise content
@@ -126,7 +126,7 @@ class _Order:
                 reason = str(error).removeprefix(f"{file.name}: ")
                 raise CertificateRejected(f"the worker's certificate was rejected: {reason}") from error
 
-    def verified(self, path: Path) -> Certificate:
+    def verified(self, path: Path) -> Checked:
         certificate, matrix = verify_file(path, allow_large=True), self.reading.matrix
         record, dim = certificate.record, certificate.embedding and certificate.embedding.dim
         if (certificate.matrix.sha256, certificate.matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
@@ -191,7 +191,7 @@ class _Run:
             return False
         return True
 
-    def _succeed(self, place: int, status: Status, path: Path, certificate: Certificate) -> None:
+    def _succeed(self, place: int, status: Status, path: Path, certificate: Checked) -> None:
         seconds = certificate.record.get("seconds")
         seconds = seconds if isinstance(seconds, float) and 0 <= seconds < 1e18 else None
         self._end(place, status=status, certificate=path, summary=certificate.summary(), seconds=seconds)

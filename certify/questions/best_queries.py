@@ -6,9 +6,9 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from certify.proof.arrays import Floats, Indices, Signs, Sparse
-from certify.proof.hull import HullWeights
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import Merged
+from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions.clock import Stop
 from certify.questions.embeddings import Embedded
 from certify.questions.job import Job, Stage

@@ -6,10 +6,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certify.errors import InputError
-from certify.proof.archive import DAMAGE, open_archive, write_archive
+from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.questions.options import Options
 from certify.solvers import machine
+from certify.storage import write_archive
 
 if TYPE_CHECKING:
     from certify.gpu.state import State, Trainer

@@ -5,17 +5,18 @@ from dataclasses import replace
 from typing import Any
 
 import certify
+from certify.api.certificate import Certificate
 from certify.errors import InputError
 from certify.formats import read
 from certify.proof import audit
-from certify.proof.as_trained import AsTrained
-from certify.proof.certificate import Certificate, confirm
+from certify.proof.certificate import confirm
 from certify.proof.claims import MAX_CURVE, Evidence
-from certify.proof.embedding import Embedding
-from certify.proof.hull import HullWeights
 from certify.proof.kinds import KINDS
 from certify.proof.matrix import Matrix
 from certify.proof.witness import Bound, Finding, Witness
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions import own_witnesses
 from certify.questions.conclusion import claims_in_dimension, strongest_claims
 from certify.questions.embeddings import Embedded, Embeddings
@@ -41,7 +42,7 @@ def check(matrix: object, *witnesses: object, dim: int | None = None, ignore: ob
     evidence = _best_of(reading.matrix, findings)
     claims = strongest_claims(evidence, ("margin", "sign_rank"))
     claims |= {"embedding": claims_in_dimension(evidence, dim)} if dim else {}
-    return confirm(evidence, claims, {"version": certify.__version__, "reading": reading.record()})
+    return Certificate.of(confirm(evidence, claims, {"version": certify.__version__, "reading": reading.record()}))
 
 
 def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool = False) -> Certificate:
@@ -77,7 +78,7 @@ def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool
     readings = [reading for part in parts if isinstance(reading := part.record.get("reading"), dict)]
     of_a_file = next((reading for reading in readings if reading.get("source")), None)  # for `verify --matrix`
     record = {"version": certify.__version__, "reading": of_a_file, "merged": len(parts)}
-    return confirm(evidence, claims, record)
+    return Certificate.of(confirm(evidence, claims, record))
 
 
 def _best_of(matrix: Matrix, findings: list[Finding]) -> Evidence:

@@ -3,11 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from certify.proof.as_trained import AsTrained
 from certify.proof.claims import Evidence
-from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
 from certify.proof.witness import Bound
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 
 
 def tightest(bounds: Sequence[Bound]) -> Bracket[Any]:

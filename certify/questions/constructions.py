@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from certify.proof.order import SignChanges
+from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions import best_queries
 from certify.questions.job import Job, Role
 from certify.questions.reduction import embedding_from, oriented

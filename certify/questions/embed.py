@@ -4,7 +4,7 @@ import math
 from contextlib import suppress
 
 from certify.errors import InputError
-from certify.proof.as_trained import AsTrained
+from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.questions import best_queries, training
 from certify.questions.constructions import CONSTRUCTIONS, Unsuited, try_the_curve
 from certify.questions.embeddings import Embedded

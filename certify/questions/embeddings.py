@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from certify.proof.arrays import Floats
-from certify.proof.embedding import Embedding
 from certify.proof.witness import Finding
+from certify.proof.witnesses.margin.embedding import Embedding
 
 
 @dataclass(frozen=True, eq=False)

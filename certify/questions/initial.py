@@ -11,7 +11,7 @@ from certify.proof.archive import DAMAGE
 from certify.proof.arrays import Floats
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, searched
 from certify.proof.audit.subject import rows_named
-from certify.proof.certificate import Certificate, verify_file
+from certify.proof.certificate import Checked, verify_file
 from certify.proof.matrix import Matrix
 from certify.vectors import QUERIES, read_vectors
 
@@ -30,7 +30,7 @@ def read_initial(source: object, matrix: Matrix) -> Initial:
     if isinstance(source, str | os.PathLike) and "manifest.json" in members:
         source = verify_file(Path(source))
     queries: Corpus | None = None
-    if isinstance(source, Certificate):
+    if isinstance(source, Checked):
         if not (source.embedding and source.embedding.vectors):
             raise InputError("the certificate holds no vectors to start from")
         queries = read_vectors(source.embedding.queries, source.matrix.query_ids)

@@ -11,10 +11,10 @@ import numpy as np
 
 from certify.errors import CertificateRejected
 from certify.proof.claims import Evidence
-from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
 from certify.proof.results import Bracket
 from certify.proof.witness import Finding, Quantity, Witness
+from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.checkpoint import Checkpoint
 from certify.questions.clock import Clock, Stop
 from certify.questions.conclusion import tightest

@@ -7,8 +7,10 @@ from functools import partial
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices
-from certify.proof.packing import MOST_DIMENSIONS, Caps, ShatteredPacking, Volume
 from certify.proof.witness import Witness
+from certify.proof.witnesses.dimension.caps import Caps
+from certify.proof.witnesses.dimension.packing import MOST_DIMENSIONS, Volume
+from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.questions.job import Job, Role
 from certify.solvers.margin import packing
 

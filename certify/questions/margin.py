@@ -6,8 +6,8 @@ from contextlib import closing
 
 from numpy.linalg import LinAlgError
 
-from certify.proof.dual import SpectralDual
 from certify.proof.results import Bracket
+from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage
 from certify.questions.options import GAP

@@ -11,10 +11,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from certify.errors import InputError
-from certify.proof import dual, embedding, shattering
 from certify.proof.arrays import Floats, Indices
 from certify.proof.matrix import Matrix
-from certify.proof.order import SignChanges
+from certify.proof.witnesses.margin import dual, embedding
+from certify.proof.witnesses.rank import shattering
+from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions.reduction import in_range
 from certify.solvers.rank.ordering import counted
 from certify.solvers.rank.shattering import showing_patterns

@@ -6,7 +6,7 @@ from itertools import zip_longest
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from certify.proof.order import SignChanges
+from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions import rank_above, rank_below
 from certify.questions.clock import Stop
 from certify.questions.job import Job, Role, Stage

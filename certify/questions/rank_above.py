@@ -6,10 +6,10 @@ from collections.abc import Generator, Iterator
 import numpy as np
 
 from certify.proof.arrays import Floats, Signs
-from certify.proof.blocks import Blocks
-from certify.proof.degeneracy import Degeneracy
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Merged
+from certify.proof.witnesses.rank.blocks import Blocks
+from certify.proof.witnesses.rank.degeneracy import Degeneracy
 from certify.questions import constructions
 from certify.questions.best_queries import unit
 from certify.questions.job import Job, Role

@@ -7,9 +7,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import Indices, Signs
-from certify.proof.counting import PatternCount, VCSet
-from certify.proof.forster import Forster, WeightedForster
-from certify.proof.shattering import ShatteredSet
+from certify.proof.witnesses.rank.counting import PatternCount
+from certify.proof.witnesses.rank.forster import Forster, WeightedForster
+from certify.proof.witnesses.rank.shattering import ShatteredSet
+from certify.proof.witnesses.rank.vc_set import VCSet
 from certify.questions.job import Job, Role
 from certify.questions.reduction import for_solvers, in_range, oriented
 from certify.solvers.rank import forster, patterns, shattering

@@ -4,13 +4,13 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import Floats, Sparse
-from certify.proof.block_dual import BlockDual
-from certify.proof.dual import Dual
-from certify.proof.embedding import Embedding
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Classes, Merged, merge
-from certify.proof.order import SignChanges
 from certify.proof.rounding import SMALLEST
+from certify.proof.witnesses.margin.block_dual import BlockDual
+from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.rank.order import SignChanges
 from certify.solvers.arrays import Factors
 from certify.solvers.duplicates import partial_representatives
 from certify.solvers.margin.proposal import BlockMultipliers, Multipliers

@@ -3,8 +3,8 @@
 import numpy as np
 
 from certify.errors import InputError
-from certify.proof.audit.quantization import encode
-from certify.proof.embedding import Embedding
+from certify.proof.quantization import encode
+from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.embeddings import Embedded
 from certify.questions.job import Job
 from certify.solvers import machine

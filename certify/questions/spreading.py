@@ -13,10 +13,10 @@ from functools import partial
 from typing import Any
 
 from certify.errors import CertifyError
-from certify.proof.embedding import Embedding
-from certify.proof.hull import HullWeights
 from certify.proof.matrix import Matrix
 from certify.proof.witness import Finding
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions import embed
 from certify.questions.clock import Clock, Stop
 from certify.questions.embeddings import Embedded, Embeddings

@@ -14,7 +14,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from typing import Any
 
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.results import Bracket
 from certify.proof.rounding import round_down
 
@@ -32,7 +32,7 @@ class Consequences:
         return {name: bracket and bracket.summary() for name, bracket in vars(self).items()}
 
 
-def consequences(certificate: Certificate) -> Consequences:
+def consequences(certificate: Checked) -> Consequences:
     discrepancy = communication = None
     matrix = certificate.matrix
     if (margin := certificate.margin) and matrix.free < matrix.shape[0] * matrix.shape[1]:

@@ -3,10 +3,11 @@
 import os
 from pathlib import Path
 
+from certify.api.certificate import Certificate
 from certify.errors import CertificateRejected, InputError
 from certify.formats import read_as_recorded
 from certify.proof.audit.corpus import Corpus
-from certify.proof.certificate import Certificate, verify_file
+from certify.proof.certificate import verify_file
 from certify.questions.audit.unnamed import unnamed_under
 from certify.vectors import read_vectors
 
@@ -26,7 +27,7 @@ def verify(
     it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
     that would take very long to check needs `allow_large`.
     """
-    certificate = verify_file(Path(path), allow_large, supplied_documents(documents, document_ids))
+    certificate = Certificate.of(verify_file(Path(path), allow_large, supplied_documents(documents, document_ids)))
     if documents is not None and not certificate.audits:
         raise CertificateRejected(f"{path}: it is not about these document vectors: it holds no audit")
     if matrix is not None:

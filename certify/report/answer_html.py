@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.report import style
 from certify.report.audit import Topic, audit_parts
 from certify.report.audit_sizes import size_of
@@ -16,14 +16,14 @@ LISTED = 10  # ids in a table
 LONGEST_ID = 120
 
 
-def html_summary(certificate: Certificate) -> str:
+def html_summary(certificate: Checked) -> str:
     """The sentences and the tables, as a fragment of HTML. It neither checks nor draws, so it is quick."""
     parts = [*answer(certificate), *of_audits(certificate, "sizes"), *of_audits(certificate, "queries")]
     # The last two classes keep a notebook's MathJax from reading `$` in an id as a formula.
     return str(tag("div", tag("style", style.SHARED), *parts, class_="certify tex2jax_ignore mathjax_ignore"))
 
 
-def answer(certificate: Certificate) -> Iterator[Markup]:
+def answer(certificate: Checked) -> Iterator[Markup]:
     """A dimension that was asked about comes before the rest."""
     found = answers(certificate)
     if found or not certificate.audits:
@@ -42,7 +42,7 @@ def answer(certificate: Certificate) -> Iterator[Markup]:
         yield tag("p", "The certificate makes no claim about this matrix.")
 
 
-def of_audits(certificate: Certificate, topic: Topic) -> Iterator[Markup]:
+def of_audits(certificate: Checked, topic: Topic) -> Iterator[Markup]:
     parts = _parts(certificate, topic)
     if parts and topic == "queries" and certificate.audits and _parts(certificate, "sizes"):
         yield tag("p", f"This is about {size_of(largest(certificate.audits))}, until another size is named.")
@@ -56,7 +56,7 @@ def of_audits(certificate: Certificate, topic: Topic) -> Iterator[Markup]:
         yield table(part.head, part.rows, kinds, part.notes)
 
 
-def _parts(certificate: Certificate, topic: Topic) -> list[Part]:
+def _parts(certificate: Checked, topic: Topic) -> list[Part]:
     parts = audit_parts(certificate.audits, LISTED, LONGEST_ID) if certificate.audits else []
     return [part for its_topic, part in parts if its_topic == topic]
 

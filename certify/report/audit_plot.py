@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 Panel = tuple[str, Callable[[Any], float], float | None]
 
 
-def audit_figure(certificate: Certificate) -> "Figure":
+def audit_figure(certificate: Checked) -> "Figure":
     """What each variant of an audit keeps, against its bytes."""
     if not certificate.audits:
         raise InputError("the certificate holds no audit")

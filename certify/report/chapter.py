@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.results import HardCore
 from certify.report.answer_html import LISTED, LONGEST_ID, answer, of_audits
 from certify.report.audit_plot import audit_figure
@@ -23,7 +23,7 @@ _ZERO = " A lower end of 0 means that no positive margin is proved."
 _SORTED = "Each line is sorted by itself."
 
 
-def chapter(certificate: Certificate, heading: str, pictures: bool) -> Markup:
+def chapter(certificate: Checked, heading: str, pictures: bool) -> Markup:
     """`heading` is the element for the titles of its sections. A section with nothing to show is left out."""
     sections = {
         "What each size keeps": _sizes(certificate, pictures),
@@ -42,12 +42,12 @@ def chapter(certificate: Certificate, heading: str, pictures: bool) -> Markup:
     return joined(parts, "\n")
 
 
-def _core(certificate: Certificate) -> HardCore | None:
+def _core(certificate: Checked) -> HardCore | None:
     core = certificate.margin and certificate.margin.hard_core
     return core if core and core.queries and core.documents else None
 
 
-def _matrix(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
+def _matrix(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     core, parts = _core(certificate), []
     if pictures:
         tall, wide = cell_shape(certificate.matrix)
@@ -76,7 +76,7 @@ def _matrix(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
         yield tag("div", *parts, class_="beside")
 
 
-def _dimensions(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
+def _dimensions(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     if pictures and (certificate.curve or certificate.embedding or (certificate.margin and certificate.sign_rank)):
         caption = "A lower end holds in every larger dimension, and an upper end in every smaller one." + _ZERO
         if not certificate.curve and certificate.margin:
@@ -87,14 +87,14 @@ def _dimensions(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
         yield picture(figure, "The bounds on the margin in each dimension", caption)
 
 
-def _sizes(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
+def _sizes(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     yield from of_audits(certificate, "sizes")
     if pictures and certificate.audits and len(certificate.audits) > 1:
         caption = "Each point is one audited variant. The lines between them only guide the eye."
         yield picture(audit_figure(certificate), "What each variant keeps, against its bytes", caption, "wide")
 
 
-def _queries(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
+def _queries(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     description = "The margins of the queries, sorted"
     if spread := spread_of_vectors(certificate):
         count, served = len(spread.rows), int((spread.lower > 0).sum())
@@ -123,7 +123,7 @@ def _queries(certificate: Certificate, pictures: bool) -> Iterator[Markup]:
     yield from of_audits(certificate, "queries")
 
 
-def _grounds(certificate: Certificate) -> Iterator[Markup]:
+def _grounds(certificate: Checked) -> Iterator[Markup]:
     if rows := grounds(certificate):
         yield tag(
             "div", table(("witness", "proves", "what it is"), rows, ("short", "prose", "prose")), class_="grounds"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.results import Bracket
 from certify.report.audit_sizes import label_of
 from certify.report.dimensions import ends
@@ -32,7 +32,7 @@ class Entry:
     dim: int | None
 
 
-def entry(name: str, certificate: Certificate) -> Entry:
+def entry(name: str, certificate: Checked) -> Entry:
     best, rank, result = certificate.margin, certificate.sign_rank, headline(certificate)
     cells = (
         "{:,} x {:,}".format(*certificate.matrix.shape),
@@ -53,9 +53,9 @@ def _audit_cells(audit: Audit) -> tuple[str, ...]:
     return f"{audit.similarity}, {audit.threshold}", label_of(audit), *counts, *own
 
 
-def comparison_figure(certificates: Mapping[str, Certificate]) -> "Figure":
+def comparison_figure(certificates: Mapping[str, Checked]) -> "Figure":
     """The brackets on the best margin and on the margin in one dimension, for certificates by name."""
-    if not isinstance(certificates, Mapping) or not all(isinstance(c, Certificate) for c in certificates.values()):
+    if not isinstance(certificates, Mapping) or not all(isinstance(c, Checked) for c in certificates.values()):
         raise InputError("a comparison needs a dict from names to certificates")
     return draw_comparison([entry(str(name), certificate) for name, certificate in certificates.items()])
 

@@ -6,14 +6,14 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.report.numbers import counted
 from certify.report.plots import LIMIT, QUIET, REACHED, WIDTH
 
 MOST_TICKS = 14
 
 
-def curve_figure(certificate: Certificate) -> Figure:
+def curve_figure(certificate: Checked) -> Figure:
     """The brackets of a curve, and its target."""
     if not certificate.curve:
         raise InputError("the certificate holds no curve")
@@ -21,7 +21,7 @@ def curve_figure(certificate: Certificate) -> Figure:
     return _staircase(certificate, steps, "reached by stored vectors")
 
 
-def dimension_figure(certificate: Certificate) -> Figure:
+def dimension_figure(certificate: Checked) -> Figure:
     """What all of a certificate's claims imply for each dimension, with or without a curve.
 
     Below the sign rank there is no margin, and dimension min(queries, documents) reaches the best one.
@@ -44,7 +44,7 @@ def dimension_figure(certificate: Certificate) -> Figure:
     return _staircase(certificate, steps, "proved lower end")
 
 
-def _staircase(certificate: Certificate, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
+def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
     """Steps, not slopes: a lower end holds in all larger dimensions, and an upper end in all smaller ones."""
     dims, lower, claimed = map(list, zip(*steps, strict=True))
     upper = [min(end, 1) for end in claimed]  # a claim may be weaker than that, and too large for a float

@@ -4,18 +4,17 @@ import json
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 
-from certify.proof.certificate import Certificate
-from certify.proof.packing import Caps, ShatteredPacking, Volume
+from certify.proof.certificate import Checked
+from certify.proof.claims import TRIVIAL
+from certify.proof.kinds import KINDS
 from certify.proof.results import Bracket, InDimension
-from certify.proof.shattering import ShatteredSet
 from certify.proof.target import Target
+from certify.proof.witnesses.margin.block_dual import BlockDual
+from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.margin.spectral_dual import SpectralDual
+from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.report.numbers import at_least, at_most, digits_for, printable
 
-_RULED_OUT_BY = {
-    "pattern_count": "the matrix shows more sign patterns than that dimension has room for.",
-    "forster": "Forster's bound on the sign rank is higher.",
-    "weighted_forster": "Forster's bound on the sign rank, with weights, is higher.",
-}
 _RANKING = {
     "impossible": "Top-k ranking is ruled out as well.",
     "feasible": "Top-k ranking by dot product, with a threshold for each query, is possible in it.",
@@ -23,14 +22,14 @@ _RANKING = {
 }
 
 
-def in_dimension(certificate: Certificate, result: InDimension) -> Iterator[str]:
+def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
     dim, margin = result.dim, result.margin
     if result.verdict == "impossible":
         yield f"Dimension {dim} is impossible at threshold zero: {_why_impossible(certificate, result.reason)}"
         if result.ranking:
             yield _RANKING[result.ranking]
     elif result.vectors and margin.lower > 0:
-        limited = margin.upper_source in (Volume.kind, Caps.kind, ShatteredPacking.kind)
+        limited = margin.upper_source not in (TRIVIAL, Dual.kind, SpectralDual.kind, BlockDual.kind)
         share = at_least(100 * Fraction(margin.lower) / Fraction(margin.upper), 3 if margin.gap < 0.01 else 2)
         yield (
             f"Dimension {dim} is enough: the stored vectors have a margin of at least {ends(margin)[0]}"
@@ -91,9 +90,10 @@ def _precision(margin: float, dim: int) -> Iterator[str]:
         yield "So small a margin needs float32: it may not survive float16."
 
 
-def _why_impossible(certificate: Certificate, reason: str | None) -> str:
+def _why_impossible(certificate: Checked, reason: str | None) -> str:
     if reason != ShatteredSet.kind:
-        return _RULED_OUT_BY[str(reason)]
+        argument = KINDS[str(reason)].argument
+        return argument[0].lower() + argument[1:]
     sets = (witness for witness in certificate.witnesses if isinstance(witness, ShatteredSet))
     found, matrix = max(sets, key=lambda witness: len(witness.members)), certificate.matrix
     name = matrix.query_id if found.transposed else matrix.document_id

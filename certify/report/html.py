@@ -7,17 +7,17 @@ from pathlib import Path
 
 import certify
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
-from certify.proof.archive import replacing
 from certify.proof.audit.corpus import Corpus
-from certify.proof.certificate import Certificate, verify_again, verify_file
+from certify.proof.certificate import Checked, verify_again, verify_file
 from certify.questions.verification import supplied_documents
 from certify.report import comparison, style
 from certify.report.chapter import chapter
 from certify.report.grounds import TRUSTED
 from certify.report.markup import Markup, joined, picture, table, tag
 from certify.report.numbers import counted
+from certify.storage import replacing
 
-Source = Certificate | str | os.PathLike[str]
+Source = Checked | str | os.PathLike[str]
 
 PICTURED = 20  # certificates. The pictures of each take about a second, and 0.2 MB.
 MOST_COMPARED = 60  # rows of the comparison's picture
@@ -111,9 +111,9 @@ class Report:
         with replacing(path) as file:
             file.write(self.page().encode())
 
-    def _verified(self, source: Source) -> Certificate:
+    def _verified(self, source: Source) -> Checked:
         """The document vectors go only to a file that cannot be checked without them."""
-        if isinstance(source, Certificate):
+        if isinstance(source, Checked):
             return verify_again(source, self.allow_large)
         try:
             return verify_file(Path(source), self.allow_large)
@@ -160,12 +160,12 @@ def _named(certificates: object) -> Iterator[tuple[str, Source]]:
     else:
         several = isinstance(certificates, Iterable) and not isinstance(certificates, str)
         sources = list(certificates) if several else [certificates]  # type: ignore[call-overload]
-    if not sources or not all(isinstance(source, Certificate | str | os.PathLike) for source in sources):
+    if not sources or not all(isinstance(source, Checked | str | os.PathLike) for source in sources):
         raise InputError("a report needs certificates, or their paths")
     if isinstance(certificates, Mapping):
         yield from zip(map(str, certificates), sources, strict=True)
         return
-    files = iter(names_of(Path(source) for source in sources if not isinstance(source, Certificate)))
+    files = iter(names_of(Path(source) for source in sources if not isinstance(source, Checked)))
     for number, source in enumerate(sources, 1):
         unnamed = "Certificate" + f" {number}" * (len(sources) > 1)
-        yield unnamed if isinstance(source, Certificate) else next(files), source
+        yield unnamed if isinstance(source, Checked) else next(files), source

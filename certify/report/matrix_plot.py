@@ -11,7 +11,7 @@ from matplotlib.ticker import MaxNLocator
 
 from certify.errors import InputError
 from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.matrix import NEGATIVE, Matrix
 from certify.report.plots import QUIET, REACHED, WIDTH, name_ticks
 
@@ -26,7 +26,7 @@ def cell_shape(matrix: Matrix) -> tuple[int, int]:
     return -(-matrix.shape[0] // MOST_CELLS), -(-matrix.shape[1] // MOST_CELLS)
 
 
-def matrix_figure(certificate: Certificate) -> Figure:
+def matrix_figure(certificate: Checked) -> Figure:
     """The matrix in its own order. Bars along two edges show where the hard core's weight lies."""
     matrix, core = certificate.matrix, certificate.margin and certificate.margin.hard_core
     (count, size), (tall, wide) = matrix.shape, cell_shape(matrix)
@@ -48,7 +48,7 @@ def matrix_figure(certificate: Certificate) -> Figure:
     return figure
 
 
-def core_figure(certificate: Certificate) -> Figure:
+def core_figure(certificate: Checked) -> Figure:
     """The heaviest queries of the hard core against its heaviest documents, by id."""
     matrix, core = certificate.matrix, certificate.margin and certificate.margin.hard_core
     if not (core and core.queries and core.documents):

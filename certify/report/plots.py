@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from certify.errors import InputError
-from certify.proof.archive import replacing
 from certify.report.numbers import printable
+from certify.storage import replacing
 
 if TYPE_CHECKING:
     from matplotlib.axis import Axis

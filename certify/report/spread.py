@@ -7,9 +7,9 @@ import numpy as np
 
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.results import Audit
-from certify.proof.certificate import Certificate
-from certify.proof.embedding import Embedding
+from certify.proof.certificate import Checked
 from certify.proof.results import InDimension
+from certify.proof.witnesses.margin.embedding import Embedding
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,7 +30,7 @@ class Spread:
         return np.lexsort((self.lower if self.upper is None else self.upper, self.lower))[:count]
 
 
-def spread_of_vectors(certificate: Certificate) -> Spread | None:
+def spread_of_vectors(certificate: Checked) -> Spread | None:
     """In the headline dimension or another that has vectors. For a best margin alone, under the last ones stored."""
     result = headline(certificate)
     if result and not result.vectors:
@@ -63,7 +63,7 @@ def own_margins(audit: Audit) -> Floats | None:
     return audit.model.queries.margin_at_zero if audit.threshold == "zero" else audit.model.queries.margin
 
 
-def headline(certificate: Certificate) -> InDimension | None:
+def headline(certificate: Checked) -> InDimension | None:
     """The dimension that was asked for, the least that meets a curve's target, or else the curve's largest."""
     if certificate.embedding or not certificate.curve:
         return certificate.embedding

@@ -6,16 +6,16 @@ from matplotlib.ticker import MaxNLocator
 
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.report.plots import LIMIT, MODEL, QUIET, REACHED, WIDTH
 from certify.report.spread import Spread, largest, spread_of_audit, spread_of_vectors
 
 MOST_STEPS = 400  # about one for each pixel
 
 
-def spread_figure(source: Certificate | Audit) -> Figure:
+def spread_figure(source: Checked | Audit) -> Figure:
     """Of a certificate's stored vectors, or of one variant of an audit: by default the largest."""
-    if isinstance(source, Certificate) and source.audits:
+    if isinstance(source, Checked) and source.audits:
         source = largest(source.audits)
     spread = spread_of_audit(source) if isinstance(source, Audit) else spread_of_vectors(source)
     if spread is None:

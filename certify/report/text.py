@@ -8,7 +8,7 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, SignRank
 from certify.questions.structure import structure
@@ -28,12 +28,12 @@ _WHY_STOPPED = {
 }
 
 
-def describe(certificate: Certificate, theory: bool = False) -> str:
+def describe(certificate: Checked, theory: bool = False) -> str:
     parts = [describe_matrix(certificate.matrix), *map(" ".join, answers(certificate).values())]
     return "\n\n".join([*map(wrapped, parts), table(list(bracket_rows(certificate, theory)))])
 
 
-def answers(certificate: Certificate) -> dict[str, list[str]]:
+def answers(certificate: Checked) -> dict[str, list[str]]:
     """The sentences about each section that it has, apart from audits."""
     found = {}
     if certificate.margin:
@@ -47,7 +47,7 @@ def answers(certificate: Certificate) -> dict[str, list[str]]:
     return found
 
 
-def latex(certificate: Certificate, theory: bool = False) -> str:
+def latex(certificate: Checked, theory: bool = False) -> str:
     """The table of brackets as a LaTeX tabular, which needs no package. `theory` adds what follows from them."""
 
     def number(text: str) -> str:
@@ -82,7 +82,7 @@ def describe_matrix(matrix: Matrix) -> str:
     return text
 
 
-def shortfalls(certificate: Certificate) -> Iterator[str]:
+def shortfalls(certificate: Checked) -> Iterator[str]:
     """Why an answer is not tighter. This comes from the record, which is unchecked and may have any form."""
     margin, result = certificate.margin, certificate.embedding
     wide = margin is None or margin.gap > 0.01
@@ -139,7 +139,7 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
         yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
 
 
-def bracket_rows(certificate: Certificate, theory: bool = False) -> Iterator[tuple[str, str, str, str]]:
+def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[str, str, str, str]]:
     def sources(bracket: Bracket[Any]) -> str:
         return f"{bracket.lower_source}, {bracket.upper_source}".replace("_", " ")
 

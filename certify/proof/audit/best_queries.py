@@ -20,10 +20,10 @@ from certify.proof.arrays import (
 )
 from certify.proof.audit.corpus import Searched, Variant, blocks, searched
 from certify.proof.audit.judgements import Judgements
-from certify.proof.audit.quantization import BITS
 from certify.proof.audit.scoring import Scores, score, work_of_scoring
 from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
 from certify.proof.matrix import FREE, Matrix
+from certify.proof.quantization import BITS
 from certify.proof.rounding import gamma
 from certify.proof.witness import SPARSE_STEP, Finding
 
@@ -53,6 +53,9 @@ class BestQueries:
     """
 
     kind: ClassVar[str] = "best_queries"
+    argument: ClassVar[str] = (
+        "For each solved query, a vector gives the lower bound, and weights on documents the upper bound."
+    )
 
     subject: Subject
     truncate: int | None

@@ -18,9 +18,9 @@ from certify.proof.arrays import Floats, require
 from certify.proof.audit.benefits import all_subsets, benefits
 from certify.proof.audit.best_queries import BestQueries, Brackets
 from certify.proof.audit.model import judge_model, promise_of_rounding
-from certify.proof.audit.quantization import bytes_per_vector
 from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, Proved, summarised
 from certify.proof.audit.scoring import margins
+from certify.proof.quantization import bytes_per_vector
 from certify.proof.results import Bracket, QueryBrackets
 from certify.proof.witness import Finding
 

@@ -11,8 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import CertificateRejected
+from certify.proof import quantization
 from certify.proof.arrays import Floats, Indices, require
-from certify.proof.audit import quantization
 from certify.proof.rounding import LARGEST, SMALLEST, gamma
 
 BFLOAT16 = np.dtype("V2")  # numpy has no such type, and saves other libraries' as two raw bytes

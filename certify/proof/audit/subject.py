@@ -37,6 +37,9 @@ class Subject:
     """
 
     kind: ClassVar[str] = "audit_subject"
+    argument: ClassVar[str] = (
+        "The document vectors or their digest, the rule, the sample, and the model's query vectors."
+    )
 
     sha256: str
     documents: NDArray[Any] | None

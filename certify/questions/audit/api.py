@@ -8,6 +8,7 @@ from itertools import product
 import numpy as np
 
 import certify
+from certify.api.certificate import Certificate, Interrupted
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.proof.arrays import Indices
@@ -16,10 +17,9 @@ from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.claims import strongest_audits
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
 from certify.proof.audit.subject import Task, judgements, rows_named
-from certify.proof.certificate import Certificate, confirm
+from certify.proof.certificate import confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.questions.api import Interrupted
 from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.audit.settings import TOP_K, Settings
 from certify.questions.audit.unnamed import unnamed_under
@@ -113,7 +113,7 @@ def answer(
                 "stages": [{"name": "audit", "stop": stop.value}, *([helpers.record()] if helpers else [])],
                 "interrupted": clock.interrupted,
             }
-            certificate = confirm(evidence, {"audits": strongest_audits(found)}, record)
+            certificate = Certificate.of(confirm(evidence, {"audits": strongest_audits(found)}, record))
     except UnusableVectors as error:
         raise InputError(str(error)) from error
     if clock.interrupted:

@@ -10,11 +10,11 @@ from certify.errors import CertificateRejected, InputError
 from certify.proof import layout
 from certify.proof.audit import BestQueries
 from certify.proof.audit.corpus import Corpus, Variant
-from certify.proof.certificate import Certificate
+from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.audit.settings import Settings
 
-Earlier: TypeAlias = Certificate | str | os.PathLike[str]
+Earlier: TypeAlias = Checked | str | os.PathLike[str]
 
 
 def earlier_answers(
@@ -22,7 +22,7 @@ def earlier_answers(
 ) -> dict[Variant, BestQueries]:
     """Raises InputError unless the new audit keeps all of the earlier one."""
     try:
-        stored = earlier if isinstance(earlier, Certificate) else layout.read(Path(earlier), math.inf, corpus)
+        stored = earlier if isinstance(earlier, Checked) else layout.read(Path(earlier), math.inf, corpus)
         found = [witness for witness in stored.witnesses if isinstance(witness, BestQueries)]
         if not found:
             raise InputError("it is no audit")
@@ -32,7 +32,7 @@ def earlier_answers(
             witness.work(matrix)  # confirms the form of every array
             _require_same_question(witness, corpus, settings, unnamed, variants)
     except (InputError, CertificateRejected) as error:
-        name = "that certificate" if isinstance(earlier, Certificate) else earlier
+        name = "that certificate" if isinstance(earlier, Checked) else earlier
         raise InputError(f"cannot resume from {name}: {error}") from error
     return {witness.variant: witness for witness in found}
 

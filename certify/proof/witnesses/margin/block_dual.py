@@ -9,10 +9,11 @@ from typing import ClassVar
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices, floats, indices, require, row_of_entry
-from certify.proof.dual import margin_bound, norm_work, squared_norm
 from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import SMALLEST, gamma, sqrt_up
 from certify.proof.witness import Finding
+from certify.proof.witnesses.margin.dual import margin_bound
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,6 +33,7 @@ class BlockDual:
     """
 
     kind: ClassVar[str] = "block_dual"
+    argument: ClassVar[str] = "A dual on blocks that have only negatives between them, stored once for equal blocks."
 
     classes: Indices  # a row (k, h, w) for each
     queries: Indices  # class after class, block after block

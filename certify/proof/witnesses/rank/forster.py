@@ -8,8 +8,8 @@ from typing import ClassVar
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices, floats, indices, require
-from certify.proof.dual import norm_work, squared_norm
 from certify.proof.matrix import FREE, Matrix
+from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import gamma
 from certify.proof.witness import Bound, Finding
 
@@ -30,6 +30,9 @@ class WeightedForster:
     """
 
     kind: ClassVar[str] = "weighted_forster"
+    argument: ClassVar[str] = (
+        "A weighted, signed submatrix has a small norm, which takes many dimensions by Forster's bound."
+    )
 
     queries: Indices
     documents: Indices
@@ -54,6 +57,7 @@ class Forster:
     """A submatrix S of N x n pairs, none free: sign rank >= sqrt(N n) / ||S||_op. That is equal weights and B = S."""
 
     kind: ClassVar[str] = "forster"
+    argument: ClassVar[str] = "A submatrix has a small operator norm, which takes many dimensions by Forster's bound."
 
     queries: Indices
     documents: Indices

@@ -6,9 +6,9 @@ from typing import ClassVar
 import numpy as np
 
 from certify.proof.arrays import Indices, require
-from certify.proof.counting import pattern_codes
 from certify.proof.matrix import Matrix
 from certify.proof.witness import Bound, Finding
+from certify.proof.witnesses.rank.counting import pattern_codes
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,9 @@ class ShatteredSet:
     """
 
     kind: ClassVar[str] = "shattered_set"
+    argument: ClassVar[str] = (
+        "Rows or columns on which every sign pattern or its opposite occurs take a dimension each."
+    )
 
     transposed: bool
     members: Indices

@@ -32,7 +32,7 @@ def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
     if scheme == "float16":
         with np.errstate(over="ignore", under="ignore"):
             return vectors.astype(np.float16), np.ones(len(vectors))
-    mantissas, exponents = np.frexp(np.abs(vectors).max(axis=1) / (2 ** (BITS[scheme] - 1) - 1))
+    mantissas, exponents = np.frexp(np.abs(vectors).max(axis=1) / _largest_code(scheme))
     steps = np.ldexp(mantissas.astype(np.float32).astype(np.float64), exponents)
     return np.rint(vectors / steps[:, None]).astype(np.int8), steps
 
@@ -53,3 +53,17 @@ def worst_errors(lengths: Floats, steps: Floats, dim: int, scheme: str) -> Float
 def bytes_per_vector(dim: int, scheme: str, with_step: bool) -> int:
     """Cosines do not depend on the step, so only dot products need it."""
     return -(-dim * BITS[scheme] // 8) + STEP_BYTES * (with_step and scheme.startswith("int"))
+
+
+def fits(vectors: Floats, scheme: object) -> bool:
+    """Whether these are codes of the scheme. The integers are symmetric, as a merged row may stand for its negation."""
+    if scheme == "binary":
+        return bool((np.abs(vectors) == 1).all())
+    if scheme == "float16":
+        return bool((np.abs(vectors) <= 65504).all() and (vectors.astype(np.float16) == vectors).all())
+    largest = _largest_code(str(scheme)) if scheme in ("int8", "int4") else 0
+    return bool((np.abs(vectors) <= largest).all() and (vectors == np.round(vectors)).all())
+
+
+def _largest_code(scheme: str) -> int:
+    return (1 << (BITS[scheme] - 1)) - 1

@@ -7,9 +7,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import Floats, Indices, indices, require, row_of_entry, tiles
-from certify.proof.embedding import Vectors, cosine_error
 from certify.proof.matrix import Matrix
 from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witnesses.margin.embedding import Vectors, cosine_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -31,6 +31,9 @@ class Blocks:
     """
 
     kind: ClassVar[str] = "blocks"
+    argument: ClassVar[str] = (
+        "Vectors that rank rightly within each block serve the whole matrix once the blocks move apart."
+    )
 
     transposed: bool
     query_blocks: Indices

@@ -25,6 +25,7 @@ class SignChanges:
     """
 
     kind: ClassVar[str] = "sign_changes"
+    argument: ClassVar[str] = "An order with few sign changes lets polynomials of low degree have the matrix's signs."
 
     transposed: bool
     order: Indices

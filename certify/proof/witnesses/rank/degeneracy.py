@@ -22,6 +22,7 @@ class Degeneracy:
     """
 
     kind: ClassVar[str] = "degeneracy"
+    argument: ClassVar[str] = "The rows and columns have an order in which each has few positives with earlier ones."
 
     places: Indices
 

@@ -7,10 +7,10 @@ from typing import ClassVar
 import numpy as np
 
 from certify.proof.arrays import Floats, require, tiles
-from certify.proof.embedding import Vectors, cosine_error
 from certify.proof.matrix import Matrix
 from certify.proof.rounding import round_down
 from certify.proof.witness import Bound, Finding
+from certify.proof.witnesses.margin.embedding import Vectors, cosine_error
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +22,7 @@ class AsTrained:
     """
 
     kind: ClassVar[str] = "as_trained"
+    argument: ClassVar[str] = "The vectors as a baseline trainer left them, scored on every pair that is not free."
 
     queries: Floats
     documents: Floats

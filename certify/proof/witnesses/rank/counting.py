@@ -1,4 +1,4 @@
-"""Many sign patterns on few documents prove a lower bound on the sign rank, and all of them one on the VC dimension."""
+"""Many sign patterns on few documents prove a lower bound on the sign rank."""
 
 import math
 from dataclasses import dataclass
@@ -28,6 +28,7 @@ class PatternCount:
     """
 
     kind: ClassVar[str] = "pattern_count"
+    argument: ClassVar[str] = "The matrix shows more sign patterns than hyperplanes in fewer dimensions can produce."
 
     transposed: bool
     members: Indices
@@ -42,24 +43,6 @@ class PatternCount:
         count = np.unique(np.minimum(codes, 2**size - 1 - codes)).size
         cells = accumulate(math.comb(size - 1, i) for i in range(size))
         return Finding(self, (Bound("sign_rank", "lower", 1 + sum(most < count for most in cells), self.kind),))
-
-
-@dataclass(frozen=True, eq=False)
-class VCSet:
-    """c documents, and 2^c queries whose positives among them are all the subsets. Then the VC dimension is >= c."""
-
-    kind: ClassVar[str] = "vc_set"
-
-    members: Indices
-    patterns: Indices
-
-    def work(self, matrix: Matrix) -> float:
-        return SPARSE_STEP * float(np.size(self.patterns))
-
-    def check(self, matrix: Matrix) -> Finding:
-        count = np.unique(pattern_codes(matrix, self.members, self.patterns)).size
-        require(count == 2 ** len(self.members), "the set is not shattered: a subset is missing")
-        return Finding(self, (Bound("vc_dimension", "lower", len(self.members), self.kind),))
 
 
 def pattern_codes(matrix: Matrix, members: object, patterns: object) -> Indices:

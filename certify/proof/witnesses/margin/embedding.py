@@ -19,6 +19,7 @@ from certify.proof.arrays import (
 )
 from certify.proof.matrix import FREE, NEGATIVE, Matrix
 from certify.proof.merging import Classes, merge
+from certify.proof.quantization import fits
 from certify.proof.rounding import gamma, round_up
 from certify.proof.witness import SPARSE_STEP, Bound, Finding
 
@@ -80,6 +81,9 @@ class Embedding:
     """
 
     kind: ClassVar[str] = "embedding"
+    argument: ClassVar[str] = (
+        "Stored vectors score every pair that is not free on its right side, by at least their margin."
+    )
 
     query_representatives: Indices
     document_representatives: Indices
@@ -104,6 +108,12 @@ class Embedding:
         require(queries.sparse.shape[1] <= stored, "an embedding has more sparse coordinates than values")
         require(min(queries.terms, documents.terms) > 0, "an embedding holds a zero vector")
         return queries, documents
+
+    def is_quantized(self, scheme: object, dim: int) -> bool:
+        """Whether the vectors, padded to `dim` with zeros, are codes of the scheme. Signs cannot be padded."""
+        dense = self.sparse_queries is None and self.sparse_documents is None
+        padded = scheme == "binary" and self.dim != dim
+        return dense and not padded and fits(np.vstack([self.queries, self.documents]), scheme)
 
     def work(self, matrix: Matrix) -> float:
         queries, documents = (side.unit() for side in self.vectors())

@@ -7,11 +7,11 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import Sparse, longest_row, require, row_of_entry, sparse_floats
-from certify.proof.embedding import Embedding
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import merge
 from certify.proof.rounding import gamma, round_up
 from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witnesses.margin.embedding import Embedding
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,6 +29,7 @@ class HullWeights:
     """
 
     kind: ClassVar[str] = "hull_weights"
+    argument: ClassVar[str] = "No query vector has a margin above the length of a weighted mean of signed documents."
 
     embedding: Embedding
     weights: Sparse

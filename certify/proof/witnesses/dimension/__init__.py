@@ -1,0 +1,1 @@
+"""Witnesses on the margin in a given dimension."""

@@ -1,0 +1,78 @@
+"""Vectors that must lie far apart need room: upper bounds on the margin in a given dimension.
+
+Each witness lists dimensions d and margins m. Its inequality holds for every margin that dimension d allows, and
+only gets harder to meet as the margin grows. The check is that m meets it at best with equality, in exact arithmetic.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import ClassVar
+
+import numpy as np
+
+from certify.proof.arrays import Floats, Indices, floats, indices, require
+from certify.proof.matrix import Matrix
+from certify.proof.witness import Bound, Finding
+
+MOST_DIMENSIONS = 256  # none of these bounds says anything beyond, for a matrix that can be written down
+EXACT_WORK = 3e9  # for one dimension, at the worst
+
+
+@dataclass(frozen=True, eq=False)
+class Volume:
+    """Theorem 1.3 of the paper. If the rows and their negations are M different sign vectors,
+
+        M <= (1 + 1 / m)^d.
+
+    Proof. Two of them differ on some document, so their unit vectors are at least 2 m apart. Balls of radius m
+    around them are disjoint, and lie in the ball of radius 1 + m. With `transposed`, the columns are counted.
+    """
+
+    kind: ClassVar[str] = "volume"
+    argument: ClassVar[str] = (
+        "Different rows, or columns, need vectors that lie apart, and a ball has room for only so many."
+    )
+
+    transposed: bool
+    dims: Indices
+    margins: Floats
+
+    def work(self, matrix: Matrix) -> float:
+        return EXACT_WORK * np.size(self.dims)
+
+    def check(self, matrix: Matrix) -> Finding:
+        count = 2 * _distinct_rows(matrix.oriented(self.transposed))
+        return Finding(
+            self,
+            packing_bounds(self.kind, self.dims, self.margins, lambda dim, margin: self.is_full(count, dim, margin)),
+        )
+
+    @staticmethod
+    def is_full(count: int, dim: int, margin: Fraction) -> bool:
+        return count >= (1 + 1 / margin) ** dim
+
+
+def packing_bounds(
+    kind: str, dims: Indices, margins: Floats, is_full: Callable[[int, Fraction], bool]
+) -> tuple[Bound, ...]:
+    dims = indices(dims, (None,), "dimensions", below=MOST_DIMENSIONS + 1, distinct=True)
+    margins = floats(margins, dims.shape, "margins")
+    require(dims.size and dims.min() >= 1 and ((margins > 0) & (margins <= 1)).all(), "a packing bound is out of range")
+    bounds = []
+    for dim, margin in zip(dims.tolist(), margins.tolist(), strict=True):
+        require(is_full(dim, Fraction(margin)), f"dimension {dim} may have room for a margin above {margin}")
+        bounds.append(Bound("margin_in_dimension", "upper", margin, kind, dim=dim))
+    return tuple(bounds)
+
+
+def _distinct_rows(matrix: Matrix) -> int:
+    """Counts a row and its complement once, by the sparser of the two, or on a tie the one with column 0."""
+    require(matrix.free == 0, "a packing bound needs a matrix without free pairs")
+    positives, size, seen = matrix.positives, matrix.shape[1], set()
+    for ones in np.split(positives.indices.astype(np.int64), positives.indptr[1:-1]):
+        negated = 2 * len(ones) > size or (2 * len(ones) == size and ones[0] != 0)
+        seen.add(
+            (np.setdiff1d(np.arange(size, dtype=np.int64), ones, assume_unique=True) if negated else ones).tobytes()
+        )
+    return len(seen)

@@ -1,0 +1,1 @@
+"""Witnesses on the best margin, in any dimension or for fixed documents."""

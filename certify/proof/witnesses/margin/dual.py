@@ -1,0 +1,76 @@
+"""A dual proves an upper bound on the margin in every dimension."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from fractions import Fraction
+from typing import ClassVar
+
+import numpy as np
+
+from certify.proof.arrays import Floats, Indices, floats, indices, require
+from certify.proof.matrix import Matrix
+from certify.proof.norms import norm_work, squared_norm
+from certify.proof.rounding import gamma, round_up, sqrt_up
+from certify.proof.witness import Bound, Finding
+
+
+@dataclass(frozen=True, eq=False)
+class Dual:
+    """Weights a, b >= 0 on some queries and documents, and a matrix B on them whose signs agree with S.
+
+        margin <= ||B||_op |a| |b| / sum_ji a_j |B_ji| b_i.
+
+    Proof. For unit vectors of margin m, m sum a_j |B_ji| b_i <= sum B_ji <a_j U_j, b_i V_i>, and the
+    right side is at most ||B||_op ||diag(a) U||_F ||diag(b) V||_F = ||B||_op |a| |b|.
+    """
+
+    kind: ClassVar[str] = "dual"
+    argument: ClassVar[str] = "The norm of a weighted matrix with the same signs limits the margin of every embedding."
+
+    queries: Indices
+    documents: Indices
+    query_weights: Floats
+    document_weights: Floats
+    multipliers: Floats
+
+    def work(self, matrix: Matrix) -> float:
+        return norm_work(self.multipliers)
+
+    def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
+        """The queries with their weights, then the documents. A line without multipliers counts as 0."""
+        yield self.queries, self.query_weights * self.multipliers.any(axis=1)
+        yield self.documents, self.document_weights * self.multipliers.any(axis=0)
+
+    def check(self, matrix: Matrix) -> Finding:
+        return Finding(self, (self.bound(matrix, self.kind),))
+
+    def bound(self, matrix: Matrix, source: str) -> Bound:
+        rows = indices(self.queries, (None,), "dual queries", below=matrix.shape[0], distinct=True)
+        columns = indices(self.documents, (None,), "dual documents", below=matrix.shape[1], distinct=True)
+        a = floats(self.query_weights, rows.shape, "dual query weights")
+        b = floats(self.document_weights, columns.shape, "dual document weights")
+        B = floats(self.multipliers, (len(a), len(b)), "dual multipliers")
+        require((a >= 0).all() and (b >= 0).all(), "a dual weight is negative")
+        agrees = (B == 0) | (np.sign(B) == matrix.signs(rows, columns))
+        require(agrees.all(), "a dual multiplier has the wrong sign, or lies on a free pair")
+        require(B.any(), "the dual has no weight on any pair")
+
+        norm, overhead = squared_norm(B)
+        lengths, mass = (float(a @ a), float(b @ b)), float(a @ np.abs(B) @ b)
+        return margin_bound(norm, lengths, mass, len(a) + len(b) + 2, overhead, source)
+
+
+def margin_bound(
+    norm: Fraction, lengths: tuple[float, float], mass: float, roundings: int, overhead: Fraction, source: str
+) -> Bound:
+    """sqrt(norm |a|^2 |b|^2) / mass, rounded up.
+
+    The squared lengths and the mass are computed sums of non-negative terms, so each has a relative
+    error of at most gamma(roundings).
+    """
+    require(mass > 0, "the dual has no weight on any pair")
+    error = gamma(roundings)
+    product = Fraction(lengths[0]) * Fraction(lengths[1]) / (1 - error) ** 2
+    square = norm * product / (Fraction(mass) / (1 + error)) ** 2
+    value = sqrt_up(min(square, Fraction(4)))  # no margin is above 1, and a float could not hold every square
+    return Bound("margin", "upper", value, source, slack=value * 4 * round_up(overhead + error))

@@ -1,0 +1,1 @@
+"""Witnesses on the sign rank, the dimension for ranking and the VC dimension."""
