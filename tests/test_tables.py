@@ -10,7 +10,8 @@ import pytest
 from writers import workbook
 
 from certify import InputError
-from certify.formats import delimited, judgements, read
+from certify.formats import judgements, read
+from certify.formats.tables import delimited
 
 ONES = [[1, 0, 1], [0, 1, 0]]
 PLAIN = (("a", "b"), ("x", "y", "z"))

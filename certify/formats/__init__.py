@@ -1,6 +1,6 @@
 """One way in for every matrix: it is read rightly, or an InputError says what is wrong with it.
 
-A reader turns its format into `Graded` pairs, and `graded.decide` applies the reading rules to those.
+A reader turns its format into `Qrels` pairs, and `rules.decide` applies the reading rules to those.
 `catalog` lists the formats of files, and `objects` those of Python.
 """
 
@@ -12,12 +12,13 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import catalog, corpus, irds, partial, sources
+from certify.formats import catalog, corpus, sources
 from certify.formats.arrays import from_array
-from certify.formats.graded import Graded, decide
-from certify.formats.objects import from_object
 from certify.formats.options import ReadOptions
+from certify.formats.readers import irds
+from certify.formats.readers.objects import from_object
 from certify.formats.reading import Reading, ReadMatrix
+from certify.formats.rules import Qrels, decide, freed, placed, tidy
 from certify.proof.matrix import Matrix
 
 __all__ = ["Ignoring", "ReadOptions", "Reading", "read", "read_as_recorded", "read_matrix", "recorded_options"]
@@ -81,13 +82,13 @@ def _read_ignoring(source: object, options: ReadOptions, documents: Iterable[str
     if ignore is None:
         return reading
     with _naming(os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else "the pairs to ignore"):
-        pairs, strays = partial.placed(_listed(ignore, options), reading.matrix)
+        pairs, strays = placed(_listed(ignore, options), reading.matrix)
     note = f"ignored pairs ({pairs.nnz:,}) are free" + f", and {strays:,} more are not in the matrix" * bool(strays)
-    matrix, used = partial.tidy(partial.freed(reading.matrix, pairs)), replace(reading.options, ignore=options.ignore)
+    matrix, used = tidy(freed(reading.matrix, pairs)), replace(reading.options, ignore=options.ignore)
     return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=used, strays=strays)
 
 
-def _listed(ignore: object, options: ReadOptions) -> Graded:
+def _listed(ignore: object, options: ReadOptions) -> Qrels:
     """Pairs in the layout of the matrix: its `columns` apply to a file of them, and its `transpose` to any."""
     if isinstance(ignore, str | os.PathLike):
         listed = _from_name(os.fsdecode(ignore), ReadOptions(columns=options.columns and options.columns[:2]))
@@ -112,7 +113,7 @@ def _read(source: object, options: ReadOptions, documents: Iterable[str] | None)
     return reading.named(name if name.startswith(irds.PREFIX) else Path(name).absolute().name)
 
 
-def _from_name(name: str, options: ReadOptions) -> Graded:
+def _from_name(name: str, options: ReadOptions) -> Qrels:
     if name.startswith(irds.PREFIX):
         return irds.read(name.removeprefix(irds.PREFIX), options)
     path = Path(name)
@@ -130,7 +131,7 @@ def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Itera
     matrix = source.matrix if isinstance(source, Reading) else source
     if options == ReadOptions():
         earlier = source.reading if isinstance(source, ReadMatrix) else source
-        matrix = partial.tidy(matrix)
+        matrix = tidy(matrix)
         return replace(earlier, matrix=matrix) if isinstance(earlier, Reading) else Reading(matrix, "Matrix")
     options.refuse("a Matrix", "format", "key", "columns", "blank", "min_grade")
     if matrix.free:

@@ -8,13 +8,13 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from certify.errors import InputError
-from certify.formats.fields import listed
-from certify.formats.graded import Graded
 from certify.formats.limits import require_entries, require_shape
 from certify.formats.reading import Tally
+from certify.formats.rules import Qrels
+from certify.formats.tables.fields import listed
 
 
-def from_array(array: Any, format: str) -> Graded:
+def from_array(array: Any, format: str) -> Qrels:
     if array.dtype.kind not in "biuf":
         raise InputError(f"entries must be real numbers, not {array.dtype.name}")
     require_shape(array.shape)
@@ -34,10 +34,10 @@ def from_array(array: Any, format: str) -> Graded:
         above = values != 0 if tally.has_three_signs else values > 0
         require_entries(int(np.count_nonzero(above)))
         (rows, columns), grades = np.nonzero(above), values[above]
-    return Graded(shape, rows, columns, grades, tally, format, is_array=True)
+    return Qrels(shape, rows, columns, grades, tally, format, is_array=True)
 
 
-def from_one_of(arrays: Mapping[str, Any], key: str | None, format: str) -> Graded:
+def from_one_of(arrays: Mapping[str, Any], key: str | None, format: str) -> Qrels:
     """Among named arrays: the one asked for, else the only matrix, else the only one of 0/1 or of signs."""
     matrices = [name for name, array in arrays.items() if array.ndim == 2 and array.dtype.kind in "biuf"]
     if key is not None and key not in arrays:

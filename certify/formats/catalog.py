@@ -7,9 +7,10 @@ from itertools import chain
 from typing import Generic, TypeVar
 
 from certify.errors import InputError
-from certify.formats import delimited, dense, json_files, market, matlab, numpy_files, parquet, svmlight, tables, xlsx
-from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
+from certify.formats.readers import json_files, market, matlab, numpy_files, parquet, svmlight, xlsx
+from certify.formats.rules import Qrels
+from certify.formats.tables import delimited, dense, detection
 from certify.formats.text import Text
 
 Content = TypeVar("Content", bytes, Text)
@@ -20,7 +21,7 @@ class Format(Generic[Content]):
     title: str
     names: tuple[str, ...]
     recognises: Callable[[Content], object]
-    read: Callable[[Content, ReadOptions], Graded]
+    read: Callable[[Content, ReadOptions], Qrels]
     takes: tuple[str, ...] = ()  # of the options that only some formats can use
 
 
@@ -32,8 +33,8 @@ def _is_workbook(content: bytes) -> bool:
     return content.startswith(b"PK") and b"xl/workbook.xml" in content
 
 
-def _read_table(text: Text, options: ReadOptions) -> Graded:
-    return tables.read(delimited.sheet_of(text, options), options)
+def _read_table(text: Text, options: ReadOptions) -> Qrels:
+    return detection.read(delimited.sheet_of(text, options), options)
 
 
 _TABLE = ("columns", "blank")
@@ -66,7 +67,7 @@ _NOT_READ = {
 }
 
 
-def read_content(content: bytes, options: ReadOptions) -> Graded:
+def read_content(content: bytes, options: ReadOptions) -> Qrels:
     if binary := _pick(BINARY, content, options):
         return binary.read(content, options)
     for pattern, advice in _NOT_READ.items():

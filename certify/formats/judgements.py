@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.formats.graded import Graded
 from certify.formats.limits import require_entries, require_shape
 from certify.formats.reading import Tally
+from certify.formats.rules import Qrels
 
 # A dict of more ids than this leaves the processor's cache, and sorting becomes the quicker way to number
 # documents. Queries come in runs, so theirs stays quick.
@@ -51,7 +51,7 @@ class Judgements:
         else:
             self._unnumbered += documents
 
-    def graded(self, format: str) -> Graded:
+    def graded(self, format: str) -> Qrels:
         if not self._rows:
             raise InputError("it holds no judgements")
         require_entries(len(self._rows))
@@ -62,7 +62,7 @@ class Judgements:
             columns = np.concatenate([columns, numbers[len(self._documents) :]])
         require_shape(shape := (len(self.queries), len(documents)))
         tally = Tally(*np.unique(grades, return_counts=True))
-        return Graded(shape, rows, columns, grades, tally, format, False, tuple(self.queries), documents)
+        return Qrels(shape, rows, columns, grades, tally, format, False, tuple(self.queries), documents)
 
 
 def _numbered(ids: Iterable[str], numbers: dict[str, int]) -> NDArray[np.intc]:

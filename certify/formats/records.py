@@ -5,10 +5,10 @@ from functools import lru_cache
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.fields import Places, chosen_fields, grade_of, id_of, listed, named_fields, refuse_run
-from certify.formats.graded import Graded
 from certify.formats.judgements import Judgements
 from certify.formats.options import ReadOptions
+from certify.formats.rules import Qrels
+from certify.formats.tables.fields import Places, chosen_fields, grade_of, id_of, listed, named_fields, refuse_run
 
 
 class Members(tuple[tuple[Any, Any], ...]):
@@ -17,7 +17,7 @@ class Members(tuple[tuple[Any, Any], ...]):
     __slots__ = ()
 
 
-def from_records(records: Iterable[tuple[int, Any]], format: str, unit: str, options: ReadOptions) -> Graded:
+def from_records(records: Iterable[tuple[int, Any]], format: str, unit: str, options: ReadOptions) -> Qrels:
     """Each numbered record is `Members`, a dict or a named tuple."""
 
     @lru_cache(maxsize=64)
@@ -45,7 +45,7 @@ def from_records(records: Iterable[tuple[int, Any]], format: str, unit: str, opt
     return _noting_padded_ids(judgements.graded(format))
 
 
-def from_nested(queries: Iterable[tuple[Any, Any]], format: str, options: ReadOptions) -> Graded:
+def from_nested(queries: Iterable[tuple[Any, Any]], format: str, options: ReadOptions) -> Qrels:
     """Each query has {document: grade}, or its relevant documents."""
     judgements = Judgements(options.graph)
     for query, judged in queries:
@@ -58,7 +58,7 @@ def from_nested(queries: Iterable[tuple[Any, Any]], format: str, options: ReadOp
     return _noting_padded_ids(judgements.graded(format))
 
 
-def _noting_padded_ids(graded: Graded) -> Graded:
+def _noting_padded_ids(graded: Qrels) -> Qrels:
     """Here an id is exact, unlike in delimited text."""
     padded = [name for ids in (graded.query_ids, graded.document_ids) for name in ids or () if name != name.strip()]
     return graded.noting(f"ids keep the spaces around them ({listed(padded, 1)})") if padded else graded

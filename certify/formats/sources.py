@@ -9,8 +9,8 @@ from pathlib import Path
 from typing import IO
 
 from certify.errors import InputError
-from certify.formats.fields import listed
 from certify.formats.limits import GRANTED_TO_TEXT, MOST_BYTES, require_unpacked
+from certify.formats.tables.fields import listed
 
 STANDARD_INPUT = "-"
 CHUNK = 2**22

@@ -10,7 +10,8 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import irds, sources
+from certify.formats import sources
+from certify.formats.readers import irds
 from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.questions.batch_summary import FILES

@@ -9,7 +9,7 @@ from pathlib import Path
 from certify.errors import InputError
 from certify.proof.archive import DAMAGE
 from certify.proof.arrays import Floats
-from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, searched
+from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, encoded
 from certify.proof.audit.subject import rows_named
 from certify.proof.certificate import Checked, verify_file
 from certify.proof.matrix import Matrix
@@ -63,4 +63,4 @@ def _matched(given: Corpus, ids: tuple[str, ...] | None, count: int, side: str) 
     vectors = given.vectors[rows_named(ids, given, side)] if ids and given.ids else given.vectors
     if len(vectors) != count:
         raise InputError(f"there are {len(vectors):,} {side} vectors, and the matrix needs {count:,}")
-    return searched(vectors, Variant(), True, lambda row: f"{side} {ids[row] if ids else row!r}").vectors()
+    return encoded(vectors, Variant(), True, lambda row: f"{side} {ids[row] if ids else row!r}").vectors()

@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 
 from certify.errors import CertifyError
 from certify.proof.arrays import Indices, require
-from certify.proof.audit.corpus import Searched
+from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE
 from certify.proof.rounding import LARGEST, SMALLEST
@@ -22,7 +22,7 @@ from certify.solvers.arrays import HullPoints
 
 Answers: TypeAlias = tuple[Indices, HullPoints]  # rows of the matrix, and what was found for them
 Stopped: TypeAlias = Callable[[], bool]
-Solve: TypeAlias = Callable[[Judgements, Indices, Searched, Stopped], Iterator[Answers]]
+Solve: TypeAlias = Callable[[Judgements, Indices, EncodedVectors, Stopped], Iterator[Answers]]
 
 # Each worker takes this many runs of queries, so that a slow run does not leave the others idle.
 RUNS_PER_WORKER = 4
@@ -43,7 +43,7 @@ class Helpers:
         return {"name": WORKERS, "method": f"{self.solved:,} queries answered", "notes": self.notes}
 
     def solve(
-        self, solve: Solve, judged: Judgements, rows: Indices, documents: Searched, stopped: Stopped
+        self, solve: Solve, judged: Judgements, rows: Indices, documents: EncodedVectors, stopped: Stopped
     ) -> Iterator[Answers]:
         """Like `solve`. Queries without an answer are sent again for as long as that helps, and then solved here."""
         while len(rows) and not stopped():
@@ -69,7 +69,7 @@ def _run(rows: Indices, seconds: float, solved: Callable[[Indices, float], objec
     return solved(rows, seconds)
 
 
-def _solved(solve: Solve, judged: Judgements, documents: Searched, rows: Indices, seconds: float) -> object:
+def _solved(solve: Solve, judged: Judgements, documents: EncodedVectors, rows: Indices, seconds: float) -> object:
     """Runs on a worker, and returns the rows that the time reached, their vectors, and their weights."""
     clock, (size, dim) = Clock(max(seconds, 1e-9)), documents.shape
 
@@ -86,7 +86,7 @@ def _solved(solve: Solve, judged: Judgements, documents: Searched, rows: Indices
     )
 
 
-def _well_formed(answer: Any, asked: Indices, judged: Judgements, documents: Searched) -> Answers:
+def _well_formed(answer: Any, asked: Indices, judged: Judgements, documents: EncodedVectors) -> Answers:
     """The checker refuses a malformed witness whole, so one bad answer must not get into it."""
     if isinstance(answer, CertifyError):
         raise answer

@@ -18,7 +18,7 @@ from certify.proof.arrays import (
     sparse_floats,
     tiles,
 )
-from certify.proof.audit.corpus import Searched, Variant, blocks, searched
+from certify.proof.audit.corpus import EncodedVectors, Variant, blocks, encoded
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.scoring import Scores, score, work_of_scoring
 from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
@@ -108,7 +108,7 @@ class BestQueries:
         )
 
     def unit_vectors(self) -> Floats:
-        return searched(self.vectors, Variant(), True, lambda _: "a best query").vectors()
+        return encoded(self.vectors, Variant(), True, lambda _: "a best query").vectors()
 
     def _validate(self, matrix: Matrix) -> None:
         require(isinstance(self.subject, Subject), "best queries must refer to an audit's subject")
@@ -150,7 +150,7 @@ class Brackets(Finding):
         return upper, (1 - doubt) * self.mean_lengths
 
 
-def _ceilings(weights: Sparse, judged: Judgements, documents: Searched, threshold: str) -> tuple[Floats, Floats]:
+def _ceilings(weights: Sparse, judged: Judgements, documents: EncodedVectors, threshold: str) -> tuple[Floats, Floats]:
     count, row = weights.shape[0], row_of_entry(weights)
     signs = judged.signs_at(row, weights.indices)
     require((signs != FREE).all(), "a hull weight lies on a free pair")
@@ -171,7 +171,7 @@ def _ceilings(weights: Sparse, judged: Judgements, documents: Searched, threshol
     return np.where((totals.reshape(count, sides) > 0).all(axis=1), lengths, np.inf), mean_lengths.astype(np.float64)
 
 
-def _confirm_twins(twins: Indices, judged: Judgements, documents: Searched) -> None:
+def _confirm_twins(twins: Indices, judged: Judgements, documents: EncodedVectors) -> None:
     query, positive, negative = twins.T
     opposed = (judged.signs_at(query, positive) > 0) & (judged.signs_at(query, negative) < 0)
     require(opposed.all(), "twins must be a positive and a negative")

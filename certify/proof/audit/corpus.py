@@ -73,7 +73,7 @@ class Variant:
 
 
 @dataclass(frozen=True, eq=False)
-class Searched:
+class EncodedVectors:
     """Vector i is codes[i] * scales[i]: a unit vector under cosine, and the vector itself under dot products.
 
     The codes are exact. A scale is exact under dot products, and otherwise has a relative error of
@@ -101,7 +101,7 @@ class Searched:
     def vectors(self, which: slice | Indices = slice(None)) -> Floats:
         return np.asarray(self.rows(which) * self.scales[which, None])
 
-    def only(self, which: Indices) -> "Searched":
+    def only(self, which: Indices) -> "EncodedVectors":
         """A copy of these vectors, under the same bounds."""
         return replace(self, codes=self.codes[which], scales=self.scales[which], lengths=self.lengths[which])
 
@@ -111,7 +111,7 @@ class Searched:
         return np.asarray(same & (self.cosine | (self.scales[first] == self.scales[second])))
 
 
-def searched(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str]) -> Searched:
+def encoded(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str]) -> EncodedVectors:
     """Raises UnusableVectors for the first vector outside the rounding model, by its `name`.
 
     If rounding moves x by e |x| with e < 1, it turns x by at most asin e, so the unit vector moves
@@ -134,9 +134,9 @@ def searched(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callab
     lengths = norms * steps
     if cosine:
         drift = share / (1 - share**2) ** 0.5 if share < 0.9 else np.inf
-        return Searched(cosine, codes, 1 / norms, lengths, 1.0, 0.0, drift)
+        return EncodedVectors(cosine, codes, 1 / norms, lengths, 1.0, 0.0, drift)
     error = float(gamma(dim + 10))
-    return Searched(cosine, codes, steps, lengths, float(lengths.max()) * (1 + error), 2 * error, moved)
+    return EncodedVectors(cosine, codes, steps, lengths, float(lengths.max()) * (1 + error), 2 * error, moved)
 
 
 def _lengths(block: Floats, first: int, name: Callable[[int], str], state: str) -> Floats:

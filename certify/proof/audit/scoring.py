@@ -17,7 +17,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import TILE, Floats, Indices, Sparse, row_of_entry
-from certify.proof.audit.corpus import Searched, blocks
+from certify.proof.audit.corpus import EncodedVectors, blocks
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE, NEGATIVE
 from certify.proof.rounding import gamma
@@ -67,7 +67,7 @@ def margins(lowest: Floats, highest: Floats, threshold: str) -> Floats:
     return np.asarray(np.minimum(lowest, -highest) if threshold == "zero" else (lowest - highest) / 2)
 
 
-def score(judged: Judgements, queries: Floats, documents: Searched, depth: int = 1) -> Scores:
+def score(judged: Judgements, queries: Floats, documents: EncodedVectors, depth: int = 1) -> Scores:
     """`queries` are unit vectors as computed, one for each row of `judged`.
 
     The background is scored in matrix products. Any other document is scored only where it is listed.
@@ -90,7 +90,7 @@ def work_of_scoring(judged: Judgements, rows: Indices, dim: int, depth: int) -> 
     return len(rows) * len(judged.background) * (dim + 20.0 + depth) + SPARSE_STEP * listed * (dim + 20.0)
 
 
-def _listed_scores(pairs: Sparse, queries: Floats, documents: Searched) -> Floats:
+def _listed_scores(pairs: Sparse, queries: Floats, documents: EncodedVectors) -> Floats:
     scores, owner = np.empty(pairs.nnz), row_of_entry(pairs)
     for part in blocks((pairs.nnz, documents.shape[1])):
         scores[part] = np.einsum("ij,ij->i", queries[owner[part]], documents.vectors(pairs.indices[part]))
@@ -107,7 +107,9 @@ def _highest_listed(pairs: Sparse, scores: Floats, depth: int) -> tuple[Floats, 
     return top, names
 
 
-def _scan(pairs: Sparse, columns: Indices, queries: Floats, documents: Searched, top: Floats, names: Indices) -> Floats:
+def _scan(
+    pairs: Sparse, columns: Indices, queries: Floats, documents: EncodedVectors, top: Floats, names: Indices
+) -> Floats:
     """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned."""
     count, listed, places = len(queries), np.empty(pairs.nnz), np.searchsorted(columns, pairs.indices)
     owner, width = row_of_entry(pairs), TILE // max(min(count, QUERIES_AT_ONCE), min(queries.shape[1], TILE))

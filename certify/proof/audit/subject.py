@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 
 from certify.errors import CertificateUnreadable
 from certify.proof.arrays import Indices, indices, require
-from certify.proof.audit.corpus import Corpus, Searched, UnusableVectors, Variant, searched
+from certify.proof.audit.corpus import Corpus, EncodedVectors, UnusableVectors, Variant, encoded
 from certify.proof.audit.judgements import UNNAMED, Judgements
 from certify.proof.audit.scoring import Scores, score
 from certify.proof.matrix import Matrix
@@ -124,21 +124,21 @@ class Task:
         """The places of a ranking that the measures need, and the one after the top k or the last document."""
         return min(max(self.subject.top_k + 1, NDCG_DEPTH), int(self.judged.counts.max()) + 1)
 
-    def documents(self, variant: Variant) -> Searched:
+    def documents(self, variant: Variant) -> EncodedVectors:
         cosine = self.subject.similarity == "cosine"
-        return searched(self.subject.corpus.vectors, variant, cosine, _naming("document", self.judged.document_id))
+        return encoded(self.subject.corpus.vectors, variant, cosine, _naming("document", self.judged.document_id))
 
-    def queries(self, variant: Variant) -> Searched:
+    def queries(self, variant: Variant) -> EncodedVectors:
         """The model's vectors for the sample, as unit vectors: a query's length changes no ranking."""
         sample, queries = self.subject.sample, self.subject.queries
         assert queries is not None
-        return searched(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
+        return encoded(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
 
     def lipschitz(self, variant: Variant) -> float | None:
         """Rounding jumps, so an encoder that ends with it has no such constant."""
         return None if variant.quantize else self.subject.lipschitz
 
-    def model_scores(self, variant: Variant, documents: Searched | None = None) -> Scores:
+    def model_scores(self, variant: Variant, documents: EncodedVectors | None = None) -> Scores:
         """Kept, since variants share those of the vectors that they are compared with."""
         if variant not in self._model_scores:
             judged, queries = self.judged.with_rows(self.subject.sample), self.queries(variant).vectors()

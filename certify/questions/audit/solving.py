@@ -10,7 +10,7 @@ from scipy.sparse import csr_array, vstack
 
 from certify.proof.arrays import Floats, Indices, Signs, Sparse, row_of_entry
 from certify.proof.audit import BestQueries
-from certify.proof.audit.corpus import Searched, Variant, blocks
+from certify.proof.audit.corpus import EncodedVectors, Variant, blocks
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.subject import Task
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
@@ -79,7 +79,7 @@ def propose(
 
 
 def _solve(
-    per_query: bool, solver: str, judged: Judgements, rows: Indices, documents: Searched, stopped: Stopped
+    per_query: bool, solver: str, judged: Judgements, rows: Indices, documents: EncodedVectors, stopped: Stopped
 ) -> Iterator[Answers]:
     """No solver sees a document that is free for every query."""
     listing, background, size = judged.listing, judged.background, judged.shape[1]
@@ -99,7 +99,12 @@ def _solve(
 
 
 def _solve_against_all(
-    judged: Judgements, rows: Indices, documents: Searched, per_query: bool, solver: str, stopped: Callable[[], bool]
+    judged: Judgements,
+    rows: Indices,
+    documents: EncodedVectors,
+    per_query: bool,
+    solver: str,
+    stopped: Callable[[], bool],
 ) -> Iterator[Answers]:
     size, dim = documents.shape
     if solver == "auto" and size * dim > CACHED:
@@ -149,7 +154,7 @@ def _among_all(points: HullPoints, members: Indices, size: int) -> HullPoints:
     return replace(points, weights=moved)
 
 
-def find_twins(judged: Judgements, sample: Indices, documents: Searched) -> Indices:
+def find_twins(judged: Judgements, sample: Indices, documents: EncodedVectors) -> Indices:
     """A query, a positive and a negative with equal vectors, for each positive that has such a negative."""
     probe, size = np.random.default_rng(0).normal(size=documents.shape[1]), documents.shape[0]
     # Not a BLAS product, which can round equal rows differently.

@@ -2,14 +2,14 @@
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
 from certify.formats.records import from_records
+from certify.formats.rules import Qrels
 
 PREFIX = "irds:"
 
 
-def read(name: str, options: ReadOptions) -> Graded:
+def read(name: str, options: ReadOptions) -> Qrels:
     options.refuse("a data set of ir_datasets", "format", "key")
     try:
         dataset = optional("ir_datasets").load(name)

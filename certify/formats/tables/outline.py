@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from certify.formats.fields import Places, chosen_fields, is_number, named_fields, number_in
 from certify.formats.options import ReadOptions
-from certify.formats.sheet import Cells, Row, Sheet, is_blank, used
+from certify.formats.tables.fields import Places, chosen_fields, is_number, named_fields, number_in
+from certify.formats.tables.sheet import Cells, Row, Sheet, is_blank, used
 
 
 @dataclass(frozen=True)

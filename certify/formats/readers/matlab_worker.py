@@ -18,7 +18,7 @@ from scipy.io import loadmat, whosmat
 from certify.errors import InputError
 from certify.formats.extras import optional
 from certify.formats.limits import GRANTED_TO_ARRAYS, allowance, require_shape, require_unpacked
-from certify.formats.matlab import REFUSED
+from certify.formats.readers.matlab import REFUSED
 from certify.storage import pack
 
 Arrays: TypeAlias = Iterator[tuple[str, Any]]

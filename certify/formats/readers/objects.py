@@ -10,17 +10,18 @@ import numpy as np
 from scipy.sparse import coo_array, issparse
 
 from certify.errors import InputError
-from certify.formats import frames, tables
 from certify.formats.arrays import from_array
-from certify.formats.fields import RUN
-from certify.formats.graded import Graded
 from certify.formats.limits import require_shape
 from certify.formats.options import ReadOptions
+from certify.formats.readers import frames
 from certify.formats.records import from_nested, from_records
-from certify.formats.sheet import Sheet, cell_of
+from certify.formats.rules import Qrels
+from certify.formats.tables import detection
+from certify.formats.tables.fields import RUN
+from certify.formats.tables.sheet import Sheet, cell_of
 
 
-def from_object(source: Any, options: ReadOptions) -> Graded:
+def from_object(source: Any, options: ReadOptions) -> Qrels:
     options.refuse("a Python object", "key")
     if _is(source, "pandas", "DataFrame"):
         return frames.read(source, options)
@@ -44,7 +45,7 @@ def _is(source: object, module: str, name: str) -> bool:
     return module in sys.modules and isinstance(source, getattr(sys.modules[module], name))
 
 
-def _from_items(source: Iterable[Any], options: ReadOptions) -> Graded:
+def _from_items(source: Iterable[Any], options: ReadOptions) -> Qrels:
     """Judgements with named fields, rows with ids in them, or the rows of an array."""
     items = iter(sorted(source, key=str) if isinstance(source, set) else source)
     if (first := next(items, None)) is None:
@@ -59,11 +60,11 @@ def _from_items(source: Iterable[Any], options: ReadOptions) -> Graded:
     is_table = all(isinstance(row, list | tuple) and row for row in rows)
     if is_table and (options.format or options.columns or any(isinstance(cell, str) for cell in first)):
         numbered = [(number, list(map(cell_of, row))) for number, row in enumerate(rows, 1)]
-        return tables.read(Sheet(lambda: iter(numbered), "from a list", "item"), options)
+        return detection.read(Sheet(lambda: iter(numbered), "from a list", "item"), options)
     return _from_array_like(rows)
 
 
-def _from_array_like(source: Any) -> Graded:
+def _from_array_like(source: Any) -> Qrels:
     masked = np.ma.is_masked(source) or (isinstance(source, list) and any(map(np.ma.is_masked, source)))
     try:
         array = np.ma.asarray(source) if masked else np.asarray(source)
@@ -79,7 +80,7 @@ def _from_array_like(source: Any) -> Graded:
     return replace(graded, masked=(rows, columns)).noting("masked entries are free pairs, which constrain nothing")
 
 
-def _from_tensor(tensor: Any) -> Graded:
+def _from_tensor(tensor: Any) -> Qrels:
     require_shape(tuple(tensor.shape))
     if tensor.is_floating_point() and tensor.element_size() < 4:  # numpy has no bfloat16
         tensor = tensor.float()
@@ -90,7 +91,7 @@ def _from_tensor(tensor: Any) -> Graded:
     return from_array(coo_array((entries.values().numpy(), (rows, columns)), shape=tuple(tensor.shape)), "tensor")
 
 
-def _from_graph(graph: Any) -> Graded:
+def _from_graph(graph: Any) -> Qrels:
     """The adjacency matrix: each node is a query and a document, and each edge a positive."""
     require_shape((len(graph), len(graph)))
     ids = tuple(map(str, graph))

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from functools import lru_cache, partial
 from typing import Any
 
-from certify.formats.fields import Places, grade_of, id_of, listed
-from certify.formats.graded import Graded
 from certify.formats.judgements import Judgements
 from certify.formats.options import ReadOptions
-from certify.formats.outline import Outline
-from certify.formats.sheet import Batch, Cells, Sheet
+from certify.formats.rules import Qrels
+from certify.formats.tables.fields import Places, grade_of, id_of, listed
+from certify.formats.tables.outline import Outline
+from certify.formats.tables.sheet import Batch, Cells, Sheet
 
 _KNOWN_AS = {
     ("separated by tabs", 3): "BEIR TSV",
@@ -19,7 +19,7 @@ _KNOWN_AS = {
 }
 
 
-def read(sheet: Sheet, outline: Outline, places: Places, options: ReadOptions) -> Graded:
+def read(sheet: Sheet, outline: Outline, places: Places, options: ReadOptions) -> Qrels:
     """Without a place for the grade, every pair is a positive."""
     judgements, width, header = Judgements(options.graph), outline.width, outline.names
     grade = lru_cache(maxsize=1024)(partial(grade_of, blank=options.blank))

@@ -10,9 +10,9 @@ from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.graded import Graded
 from certify.formats.limits import require_entries, require_shape
 from certify.formats.options import ReadOptions
+from certify.formats.rules import Qrels
 from certify.formats.text import Text
 
 _BANNER = re.compile(
@@ -25,7 +25,7 @@ def recognises(text: Text) -> bool:
     return any(re.match(r"\s*%+\s*matrixmarket", line.lower()) for _, line in text.sample)
 
 
-def read(text: Text, options: ReadOptions) -> Graded:
+def read(text: Text, options: ReadOptions) -> Qrels:
     number, first = text.sample[0]
     if not (banner := _BANNER.fullmatch(first.lower())):
         raise InputError(f"line {number} is not the banner of a Matrix Market matrix of real numbers")

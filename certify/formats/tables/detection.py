@@ -4,8 +4,10 @@ import re
 from typing import NoReturn
 
 from certify.errors import InputError
-from certify.formats import dense, qrels
-from certify.formats.fields import (
+from certify.formats.options import ReadOptions
+from certify.formats.rules import Qrels
+from certify.formats.tables import dense, qrels
+from certify.formats.tables.fields import (
     DOCUMENT,
     GRADE,
     QUERY,
@@ -18,10 +20,8 @@ from certify.formats.fields import (
     place_of,
     refuse_run,
 )
-from certify.formats.graded import Graded
-from certify.formats.options import ReadOptions
-from certify.formats.outline import Outline, are_binary, are_distinct, named_header, outline_of
-from certify.formats.sheet import Cells, Sheet, is_blank, used
+from certify.formats.tables.outline import Outline, are_binary, are_distinct, named_header, outline_of
+from certify.formats.tables.sheet import Cells, Sheet, is_blank, used
 
 JUDGEMENT_FORMATS = ("qrels", "trec", "beir", "pairs", "triples")
 POSITIONS = {2: (0, 1), 3: (0, 1, 2), 4: (0, 2, 3)}
@@ -29,7 +29,7 @@ POSITIONS = {2: (0, 1), 3: (0, 1, 2), 4: (0, 2, 3)}
 _PICK = "pick the columns with --columns QUERY,DOCUMENT[,GRADE]"
 
 
-def read(sheet: Sheet, options: ReadOptions) -> Graded:
+def read(sheet: Sheet, options: ReadOptions) -> Qrels:
     if not sheet.sample:
         raise InputError("it holds no judgements")
     if options.columns:
@@ -157,7 +157,7 @@ def _either(outline: Outline) -> NoReturn:
     )
 
 
-def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) -> Graded:
+def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) -> Qrels:
     """Reads the columns by their position, unless something suggests that they mean something else."""
     outline, places = _by_position(sheet, outline)
     number, first = outline.body[0]

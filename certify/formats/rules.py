@@ -7,19 +7,18 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import coo_array
+from scipy.sparse import coo_array, csr_array
 
 from certify.errors import InputError
 from certify.formats.limits import require_shape
 from certify.formats.options import ReadOptions
-from certify.formats.partial import freed, tidy
 from certify.formats.reading import Reading, Tally
 from certify.proof.arrays import Indices, Sparse
-from certify.proof.matrix import FREE, Matrix, pattern
+from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
 
 
 @dataclass(frozen=True, eq=False)
-class Graded:
+class Qrels:
     """The pair (rows[k], columns[k]) has the grade grades[k].
 
     Judgements list every line of their file, so judged negatives differ from unjudged pairs and a
@@ -38,10 +37,10 @@ class Graded:
     notes: tuple[str, ...] = ()
     masked: tuple[Indices, Indices] | None = None  # rows and columns
 
-    def noting(self, *notes: str) -> "Graded":
+    def noting(self, *notes: str) -> "Qrels":
         return replace(self, notes=(*self.notes, *notes))
 
-    def transposed(self) -> "Graded":
+    def transposed(self) -> "Qrels":
         swapped = replace(self, shape=(self.shape[1], self.shape[0]), rows=self.columns, columns=self.rows)
         return replace(
             swapped, query_ids=self.document_ids, document_ids=self.query_ids, masked=self.masked and self.masked[::-1]
@@ -52,7 +51,7 @@ class Graded:
         return coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=self.shape).tocsr()
 
 
-def decide(graded: Graded, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
+def decide(graded: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
     """A pair is a positive if its highest grade is high enough. Every other pair is a negative, unless it is free."""
     if graded.is_array:
         graded = graded.noting(*_on_entries(graded.tally, options))
@@ -100,7 +99,7 @@ def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:
         yield "entries are not all 0 or 1: those above 0 are positives"
 
 
-def _with_corpus(graded: Graded, corpus: Iterable[str]) -> Graded:
+def _with_corpus(graded: Qrels, corpus: Iterable[str]) -> Qrels:
     if (own := graded.document_ids) is None:
         raise InputError("its documents have no ids to find in a corpus; use --corpus-size")
     listed = dict.fromkeys(corpus)
@@ -113,7 +112,7 @@ def _with_corpus(graded: Graded, corpus: Iterable[str]) -> Graded:
     return _widened(graded, len(ids), ids)
 
 
-def _with_corpus_size(graded: Graded, size: int) -> Graded:
+def _with_corpus_size(graded: Qrels, size: int) -> Qrels:
     if size < graded.shape[1]:
         raise InputError(f"it has {graded.shape[1]:,} documents, more than --corpus-size {size}")
     if graded.document_ids is None:
@@ -123,7 +122,45 @@ def _with_corpus_size(graded: Graded, size: int) -> Graded:
     return _widened(graded, size, tuple(islice(chain(graded.document_ids, fresh), size)))
 
 
-def _widened(graded: Graded, size: int, ids: tuple[str, ...] | None) -> Graded:
+def _widened(graded: Qrels, size: int, ids: tuple[str, ...] | None) -> Qrels:
     require_shape(shape := (graded.shape[0], size))
     added = f"documents without a judgement ({size - graded.shape[1]:,}) were added"
     return replace(graded, shape=shape, document_ids=ids).noting(added)
+
+
+def tidy(matrix: Matrix) -> Matrix:
+    """Lists the rarer of the free pairs and the negatives. A matrix with nothing free becomes a full one."""
+    count, size = matrix.shape
+    unlisted = NEGATIVE if 2 * matrix.free <= count * size - matrix.positives.nnz else FREE
+    if unlisted == matrix.unlisted:
+        return matrix
+    others = pattern(matrix.offsets.toarray() == 0)  # no more than twice what is listed already
+    return Matrix(matrix.positives, others, unlisted, matrix.query_ids, matrix.document_ids)
+
+
+def freed(matrix: Matrix, pairs: Sparse) -> Matrix:
+    """With these pairs free too, be they positives or negatives."""
+    ones = pattern(pairs)
+    positives = pattern(matrix.positives > ones)
+    others = matrix.exceptions + ones if matrix.unlisted == NEGATIVE else matrix.exceptions > ones
+    return Matrix(positives, pattern(others), matrix.unlisted, matrix.query_ids, matrix.document_ids)
+
+
+def placed(listed: Qrels, matrix: Matrix) -> tuple[Sparse, int]:
+    """Every listed pair, whatever its grade, in the matrix's own lines, and how many of them it does not have.
+
+    Ids are matched with the matrix's ids, which are its numbers from 0 if it has none. An array goes by position.
+    """
+    pairs = listed.pairs(np.ones(len(listed.rows), dtype=bool))
+    entries, places, ids = pairs.tocoo(), [], (listed.query_ids, listed.document_ids)
+    names = (matrix.query_id, matrix.document_id)
+    for lines, given, name, ours, theirs in zip(entries.coords, ids, names, matrix.shape, pairs.shape, strict=True):
+        if given is None and ours != theirs:
+            raise InputError("it is {:,} x {:,}, and the matrix is {:,} x {:,}".format(*pairs.shape, *matrix.shape))
+        numbers = {} if given is None else {name(line): line for line in range(ours)}
+        places.append(lines if given is None else np.array([numbers.get(own, -1) for own in given])[lines])
+    inside = (places[0] >= 0) & (places[1] >= 0)
+    if entries.nnz and not inside.any():
+        raise InputError("the matrix has none of its pairs; --corpus adds documents that the qrels leave out")
+    found = coo_array((np.ones(inside.sum(), dtype=bool), (places[0][inside], places[1][inside])), matrix.shape)
+    return csr_array(found), int((~inside).sum())

@@ -10,9 +10,9 @@ import subprocess
 import sys
 
 from certify.errors import InputError
-from certify.formats.graded import Graded
-from certify.formats.numpy_files import read_npz
 from certify.formats.options import ReadOptions
+from certify.formats.readers.numpy_files import read_npz
+from certify.formats.rules import Qrels
 
 REFUSED = 3  # the worker's exit status when its output is a message
 
@@ -30,8 +30,8 @@ def recognises(content: bytes) -> bool:
     return bool(_START.match(content))
 
 
-def read(content: bytes, options: ReadOptions) -> Graded:
-    command = [sys.executable, "-P", "-m", "certify.formats.matlab_worker", ascii(options.key)]
+def read(content: bytes, options: ReadOptions) -> Qrels:
+    command = [sys.executable, "-P", "-m", "certify.formats.readers.matlab_worker", ascii(options.key)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
     limit = SECONDS_TO_START + len(content) / BYTES_A_SECOND
     try:

@@ -6,19 +6,19 @@ import zipfile
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import tables
 from certify.formats.extras import optional
-from certify.formats.fields import is_number, listed
-from certify.formats.graded import Graded
 from certify.formats.limits import GRANTED_TO_TEXT, require_unpacked
 from certify.formats.options import ReadOptions
-from certify.formats.sheet import Row, Sheet, cell_of, used
+from certify.formats.rules import Qrels
+from certify.formats.tables import detection
+from certify.formats.tables.fields import is_number, listed
+from certify.formats.tables.sheet import Row, Sheet, cell_of, used
 
 MOST_ROWS = 2**20  # Excel's own limit
 CELL_BYTES = 8  # an empty cell takes no room in the file, and this much in memory
 
 
-def read(content: bytes, options: ReadOptions) -> Graded:
+def read(content: bytes, options: ReadOptions) -> Qrels:
     filled = _filled_sheets(content, options.key)
     sheets = {name: rows for name, rows in filled.items() if not _is_prose(rows)} or filled
     if len(sheets) != 1:
@@ -28,7 +28,7 @@ def read(content: bytes, options: ReadOptions) -> Graded:
     require_unpacked(CELL_BYTES * width * len(rows), len(content), GRANTED_TO_TEXT)
     for _, cells in rows:
         cells += [""] * (width - len(cells))
-    graded = tables.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+    graded = detection.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
     prose = [other for other in filled if other != name]
     return graded.noting(f"sheets without a table were left out ({listed(prose)})") if prose else graded
 

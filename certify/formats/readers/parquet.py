@@ -4,20 +4,20 @@ from collections.abc import Iterator
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import tables
 from certify.formats.extras import optional
-from certify.formats.graded import Graded
 from certify.formats.limits import GRANTED_TO_TEXT, require_entries, require_unpacked
 from certify.formats.options import ReadOptions
-from certify.formats.sheet import Row, Sheet, cell_of
+from certify.formats.rules import Qrels
+from certify.formats.tables import detection
+from certify.formats.tables.sheet import Row, Sheet, cell_of
 from certify.proof.archive import DAMAGE
 
 BATCH_CELLS = 2**16
 CELL_BYTES = 2  # what a cell takes at least, written out as text
 
 
-def read(content: bytes, options: ReadOptions) -> Graded:
-    return tables.read(sheet_of(content), options)
+def read(content: bytes, options: ReadOptions) -> Qrels:
+    return detection.read(sheet_of(content), options)
 
 
 def sheet_of(content: bytes) -> Sheet:

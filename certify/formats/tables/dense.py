@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.fields import QUERY, grade_of, id_of, is_number, number_in, place_of, plain
-from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
-from certify.formats.outline import Outline, are_binary, are_distinct
-from certify.formats.sheet import Cells, Sheet, is_blank
+from certify.formats.rules import Qrels
+from certify.formats.tables.fields import QUERY, grade_of, id_of, is_number, number_in, place_of, plain
+from certify.formats.tables.outline import Outline, are_binary, are_distinct
+from certify.formats.tables.sheet import Cells, Sheet, is_blank
 
 # What each format says of numbers in the first row or column that could be names: are they?
 FORMATS = {"dense": None, "dense-named": True, "dense-bare": False}
@@ -24,7 +24,7 @@ HIGHEST_GRADE = 10  # of the usual scales; a larger number is more likely an id
 _SUMS = {"total", "totals", "grandtotal", "sum"}
 
 
-def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Graded:
+def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Qrels:
     in_doubt = FORMATS.get(options.format or "")
     if not outline.header and len(outline.body) > 1 and _starts_with_header(outline, options, in_doubt):
         outline = outline.with_header()
@@ -61,7 +61,7 @@ def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Graded:
     return with_names(graded, queries, documents).noting(*sheet.notes())
 
 
-def with_names(graded: Graded, queries: list[str], documents: list[str]) -> Graded:
+def with_names(graded: Qrels, queries: list[str], documents: list[str]) -> Qrels:
     for side, names in (("row", queries), ("column", documents)):
         for name, count in Counter(names).most_common(1):
             if count > 1:

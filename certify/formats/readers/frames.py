@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import Any
 
-from certify.formats import dense, tables
 from certify.formats.arrays import from_array
-from certify.formats.fields import DOCUMENT, QUERY, place_of
-from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
-from certify.formats.sheet import Row, Sheet, cell_of
+from certify.formats.rules import Qrels
+from certify.formats.tables import dense, detection
+from certify.formats.tables.fields import DOCUMENT, QUERY, place_of
+from certify.formats.tables.sheet import Row, Sheet, cell_of
 
 
-def read(frame: Any, options: ReadOptions) -> Graded:
+def read(frame: Any, options: ReadOptions) -> Qrels:
     if frame.index.nlevels > 1:  # judgements that are indexed by query and document
         frame = frame.reset_index(allow_duplicates=True)
     has_fields = all(place_of(role, [*frame.index.names, *frame.columns]) is not None for role in (QUERY, DOCUMENT))
@@ -29,7 +29,7 @@ def read(frame: Any, options: ReadOptions) -> Graded:
         for number, values in enumerate(cells.itertuples(index=labelled, name=None), 1):
             yield number, list(map(cell_of, values))
 
-    return tables.read(Sheet(rows, "from a data frame", headed=bool(names)), options)
+    return detection.read(Sheet(rows, "from a data frame", headed=bool(names)), options)
 
 
 def _holds_entries(frame: Any, options: ReadOptions) -> bool:

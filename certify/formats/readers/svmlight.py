@@ -15,11 +15,11 @@ from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.fields import grade_of
-from certify.formats.graded import Graded
 from certify.formats.judgements import Judgements
 from certify.formats.limits import require_shape
 from certify.formats.options import ReadOptions
+from certify.formats.rules import Qrels
+from certify.formats.tables.fields import grade_of
 from certify.formats.text import Line, Text
 
 Labels: TypeAlias = list[tuple[int, float]]
@@ -41,7 +41,7 @@ def recognises(text: Text) -> bool:
     return typical and 2 * len(examples) > len(lines[headed:]) and not any("qid:" in line for line in lines)
 
 
-def read(text: Text, options: ReadOptions) -> Graded:
+def read(text: Text, options: ReadOptions) -> Qrels:
     uncommented = ((number, line.partition("#")[0]) for number, line in text.lines() if line.lstrip()[:1] != "#")
     lines = dropwhile(lambda line: line[1].isspace(), uncommented)
     first = next(lines, (0, ""))
@@ -51,7 +51,7 @@ def read(text: Text, options: ReadOptions) -> Graded:
     return _without_header(chain([first], lines))
 
 
-def _without_header(lines: Iterator[Line]) -> Graded:
+def _without_header(lines: Iterator[Line]) -> Qrels:
     """Nothing says how many labels there are or where they start, so they are ids."""
     judgements, blanks, skipped = Judgements(), 0, 0
     for number, line in lines:
@@ -66,7 +66,7 @@ def _without_header(lines: Iterator[Line]) -> Graded:
     return graded.noting(f"blank lines between examples ({skipped:,}) are not rows") if skipped else graded
 
 
-def _with_header(lines: Iterator[Line], shape: tuple[int, int], in_features: bool) -> Graded:
+def _with_header(lines: Iterator[Line], shape: tuple[int, int], in_features: bool) -> Qrels:
     """Blank lines are examples without labels if the header's count needs them."""
     examples: list[Labels | None] = []
     for number, line in lines:

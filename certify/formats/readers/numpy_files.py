@@ -12,21 +12,21 @@ from scipy import sparse
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array, from_one_of
-from certify.formats.graded import Graded
 from certify.formats.limits import GRANTED_TO_ARRAYS, require_shape, require_unpacked
 from certify.formats.options import ReadOptions
+from certify.formats.rules import Qrels
 from certify.proof.archive import DAMAGE, Archive, PickledArray, read_npy
 
 PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
 _PARTS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets")
 
 
-def read_npy_file(content: bytes, options: ReadOptions) -> Graded:
+def read_npy_file(content: bytes, options: ReadOptions) -> Qrels:
     with _explaining_damage():
         return from_array(read_npy(io.BytesIO(content), len(content)), "dense .npy")
 
 
-def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Graded:
+def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Qrels:
     with _explaining_damage(), zipfile.ZipFile(io.BytesIO(content)) as file:
         archive = Archive(file)
         if "manifest.json" in archive.names:

@@ -12,12 +12,12 @@ from collections.abc import Iterator
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import tables
-from certify.formats.fields import listed, named_fields
-from certify.formats.graded import Graded
 from certify.formats.options import ReadOptions
 from certify.formats.records import Members, from_nested, from_records
-from certify.formats.sheet import Sheet, cell_of
+from certify.formats.rules import Qrels
+from certify.formats.tables import detection
+from certify.formats.tables.fields import listed, named_fields
+from certify.formats.tables.sheet import Sheet, cell_of
 from certify.formats.text import Text
 
 _START = re.compile(r"""[\s\[]*\{\s*(["'}]|$)|\s*\[\s*(\[\s*(["\[]|[-\d.]+\s*[,\]]|true|false|$)|\]?\s*$)""")
@@ -30,7 +30,7 @@ def recognises(text: Text) -> bool:
     return any(_START.match(line) and not _CELLS.search(line) for _, line in text.sample[:3])
 
 
-def read(text: Text, options: ReadOptions) -> Graded:
+def read(text: Text, options: ReadOptions) -> Qrels:
     if options.format in ("jsonl", "mteb") or _has_a_value_on_each_line(text):
         return from_records(objects(text), "MTEB JSONL", "line", options)
     try:
@@ -77,7 +77,7 @@ def _holds_judgements(value: Any) -> bool:
     return bool(inner) and all(isinstance(part, Members | list) for part in inner)
 
 
-def _from_document(document: Any, options: ReadOptions) -> Graded:
+def _from_document(document: Any, options: ReadOptions) -> Qrels:
     if isinstance(document, Members):
         has_fields = options.columns or len(named_fields([name for name, _ in document]) or ()) == 3
         nested = [isinstance(value, Members | list) for _, value in document]
@@ -92,7 +92,7 @@ def _from_document(document: Any, options: ReadOptions) -> Graded:
         rows = [(number, list(map(cell_of, row))) for number, row in enumerate(document, 1)]
         if empty := [number for number, cells in rows if not cells]:
             raise InputError(f"row {empty[0]} is empty")
-        return tables.read(Sheet(lambda: iter(rows), "as JSON lists"), options)
+        return detection.read(Sheet(lambda: iter(rows), "as JSON lists"), options)
     return from_records(enumerate(document, 1), "a JSON list of judgements", "item", options)
 
 

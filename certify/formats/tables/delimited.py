@@ -8,10 +8,10 @@ from dataclasses import dataclass
 from itertools import dropwhile, islice
 
 from certify.errors import InputError
-from certify.formats.fields import is_number, named_fields
 from certify.formats.options import ReadOptions
-from certify.formats.outline import ends_in_grade, modal_width, named_header
-from certify.formats.sheet import Batch, Cells, Remarks, Row, Sheet, used
+from certify.formats.tables.fields import is_number, named_fields
+from certify.formats.tables.outline import ends_in_grade, modal_width, named_header
+from certify.formats.tables.sheet import Batch, Cells, Remarks, Row, Sheet, used
 from certify.formats.text import Line, Text
 
 SPACES = " "  # stands for any run of white space

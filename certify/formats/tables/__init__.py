@@ -1,0 +1,1 @@
+"""Rows of cells, from any kind of file: what their columns mean, and the pairs in them."""
