@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 import certify
-from certify.report.plots import save_figure
+from certify.report.figures.common import save_figure
 
 ROOT = Path(__file__).resolve().parents[1]
 METHODS = {"sigmoid": "#d9822b", "infonce": "#7a5aa6", "auto": "#1f6fb2"}

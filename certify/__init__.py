@@ -22,29 +22,29 @@ from certify.errors import (
 
 if TYPE_CHECKING:
     from certify.api.certificate import Certificate, Interrupted
+    from certify.batches.running import BatchInterrupted, batch
+    from certify.batches.summary import Batch, BatchJob
     from certify.formats import read_matrix
+    from certify.measure.planning import Plan, plan
     from certify.proof.audit.results import Audit
     from certify.proof.matrix import Matrix
     from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
     from certify.proof.target import Target
+    from certify.proof.theory import Consequences, consequences
     from certify.questions.api import best_margin, curve, embed, run, sign_rank
     from certify.questions.audit.api import audit
     from certify.questions.audit.constructions import lift, subset_query
-    from certify.questions.batch_summary import Batch, BatchJob
-    from certify.questions.batches import BatchInterrupted, batch
     from certify.questions.combining import check, merge
     from certify.questions.own_witnesses import Dual, Embedding, Order, ShatteredSet
-    from certify.questions.planning import Plan, plan
-    from certify.questions.theory import Consequences, consequences
     from certify.questions.verification import verify
-    from certify.report.answer_html import html_summary
-    from certify.report.audit_plot import audit_figure
-    from certify.report.comparison import comparison_figure
-    from certify.report.curve_plot import curve_figure, dimension_figure
-    from certify.report.html import html_report
-    from certify.report.matrix_plot import core_figure, matrix_figure
-    from certify.report.spread_plot import spread_figure
-    from certify.report.text import latex
+    from certify.report.figures.audit import audit_figure
+    from certify.report.figures.comparison import comparison_figure
+    from certify.report.figures.curve import curve_figure, dimension_figure
+    from certify.report.figures.matrix import core_figure, matrix_figure
+    from certify.report.figures.spread import spread_figure
+    from certify.report.html.answer import html_summary
+    from certify.report.html.page import html_report
+    from certify.report.text.certificate import latex
     from certify.solvers.families import generate
 
 __version__ = "0.1.0"
@@ -114,20 +114,20 @@ _HOMES = {
     "questions.api": ("best_margin", "curve", "embed", "run", "sign_rank"),
     "questions.audit.api": ("audit",),
     "questions.audit.constructions": ("lift", "subset_query"),
-    "questions.batch_summary": ("Batch", "BatchJob"),
-    "questions.batches": ("BatchInterrupted", "batch"),
-    "questions.planning": ("Plan", "plan"),
+    "batches.summary": ("Batch", "BatchJob"),
+    "batches.running": ("BatchInterrupted", "batch"),
+    "measure.planning": ("Plan", "plan"),
     "questions.combining": ("check", "merge"),
     "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
-    "questions.theory": ("Consequences", "consequences"),
-    "report.answer_html": ("html_summary",),
-    "report.audit_plot": ("audit_figure",),
-    "report.comparison": ("comparison_figure",),
-    "report.curve_plot": ("curve_figure", "dimension_figure"),
-    "report.html": ("html_report",),
-    "report.matrix_plot": ("core_figure", "matrix_figure"),
-    "report.spread_plot": ("spread_figure",),
-    "report.text": ("latex",),
+    "proof.theory": ("Consequences", "consequences"),
+    "report.html.answer": ("html_summary",),
+    "report.figures.audit": ("audit_figure",),
+    "report.figures.comparison": ("comparison_figure",),
+    "report.figures.curve": ("curve_figure", "dimension_figure"),
+    "report.html.page": ("html_report",),
+    "report.figures.matrix": ("core_figure", "matrix_figure"),
+    "report.figures.spread": ("spread_figure",),
+    "report.text.certificate": ("latex",),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),
 }

@@ -15,7 +15,7 @@ from certify.formats import Reading, ReadOptions
 from certify.proof.audit import scoring
 from certify.proof.matrix import FREE, NEGATIVE, pattern
 from certify.questions.audit import solving
-from certify.report.audit import describe_audits
+from certify.report.text.audit import describe_audits
 
 LISTINGS, UNNAMED = (NEGATIVE, FREE), {"negative": NEGATIVE, "free": FREE}
 

@@ -15,7 +15,7 @@ import pytest
 from helpers import Forgery, holds, triangular_margin
 
 import certify
-from certify.questions.processes import Processes, WorkerFailed
+from certify.parallel.processes import Processes, WorkerFailed
 from certify.solvers import machine
 
 ROOT = Path(__file__).parents[1]

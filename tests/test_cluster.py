@@ -15,8 +15,9 @@ import pytest
 from helpers import holds, triangular_margin
 
 import certify
+from certify.parallel import workers
 from certify.proof.witnesses.margin.embedding import Embedding
-from certify.questions import training, workers
+from certify.questions import training
 
 distributed = pytest.importorskip("distributed")
 

@@ -167,7 +167,7 @@ def test_names_in_messages_cannot_send_terminal_codes(cli):
 def test_a_kill_during_writing_leaves_the_older_file_whole(cli):
     Path("c.npz").write_text("older")
     script = (
-        "import os, pathlib, signal; from certify.proof.archive import replacing\n"
+        "import os, pathlib, signal; from certify.storage import replacing\n"
         "with replacing(pathlib.Path('c.npz')) as file:\n"
         "    file.write(b'half'); file.flush(); os.kill(os.getpid(), signal.SIGKILL)"
     )

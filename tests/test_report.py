@@ -18,14 +18,14 @@ from scipy.sparse import csr_array
 import certify
 from certify import Certificate, CertificateRejected, InputError, Matrix
 from certify.proof.kinds import KINDS
-from certify.report.audit_plot import audit_figure
-from certify.report.comparison import comparison_figure
-from certify.report.curve_plot import dimension_figure
-from certify.report.html import html_report, names_of
-from certify.report.matrix_plot import core_figure, matrix_figure
+from certify.report.figures.audit import audit_figure
+from certify.report.figures.comparison import comparison_figure
+from certify.report.figures.curve import dimension_figure
+from certify.report.figures.matrix import core_figure, matrix_figure
+from certify.report.figures.spread import draw_spread, spread_figure
+from certify.report.html.page import html_report, names_of
 from certify.report.spread import Spread
-from certify.report.spread_plot import draw_spread, spread_figure
-from certify.report.text import answers
+from certify.report.text.certificate import answers
 
 STORED = Path(__file__).parent / "certificates"
 MAIN, AUDIT = STORED / "format-1.main.cert.npz", STORED / "format-1.audit.cert.npz"

@@ -38,7 +38,7 @@ class Certificate(Checked):
 
     def _repr_html_(self) -> str:
         """For notebooks."""
-        from certify.report.answer_html import html_summary
+        from certify.report.html.answer import html_summary
 
         return html_summary(self)
 

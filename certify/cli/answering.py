@@ -16,8 +16,8 @@ from certify.questions import api
 from certify.questions.clock import Clock, Stop
 from certify.questions.job import WORKERS
 from certify.questions.options import BASELINES, Options
-from certify.report.plots import check_picture_path, save_figure
-from certify.report.text import shortfalls, wrapped
+from certify.report.figures.common import check_picture_path, save_figure
+from certify.report.text.certificate import shortfalls, wrapped
 from certify.solvers import machine
 from certify.storage import write_archive
 
@@ -104,7 +104,7 @@ def answer(request: Request) -> Exit:
     if request.checkpoint and request.checkpoint.exists():
         _settle_checkpoint(certificate, request.checkpoint, request.quiet)
     if request.plot:
-        from certify.report.curve_plot import curve_figure
+        from certify.report.figures.curve import curve_figure
 
         save_figure(curve_figure(certificate), request.plot)
         note(f"Wrote {request.plot}", request.quiet)

@@ -18,11 +18,11 @@ from certify.proof.audit.results import REACHABLE, Audit
 from certify.questions.audit.api import answer, read_model
 from certify.questions.audit.settings import Settings
 from certify.questions.clock import Clock
-from certify.report.audit import describe_audits
-from certify.report.audit_plot import plot_audits
-from certify.report.audit_table import csv_table
+from certify.report.figures.audit import plot_audits
+from certify.report.figures.common import check_picture_path, save_figure
 from certify.report.numbers import counted
-from certify.report.plots import check_picture_path, save_figure
+from certify.report.text.audit import describe_audits
+from certify.report.text.audit_table import csv_table
 from certify.storage import replacing, write_archive
 from certify.vectors import files_of, read_vectors
 

@@ -6,11 +6,11 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from certify.batches.running import BatchInterrupted, BatchProgress, batch
+from certify.batches.summary import FILES, BatchJob
 from certify.cli.output import Exit, complain, note, show, show_json
-from certify.questions.batch_summary import FILES, BatchJob
-from certify.questions.batches import BatchInterrupted, BatchProgress, batch
-from certify.report.batch import describe_batch, name_of
 from certify.report.numbers import printable
+from certify.report.text.batch import describe_batch, name_of
 
 
 def run_batch(names: Sequence[str], dims: Sequence[int], output: Path, json: bool, quiet: bool, **rest: Any) -> Exit:

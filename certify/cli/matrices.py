@@ -11,8 +11,8 @@ from certify.cli.commands.source import Source
 from certify.cli.output import note, show, show_json
 from certify.errors import InputError
 from certify.formats import read_matrix
-from certify.questions.info import profile
-from certify.report.info import describe_profile
+from certify.measure.info import profile
+from certify.report.text.info import describe_profile
 from certify.solvers.families import MOST_ENTRIES, generate
 from certify.storage import ensure_writable, replacing
 

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from certify.api.certificate import Certificate
-from certify.questions.theory import consequences
-from certify.report.text import describe, latex
+from certify.proof.theory import consequences
+from certify.report.text.certificate import describe, latex
 
 
 @dataclass(frozen=True)

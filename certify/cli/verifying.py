@@ -14,14 +14,14 @@ from certify.cli.paths import certificates_in
 from certify.cli.presenting import Style
 from certify.errors import CertificateRejected, CertifyError, InputError
 from certify.formats import Ignoring, recorded_options
+from certify.parallel.processes import Processes, WorkerFailed
+from certify.parallel.workers import Workers
 from certify.proof.audit.corpus import Corpus
 from certify.questions.options import worker_count
-from certify.questions.processes import Processes, WorkerFailed
 from certify.questions.verification import supplied_documents, verify
-from certify.questions.workers import Workers
-from certify.report.audit import describe_audits
 from certify.report.numbers import at_least, counted, printable
-from certify.report.text import shortfalls
+from certify.report.text.audit import describe_audits
+from certify.report.text.certificate import shortfalls
 from certify.solvers import machine
 
 # Starting a worker takes about as long as checking this many small files, or this many bytes of large ones.

@@ -17,6 +17,7 @@ import certify
 from certify.api.certificate import Certificate, Interrupted
 from certify.errors import InputError, SolverUnavailable
 from certify.formats import Reading, read
+from certify.parallel.workers import Workers, connected
 from certify.proof.certificate import confirm
 from certify.questions import stages
 from certify.questions.checkpoint import Checkpoint
@@ -24,7 +25,6 @@ from certify.questions.clock import Clock
 from certify.questions.initial import read_initial
 from certify.questions.job import Job, Progress
 from certify.questions.options import BASELINES, GAP, MOST_POINTS, Options
-from certify.questions.workers import Workers, connected
 from certify.storage import ensure_writable
 
 MAIN = ("margin", "sign_rank")

@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from certify.errors import CertificateRejected
+from certify.parallel.workers import Workers
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.results import Bracket
@@ -22,7 +23,6 @@ from certify.questions.embeddings import Embedded, Embeddings
 from certify.questions.initial import Initial
 from certify.questions.options import Options
 from certify.questions.reduction import merge_duplicates
-from certify.questions.workers import Workers
 
 # Called with the name of the stage and a few words on how it stands.
 Progress: TypeAlias = Callable[[str, str], None]

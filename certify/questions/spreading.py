@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from certify.errors import CertifyError
+from certify.parallel.workers import WORKING_SHARE, leave_if_abandoned
 from certify.proof.matrix import Matrix
 from certify.proof.witness import Finding
 from certify.proof.witnesses.margin.embedding import Embedding
@@ -23,7 +24,6 @@ from certify.questions.embeddings import Embedded, Embeddings
 from certify.questions.initial import Initial
 from certify.questions.job import WORKERS, Job, Role, Stage
 from certify.questions.options import Options
-from certify.questions.workers import WORKING_SHARE, leave_if_abandoned
 
 # Waiting takes at most this share of the time, and leaves the rest for what the workers fail to do.
 WAITING_SHARE = 0.9

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from certify.errors import CertifyError
+from certify.parallel.workers import Workers, leave_if_abandoned
 from certify.proof.arrays import Indices, require
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
@@ -17,7 +18,6 @@ from certify.proof.matrix import FREE
 from certify.proof.rounding import LARGEST, SMALLEST
 from certify.questions.clock import Clock
 from certify.questions.job import WORKERS
-from certify.questions.workers import Workers, leave_if_abandoned
 from certify.solvers.arrays import HullPoints
 
 Answers: TypeAlias = tuple[Indices, HullPoints]  # rows of the matrix, and what was found for them

@@ -201,8 +201,8 @@ def plan(
     quiet: Quiet = False,
 ) -> None:
     """Dimensions for a corpus too large to write down, by formula."""
-    from certify.questions import planning
-    from certify.report.plan import describe_plan
+    from certify.measure import planning
+    from certify.report.text.plan import describe_plan
 
     result = planning.plan(documents, relevant, margin)
     show_json(result.summary()) if json else show(describe_plan(result))

@@ -66,7 +66,7 @@ class Source:
     @property
     def stem(self) -> str:
         """What default outputs are named after."""
-        from certify.questions.batch_inputs import stem_of
+        from certify.batches.inputs import stem_of
 
         return stem_of(self.name)
 

@@ -11,6 +11,7 @@ import certify
 from certify.api.certificate import Certificate, Interrupted
 from certify.errors import InputError
 from certify.formats import Reading, read
+from certify.parallel.workers import connected
 from certify.proof.arrays import Indices
 from certify.proof.audit import BestQueries, Subject
 from certify.proof.audit.best_queries import Brackets
@@ -25,7 +26,6 @@ from certify.questions.audit.settings import TOP_K, Settings
 from certify.questions.audit.unnamed import unnamed_under
 from certify.questions.clock import Clock, Stop
 from certify.questions.spreading_audits import Helpers
-from certify.questions.workers import connected
 from certify.vectors import QUERIES, read_vectors
 
 # Document vectors up to this size go into the certificate, which then verifies alone.

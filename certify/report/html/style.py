@@ -1,6 +1,6 @@
 """The look of a report and of a certificate in a notebook."""
 
-from certify.report.markup import Markup
+from certify.report.html.markup import Markup
 
 # A notebook has fonts and colours of its own, so these rules set none.
 SHARED = Markup("""

@@ -1,8 +1,8 @@
 """A batch as a table."""
 
-from certify.questions.batch_summary import Batch, BatchJob
-from certify.report.audit_sizes import table
+from certify.batches.summary import Batch, BatchJob
 from certify.report.numbers import at_least, at_most, counted, printable
+from certify.report.text.audit_sizes import table
 
 WIDEST_NAME = 44
 

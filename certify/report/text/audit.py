@@ -11,12 +11,12 @@ from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
 from certify.proof.audit.subject import quoted
-from certify.report.audit_sizes import describe_sizes, size_of, table
-from certify.report.audit_table import diagnosis
 from certify.report.numbers import at_least, at_most, counted, printable
 from certify.report.parts import Part, Table
 from certify.report.spread import largest, own_margins
-from certify.report.text import wrapped
+from certify.report.text.audit_sizes import describe_sizes, size_of, table
+from certify.report.text.audit_table import diagnosis
+from certify.report.text.certificate import wrapped
 
 Topic = Literal["setting", "answer", "sizes", "queries"]
 

@@ -7,8 +7,8 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
 from certify.proof.certificate import Checked
+from certify.report.figures.common import LIMIT, QUIET, REACHED, WIDTH
 from certify.report.numbers import counted
-from certify.report.plots import LIMIT, QUIET, REACHED, WIDTH
 
 MOST_TICKS = 14
 

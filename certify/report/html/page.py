@@ -10,10 +10,12 @@ from certify.errors import CertificateRejected, CertificateUnreadable, InputErro
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked, verify_again, verify_file
 from certify.questions.verification import supplied_documents
-from certify.report import comparison, style
-from certify.report.chapter import chapter
-from certify.report.grounds import TRUSTED
-from certify.report.markup import Markup, joined, picture, table, tag
+from certify.report import comparison
+from certify.report.figures.comparison import draw_comparison
+from certify.report.html import style
+from certify.report.html.markup import Markup, joined, picture, table, tag
+from certify.report.html.proof_sources import TRUSTED
+from certify.report.html.sections import chapter
 from certify.report.numbers import counted
 from certify.storage import replacing
 
@@ -136,7 +138,7 @@ class Report:
         drawable = [one for one in self.entries if one.best or one.in_dimension]
         if self.pictures and 1 < len(drawable) <= MOST_COMPARED:
             caption = "Each bar holds the best margin. A single mark is a bracket too narrow to see."
-            yield picture(comparison.draw_comparison(drawable), "The brackets on the margins", caption, "compared")
+            yield picture(draw_comparison(drawable), "The brackets on the margins", caption, "compared")
         if 0 < self.pictures < len(self.entries):
             yield tag(
                 "p",

@@ -5,17 +5,17 @@ from fractions import Fraction
 
 from certify.proof.certificate import Checked
 from certify.proof.results import HardCore
-from certify.report.answer_html import LISTED, LONGEST_ID, answer, of_audits
-from certify.report.audit_plot import audit_figure
-from certify.report.audit_sizes import size_of
-from certify.report.curve_plot import curve_figure, dimension_figure
-from certify.report.grounds import grounds
-from certify.report.markup import Markup, joined, picture, table, tag
-from certify.report.matrix_plot import MOST_NAMED, cell_shape, core_figure, matrix_figure
+from certify.report.figures.audit import audit_figure
+from certify.report.figures.curve import curve_figure, dimension_figure
+from certify.report.figures.matrix import MOST_NAMED, cell_shape, core_figure, matrix_figure
+from certify.report.figures.spread import draw_spread
+from certify.report.html.answer import LISTED, LONGEST_ID, answer, of_audits
+from certify.report.html.markup import Markup, joined, picture, table, tag
+from certify.report.html.proof_sources import grounds
 from certify.report.numbers import at_least, at_most, counted, printable
 from certify.report.spread import largest, spread_of_audit, spread_of_vectors
-from certify.report.spread_plot import draw_spread
-from certify.report.text import shortfalls
+from certify.report.text.audit_sizes import size_of
+from certify.report.text.certificate import shortfalls
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from certify.measure.info import Grades, Profile, Side
 from certify.proof.matrix import Matrix
-from certify.questions.info import Grades, Profile, Side
 from certify.report.numbers import counted
-from certify.report.text import describe_matrix, wrapped
+from certify.report.text.certificate import describe_matrix, wrapped
 
 
 def describe_profile(matrix: Matrix, found: Profile) -> str:

@@ -14,15 +14,15 @@ from itertools import islice
 from pathlib import Path
 from typing import Any, TypeAlias
 
+from certify.batches.inputs import Input, gather
+from certify.batches.summary import Batch, BatchJob, Status, prepare
 from certify.errors import CertificateRejected, CertifyError, InputError
 from certify.formats import Reading, ReadOptions, read
+from certify.parallel.processes import Processes
+from certify.parallel.workers import Workers, connected, leave_if_abandoned
 from certify.proof.certificate import Checked, verify_file
 from certify.questions import api
-from certify.questions.batch_inputs import Input, gather
-from certify.questions.batch_summary import Batch, BatchJob, Status, prepare
 from certify.questions.options import GAP, MOST_POINTS, Options, worker_count
-from certify.questions.processes import Processes
-from certify.questions.workers import Workers, connected, leave_if_abandoned
 from certify.solvers import machine
 from certify.storage import ensure_writable, replacing, write_certificate
 

@@ -13,7 +13,7 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
 from certify.proof.certificate import Checked
 from certify.proof.matrix import NEGATIVE, Matrix
-from certify.report.plots import QUIET, REACHED, WIDTH, name_ticks
+from certify.report.figures.common import QUIET, REACHED, WIDTH, name_ticks
 
 MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
 MOST_NAMED = 20  # lines on each side of the hard core's picture

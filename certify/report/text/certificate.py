@@ -11,11 +11,11 @@ from typing import Any
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, SignRank
+from certify.proof.theory import consequences
 from certify.questions.structure import structure
-from certify.questions.theory import consequences
-from certify.report import dimensions
-from certify.report.dimensions import ends, quoted
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable
+from certify.report.text import dimensions
+from certify.report.text.dimensions import ends, quoted
 
 NAMED = 3  # ids in a sentence, on each side
 CORE_SHARE = 0.9

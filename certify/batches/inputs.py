@@ -9,12 +9,12 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from certify.batches.summary import FILES
 from certify.errors import InputError
 from certify.formats import sources
 from certify.formats.readers import irds
 from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
-from certify.questions.batch_summary import FILES
 
 # What a folder of matrices may also hold. Such a file is taken only if it is named itself.
 _NO_MATRIX = re.compile(r"\..*|(readme|licen[cs]e)(\..*)?|.*\.(md|html|cert\.npz|checkpoint\.npz)", re.IGNORECASE)

@@ -1,8 +1,8 @@
 """A plan as a few sentences and one table."""
 
-from certify.questions.planning import Plan
+from certify.measure.planning import Plan
 from certify.report.numbers import at_least, at_most
-from certify.report.text import table, wrapped
+from certify.report.text.certificate import table, wrapped
 
 
 def describe_plan(plan: Plan) -> str:

@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterator
 
 from certify.proof.certificate import Checked
-from certify.report import style
-from certify.report.audit import Topic, audit_parts
-from certify.report.audit_sizes import size_of
-from certify.report.markup import Markup, joined, prose, table, tag
+from certify.report.html import style
+from certify.report.html.markup import Markup, joined, prose, table, tag
 from certify.report.parts import Part
 from certify.report.spread import largest
-from certify.report.text import answers, bracket_rows, describe_matrix
+from certify.report.text.audit import Topic, audit_parts
+from certify.report.text.audit_sizes import size_of
+from certify.report.text.certificate import answers, bracket_rows, describe_matrix
 
 LISTED = 10  # ids in a table
 LONGEST_ID = 120

@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any, TypeVar
 
 from certify.errors import InputError, SolverUnavailable
-from certify.questions.processes import WorkerFailed, as_ours
+from certify.parallel.processes import WorkerFailed, as_ours
 from certify.solvers import machine
 
 Key = TypeVar("Key")

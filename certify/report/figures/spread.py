@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
-from certify.report.plots import LIMIT, MODEL, QUIET, REACHED, WIDTH
+from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, WIDTH
 from certify.report.spread import Spread, largest, spread_of_audit, spread_of_vectors
 
 MOST_STEPS = 400  # about one for each pixel

@@ -1,0 +1,1 @@
+"""Figures that are measured or come from formulas. No certificate proves them."""

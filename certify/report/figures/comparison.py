@@ -1,0 +1,42 @@
+"""The brackets of many certificates in one picture."""
+
+from collections.abc import Mapping, Sequence
+
+from matplotlib.figure import Figure
+
+from certify.errors import InputError
+from certify.proof.certificate import Checked
+from certify.report.comparison import Entry, entry
+from certify.report.figures.common import LIMIT, REACHED, WIDTH, name_ticks
+
+
+def comparison_figure(certificates: Mapping[str, Checked]) -> Figure:
+    """The brackets on the best margin and on the margin in one dimension, for certificates by name."""
+    if not isinstance(certificates, Mapping) or not all(isinstance(c, Checked) for c in certificates.values()):
+        raise InputError("a comparison needs a dict from names to certificates")
+    return draw_comparison([entry(str(name), certificate) for name, certificate in certificates.items()])
+
+
+def draw_comparison(entries: Sequence[Entry]) -> Figure:
+
+    shown = [one for one in entries if one.best or one.in_dimension]
+    if not shown:
+        raise InputError("none of the certificates holds a margin")
+    figure = Figure(figsize=(WIDTH + 1, 1.2 + 0.32 * len(shown)), layout="constrained")
+    axes = figure.subplots()
+    best = [(place - 0.17, one.best) for place, one in enumerate(shown)]
+    limited = [(place + 0.17, one.in_dimension) for place, one in enumerate(shown)]
+    for brackets, colour, label in ((best, LIMIT, "in any dimension"), (limited, REACHED, "in dimension d")):
+        for number, (height, span) in enumerate((height, span) for height, span in brackets if span):
+            named = None if number else label
+            axes.plot(span, (height, height), "|-", color=colour, lw=2.5, mew=2, ms=7, clip_on=False, label=named)
+    for place, one in enumerate(shown):
+        if one.dim:
+            where = axes.get_yaxis_transform()
+            axes.text(1.03, place, f"d = {one.dim}", transform=where, va="center", fontsize=8.5, color=REACHED)
+    name_ticks(axes.yaxis, [one.name.removesuffix(".cert.npz") for one in shown], 26)
+    axes.set(xlabel="margin, from its lower to its upper bound", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
+    axes.hlines([place + 0.5 for place in range(len(shown) - 1)], *axes.get_xlim(), color="#e8e8e8", lw=0.6)
+    axes.spines[["top", "right"]].set_visible(False)
+    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
+    return figure
