@@ -8,7 +8,7 @@ CERTS ?= $(OUT)
 # One path, which may hold spaces, or else several paths or patterns for the shell.
 paths = $(if $(shell test -e "$(1)" && echo one),"$(1)",$(1))
 
-.PHONY: help setup demo certify verify test test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
+.PHONY: help setup demo certify verify test test-quick test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -33,8 +33,14 @@ certify: $(READY) ## Certify a folder: MATRICES=folder DIM=20 OUT=folder; OPTION
 verify: $(READY) ## Verify every certificate in a folder, in parallel: CERTS=folder
 	$(BIN)/certify verify $(call paths,$(CERTS)) $(if $(JOBS),--jobs $(JOBS)) $(OPTIONS)
 
+# A process for each core, so each gets one BLAS thread.
+PYTEST := OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 $(BIN)/pytest -n auto --dist loadfile
+
 test: $(READY) ## Run the tests
-	$(BIN)/pytest
+	$(PYTEST)
+
+test-quick: $(READY) ## Run the tests that neither train nor start a process
+	$(PYTEST) -m "not slow"
 
 # These two use .venv if there is one, and otherwise the Python at hand: they need torch and numba, but no cvxpy.
 GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
@@ -42,14 +48,14 @@ NEEDS_CUDA := $(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.i
 
 test-gpu: ## Run the trainer's tests on CUDA
 	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m pytest tests/test_training.py -m cuda
+	$(GPU_PYTHON) -m pytest tests/gpu -m cuda
 
 bench-gpu: ## Time the trainer on CUDA, beside the paper's recipe and the card's matrix-product rate
 	@$(NEEDS_CUDA)
 	$(GPU_PYTHON) -m benchmarks recipe
 
 fuzz: $(READY) ## Damage files of every format at random, for much longer than the tests do
-	CERTIFY_FUZZ=long $(BIN)/pytest tests/test_fuzz.py
+	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py
 
 lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

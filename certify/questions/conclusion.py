@@ -3,9 +3,11 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
+from certify.proof.audit.best_queries import Brackets
+from certify.proof.audit.claims import PORTABLE, judge
 from certify.proof.claims import Evidence
 from certify.proof.results import Bracket
-from certify.proof.witness import Bound
+from certify.proof.witness import Bound, Finding
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 
@@ -59,3 +61,7 @@ def _verdict(least: Bracket[int], dim: int) -> tuple[str, str | None]:
     if least.upper <= dim:
         return "feasible", least.upper_source
     return ("impossible", least.lower_source) if least.lower > dim else ("unknown", None)
+
+
+def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
+    return [judge(found, PORTABLE, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]

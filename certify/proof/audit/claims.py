@@ -24,14 +24,10 @@ from certify.proof.quantization import bytes_per_vector
 from certify.proof.results import Bracket, QueryBrackets
 from certify.proof.witness import Finding
 
-BOLDEST, PORTABLE, SHYEST = 1, 4, 7
+LEAST, PORTABLE, GREATEST = 1, 4, 7
 
 # A margin is negligible up to this share of the longest document, and of the mean length of those in the way.
 NEGLIGIBLE = 1e-9
-
-
-def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [judge(found, PORTABLE, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]
 
 
 def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...]:
@@ -39,7 +35,7 @@ def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...
     variants = [found for found in findings if isinstance(found, Brackets)]
     require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
     require(len({found.task.subject for found in variants}) == 1, "the audits must share one subject")
-    cautions, audits = ((PORTABLE, PORTABLE), (BOLDEST, SHYEST), (SHYEST, BOLDEST)), []
+    cautions, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
     for found, claim in zip(variants, claims, strict=True):
         made, bold, shy = (judge(found, *pair) for pair in cautions)
         audits.append(_confirmed(claim, made, bold, shy, "an audit"))

@@ -15,7 +15,6 @@ from certify.parallel.workers import connected
 from certify.proof.arrays import Indices
 from certify.proof.audit import BestQueries, Subject
 from certify.proof.audit.best_queries import Brackets
-from certify.proof.audit.claims import strongest_audits
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
 from certify.proof.audit.subject import Task, judgements, rows_named
 from certify.proof.certificate import confirm
@@ -25,6 +24,7 @@ from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.audit.settings import TOP_K, Settings
 from certify.questions.audit.unnamed import unnamed_under
 from certify.questions.clock import Clock, Stop
+from certify.questions.conclusion import strongest_audits
 from certify.questions.spreading_audits import Helpers
 from certify.vectors import QUERIES, read_vectors
 

@@ -3,29 +3,16 @@
 from fractions import Fraction
 from itertools import combinations
 
-import cvxpy as cp
 import numpy as np
 import pytest
+from auditing import RULES, best_margin_by_cvxpy, only, random_rows, small_working_sets, unit  # noqa: F401
 from helpers import exact, seeds
 from hypothesis import given, settings
 
 import certify
 from certify import InputError, Matrix
 from certify.proof.audit.benefits import subset_sizes
-from certify.questions.audit import solving
 from certify.questions.clock import Clock, Stop
-from certify.solvers.hull import working_sets
-
-RULES = ("per-query", "zero")
-
-
-def unit(vectors):
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)
-
-
-def only(*arguments, **options):
-    (audit,) = certify.audit(*arguments, **options).audits
-    return audit
 
 
 def margin_of(scores, signs, threshold):
@@ -45,18 +32,6 @@ def awkward_documents(kind, rng, size, dim):
     }[kind]
 
 
-def random_rows(rng, count, size, most=4):
-    return np.array([rng.permutation(size) < rng.integers(1, most + 1) for _ in range(count)])
-
-
-@pytest.fixture
-def small_working_sets(monkeypatch):
-    """Sends a small corpus down the road of a large one, with several tiles, rounds and threads."""
-    monkeypatch.setattr(solving, "CACHED", 0)
-    for name, value in {"TILE": 16, "SPARE": 5, "FEWEST_IN_FLIGHT": 2, "cores": lambda: 2}.items():
-        monkeypatch.setattr(working_sets, name, value)
-
-
 @pytest.mark.parametrize(
     ("threshold", "reachable", "worst"),
     [("zero", [1000, 1000, 600], [0.143136, 0.008738, 0]), ("per-query", [1000, 1000, 870], [0.151690, 0.017735, 0])],
@@ -68,14 +43,6 @@ def test_the_minilm_table(data, threshold, reachable, worst):
     for audit, margin in zip(audits, worst, strict=True):
         assert (audit.margin.lower, audit.margin.upper) == pytest.approx((margin, margin), abs=6e-7)
     assert audits[0].ranked_correctly == 23
-
-
-def best_margin_by_cvxpy(documents, signs, threshold):
-    """The primal problem, which shares nothing with our hulls."""
-    query, margin, shift = cp.Variable(documents.shape[1]), cp.Variable(), cp.Variable()
-    scores = documents[signs != 0] @ query - (0 if threshold == "zero" else shift)
-    constraints = [cp.multiply(signs[signs != 0], scores) >= margin, cp.norm(query) <= 1]
-    return cp.Problem(cp.Maximize(margin), constraints).solve(solver="CLARABEL")
 
 
 @pytest.mark.parametrize("kind", ["spread", "near duplicates", "narrow cone"])

@@ -22,7 +22,7 @@ from writers import matlab_73, saved, workbook
 from certify import InputError, OutputError, read_matrix
 from certify.storage import ensure_writable, write_archive
 
-CERTIFICATE = (Path(__file__).parent / "certificates" / "format-1.main.cert.npz").read_bytes()
+CERTIFICATE = (Path(__file__).parents[1] / "certificates" / "format-1.main.cert.npz").read_bytes()
 MARKET = b"%%MatrixMarket matrix "
 
 # All files in one process, which may take 1 GB and 30 s of processor time in all.

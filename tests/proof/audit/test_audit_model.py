@@ -3,9 +3,9 @@
 import ir_measures
 import numpy as np
 import pytest
+from auditing import only, random_rows, unit
 from helpers import seeds
 from hypothesis import given, settings
-from test_audit import only, random_rows, unit
 
 import certify
 from certify.proof.audit import scoring

@@ -122,7 +122,7 @@ def with_another_value(content, rng):
 
 
 @pytest.mark.parametrize(
-    "sample", sorted((Path(__file__).parent / "certificates").glob("*.cert.npz")), ids=lambda path: path.name
+    "sample", sorted((Path(__file__).parents[1] / "certificates").glob("*.cert.npz")), ids=lambda path: path.name
 )
 def test_damage_to_a_certificate_never_makes_a_false_claim(tmp_path, sample):
     truth, content, rejected = certify.verify(sample), sample.read_bytes(), 0

@@ -27,7 +27,7 @@ from certify.report.html.page import html_report, names_of
 from certify.report.spread import Spread
 from certify.report.text.certificate import answers
 
-STORED = Path(__file__).parent / "certificates"
+STORED = Path(__file__).parents[1] / "certificates"
 MAIN, AUDIT = STORED / "format-1.main.cert.npz", STORED / "format-1.audit.cert.npz"
 AWKWARD = ("<script>alert(1)</script>", r"$\nonsense{$", '"><b>&amp;', "検索\x1b[2J\u202e\ud800")
 

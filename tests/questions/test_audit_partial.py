@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from auditing import RULES, best_margin_by_cvxpy, only, small_working_sets, unit  # noqa: F401
 from helpers import Forgery
 from scipy.sparse import csr_array
-from test_audit import RULES, best_margin_by_cvxpy, only, small_working_sets, unit  # noqa: F401
 
 import certify
 from certify import CertificateRejected, InputError, Matrix

@@ -1,0 +1,86 @@
+"""A certificate file that is malformed, damaged, too new or too large is refused."""
+
+import zipfile
+from pathlib import Path
+
+import numpy as np
+import pytest
+from forging import MATRICES
+
+import certify
+from certify import CertificateUnreadable, CertifyError
+from certify.proof import audit
+from certify.proof import certificate as checker
+from certify.proof.kinds import KINDS
+
+
+def test_the_honest_files_verify_and_every_kind_of_witness_has_its_tests(forge, verdict):
+    assert verdict(forge("main")) is None and verdict(forge("blocks")) is None
+    tested = {path.stem.removeprefix("test_") for path in Path(__file__).parent.glob("witnesses/test_*.py")}
+    assert tested == set(KINDS) - {witness.kind for witness in audit.WITNESSES}
+
+
+@pytest.mark.parametrize("name", MATRICES)
+def test_every_member_and_field_is_needed(forge, verdict, name):
+    for member in forge(name).arrays:
+        forgery = forge(name)
+        del forgery.arrays[member]
+        assert "is missing" in verdict(forgery)
+    for place, entry in enumerate(forge(name).manifest["witnesses"]):
+        for key in entry:
+            forgery = forge(name)
+            forgery.manifest["witnesses"][place][key] = [key]
+            assert verdict(forgery), key
+
+
+def test_a_member_that_numpy_would_prefer_to_a_checked_one(forge, verdict):
+    forgery = forge()
+    forgery.extras["matrix.positives.indices"] = b"unchecked"
+    assert "nothing refers to" in verdict(forgery)
+
+
+@pytest.mark.parametrize("version", [0, 2, "1", 1.0, True, None])
+def test_an_unknown_format_version(forge, tmp_path, version):
+    forgery = forge()
+    forgery.manifest["format_version"] = version
+    with pytest.raises(CertificateUnreadable, match=r"format.version"):
+        certify.verify(forgery.write(tmp_path / "forged.npz"))
+
+
+def test_a_pickled_member_is_not_loaded(forge, verdict):
+    forgery = forge()
+    forgery["dual.queries"] = np.array([{}], dtype=object)
+    assert "pickled" in verdict(forgery)
+
+
+def test_a_repeated_key_in_the_manifest(honest, tmp_path):
+    with zipfile.ZipFile(honest / "main") as source, zipfile.ZipFile(tmp_path / "forged.npz", "w") as target:
+        for name in source.namelist():
+            content = source.read(name)
+            target.writestr(
+                name, content.replace(b'"lower":', b'"lower": 0.99, "lower":') if "json" in name else content
+            )
+    with pytest.raises(CertificateUnreadable, match="repeats a key"):
+        certify.verify(tmp_path / "forged.npz")
+
+
+@pytest.mark.parametrize("limit", ["MAX_WORK", "MAX_BYTES"])
+def test_a_large_check_must_be_asked_for(honest, monkeypatch, limit):
+    monkeypatch.setattr(checker, limit, 1000)
+    with pytest.raises(CertificateUnreadable, match="--allow-large"):
+        certify.verify(honest / "main")
+    assert certify.verify(honest / "main", allow_large=True).sign_rank.lower == 5
+
+
+def test_random_damage_is_refused_or_harmless(honest, tmp_path):
+    content, rng = (honest / "main").read_bytes(), np.random.default_rng(0)
+    summary, refused = certify.verify(honest / "main").summary(), 0
+    for _ in range(300):
+        damaged = bytearray(content)
+        damaged[rng.integers(len(content))] ^= 1 << rng.integers(8)
+        (tmp_path / "damaged").write_bytes(damaged)
+        try:
+            assert certify.verify(tmp_path / "damaged").summary() == summary
+        except CertifyError:
+            refused += 1
+    assert refused > 150
