@@ -21,8 +21,14 @@ from certify.errors import (
 )
 
 if TYPE_CHECKING:
+    from certify.api.audits import audit
+    from certify.api.batches import BatchInterrupted, batch
     from certify.api.certificate import Certificate, Interrupted
-    from certify.batches.running import BatchInterrupted, batch
+    from certify.api.combining import check, merge
+    from certify.api.lifting import lift, subset_query
+    from certify.api.own_witnesses import Dual, Embedding, Order, ShatteredSet
+    from certify.api.questions import best_margin, curve, embed, run, sign_rank
+    from certify.api.verification import verify
     from certify.batches.summary import Batch, BatchJob
     from certify.formats import read_matrix
     from certify.measure.planning import Plan, plan
@@ -31,12 +37,6 @@ if TYPE_CHECKING:
     from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank
     from certify.proof.target import Target
     from certify.proof.theory import Consequences, consequences
-    from certify.questions.api import best_margin, curve, embed, run, sign_rank
-    from certify.questions.audit.api import audit
-    from certify.questions.audit.constructions import lift, subset_query
-    from certify.questions.combining import check, merge
-    from certify.questions.own_witnesses import Dual, Embedding, Order, ShatteredSet
-    from certify.questions.verification import verify
     from certify.report.figures.audit import audit_figure
     from certify.report.figures.comparison import comparison_figure
     from certify.report.figures.curve import curve_figure, dimension_figure
@@ -111,14 +111,14 @@ _HOMES = {
     "proof.matrix": ("Matrix",),
     "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets", "SignRank"),
     "proof.target": ("Target",),
-    "questions.api": ("best_margin", "curve", "embed", "run", "sign_rank"),
-    "questions.audit.api": ("audit",),
-    "questions.audit.constructions": ("lift", "subset_query"),
+    "api.questions": ("best_margin", "curve", "embed", "run", "sign_rank"),
+    "api.audits": ("audit",),
+    "api.lifting": ("lift", "subset_query"),
     "batches.summary": ("Batch", "BatchJob"),
-    "batches.running": ("BatchInterrupted", "batch"),
+    "api.batches": ("BatchInterrupted", "batch"),
     "measure.planning": ("Plan", "plan"),
-    "questions.combining": ("check", "merge"),
-    "questions.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
+    "api.combining": ("check", "merge"),
+    "api.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
     "proof.theory": ("Consequences", "consequences"),
     "report.html.answer": ("html_summary",),
     "report.figures.audit": ("audit_figure",),
@@ -128,7 +128,7 @@ _HOMES = {
     "report.figures.matrix": ("core_figure", "matrix_figure"),
     "report.figures.spread": ("spread_figure",),
     "report.text.certificate": ("latex",),
-    "questions.verification": ("verify",),
+    "api.verification": ("verify",),
     "solvers.families": ("generate",),
 }
 

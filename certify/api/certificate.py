@@ -49,3 +49,10 @@ class Interrupted(KeyboardInterrupt):
     def __init__(self, certificate: Certificate) -> None:
         super().__init__()
         self.certificate = certificate
+
+
+def delivered(checked: Checked) -> Certificate:
+    """The answer of a run. Raises Interrupted if Ctrl-C cut it short."""
+    if checked.record["interrupted"]:
+        raise Interrupted(Certificate.of(checked))
+    return Certificate.of(checked)

@@ -1,154 +1,88 @@
-"""What `run`, `margin`, `rank`, `embed` and `curve` share: read, ask, save, print."""
+"""What the commands that make a certificate share: read, ask, save, print."""
 
-from dataclasses import dataclass
+from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
-from certify.api.certificate import Certificate, Interrupted
-from certify.cli.commands.source import Source
+from certify.api.outputs import AnswerFiles
+from certify.api.paths import default_name, files_behind
+from certify.cli.flags import Keywords
 from certify.cli.output import Exit, complain, live_progress, note, show, show_json
-from certify.cli.paths import ensure_safe_to_write
-from certify.cli.presenting import Style
-from certify.cli.verifying import meets_requirement, validate_requirement
-from certify.errors import InputError
-from certify.questions import api
-from certify.questions.clock import Clock, Stop
-from certify.questions.job import WORKERS
-from certify.questions.options import BASELINES, Options
-from certify.report.figures.common import check_picture_path, save_figure
+from certify.cli.reading import read_aloud
+from certify.options import Options
+from certify.proof.certificate import Checked
+from certify.questions.answer import answer, ensure_available
+from certify.questions.budget import Budget
+from certify.questions.stage import WORKERS
+from certify.report.presentation import Style, unmet_requirement
 from certify.report.text.certificate import shortfalls, wrapped
-from certify.solvers import machine
-from certify.storage import write_archive
-
-SECTIONS = {
-    "run": api.MAIN,
-    "margin": ("margin",),
-    "rank": ("sign_rank",),
-    "embed": (),
-    "curve": api.CURVE,
-}
+from certify.storage import write_certificate
 
 
-@dataclass(frozen=True)
-class Request:
-    command: str
-    matrix: Source
-    options: Options
-    output: Path | None
-    style: Style
-    json: bool
-    quiet: bool
-    required: float | None = None
-    vectors: Path | None = None
-    init: Path | None = None
-    resume: bool = False
-    plot: Path | None = None
-    scheduler: str | None = None
+def ask(
+    command: str,
+    matrix: str,
+    reading: Keywords,
+    options: Keywords,
+    output: Path | None,
+    theory: bool,
+    latex: bool,
+    json: bool,
+    quiet: bool,
+    required: float | None = None,
+    save_embedding: Path | None = None,
+    init: Path | None = None,
+    resume: bool = False,
+    plot: Path | None = None,
+    scheduler: str | None = None,
+) -> Exit:
+    """`run`, `margin`, `rank`, `embed` or `curve`, with that command's arguments."""
+    chosen, style = Options.of(command, options), Style(theory, latex)
+    budget = Budget.of(chosen.time_limit)
+    files = AnswerFiles(chosen, output or default_name(matrix, command, chosen.dim), save_embedding, plot)
+    files.ensure_safe([*files_behind(matrix, reading), init])
+    ensure_available(chosen.beside(scheduler))
+    source = read_aloud(matrix, reading, quiet)
+    files.ensure_room(source.matrix)
+    with live_progress(quiet) as progress:
+        budget = replace(budget, progress=progress)
+        certificate = answer(command, source, chosen, budget, files.start(init, resume), scheduler)
 
-    @property
-    def destination(self) -> Path:
-        parts = [self.matrix.stem]
-        parts += [self.command] if self.command != "run" else []
-        parts += [f"d{self.options.dim}"] if self.options.dim else []
-        return self.output or Path(".".join([*parts, "cert.npz"]))
+    def present() -> None:
+        remarks = " ".join(shortfalls(certificate))
+        if json or latex:
+            show_json(style.summary(certificate)) if json else show(style.text(certificate))
+            note(remarks, quiet or not remarks)
+        else:
+            show(style.text(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
 
-    @property
-    def checkpoint(self) -> Path | None:
-        """Beside the certificate, if the method trains."""
-        if self.options.dim is None or self.options.method not in ("auto", *BASELINES):
-            return None
-        stem = self.destination.name.removesuffix(".npz").removesuffix(".cert")
-        return self.destination.parent / f"{stem}.checkpoint.npz"
-
-    def start(self) -> api.Start:
-        """A run that ended by itself left no checkpoint, and is resumed from the vectors in its certificate."""
-        if self.resume and self.checkpoint and not self.checkpoint.exists() and self.destination.exists():
-            return api.Start(self.destination, self.checkpoint)
-        return api.Start(self.init, self.checkpoint, self.resume)
-
-
-def answer(request: Request) -> Exit:
-    clock = Clock(request.options.time_limit)
-    validate_requirement(request.required)
-    if request.vectors and request.options.dim is None:
-        raise InputError("--save-embedding needs --dim")
-    if request.plot:
-        check_picture_path(request.plot)
-    outputs = {"the certificate": request.destination, "the checkpoint": request.checkpoint}
-    outputs |= {"the embedding": request.vectors, "the plot": request.plot}
-    ensure_safe_to_write([*request.matrix.files, request.init], outputs)
-    api.ensure_available(api.options_here(request.options, request.scheduler))
-    reading = request.matrix.read(request.quiet)
-    if request.vectors and 16.0 * sum(reading.matrix.shape) * (request.options.dim or 0) > machine.memory():
-        raise InputError(
-            f"vectors of dimension {request.options.dim} would not fit in memory; leave out --save-embedding"
-        )
-
-    status = Exit.ANSWERED
-    try:
-        with live_progress(request.quiet) as progress:
-            certificate = api.answer(
-                reading, SECTIONS[request.command], request.options, progress, clock, request.start(), request.scheduler
-            )
-    except Interrupted as interruption:
-        certificate, status = interruption.certificate, Exit.INTERRUPTED
-        note("Interrupted. This is what was proved so far.", request.quiet)
-
-    note_worker_trouble(certificate, request.quiet)
-    try:
-        certificate.save(request.destination)
-    finally:  # the answer is worth showing even if the disk has filled up
-        _present(certificate, request)
-    note(f"Wrote {request.destination}", request.quiet)
-    if request.checkpoint and request.checkpoint.exists():
-        _settle_checkpoint(certificate, request.checkpoint, request.quiet)
-    if request.plot:
-        from certify.report.figures.curve import curve_figure
-
-        save_figure(curve_figure(certificate), request.plot)
-        note(f"Wrote {request.plot}", request.quiet)
-    if request.vectors:
-        _save_vectors(certificate, request.vectors, request.quiet)
-    return status or (Exit.ANSWERED if meets_requirement(certificate, request.required) else Exit.NOT_PROVED)
+    save_and_present(certificate, files.certificate, present, quiet)
+    if files.settle_checkpoint(certificate):
+        note(f"Kept {files.checkpoint}; --resume goes on from it", quiet)
+    for path in files.write_extras(certificate):
+        note(f"Wrote {path}", quiet)
+    if save_embedding and not (certificate.embedding and certificate.embedding.vectors):
+        complain(f"{save_embedding} was not written: there are no vectors with a positive margin")
+    return status_after(certificate, required)
 
 
-def note_worker_trouble(certificate: Certificate, quiet: bool) -> None:
-    notes = [text for stage in certificate.record["stages"] if stage["name"] == WORKERS for text in stage["notes"]]
-    if notes:
+def save_and_present(certificate: Checked, path: Path, present: Callable[[], None], quiet: bool) -> None:
+    record, audits = certificate.record, certificate.audits
+    if record["interrupted"]:
+        note(f"Interrupted. This is what was proved so far{'; --resume continues' * bool(audits)}.", quiet)
+    if notes := [text for stage in record["stages"] if stage["name"] == WORKERS for text in stage["notes"]]:
         note(f"Workers: {notes[0]}" + f" (and {len(notes) - 1:,} more, in the record)" * (len(notes) > 1), quiet)
+    try:
+        write_certificate(path, certificate)
+    finally:  # the answer is worth showing even if the disk has filled up
+        present()
+    digest = bool(audits and audits[0].task.subject.documents is None)
+    note(f"Wrote {path}" + ", with the vectors' digest only: `certify verify` needs --documents" * digest, quiet)
 
 
-def _present(certificate: Certificate, request: Request) -> None:
-    remarks = " ".join(shortfalls(certificate))
-    if request.json or request.style.latex:
-        show_json(request.style.summary(certificate)) if request.json else show(request.style.text(certificate))
-        note(remarks, request.quiet or not remarks)
-    else:
-        show(request.style.text(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
-
-
-def _settle_checkpoint(certificate: Certificate, path: Path, quiet: bool) -> None:
-    """It is kept unless training ran and ended by itself."""
-    stops = [stage["stop"] for stage in certificate.record["stages"] if stage["name"] == "training"]
-    if stops and stops[-1] in (Stop.CONVERGED, Stop.STALLED):
-        path.unlink()
-    elif stops:
-        note(f"Kept {path}; --resume goes on from it", quiet)
-
-
-def _save_vectors(certificate: Certificate, path: Path, quiet: bool) -> None:
-    matrix, result = certificate.matrix, certificate.embedding
-    if result is None or not result.vectors:
-        complain(f"{path} was not written: there are no vectors with a positive margin")
-        return
-    arrays = {
-        "queries": result.queries,
-        "documents": result.documents,
-        "query_ids": np.array([matrix.query_id(row) for row in range(matrix.shape[0])]),
-        "document_ids": np.array([matrix.document_id(column) for column in range(matrix.shape[1])]),
-    }
-    if codes := result.codes():
-        arrays["query_codes"], arrays["document_codes"] = codes
-    write_archive(path, arrays)
-    note(f"Wrote {path}", quiet)
+def status_after(certificate: Checked, required: float | None) -> Exit:
+    if certificate.record["interrupted"]:
+        return Exit.INTERRUPTED
+    if unmet := unmet_requirement(certificate, required):
+        complain(unmet)
+    return Exit.NOT_PROVED if unmet else Exit.ANSWERED

@@ -45,6 +45,13 @@ def complain(message: object) -> None:
     note(f"certify: {message}")
 
 
+def refuse(error: CertifyError) -> Exit:
+    """Names one certificate's failure, among others that go on."""
+    status = status_of(error)
+    complain(f"rejected: {error}" if status is Exit.NOT_PROVED else error)
+    return status
+
+
 @contextmanager
 def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
     """On a terminal, a line for each stage that is gone when the work ends."""

@@ -3,10 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
+from certify.api.paths import certificates_in, ensure_safe_to_write
+from certify.api.verification import supplied_documents
 from certify.cli.output import Exit, complain, live_progress, note, status_of
-from certify.cli.paths import certificates_in, ensure_safe_to_write
 from certify.errors import CertificateRejected
-from certify.questions.verification import supplied_documents
 from certify.report.html.page import PICTURED, Report, names_of
 
 

@@ -3,20 +3,15 @@
 from collections.abc import Collection, Sequence
 from typing import Any
 
-from certify.proof.audit.best_queries import Brackets
-from certify.proof.audit.claims import PORTABLE, judge
+import certify
+from certify.formats import Reading
 from certify.proof.claims import Evidence
 from certify.proof.results import Bracket
-from certify.proof.witness import Bound, Finding
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
-
-
-def tightest(bounds: Sequence[Bound]) -> Bracket[Any]:
-    """On a tie the later bound names the source, so a witness is credited only if it adds something."""
-    lower = max((b for b in reversed(bounds) if b.side == "lower"), key=lambda bound: bound.portable)
-    upper = min((b for b in reversed(bounds) if b.side == "upper"), key=lambda bound: bound.portable)
-    return Bracket(lower.portable, upper.portable, lower.source, upper.source)
+from certify.questions.budget import Budget
+from certify.questions.evidence import tightest
+from certify.questions.stage import StageRecord
 
 
 def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str, Any]:
@@ -63,5 +58,15 @@ def _verdict(least: Bracket[int], dim: int) -> tuple[str, str | None]:
     return ("impossible", least.lower_source) if least.lower > dim else ("unknown", None)
 
 
-def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [judge(found, PORTABLE, PORTABLE).summary() for found in findings if isinstance(found, Brackets)]
+def record_of(
+    reading: Reading, options: dict[str, Any], stages: Sequence[StageRecord], budget: Budget
+) -> dict[str, Any]:
+    """How the witnesses were found. It is not checked."""
+    return {
+        "version": certify.__version__,
+        "reading": reading.record(),
+        "options": options,
+        "stages": [stage.as_json() for stage in stages],
+        "seconds": round(budget.elapsed, 3),
+        "interrupted": budget.interrupted.is_set(),
+    }

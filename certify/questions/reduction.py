@@ -1,4 +1,4 @@
-"""Merging equal and complementary lines, and the way back from solvers' arrays to witnesses."""
+"""Merging equal and complementary rows and columns, and the way back from solvers' arrays to witnesses."""
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,7 +25,7 @@ def merge_duplicates(matrix: Matrix) -> Merged:
 
 
 def embedding_from(merged: Merged, factors: Factors) -> Embedding:
-    """A line whose pairs are all free may have got a zero vector, and gets the first axis."""
+    """A row or column whose pairs are all free may have got a zero vector, and gets the first axis."""
     sparse = (factors.sparse_rows, factors.sparse_columns)
     dense = [in_range(side) for side in (factors.rows, factors.columns)]
     for side in dense if sparse[0] is None else ():
@@ -66,7 +66,7 @@ def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:
     a, b, values = in_range(found.row_weights), in_range(found.column_weights), in_range(found.values)
     if isinstance(found, BlockMultipliers):
         return BlockDual(found.classes, rows, columns, a, b, values, in_range(found.between))
-    j, i = values.any(axis=1), values.any(axis=0)  # a line without multipliers only adds to |a| or |b|
+    j, i = values.any(axis=1), values.any(axis=0)  # a row or column without multipliers only adds to |a| or |b|
     return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)])
 
 
@@ -81,3 +81,9 @@ def sparse_in_range(array: Sparse) -> Sparse:
     result.data = in_range(result.data)
     result.eliminate_zeros()
     return result
+
+
+def unit(vectors: Floats) -> Floats:
+    """A zero vector becomes the first axis."""
+    vectors = np.where(vectors.any(axis=1, keepdims=True), vectors, np.eye(1, vectors.shape[1]))
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

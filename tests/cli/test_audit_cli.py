@@ -121,7 +121,7 @@ def test_the_table_and_the_training_targets(cli):
 
 
 def test_a_large_corpus_is_supplied_to_verify(cli, monkeypatch):
-    monkeypatch.setattr("certify.questions.audit.api.STORED_BYTES", 10)
+    monkeypatch.setattr("certify.questions.audit.answer.STORED_BYTES", 10)
     assert "needs --documents" in cli(*AUDIT).err
     assert cli("verify", CERTIFICATE).status == 2
     assert cli("verify", CERTIFICATE, *AUDIT[2:]).status == 0

@@ -16,8 +16,7 @@ from writers import csr_parts, matlab_73, saved
 
 import certify
 from certify import InputError, read_matrix
-from certify.cli.commands.source import READING_OPTIONS
-from certify.formats import ReadOptions, read, read_as_recorded
+from certify.formats import read, read_as_recorded
 
 TRIPLES = [("a", "x", 2), ("a", "y", 1), ("b", "y", 3), ("b", "z", 0), ("c", "z", 2)]
 ONES = [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
@@ -187,10 +186,6 @@ def test_a_bad_option(cli, qrels, options, cause):
     Path("other").write_text("u\nv\n")
     outcome = cli("rank", qrels, *options)
     assert outcome.status == 2 and outcome.err.count("\n") == 1 and cause in outcome.err
-
-
-def test_the_command_has_every_option():
-    assert READING_OPTIONS.keys() == vars(ReadOptions()).keys()
 
 
 def test_the_certificate_records_the_options_and_verify_uses_them(cli, qrels):

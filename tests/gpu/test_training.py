@@ -2,6 +2,7 @@
 
 import math
 import signal
+from contextlib import nullcontext
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +14,8 @@ import certify
 from certify import InputError, embed, generate
 from certify.gpu import annealing, baselines, devices
 from certify.gpu.pairs import Pairs
-from certify.questions import training
+from certify.questions.embedding import training
+from certify.questions.stage import Outcome
 
 PAIRS = generate("subsets", 10, 2)
 SIGNS = torch.tensor(2.0 * PAIRS.toarray() - 1)
@@ -165,7 +167,7 @@ def test_an_absent_device_is_an_error(monkeypatch):
 def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
     """The clock is driven by the progress reports, so the machine's speed plays no part."""
     now = [0.0]
-    for module in ("questions.clock", "gpu.search"):
+    for module in ("questions.budget", "gpu.search"):
         monkeypatch.setattr(f"certify.{module}.time", type("Time", (), {"monotonic": lambda: now[0]}))
 
     def progress(_stage, state):
@@ -178,7 +180,7 @@ def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
 
 
 def test_the_float64_search_steps_in_where_annealing_finds_no_margin(monkeypatch):
-    monkeypatch.setattr(training, "by_search", lambda *_, **__: None)
+    monkeypatch.setattr(training, "anneal", lambda *_, **__: Outcome())
     rng = np.random.default_rng(0)
     certificate = embed(rng.normal(size=(40, 3)) @ rng.normal(size=(3, 30)) > 0, 3)
     assert certificate.embedding.vectors and "separation" in [stage["name"] for stage in certificate.record["stages"]]
@@ -199,7 +201,7 @@ def test_a_resumed_recipe_ends_exactly_as_an_unbroken_one(tmp_path, device):
 def test_ctrl_c_leaves_checked_vectors_and_a_checkpoint_to_resume(cli, monkeypatch):
     np.save("pairs.npy", PAIRS.toarray())
     with monkeypatch.context() as patch:
-        patch.setattr("certify.questions.job.Job.report", lambda _, state: interrupt_at("step 60,")("", state))
+        patch.setattr("certify.cli.answering.live_progress", lambda _: nullcontext(interrupt_at("step 60,")))
         stopped = cli("embed", "pairs.npy", "--dim", 8, "--json")
     assert stopped.status == 130 and stopped.json["embedding"]["vectors"] and "--resume" in stopped.err
     assert "with dim 8, not 7" in cli("embed", "pairs.npy", "--dim", 7, "-o", "pairs.embed.d8.npz", "--resume").err

@@ -17,7 +17,8 @@ from helpers import holds, triangular_margin
 import certify
 from certify.parallel import workers
 from certify.proof.witnesses.margin.embedding import Embedding
-from certify.questions import training
+from certify.questions.embedding import training
+from certify.questions.stage import Outcome
 
 distributed = pytest.importorskip("distributed")
 
@@ -91,7 +92,7 @@ def model():
 
 @pytest.fixture
 def no_training_here(monkeypatch):
-    monkeypatch.setattr(training, "by_search", lambda *_, **__: pytest.fail("the client trained"))
+    monkeypatch.setattr(training, "anneal", lambda *_, **__: pytest.fail("the client trained"))
 
 
 class Tampering(ThreadPoolExecutor):
@@ -191,8 +192,8 @@ def test_a_scheduler_without_workers_is_given_up(tmp_path_factory, monkeypatch):
 
 @pytest.mark.parametrize("fault", ["zero vectors", "nonsense", "crash"])
 def test_unsound_embeddings_are_refused_and_the_work_is_done_here(fault, monkeypatch, tmp_path):
-    for name in ("by_search", "separate"):  # the constructions are enough
-        monkeypatch.setattr(training, name, lambda *_, **__: None)
+    for name in ("anneal", "separate"):  # the constructions are enough
+        monkeypatch.setattr(training, name, lambda *_, **__: Outcome())
 
     def change(answer):
         if fault == "crash":

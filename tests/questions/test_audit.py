@@ -12,7 +12,7 @@ from hypothesis import given, settings
 import certify
 from certify import InputError, Matrix
 from certify.proof.audit.benefits import subset_sizes
-from certify.questions.clock import Clock, Stop
+from certify.questions.budget import Budget, Stop
 
 
 def margin_of(scores, signs, threshold):
@@ -176,7 +176,7 @@ def test_the_time_limit_leaves_the_rest_undecided_and_resuming_solves_only_those
     rows, documents = random_rows(rng, 40, 60), rng.normal(size=(60, 20))
     with monkeypatch.context() as patch:
         told = []
-        patch.setattr(Clock, "stop", property(lambda _: Stop.TIME_LIMIT if len(told) > 9 else None))
+        patch.setattr(Budget, "stop", property(lambda _: Stop.TIME_LIMIT if len(told) > 9 else None))
         cut_short = certify.audit(rows, documents, progress=lambda _, state: told.append(state))
     left = cut_short.audits[0].undecided
     assert 0 < left < 40 and cut_short.record["stages"][0]["stop"] == "time limit"

@@ -8,15 +8,16 @@ from helpers import holds, subsets_margin
 
 import certify
 from certify import curve, generate
-from certify.questions import training
+from certify.questions.embedding import training
+from certify.questions.stage import Outcome
 
 PAIRS = generate("subsets", 9, 2)
 
 
 @pytest.fixture
 def untrained(monkeypatch):
-    for name in ("by_search", "separate"):
-        monkeypatch.setattr(training, name, lambda *_, **__: None)
+    for name in ("anneal", "separate"):
+        monkeypatch.setattr(training, name, lambda *_, **__: Outcome())
 
 
 @pytest.mark.parametrize(("dim", "caps", "volume", "source"), [(5, 0.224, 0.277, "caps"), (8, 0.437, 0.626, "dual")])

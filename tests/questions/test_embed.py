@@ -5,7 +5,7 @@ import pytest
 from helpers import holds, subsets_margin
 
 from certify import embed, generate, verify
-from certify.questions import embed as embedding
+from certify.questions.embedding import distributed, methods
 
 PAIRS = generate("subsets", 10, 2)
 
@@ -36,7 +36,7 @@ def test_a_dimension_that_holds_the_sdp_needs_no_training(dim):
 
 
 def test_sparse_factors_expand_to_vectors(monkeypatch):
-    monkeypatch.setattr(embedding, "OPTIONAL_WORK", 0)
+    monkeypatch.setattr(methods, "OPTIONAL_WORK", 0)
     result = embed(np.eye(12), 15).embedding
     assert measured(np.eye(12), result).min() == pytest.approx(12 / 32) and result.query_margins is None
 
@@ -54,7 +54,7 @@ def test_a_failed_trainer_proves_nothing():
 
 
 def test_an_order_proves_feasibility_without_vectors(monkeypatch):
-    monkeypatch.setattr(embedding, "_by_any_means", lambda *_: None)
+    monkeypatch.setattr(distributed, "by_any_means", lambda problem, ledger, *_: ledger)
     result = embed(PAIRS, 5).embedding
     assert (result.verdict, result.reason, result.vectors) == ("feasible", "sign_changes", False)
 

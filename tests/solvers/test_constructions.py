@@ -10,8 +10,8 @@ from hypothesis import given
 from scipy.sparse import csr_array
 
 from certify import InputError, embed, generate
-from certify.questions.constructions import CONSTRUCTIONS
-from certify.questions.options import BASELINES, METHODS
+from certify.options import BASELINES, METHODS
+from certify.questions.embedding.constructions import CONSTRUCTIONS
 from certify.solvers import formulas
 from certify.solvers.arrays import signs_of
 from certify.solvers.constructions import codes, curves, sparse_rows

@@ -13,7 +13,7 @@ import certify
 from benchmarks import measuring
 from certify import Matrix, generate, sign_rank
 from certify.proof.witnesses.rank.degeneracy import Degeneracy
-from certify.questions import rank, rank_above, rank_below
+from certify.questions import rank
 from certify.solvers.peeling import peel
 from certify.solvers.rank import ordering, planar, separation, shattering
 
@@ -111,14 +111,14 @@ def test_the_vc_dimension(matrix, value):
 
 
 def test_a_large_matrix_is_searched_where_it_is_dense(monkeypatch, without_descent):
-    monkeypatch.setattr(rank_below, "SHATTERING_LINES", 60)
+    monkeypatch.setattr(rank.lower, "SHATTERING_SIDE", 60)
     ones = np.eye(500)
     ones[200:228, 300:308] = generate("subsets", 8, 2).toarray()
     assert sign_rank(ones).sign_rank.lower == 5
 
 
 def test_counting_alone_finds_the_planted_rank(monkeypatch, without_descent):
-    monkeypatch.setattr(rank, "QUICK", (rank_below.many_patterns,))
+    monkeypatch.setattr(rank, "QUICK", (rank.each_side(rank.lower.many_patterns),))
     bracket = sign_rank(planted((400, 12), 4, seed=0)).sign_rank
     assert (bracket.lower, bracket.lower_source) == (4, "pattern_count")
 
@@ -132,7 +132,7 @@ def test_forster_on_a_hadamard_matrix_and_on_a_hidden_one(without_descent):
 
 
 def test_weights_and_multipliers_strengthen_forster(monkeypatch, without_descent):
-    monkeypatch.setattr(rank, "QUICK", (rank_below.small_norms,))
+    monkeypatch.setattr(rank, "QUICK", ((rank.lower.small_norms,),))
     ones = np.random.default_rng(1).random((90, 90)) < 0.5
     bracket = sign_rank(ones).sign_rank
     assert bracket.lower_source == "weighted_forster"
@@ -147,7 +147,7 @@ def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():
 
 
 def test_blocks_are_embedded_apart(monkeypatch):
-    monkeypatch.setattr(rank_above, "_whole", lambda job: iter(()))
+    monkeypatch.setattr(rank.vectors, "_whole", lambda *_: iter(()))
     blocks = [planted((20, 16), 3, seed) for seed in range(3)]
     bracket = sign_rank(block_diag(*blocks, blocks[0], np.zeros((1, 2)), np.eye(1), np.ones((1, 5)))).sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors, bracket.ranking.upper) == (5, "blocks", False, 4)
@@ -167,8 +167,8 @@ def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
     rows = np.r_[[[0, 2, 4, 6]], np.random.default_rng(0).integers(size, size=(6000, 4))]
     ones = csr_array((np.ones(rows.size), (np.arange(rows.size) // 4, rows.ravel()))) > 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rank, "QUICK", (rank_above.plain_order,))
-        patch.setattr(rank_below, "SHATTERING_LINES", 30)
+        patch.setattr(rank, "QUICK", (rank.each_side(rank.upper.plain_order),))
+        patch.setattr(rank.lower, "SHATTERING_SIDE", 30)
         sign_rank(ones).save("a.npz")
     bracket = certify.verify("a.npz").sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors) == (9, "sign_changes", False)

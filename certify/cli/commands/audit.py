@@ -1,76 +1,82 @@
-"""The command that audits a model's vectors."""
+"""`certify audit`."""
 
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-import typer
 from typer import Option
 
-from certify.cli.commands.app import app
-from certify.cli.commands.options import Json, Output, Quiet, Scheduler, Seed, Solver
-from certify.cli.commands.source import Source, reads_matrix
-from certify.questions.audit.settings import SIMILARITIES, THRESHOLDS, TOP_K, Settings
-from certify.questions.options import QUANTIZATIONS
-
-DocumentIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the document vectors, one to a line.")]
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import Exit, live_progress, note, show, show_json
+from certify.options import Options
+from certify.report.numbers import counted
 
 
-@app.command("audit")
-@reads_matrix
+@command
 def audit(
-    matrix: Source,
+    matrix: flags.Matrix,
+    reading: flags.Keywords,
     documents: Annotated[
-        Path, Option(metavar="FILE", help="Document vectors: .npy, .npz, .safetensors, .pt, .parquet, or a folder.")
+        Path, Option(metavar="FILE", help="Document vectors: a file such as .npy or .parquet, or a folder of shards.")
     ],
+    *,
     queries: Annotated[Path | None, Option(metavar="FILE", help="The model's query vectors, likewise.")] = None,
-    document_ids: DocumentIds = None,
+    document_ids: flags.DocumentIds = None,
     query_ids: Annotated[Path | None, Option(metavar="FILE", help="The ids of the query vectors.")] = None,
-    threshold: Annotated[
-        str, Option(metavar="|".join(THRESHOLDS), help="Positives outrank negatives, or are the scores above zero.")
-    ] = THRESHOLDS[0],
-    similarity: Annotated[str, Option(metavar="|".join(SIMILARITIES), help="How to score.")] = SIMILARITIES[0],
-    truncate: Annotated[
-        list[str] | None, Option(metavar="D,...", help="Keep this many leading dimensions; `full` keeps all.")
-    ] = None,
-    quantize: Annotated[
-        list[str] | None, Option(metavar="TYPE,...", help=f"Round to {', '.join(QUANTIZATIONS)}; `none` does not.")
-    ] = None,
-    top_k: Annotated[int, Option("--top-k", "-k", metavar="K", help="For recall, and the top k that stays.")] = TOP_K,
-    lipschitz: Annotated[
-        float | None, Option(metavar="L", help="Of the encoders. Turns margins into a radius for the inputs.")
-    ] = None,
-    sample: Annotated[int | None, Option(metavar="N", help="Audit this many queries, drawn with the seed.")] = None,
+    options: flags.Keywords,
     resume: Annotated[bool, Option("--resume", help="Keep the queries that the certificate has solved.")] = False,
     table: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a row for each query.")] = None,
     plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also plot against bytes for each vector.")] = None,
     save_queries: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Also write the best vector of each reachable query.")
     ] = None,
-    store_documents: Annotated[
-        bool | None,
-        Option(
-            "--store-documents/--digest-only", help="What the certificate holds. [default: the vectors, up to 16 MB]"
-        ),
-    ] = None,
-    solver: Solver = "auto",
-    scheduler: Scheduler = None,
-    seed: Seed = 0,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="Queries that are left stay undecided. [default: 600]")
-    ] = None,
-    required: Annotated[
-        float | None, Option("--require-margin", metavar="M", help="Exit with 1 unless every query can have this.")
-    ] = None,
-    output: Output = None,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
+    scheduler: flags.Scheduler = None,
+    required: flags.Required = None,
+    output: flags.Output = None,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> Exit:
     """Which queries are out of reach for a model's document vectors, and how far those can shrink."""
-    from certify.cli.auditing import Inputs, Outputs, run_audit
+    from certify.api.audits import read_model
+    from certify.api.outputs import AuditFiles
+    from certify.api.paths import default_name, files_behind
+    from certify.cli.answering import save_and_present, status_after
+    from certify.cli.reading import read_aloud
+    from certify.proof.audit.corpus import TYPES
+    from certify.questions.audit.answer import answer
+    from certify.questions.budget import Budget
+    from certify.report.text.audit import describe_audits
+    from certify.vectors import files_of, read_vectors
 
-    settings = Settings(
-        threshold, similarity, truncate, quantize, top_k, lipschitz, sample, store_documents, solver, seed, time_limit
-    )
-    inputs = Inputs(matrix, documents, document_ids, queries, query_ids)
-    outputs = Outputs(output or Path(f"{matrix.stem}.audit.cert.npz"), table, plot, save_queries, json, quiet)
-    raise typer.Exit(run_audit(inputs, settings, outputs, resume, required, scheduler))
+    chosen = Options.of("audit", options)
+    budget = Budget.of(chosen.time_limit)
+    files = AuditFiles(chosen, output or default_name(matrix, "audit"), table, plot, save_queries)
+    shards = [file for path in (documents, queries) if path for file in files_of(path)]
+    files.ensure_safe([*files_behind(matrix, reading), *shards, document_ids, query_ids])
+
+    source = read_aloud(matrix, reading, quiet)
+    corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
+    for path, found, ids in (
+        (documents, corpus, source.matrix.document_ids),
+        (queries, model, source.matrix.query_ids),
+    ):
+        if found:
+            count, dim = found.vectors.shape
+            contents = f"{counted(count, f'{TYPES[found.vectors.dtype]} vector')} of {counted(dim, 'dimension')}"
+            note(f"Read {path} as {contents}, matched by {'position' if ids is None else 'id'}", quiet)
+    earlier = files.certificate if resume and files.certificate.exists() else None
+    if resume and earlier is None:
+        note(f"There is no {files.certificate} to resume from, so the audit starts afresh", quiet)
+
+    with live_progress(quiet) as progress:
+        certificate = answer(source, corpus, model, chosen, replace(budget, progress=progress), earlier, scheduler)
+    audits = certificate.audits or ()
+
+    def present() -> None:
+        show_json(certificate.summary()) if json else show(describe_audits(audits))
+
+    save_and_present(certificate, files.certificate, present, quiet)
+    for path in files.write_extras(audits):
+        note(f"Wrote {path}", quiet)
+    return status_after(certificate, required)

@@ -1,60 +1,83 @@
-"""The command that certifies many matrices."""
+"""`certify batch`."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
-import typer
-from typer import Option
+from typer import Argument, Option
 
-from certify.cli.commands.app import app
-from certify.cli.commands.options import (
-    Device,
-    Gap,
-    Jobs,
-    Json,
-    Method,
-    Quantize,
-    Quiet,
-    Scheduler,
-    Seed,
-    Solver,
-    Spectral,
-    Steps,
-    dimensions,
-)
-from certify.cli.commands.source import Sources, reads_matrices
-from certify.questions.options import GAP
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import Exit, complain, note, show, show_json
+from certify.report.numbers import printable
+
+if TYPE_CHECKING:
+    from certify.batches.running import BatchProgress
+    from certify.batches.summary import BatchJob
 
 
-@app.command("batch")
-@reads_matrices
+@command
 def batch(
-    matrix: Sources,
+    matrices: Annotated[
+        list[str], Argument(metavar="MATRIX...", help="Files in any usual format, BEIR folders, or folders of either.")
+    ],
+    reading: flags.Keywords,
     output: Annotated[Path, Option("--output", "-o", metavar="FOLDER", help="For the certificates and the summary.")],
+    *,
     dims: Annotated[
         list[str] | None,
         Option("--dim", "--dims", "-d", metavar="5,8,12-16", help="A job for each of these dimensions."),
     ] = None,
-    jobs: Jobs = None,
-    scheduler: Scheduler = None,
-    gap: Gap = GAP,
-    solver: Solver = "auto",
-    device: Device = "auto",
-    method: Method = "auto",
-    steps: Steps = None,
-    quantize: Quantize = None,
-    spectral: Spectral = False,
-    seed: Seed = 0,
-    time_limit: Annotated[
-        float | None, Option(metavar="SECONDS", help="For each job. [default: until each stage stalls, within 600]")
-    ] = None,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
+    jobs: flags.Jobs = None,
+    scheduler: flags.Scheduler = None,
+    options: flags.Keywords,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> Exit:
     """The main job for many matrices and dimensions. A rerun resumes."""
-    from certify.cli.batching import run_batch
+    from certify.api import batches
+    from certify.batches.summary import FILES
+    from certify.option_rules import DIMENSIONS
+    from certify.report.text.batch import describe_batch, name_of
 
-    listed = dimensions(",".join(dims)) if dims else ()
-    where = {"jobs": jobs, "executor": scheduler, "device": device, "time_limit": time_limit}
-    how = {"gap": gap, "solver": solver, "method": method, "steps": steps, "quantize": quantize, "spectral": spectral}
-    raise typer.Exit(run_batch(matrix.names, listed, output, json, quiet, seed=seed, **where, **how, **matrix.options))
+    listed, keywords = DIMENSIONS.check("a batch", dims), options | reading
+    try:
+        with _progress_bar(quiet) as progress:
+            result = batches.batch(
+                matrices, listed, output=output, jobs=jobs, executor=scheduler, progress=progress, **keywords
+            )
+        status = Exit.NOT_PROVED if result.failed else Exit.ANSWERED
+    except batches.BatchInterrupted as interruption:
+        result, status = interruption.batch, Exit.INTERRUPTED
+        note("Interrupted. The same command goes on from here.", quiet)
+    show_json(result.summary()) if json else show(describe_batch(result))
+    for job in result.failed:
+        complain(f"{name_of(job)}: {job.error}")
+    note(f"Wrote {' and '.join(str(output / name) for name in FILES)}", quiet)
+    return status
+
+
+@contextmanager
+def _progress_bar(quiet: bool) -> Iterator["BatchProgress"]:
+    """On a terminal a bar that is gone at the end, and in a log a line for each job."""
+    from certify.report.text.batch import name_of
+
+    if quiet or not sys.stderr.isatty():
+        yield lambda ended, total, job: note(
+            job and f"[{ended}/{total}] {name_of(job)}: {job.status}", quiet or not job
+        )
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn, TimeElapsedColumn
+
+    columns = (BarColumn(), MofNCompleteColumn(), TimeElapsedColumn(), TextColumn("{task.description}", markup=False))
+    with Progress(*columns, console=Console(stderr=True), transient=True, refresh_per_second=5) as display:
+        bar = display.add_task("starting", total=None)
+
+        def draw(ended: int, total: int, job: "BatchJob | None") -> None:
+            latest = printable(f"{job.status}: {name_of(job)}", 60) if job else ""
+            display.update(bar, completed=ended, total=total, description=latest)
+
+        yield draw

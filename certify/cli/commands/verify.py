@@ -1,53 +1,61 @@
-"""The commands that take stored certificates."""
+"""`certify verify`."""
 
 from pathlib import Path
 from typing import Annotated
 
-import typer
-from typer import Argument, Option
+from typer import Option
 
-from certify.cli.commands.app import app
-from certify.cli.commands.audit import DocumentIds
-from certify.cli.commands.options import AllowLarge, Jobs, Json, Latex, Quiet, Required, Theory
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import Exit, complain, note, refuse, show, show_json
+from certify.errors import InputError
+from certify.report.numbers import counted
 
 
-@app.command("verify")
+@command
 def verify(
-    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")],
+    certificates: flags.Certificates,
     matrix: Annotated[Path | None, Option(metavar="FILE", help="Also confirm that they are about this file.")] = None,
     ignore: Annotated[Path | None, Option(metavar="FILE", help="With --matrix: the pairs that were ignored.")] = None,
     documents: Annotated[
         Path | None, Option(metavar="FILE", help="The vectors of an audit. Needed if it holds only their digest.")
     ] = None,
-    document_ids: DocumentIds = None,
-    allow_large: AllowLarge = False,
-    required: Required = None,
-    theory: Theory = False,
-    latex: Latex = False,
-    json: Json = False,
-    quiet: Quiet = False,
-    jobs: Jobs = None,
-) -> None:
+    document_ids: flags.DocumentIds = None,
+    allow_large: flags.AllowLarge = False,
+    required: flags.Required = None,
+    theory: flags.Theory = False,
+    latex: flags.Latex = False,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+    jobs: flags.Jobs = None,
+) -> Exit:
     """Prove every claim of a certificate again, from the file alone."""
-    from certify.cli.presenting import Style
-    from certify.cli.verifying import verify_all
+    from certify.api.paths import certificates_in
+    from certify.api.verification import supplied_documents
+    from certify.api.verifier import Verifier
+    from certify.report.presentation import Style
 
-    files, style = (matrix, ignore, documents, document_ids), Style(theory, latex)
-    raise typer.Exit(verify_all(certificates, *files, allow_large, required, style, json, quiet, jobs))
+    if ignore and not matrix:
+        raise InputError("--ignore needs --matrix")
+    paths, corpus = certificates_in(certificates), supplied_documents(documents, document_ids)
+    single = len(certificates) == 1 and paths == certificates
+    in_full = single and not (quiet or json)
+    verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), in_full)
 
-
-@app.command("merge")
-def merge(
-    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...")],
-    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The merged certificate.")],
-    allow_large: AllowLarge = False,
-    theory: Theory = False,
-    latex: Latex = False,
-    json: Json = False,
-    quiet: Quiet = False,
-) -> None:
-    """Keep the best bound of each kind from certificates about one matrix."""
-    from certify.cli.merging import merge_files
-    from certify.cli.presenting import Style
-
-    merge_files(certificates, output, allow_large, Style(theory, latex), json, quiet)
+    entries, statuses = [], []
+    for verdict in verifier.judge_all(paths, jobs):
+        entries.append(verdict.as_json())
+        if verdict.text and not json:
+            show(verdict.text)
+        for remark in verdict.remarks:
+            note(f"Unchecked, from the file's record: {remark}")
+        if verdict.error:
+            statuses.append(refuse(verdict.error))
+        elif verdict.unmet:
+            complain(f"{verdict.path}: {verdict.unmet}")
+            statuses.append(Exit.NOT_PROVED)
+    if json:
+        show_json(entries[0].get("summary", entries[0]) if single else {"certificates": entries})
+    elif not single:
+        note(f"Verified {sum(entry['verified'] for entry in entries):,} of {counted(len(paths), 'file')}.", quiet)
+    return min(statuses, default=Exit.ANSWERED)  # a rejection outranks an unreadable file

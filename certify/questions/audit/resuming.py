@@ -7,18 +7,18 @@ from pathlib import Path
 from typing import TypeAlias
 
 from certify.errors import CertificateRejected, InputError
+from certify.options import Options
 from certify.proof import layout
 from certify.proof.audit import BestQueries
 from certify.proof.audit.corpus import Corpus, Variant
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
-from certify.questions.audit.settings import Settings
 
 Earlier: TypeAlias = Checked | str | os.PathLike[str]
 
 
 def earlier_answers(
-    earlier: Earlier, matrix: Matrix, corpus: Corpus, settings: Settings, unnamed: str, variants: Sequence[Variant]
+    earlier: Earlier, matrix: Matrix, corpus: Corpus, options: Options, unnamed: str, variants: Sequence[Variant]
 ) -> dict[Variant, BestQueries]:
     """Raises InputError unless the new audit keeps all of the earlier one."""
     try:
@@ -30,7 +30,7 @@ def earlier_answers(
             raise InputError("it is about another matrix")
         for witness in found:
             witness.work(matrix)  # confirms the form of every array
-            _require_same_question(witness, corpus, settings, unnamed, variants)
+            _require_same_question(witness, corpus, options, unnamed, variants)
     except (InputError, CertificateRejected) as error:
         name = "that certificate" if isinstance(earlier, Checked) else earlier
         raise InputError(f"cannot resume from {name}: {error}") from error
@@ -38,15 +38,15 @@ def earlier_answers(
 
 
 def _require_same_question(
-    witness: BestQueries, corpus: Corpus, settings: Settings, unnamed: str, variants: Sequence[Variant]
+    witness: BestQueries, corpus: Corpus, options: Options, unnamed: str, variants: Sequence[Variant]
 ) -> None:
     subject = witness.subject
     if subject.sha256 != corpus.sha256:
         raise InputError("it is about other document vectors")
-    if (subject.threshold, subject.similarity) != (settings.threshold, settings.similarity):
+    if (subject.threshold, subject.similarity) != (options.threshold, options.similarity):
         raise InputError(f"it has --threshold {subject.threshold} and --similarity {subject.similarity}")
     if subject.unnamed != unnamed:
         raise InputError(f"in it, the documents that the matrix does not name are {subject.unnamed}")
     if witness.variant not in variants:
-        options = f"--truncate {witness.truncate or 'full'} --quantize {witness.quantize or 'none'}"
-        raise InputError(f"it holds an audit for {options}, which would be lost; ask for that too")
+        flags = f"--truncate {witness.truncate or 'full'} --quantize {witness.quantize or 'none'}"
+        raise InputError(f"it holds an audit for {flags}, which would be lost; ask for that too")

@@ -1,4 +1,4 @@
-"""Proposes the witness for one variant: twins first, then Lemma 1 for the other queries while time lasts."""
+"""Proposes the witness for one variant: twins first, then minimum-norm points while time lasts."""
 
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -15,8 +15,8 @@ from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.subject import Task
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.proof.rounding import SMALLEST
-from certify.questions.clock import Clock
-from certify.questions.spreading_audits import Answers, Helpers, Solve, Stopped
+from certify.questions.audit.distributed import Answers, Helpers, Solve, Stopped
+from certify.questions.budget import Budget
 from certify.solvers import hull, machine
 from certify.solvers.arrays import HullPoints
 from certify.solvers.hull import working_sets
@@ -38,8 +38,7 @@ def propose(
     variant: Variant,
     earlier: BestQueries | None,
     solver: str,
-    clock: Clock,
-    tell: Callable[[str], None],
+    budget: Budget,
     helpers: Helpers | None = None,
 ) -> BestQueries:
     subject, documents = task.subject, task.documents(variant)
@@ -57,16 +56,16 @@ def propose(
     def stopped() -> bool:
         """Time is kept back for checking the answers, but only once there is a new one."""
         checking = solved * per_answer / CHECKING_SPEED / machine.cores()
-        return bool(clock.stop) or (solved > before and clock.remaining < checking)
+        return bool(budget.stop) or (solved > before and budget.remaining < checking)
 
     before = solved
     solve: Solve = partial(_solve, subject.threshold == "per-query", solver)
     if helpers:
-        solve = partial(helpers.solve, solve)
+        solve = partial(helpers.solve, solve, budget)
     for answers in solve(task.judged, open_rows, documents, stopped):
         found.append(answers)
         solved += len(answers[0])
-        tell(f"{solved:,} of {len(subject.sample):,} queries")
+        budget.tick(f"{solved:,} of {len(subject.sample):,} queries")
 
     rows = np.concatenate([rows for rows, _ in found])
     vectors = np.vstack([points.directions for _, points in found])

@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import certify
+from certify.api.verification import supplied_documents
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked, verify_again, verify_file
-from certify.questions.verification import supplied_documents
 from certify.report import comparison
 from certify.report.figures.comparison import draw_comparison
 from certify.report.html import style

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 import certify
 from certify import CertificateRejected, CertificateUnreadable, Matrix
 from certify.proof import certificate as checker
-from certify.questions.conclusion import strongest_audits
+from certify.questions.audit.answer import strongest_audits
 
 SAMPLE = Path(__file__).parents[2] / "certificates" / "format-1.audit.cert.npz"
 

@@ -1,0 +1,85 @@
+"""Certificates from witnesses that exist already: a user's own, or those of other certificates."""
+
+import os
+from collections.abc import Iterable
+from typing import Any
+
+import certify
+from certify.api import own_witnesses
+from certify.api.certificate import Certificate
+from certify.api.verification import verify
+from certify.errors import InputError
+from certify.formats import read
+from certify.options import Options
+from certify.proof import audit
+from certify.proof.certificate import confirm
+from certify.proof.claims import MAX_CURVE, Evidence
+from certify.proof.kinds import KINDS
+from certify.proof.matrix import Matrix
+from certify.proof.witness import Witness
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.questions.conclusion import claims_in_dimension, strongest_claims
+from certify.questions.evidence import keep_best
+
+OWN = (own_witnesses.Embedding, own_witnesses.Dual, own_witnesses.ShatteredSet, own_witnesses.Order)
+_ABOUT_ONE_RUN = {AsTrained.kind, *(witness.kind for witness in audit.WITNESSES)}
+
+
+def check(matrix: object, *witnesses: object, dim: int | None = None, ignore: object = None) -> Certificate:
+    """What these witnesses prove about the matrix. Raises CertificateRejected if one is invalid.
+
+    Each is an `Embedding`, `Dual`, `ShatteredSet` or `Order`, or comes from a certificate's `witnesses`. The
+    section `embedding` is about `dim`, or else about the dimension of the last embedding.
+    """
+    reading, dim = read(matrix, ignore=ignore), Options(dim=dim).dim
+    given: list[Any] = [w.for_checker(reading.matrix) if isinstance(w, OWN) else w for w in witnesses]
+    if not given or not all(type(witness) in KINDS.values() for witness in given):
+        raise InputError("check needs witnesses: certify.Embedding, Dual, ShatteredSet or Order")
+    evidence = _best_of(reading.matrix, given)
+    dim = dim or next((witness.dim for witness in reversed(given) if isinstance(witness, Embedding)), None)
+    claims = strongest_claims(evidence, ("margin", "sign_rank"))
+    claims |= {"embedding": claims_in_dimension(evidence, dim)} if dim else {}
+    return Certificate.of(confirm(evidence, claims, {"version": certify.__version__, "reading": reading.record()}))
+
+
+def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool = False) -> Certificate:
+    """One certificate with the best bound of each kind. Each is checked again, and all must be about one matrix.
+
+    `embedding` is about the first one's dimension. Several dimensions also make a `curve`.
+    """
+    if not certificates or not all(isinstance(c, Certificate | str | os.PathLike) for c in certificates):
+        raise InputError("merge needs certificates, or their paths")
+    parts = [c if isinstance(c, Certificate) else verify(c, allow_large=allow_large) for c in certificates]
+    named = next((part for part in parts if part.matrix.ids_sha256), parts[0])
+    for given, part in zip(certificates, parts, strict=True):
+        same_ids = part.matrix.ids_sha256 in (None, named.matrix.ids_sha256)
+        if part.matrix.sha256 != named.matrix.sha256 or not same_ids:
+            name = "one certificate" if isinstance(given, Certificate) else given
+            raise InputError(f"{name} is about another matrix than the others: the entries or the ids differ")
+        if part.audits:
+            raise InputError("audits are about a model's vectors, and are not merged; `audit --resume` adds to one")
+
+    evidence = _best_of(named.matrix, [witness for part in parts for witness in part.witnesses])
+    sections = [name for name in ("margin", "sign_rank") if any(getattr(part, name) for part in parts)]
+    claims = strongest_claims(evidence, sections)
+    single = [part.embedding.dim for part in parts if part.embedding]
+    dims = sorted({*single, *(point.dim for part in parts for point in part.curve or ())})
+    if len(dims) > MAX_CURVE:
+        raise InputError(f"together they cover {len(dims)} dimensions, and a certificate holds {MAX_CURVE}")
+    if single:
+        claims["embedding"] = claims_in_dimension(evidence, single[0])
+    if len(dims) > 1 or any(part.curve for part in parts):
+        claims["curve"] = [claims_in_dimension(evidence, dim) for dim in dims]
+    if target := next((part.target for part in parts if part.target), None):
+        claims["target"] = {"margin": target.margin, "keep": target.keep}
+    readings = [reading for part in parts if isinstance(reading := part.record.get("reading"), dict)]
+    of_a_file = next((reading for reading in readings if reading.get("source")), None)  # for `verify --matrix`
+    record = {"version": certify.__version__, "reading": of_a_file, "merged": len(parts)}
+    return Certificate.of(confirm(evidence, claims, record))
+
+
+def _best_of(matrix: Matrix, witnesses: Iterable[Witness]) -> Evidence:
+    """All are checked. Those about one run's vectors are then left out."""
+    findings = [witness.check(matrix) for witness in witnesses]
+    return keep_best(Evidence(matrix, ()), (f for f in findings if f.witness.kind not in _ABOUT_ONE_RUN))

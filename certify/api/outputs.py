@@ -1,0 +1,126 @@
+"""The files that a command writes beside its certificate. Each set is found to be safe before the work starts."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from certify.api.paths import ensure_safe_to_write
+from certify.errors import InputError
+from certify.options import Options
+from certify.proof.audit.results import REACHABLE, Audit
+from certify.proof.certificate import Checked
+from certify.proof.matrix import Matrix
+from certify.questions.answer import Start
+from certify.questions.budget import Stop
+from certify.report.figures.common import check_picture_path, save_figure
+from certify.report.text.audit_table import csv_table
+from certify.solvers import machine
+from certify.storage import replacing, write_archive
+
+
+@dataclass(frozen=True)
+class AnswerFiles:
+    """Of `run`, `margin`, `rank`, `embed` and `curve`."""
+
+    options: Options
+    certificate: Path
+    embedding: Path | None
+    plot: Path | None
+
+    @property
+    def checkpoint(self) -> Path | None:
+        stem = self.certificate.name.removesuffix(".npz").removesuffix(".cert")
+        return self.certificate.parent / f"{stem}.checkpoint.npz" if self.options.trains else None
+
+    def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
+        if self.embedding and self.options.dim is None:
+            raise InputError("--save-embedding needs --dim")
+        if self.plot:
+            check_picture_path(self.plot)
+        named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
+        ensure_safe_to_write(inputs, named | {"the embedding": self.embedding, "the plot": self.plot})
+
+    def ensure_room(self, matrix: Matrix) -> None:
+        if self.embedding and 16.0 * sum(matrix.shape) * (dim := self.options.dim or 0) > machine.memory():
+            raise InputError(f"vectors of dimension {dim} would not fit in memory; leave out --save-embedding")
+
+    def start(self, init: Path | None, resume: bool) -> Start:
+        """A run that ended by itself left no checkpoint, and is resumed from the vectors in its certificate."""
+        if resume and self.checkpoint and not self.checkpoint.exists() and self.certificate.exists():
+            return Start(self.certificate, self.checkpoint)
+        return Start(init, self.checkpoint, resume)
+
+    def settle_checkpoint(self, certificate: Checked) -> bool:
+        """Removes it if training ended by itself. True if training was cut short, and can go on from it."""
+        stops = [stage["stop"] for stage in certificate.record["stages"] if stage["name"] == "training"]
+        if not (stops and self.checkpoint and self.checkpoint.exists()):
+            return False
+        if stops[-1] in (Stop.CONVERGED, Stop.STALLED):
+            self.checkpoint.unlink()
+        return self.checkpoint.exists()
+
+    def write_extras(self, certificate: Checked) -> Iterator[Path]:
+        """Yields each file once it is written. The embedding is left out if it has no positive margin."""
+        matrix, result = certificate.matrix, certificate.embedding
+        if self.plot:
+            from certify.report.figures.curve import curve_figure
+
+            save_figure(curve_figure(certificate), self.plot)
+            yield self.plot
+        if self.embedding and result and result.vectors:
+            arrays = {
+                "queries": result.queries,
+                "documents": result.documents,
+                "query_ids": np.array([matrix.query_id(row) for row in range(matrix.shape[0])]),
+                "document_ids": np.array([matrix.document_id(column) for column in range(matrix.shape[1])]),
+            }
+            if codes := result.codes():
+                arrays["query_codes"], arrays["document_codes"] = codes
+            write_archive(self.embedding, arrays)
+            yield self.embedding
+
+
+@dataclass(frozen=True)
+class AuditFiles:
+    options: Options
+    certificate: Path
+    table: Path | None
+    plot: Path | None
+    best_queries: Path | None
+
+    @property
+    def best_query_files(self) -> list[Path]:
+        """One for each variant. Several are told apart by name, as in best.d64.int8.npz."""
+        path, variants = self.best_queries, list(product(self.options.truncate, self.options.quantizations))
+        if path is None or len(variants) == 1:
+            return [path] if path else []
+        tags = [f".{f'd{cut}' if cut else 'full'}{f'.{scheme}' if scheme else ''}" for cut, scheme in variants]
+        return [path.parent / f"{path.stem}{tag}{path.suffix}" for tag in tags]
+
+    def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
+        if self.plot:
+            check_picture_path(self.plot)
+        if self.best_queries and self.best_queries.suffix != ".npz":
+            raise InputError(f"{self.best_queries}: query vectors are written as .npz")
+        named = {"the certificate": self.certificate, "the table": self.table, "the plot": self.plot}
+        ensure_safe_to_write(inputs, named | {f"the query vectors {path.name}": path for path in self.best_query_files})
+
+    def write_extras(self, audits: Sequence[Audit]) -> Iterator[Path]:
+        """Yields each file once it is written."""
+        if self.table:
+            with replacing(self.table) as file:
+                file.writelines(row.encode(errors="backslashreplace") for row in csv_table(audits))
+            yield self.table
+        if self.plot:
+            from certify.report.figures.audit import plot_audits
+
+            save_figure(plot_audits(audits), self.plot)
+            yield self.plot
+        for path, audit in zip(self.best_query_files, audits, strict=False):
+            arrays = {"ids": np.array(audit.query_ids), "embeddings": audit.best_queries}
+            arrays["margins"] = audit.query_margins.lower
+            write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
+            yield path

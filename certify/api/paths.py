@@ -1,0 +1,66 @@
+"""Settles paths before any work is done: what a folder stands for, and that no output replaces an input."""
+
+import os
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from certify.batches.inputs import stem_of
+from certify.errors import InputError, OutputError
+from certify.formats.sources import files_of
+from certify.proof.archive import DAMAGE, open_archive
+from certify.storage import ensure_writable
+
+
+def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Path | None]) -> None:
+    """`outputs` has the paths by what they hold, as in "the certificate". None stands for one that is not used."""
+    taken = [("the input", path) for path in inputs if path]
+    for name, path in outputs.items():
+        if path:
+            for other_name, other in taken:
+                if _same_file(path, other):
+                    raise OutputError(f"{path}: cannot write: it is also {other_name}")
+            ensure_writable(path)
+            taken.append((name, path))
+
+
+def default_name(matrix: str, command: str, dim: int | None = None) -> Path:
+    """For a certificate, in the current folder."""
+    return Path(stem_of(matrix) + f".{command}" * (command != "run") + f".d{dim}" * bool(dim) + ".cert.npz")
+
+
+def files_behind(matrix: str, reading: Mapping[str, Any]) -> list[Path]:
+    """The inputs that a matrix is read from, with these options."""
+    return [path for name in (matrix, reading["corpus"], reading["ignore"]) if name for path in files_of(name)]
+
+
+def certificates_in(paths: Iterable[Path]) -> list[Path]:
+    """A folder stands for the certificates at any depth in it, and must hold one."""
+    return [found for path in paths for found in (_within(path) if os.path.isdir(path) else [path])]  # noqa: PTH112
+
+
+def _within(folder: Path) -> list[Path]:
+    def refuse(error: OSError) -> None:
+        raise InputError(f"{error.filename}: cannot read: {error.strerror}") from error
+
+    files = (Path(parent, name) for parent, _, names in os.walk(folder, onerror=refuse) for name in names)
+    if found := sorted(filter(_is_certificate, files)):
+        return found
+    raise InputError(f"{folder}: there are no certificates in this folder")
+
+
+def _is_certificate(path: Path) -> bool:
+    """By its name, however damaged it is, or else by its manifest. Matrices and vectors are .npz files too."""
+    if path.name.endswith(".cert.npz"):
+        return True
+    if path.suffix == ".npz" and path.is_file():
+        with suppress(*DAMAGE), open_archive(path) as archive:
+            return "manifest.json" in archive.names
+    return False
+
+
+def _same_file(first: Path, second: Path) -> bool:
+    if os.path.realpath(first) == os.path.realpath(second):
+        return True
+    return os.path.exists(first) and os.path.exists(second) and first.samefile(second)  # noqa: PTH110

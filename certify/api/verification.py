@@ -1,0 +1,45 @@
+"""Checking a stored certificate, and that it is about a given matrix."""
+
+import os
+from pathlib import Path
+
+from certify.api.certificate import Certificate
+from certify.errors import CertificateRejected, InputError
+from certify.formats import read_as_recorded
+from certify.proof.audit.corpus import Corpus
+from certify.proof.binding import require_about, require_audit
+from certify.proof.certificate import verify_file
+from certify.vectors import read_vectors
+
+
+def verify(
+    path: str | os.PathLike[str],
+    matrix: object = None,
+    *,
+    documents: object = None,
+    document_ids: object = None,
+    allow_large: bool = False,
+) -> Certificate:
+    """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
+
+    With `matrix`, it must also have the same entries, and the same ids where both have ids. Ids tie
+    an audit's columns to its vectors, so an audit must have any that `matrix` has. With `documents`,
+    it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
+    that would take very long to check needs `allow_large`.
+    """
+    certificate = Certificate.of(verify_file(Path(path), allow_large, supplied_documents(documents, document_ids)))
+    try:
+        if documents is not None:
+            require_audit(certificate)
+        if matrix is not None:
+            reading = read_as_recorded(matrix, certificate.record.get("reading"), certificate.matrix.document_ids)
+            require_about(certificate, reading.matrix, reading.options.unnamed)
+    except CertificateRejected as error:
+        raise CertificateRejected(f"{path}: {error}") from error
+    return certificate
+
+
+def supplied_documents(documents: object, ids: object) -> Corpus | None:
+    if documents is None and ids is not None:
+        raise InputError("document ids need document vectors: pass --documents too")
+    return None if documents is None else read_vectors(documents, ids)

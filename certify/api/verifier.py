@@ -1,0 +1,102 @@
+"""Verifies many files, in worker processes where that pays, and says what there is to say about each."""
+
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import closing
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from certify.api.verification import verify
+from certify.errors import CertificateRejected, CertifyError
+from certify.formats import Ignoring, recorded_options
+from certify.options import worker_count
+from certify.parallel.processes import Processes, WorkerFailed
+from certify.parallel.workers import Workers
+from certify.proof.audit.corpus import Corpus
+from certify.proof.certificate import Checked
+from certify.report.numbers import printable
+from certify.report.presentation import Style, unmet_requirement
+from certify.report.text.audit import describe_audits
+from certify.report.text.certificate import shortfalls
+from certify.solvers import machine
+
+# Starting a worker takes about as long as checking this many small files, or this many bytes of large ones.
+FILES_FOR_A_WORKER, BYTES_FOR_A_WORKER = 40, 2e6
+DEPTH = 8  # files under way for each worker
+
+
+@dataclass(frozen=True)
+class Verdict:
+    """On one file. It holds no witnesses, so that a worker has little to send back."""
+
+    path: Path
+    error: CertifyError | None = None
+    summary: dict[str, Any] | None = None
+    text: str = ""
+    remarks: list[str] = field(default_factory=list)  # from the unchecked record
+    unmet: str | None = None  # of the required margin
+
+    def as_json(self) -> dict[str, Any]:
+        outcome = {"error": str(self.error)} if self.error else {"summary": self.summary}
+        return {"file": str(self.path), "verified": not self.error} | outcome
+
+
+@dataclass(frozen=True)
+class Verifier:
+    matrix: Path | None
+    ignore: Path | None
+    corpus: Corpus | None
+    allow_large: bool
+    required: float | None
+    style: Style
+    in_full: bool
+
+    def judge_all(self, paths: Sequence[Path], jobs: int | None) -> Iterator[Verdict]:
+        """Every file in turn, whatever happens to the others."""
+        count = min(worker_count(jobs) or _workers_for(paths), len(paths))
+        # Each worker would need a copy of the vectors, and none could read a pipe.
+        piped = any(path and not (path.is_file() or path.is_dir()) for path in (self.matrix, self.ignore))
+        return map(self.judge, paths) if count == 1 or self.corpus or piped else self._in_parallel(paths, count)
+
+    def judge(self, path: Path) -> Verdict:
+        source = Ignoring(self.matrix, self.ignore) if self.ignore else self.matrix
+        try:
+            certificate = verify(path, source, documents=self.corpus, allow_large=self.allow_large)
+        except CertificateRejected as error:
+            return Verdict(path, type(error)(str(error)))  # without the traceback, which holds the witnesses
+        remarks = list(shortfalls(certificate)) if self.in_full and not self.style.latex else []
+        summary, text = self.style.summary(certificate), self._text(path, certificate)
+        return Verdict(path, None, summary, text, remarks, unmet_requirement(certificate, self.required))
+
+    def _text(self, path: Path, certificate: Checked) -> str:
+        if self.style.latex:
+            return self.style.text(certificate)
+        about = f", about the matrix in {self.matrix}" if self.matrix else ""
+        if self.matrix and (how := str(recorded_options(certificate.record.get("reading")))):
+            about += f", read with {how}"
+        text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")
+        if self.in_full:
+            text += f"\n\n{describe_audits(certificate.audits) if certificate.audits else self.style.text(certificate)}"
+        return text
+
+    def _in_parallel(self, paths: Sequence[Path], count: int) -> Iterator[Verdict]:
+        """The workers are our own processes, and run the same checker."""
+        calls = ((place, partial(self.judge, path)) for place, path in enumerate(paths))
+        with Processes(count) as processes, closing(Workers(processes).run(calls, depth=DEPTH)) as answers:
+            early: dict[int, Any] = {}
+            for place, path in enumerate(paths):
+                while place not in early:
+                    early.update([next(answers)])
+                answer = early.pop(place)
+                if isinstance(answer, WorkerFailed):
+                    answer = Verdict(path, WorkerFailed(f"{path}: not checked: {answer}"))
+                if isinstance(answer, CertifyError):
+                    raise answer
+                yield answer
+
+
+def _workers_for(paths: Sequence[Path]) -> int:
+    size = sum(path.stat().st_size for path in paths if os.path.isfile(path))  # noqa: PTH113
+    return max(1, min(machine.cores(), int(len(paths) / FILES_FOR_A_WORKER + size / BYTES_FOR_A_WORKER)))

@@ -1,0 +1,60 @@
+"""One job of a batch, and which certificates answer it.
+
+Matrices are read here and certificates are written here, so a worker needs none of our files. What it sends back is
+verified like a stranger's file before it gets its name.
+"""
+
+import tempfile
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from certify.errors import CertificateRejected, CertifyError
+from certify.formats import Reading
+from certify.options import QUESTIONS, Options
+from certify.parallel.workers import leave_if_abandoned
+from certify.proof.certificate import Checked, verify_file
+from certify.questions.answer import answer
+from certify.questions.budget import Budget
+from certify.storage import replacing, write_certificate
+
+
+@dataclass(frozen=True, eq=False)
+class BatchTask:
+    reading: Reading
+    options: Options
+    origin: str
+    path: Path
+
+    def run(self) -> bytes:
+        """The certificate's file. Runs on a worker."""
+        certificate = answer("run", self.reading, self.options, Budget.of(self.options.time_limit, leave_if_abandoned))
+        with tempfile.TemporaryDirectory() as folder:
+            path = Path(folder, "made.cert.npz")
+            write_certificate(path, replace(certificate, record=certificate.record | {"origin": self.origin}))
+            return path.read_bytes()
+
+    def accept(self, content: object) -> Checked:
+        """Whatever is at the path stays, unless `content` verifies and answers this task."""
+        if isinstance(content, CertifyError):
+            raise content
+        with replacing(self.path) as file:
+            file.write(content if isinstance(content, bytes) else b"")
+            file.flush()
+            try:
+                return self.verified(Path(file.name))
+            except CertificateRejected as error:
+                reason = str(error).removeprefix(f"{file.name}: ")
+                raise CertificateRejected(f"the worker's certificate was rejected: {reason}") from error
+
+    def verified(self, path: Path) -> Checked:
+        """An option that is newer than the certificate counts as having had its default."""
+        certificate, matrix = verify_file(path, allow_large=True), self.reading.matrix
+        record, dim = certificate.record, certificate.embedding and certificate.embedding.dim
+        if (certificate.matrix.sha256, certificate.matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
+            raise CertificateRejected("it is about another matrix")
+        stored, defaults = record.get("options"), Options().record(*QUESTIONS)
+        alike = isinstance(stored, dict) and defaults | stored == self.options.record(*QUESTIONS)
+        answers = certificate.margin and certificate.sign_rank and dim == self.options.dim
+        if not (alike and answers) or record.get("interrupted") is not False:
+            raise CertificateRejected("it answers another question, or was interrupted")
+        return certificate

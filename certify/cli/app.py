@@ -1,0 +1,76 @@
+"""The program, and how a function becomes one of its commands."""
+
+import functools
+import inspect
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any
+
+import typer
+from typer import Option
+
+import certify
+from certify.cli.output import Exit, show
+from certify.option_rules import Table, flag
+from certify.options import Options, ReadOptions
+
+Command = Callable[..., Exit | None]
+
+# A parameter with one of these names stands for the flags of a table, and gets their values by keyword.
+TABLES: dict[str, type[Table]] = {"options": Options, "reading": ReadOptions}
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,  # plain help appears in a third of the time
+    context_settings={"help_option_names": ["--help", "-h"], "max_content_width": 100},
+)
+
+
+def command(function: Command) -> Command:
+    """Registers the function under its name. It returns its exit status, or None for success."""
+    name, own = function.__name__, inspect.signature(function).parameters
+
+    @functools.wraps(function)
+    def run(**given: Any) -> None:
+        for table in own.keys() & TABLES:
+            given[table] = {key: given.pop(f"{table}_{key}") for key, _, _ in TABLES[table].declared(name)}
+        raise typer.Exit(function(**given) or Exit.ANSWERED)
+
+    parameters = [
+        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        for key in sorted(own, key=lambda key: key == "reading")  # its flags come last in the help
+        for parameter in (_flags(key, name) if key in TABLES else [own[key]])
+    ]
+    vars(run)["__signature__"] = inspect.Signature(parameters)
+    run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
+    app.command(name)(run)
+    return function
+
+
+def _flags(table: str, command: str) -> Iterator[inspect.Parameter]:
+    for keyword, part, declared in TABLES[table].declared(command):
+        help, rule = declared.help_in.get(command, declared.help), declared.rule
+        option = Option(*declared.flags or [flag(keyword)], metavar=rule.metavar, help=help)
+        default = None if isinstance(part.default, tuple) else part.default
+        yield inspect.Parameter(
+            f"{table}_{keyword}",
+            inspect.Parameter.KEYWORD_ONLY,
+            default=inspect.Parameter.empty if command in declared.required_in else default,
+            annotation=Annotated[rule.typed | None, option],
+        )
+
+
+def _version(asked: bool) -> None:
+    if asked:
+        show(f"certify {certify.__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _overview(
+    version: Annotated[bool, Option("--version", callback=_version, is_eager=True, help="Show the version.")] = False,
+) -> None:
+    """Proves what embeddings can and cannot do for a 0/1 matrix of queries by documents.
+
+    `certify MATRIX --dim 20` is short for `certify run MATRIX --dim 20`.
+    """

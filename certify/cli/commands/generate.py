@@ -1,0 +1,44 @@
+"""`certify generate`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import note, show_json
+
+
+@command
+def generate(
+    family: Annotated[str, Argument(metavar="FAMILY")],
+    sizes: Annotated[list[float], Argument(metavar="SIZE...")],
+    options: flags.Keywords,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="A sparse .npz or a dense .npy. [default: FAMILY-SIZE.npz]"),
+    ] = None,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Write a matrix of a known family.
+
+    \b
+    subsets DOCUMENTS RELEVANT          a query for every set of that size
+    identity SIZE
+    hadamard ORDER                      a power of 2
+    triangular SIZE
+    sparse QUERIES DOCUMENTS RELEVANT   random, with that many positives in each row
+    dense QUERIES DOCUMENTS [DENSITY]   random; the density is 0.5 unless given
+    disjointness BITS
+    inner-product BITS
+    gap-hamming BITS [GAP]              free within GAP of BITS / 2; the root of BITS unless given
+    """
+    from certify.api.generating import write_generated
+
+    path = output or Path("-".join([family, *(f"{size:.12g}" for size in sizes)]) + ".npz")
+    summary = write_generated(path, family, sizes, **options)
+    if json:
+        show_json({"matrix": summary})
+    note("Wrote {}: {queries:,} x {documents:,}, with {positives:,} positives".format(path, **summary), quiet)

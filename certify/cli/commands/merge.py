@@ -1,0 +1,32 @@
+"""`certify merge`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import note, show, show_json
+
+
+@command
+def merge(
+    certificates: Annotated[list[Path], Argument(metavar="CERTIFICATE...")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The merged certificate.")],
+    allow_large: flags.AllowLarge = False,
+    theory: flags.Theory = False,
+    latex: flags.Latex = False,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Keep the best bound of each kind from certificates about one matrix."""
+    from certify.api import combining
+    from certify.api.paths import ensure_safe_to_write
+    from certify.report.presentation import Style
+
+    ensure_safe_to_write(certificates, {"the certificate": output})
+    certificate, style = combining.merge(*certificates, allow_large=allow_large), Style(theory, latex)
+    certificate.save(output)
+    show_json(style.summary(certificate)) if json else show(style.text(certificate))
+    note(f"Wrote {output}", quiet)

@@ -1,0 +1,58 @@
+"""Arguments that several commands take, and that only say where things come from and go to.
+
+Options that change an answer, or the reading of a matrix, are declared in `certify.options`.
+"""
+
+import math
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from certify.errors import InputError
+
+
+def _required(margin: float | None) -> float | None:
+    if margin is not None and not 0 <= margin < math.inf:
+        raise InputError(f"--require-margin needs a number from 0 up, not {margin}")
+    return margin
+
+
+Keywords = dict[str, Any]  # of the parameters `options` and `reading`
+Matrix = Annotated[
+    str,
+    Argument(
+        metavar="MATRIX",
+        help="Queries by documents: a file in any usual format, a BEIR folder, irds:NAME, or - for standard input.",
+    ),
+]
+Certificates = Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")]
+DocumentIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the document vectors, one to a line.")]
+Init = Annotated[
+    Path | None, Option(metavar="FILE", help="Start training from these vectors, or from a certificate's.")
+]
+Resume = Annotated[bool, Option("--resume", help="Go on training from the checkpoint or certificate of this output.")]
+Required = Annotated[
+    float | None,
+    Option(
+        "--require-margin",
+        metavar="M",
+        callback=_required,
+        help="Exit with 1 unless this margin is proved: by each audit and the embedding, or else by the best margin.",
+    ),
+]
+Output = Annotated[
+    Path | None,
+    Option("--output", "-o", metavar="FILE", help="The certificate. [default: named after MATRIX, in this folder]"),
+]
+SaveEmbedding = Annotated[Path | None, Option(metavar="FILE.npz", help="Also write the unit vectors, with their ids.")]
+Theory = Annotated[bool, Option("--theory", help="Add what follows for discrepancy and for communication.")]
+Latex = Annotated[bool, Option("--latex", help="Print the table in LaTeX instead of text.")]
+AllowLarge = Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")]
+Jobs = Annotated[
+    int | None,
+    Option("--jobs", "-j", metavar="N", help="Worker processes on this machine. [default: one for each core]"),
+]
+Scheduler = Annotated[str | None, Option(metavar="ADDRESS", help="Give the work to this Dask scheduler's workers.")]
+Json = Annotated[bool, Option("--json", help="Print one JSON object instead of text.")]
+Quiet = Annotated[bool, Option("--quiet", "-q", help="No progress and no notes.")]

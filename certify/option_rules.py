@@ -1,0 +1,149 @@
+"""How an option is declared, and the rules that its value must meet. Loads nothing, so that `--help` can use it."""
+
+import math
+import os
+import re
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import Field, dataclass, field, fields
+from itertools import chain, islice
+from numbers import Integral, Real
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+
+MOST_POINTS = 250  # dimensions in a list, which leaves room in a curve's file for those that a target adds
+
+
+@dataclass(frozen=True)
+class Rule:
+    """`check` takes a name for messages and any value. It returns the value in Python's own types, for JSON."""
+
+    typed: Any  # what the command parses
+    check: Callable[[str, Any], Any]
+    metavar: str | None = None
+
+
+@dataclass(frozen=True)
+class Declaration:
+    rule: Rule
+    commands: tuple[str, ...]
+    help: str
+    noun: str = ""  # in messages; by default the flag
+    flags: tuple[str, ...] = ()  # by default the keyword, with dashes
+    keyword: str = ""  # by default the field's name
+    required_in: tuple[str, ...] = ()
+    help_in: Mapping[str, str] = field(default_factory=dict)  # for the commands where it means something else
+
+
+def option(default: Any, rule: Rule, commands: tuple[str, ...], help: str, **details: Any) -> Any:
+    """A field of a `Table`. None is a valid value exactly if it is the default."""
+    return field(default=default, metadata={"declared": Declaration(rule, commands, help, **details)})
+
+
+@dataclass(frozen=True)
+class Table:
+    """Options, each of which meets its rule."""
+
+    def __post_init__(self) -> None:
+        for keyword, part, declared in self.declared():
+            if (value := getattr(self, part.name)) is not None or part.default is not None:
+                object.__setattr__(self, part.name, declared.rule.check(declared.noun or flag(keyword), value))
+
+    @classmethod
+    def declared(cls, *commands: str) -> list[tuple[str, Field[Any], Declaration]]:
+        """The keyword, field and declaration of each option that one of these commands takes, or of all."""
+        every = ((part, part.metadata["declared"]) for part in fields(cls))
+        return [(d.keyword or part.name, part, d) for part, d in every if not commands or {*commands} & {*d.commands}]
+
+
+def flag(keyword: str) -> str:
+    return "--" + keyword.replace("_", "-")
+
+
+def rule(typed: Any, metavar: str | None, wanted: str, accept: Callable[[Any], Any]) -> Rule:
+    """`accept` returns None for a value that it refuses."""
+
+    def check(noun: str, value: Any) -> Any:
+        if (accepted := accept(value)) is None:
+            raise InputError(f"{noun} {'needs' if noun.startswith('--') else 'must be'} {wanted}, not {value!r:.60}")
+        return accepted
+
+    return Rule(typed, check, metavar)
+
+
+def whole(metavar: str, least: int, most: float = math.inf) -> Rule:
+    wanted = f"a whole number from {least} " + ("up" if most > 1e18 else f"to the limit of {most:,}")
+    return rule(int, metavar, wanted, lambda v: int(v) if _is(v, Integral) and least <= v <= most else None)
+
+
+def number(metavar: str, wanted: str, holds: Callable[[Any], bool]) -> Rule:
+    return rule(float, metavar, wanted, lambda v: float(v) if _is(v, Real) and abs(v) <= 1e308 and holds(v) else None)
+
+
+def choice(choices: Sequence[str], metavar: str | None = None) -> Rule:
+    def check(noun: str, value: Any) -> str:
+        if not (isinstance(value, str) and value in choices):
+            raise InputError(f"there is no {noun} {value!r:.60}; choose from {', '.join(choices)}")
+        return str(value)
+
+    return Rule(str, check, metavar or "|".join(choices))
+
+
+def text(metavar: str, wanted: str, tidy: Callable[[str], str | None] = str) -> Rule:
+    return rule(str, metavar, wanted, lambda value: tidy(value) if isinstance(value, str) and value else None)
+
+
+def variants(metavar: str, each: Rule) -> Rule:
+    """A value, a list, or text with commas. None, "full" and "none" stand for the vectors as they are."""
+
+    def check(noun: str, given: Any) -> tuple[Any, ...]:
+        values = (int(part) if isinstance(part, str) and part.isdecimal() else part for part in _listed(given))
+        checked = (None if value in (None, "none", "full") else each.check(noun, value) for value in values)
+        return tuple(dict.fromkeys(checked)) or (None,)
+
+    return Rule(list[str], check, metavar)
+
+
+def _dimensions(noun: str, given: Any) -> tuple[int | None, ...]:
+    """Each once, in the order given."""
+    listed = islice(chain.from_iterable(map(_expanded, _listed(given))), 100 * MOST_POINTS)
+    dims = tuple(dict.fromkeys(None if dim is None else DIMENSION.check("the dimension", dim) for dim in listed))
+    if len(dims) > MOST_POINTS:
+        raise InputError(f"{noun} takes up to {MOST_POINTS} dimensions")
+    return dims
+
+
+def _expanded(part: Any) -> Iterable[Any]:
+    if not isinstance(part, str):
+        return [part]
+    match = re.fullmatch(r"(\d{1,18})\s*(?:-\s*(\d{1,18}))?", part)
+    if not match or not (span := range(int(match[1]), int(match[2] or match[1]) + 1)):
+        raise InputError(f"--dims takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
+    return span
+
+
+def _columns(value: Any) -> tuple[str, ...] | None:
+    parts = value.split(",") if isinstance(value, str) else value
+    if not isinstance(parts, Sequence) or not all(isinstance(part, str | Integral) for part in parts):
+        return None
+    names = tuple(str(part).strip() for part in parts)
+    return names if len(names) in (2, 3) and all(names) and len(set(names)) == len(names) else None
+
+
+def _listed(given: Any) -> Iterable[Any]:
+    for item in given if isinstance(given, Iterable) and not isinstance(given, str) else [given] * (given is not None):
+        yield from map(str.strip, item.split(",")) if isinstance(item, str) else [item]
+
+
+def _is(value: Any, kind: type) -> bool:
+    return isinstance(value, kind) and not isinstance(value, bool)
+
+
+DIMENSION = whole("D", 1, 2**63 - 1)
+DIMENSIONS = Rule(str, _dimensions, "5,8,12-16")
+SWITCH = Rule(bool, lambda _, value: bool(value))
+STRICT_SWITCH = rule(bool, None, "True or False", lambda value: value if isinstance(value, bool) else None)
+FILE = rule(Path, "FILE", "a path", lambda value: Path(value) if isinstance(value, str | os.PathLike) else None)
+ZERO = rule(str, "0", "0", lambda value: "0" if str(value).lower() in ("0", "zero") else None)
+COLUMNS = rule(str, "Q,D[,G]", "QUERY,DOCUMENT or QUERY,DOCUMENT,GRADE, as distinct names or numbers from 1", _columns)

@@ -1,0 +1,272 @@
+"""What a user may choose. Each field holds an option's default, rule and help, and the commands that take it.
+
+The commands build their flags from these fields, and certificates record them. Loads nothing, so that `--help` can
+use it.
+"""
+
+import shlex
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, Self
+
+from certify import option_rules as rules
+from certify.errors import InputError
+from certify.option_rules import Table, choice, flag, number, option, text, whole
+
+GAP = 1e-3
+STEPS = 100_000  # of a baseline trainer, as in the paper
+TOP_K = 10
+BASELINES = ("sigmoid", "infonce")
+METHODS = ("auto", *BASELINES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
+QUANTIZATIONS = ("float16", "int8", "int4", "binary")
+MOST_VARIANTS = 500  # of an audit
+MOST_DOCUMENTS = 50_000_000  # the checker's limit on a side of the matrix
+
+# Groups of commands.
+EMBEDDING = ("run", "embed", "batch")
+TRAINING = (*EMBEDDING, "curve")
+SDP = (*TRAINING, "margin")
+QUESTIONS = (*SDP, "rank")
+AUDIT = ("audit",)
+READING = (*QUESTIONS, *AUDIT, "info")
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options(Table):
+    """How to answer a question."""
+
+    dim: int | None = option(
+        None,
+        rules.DIMENSION,
+        ("run", "embed"),
+        "The dimension of the embedding.",
+        noun="the dimension",
+        flags=("--dim", "-d"),
+        required_in=("embed",),
+    )
+    dims: tuple[int, ...] = option(
+        (), rules.DIMENSIONS, ("curve",), "The dimensions. [default: a few, from the sign rank up]", noun="a curve"
+    )
+    target_margin: float | None = option(
+        None,
+        number("M", "above 0, and at most 1", lambda margin: 0 < margin <= 1),
+        ("curve",),
+        "Find the dimension that this margin needs.",
+        noun="the target margin",
+    )
+    keep: float | None = option(
+        None,
+        number("SHARE", "above 0 and below 1", lambda share: 0 < share < 1),
+        ("curve",),
+        "The same for a share of the best margin, as 0.9.",
+        noun="the share to keep",
+    )
+    gap: float | None = option(  # None is unset: only then may `embed` loosen it
+        None,
+        number("G", "above 0 and below 1", lambda gap: 0 < gap < 1),
+        SDP,
+        f"Stop once (upper - lower) / upper of the best margin is proved to be this. [default: {GAP}]",
+        noun="the gap",
+    )
+    spectral: bool = option(
+        False, rules.SWITCH, ("run", "margin", "batch"), "Add the paper's unweighted spectral bound (Theorem 1.2)."
+    )
+    method: str = option(
+        "auto", choice(METHODS, "NAME"), EMBEDDING, f"How to find the embedding: {', '.join(METHODS)}.", noun="method"
+    )
+    steps: int | None = option(
+        None, whole("N", 1, 2**63 - 1), EMBEDDING, f"For sigmoid and infonce. [default: {STEPS}]", noun="the steps"
+    )
+    quantize: str | None = option(
+        None, choice(QUANTIZATIONS), EMBEDDING, "Quantize the vectors, and certify the result.", noun="quantization"
+    )
+    device: str = option("auto", choice(("auto", "cpu", "cuda", "mps")), TRAINING, "Where to train.", noun="device")
+
+    threshold: str = option(
+        "per-query",
+        choice(("per-query", "zero")),
+        AUDIT,
+        "Positives outrank negatives, or are the scores above zero.",
+        noun="threshold",
+    )
+    similarity: str = option("cosine", choice(("cosine", "dot")), AUDIT, "How to score.", noun="similarity")
+    truncate: tuple[int | None, ...] = option(
+        (None,),
+        rules.variants("D,...", rules.DIMENSION),
+        AUDIT,
+        "Keep this many leading dimensions; `full` keeps all.",
+        noun="truncate",
+    )
+    quantizations: tuple[str | None, ...] = option(
+        (None,),
+        rules.variants("TYPE,...", choice(QUANTIZATIONS)),
+        AUDIT,
+        f"Quantize to {', '.join(QUANTIZATIONS)}; `none` does not.",
+        noun="quantization",
+        keyword="quantize",
+    )
+    top_k: int = option(
+        TOP_K, whole("K", 1, 10_000), AUDIT, "For recall, and the top k that stays.", noun="k", flags=("--top-k", "-k")
+    )
+    lipschitz: float | None = option(
+        None,
+        number("L", "a number from 1e-50 to 1e+50", lambda constant: 1e-50 <= constant <= 1e50),
+        AUDIT,
+        "Of the encoders. Turns margins into a radius for the inputs.",
+        noun="the Lipschitz constant",
+    )
+    sample: int | None = option(
+        None, whole("N", 1), AUDIT, "Audit this many queries, drawn with the seed.", noun="the sample"
+    )
+    store_documents: bool | None = option(
+        None,
+        rules.SWITCH,
+        AUDIT,
+        "What the certificate holds. [default: the vectors, up to 16 MB]",
+        flags=("--store-documents/--digest-only",),
+    )
+
+    solver: str = option(
+        "auto",
+        choice(("auto", "scs", "clarabel", "mosek")),
+        (*SDP, *AUDIT),
+        "Our own SDP and QP solvers, or one through cvxpy.",
+        noun="solver",
+    )
+    seed: int = option(
+        0, whole("N", 0), (*QUESTIONS, *AUDIT, "generate"), "Seeds every random choice.", noun="the seed"
+    )
+    time_limit: float | None = option(
+        None,
+        number("SECONDS", "a positive number of seconds", lambda seconds: seconds > 0),
+        (*QUESTIONS, *AUDIT),
+        "For the whole command. Spare time buys restarts. [default: until each stage stalls, within 600]",
+        noun="the time limit",
+        help_in={
+            "batch": "For each job. [default: until each stage stalls, within 600]",
+            "audit": "Queries that are left stay undecided. [default: 600]",
+        },
+    )
+
+    def __post_init__(self) -> None:
+        """The rules that concern several options."""
+        super().__post_init__()
+        if self.dim is None and (self.method != "auto" or self.quantize):
+            raise InputError("a method or a number format needs a dimension")
+        if self.method in BASELINES:
+            object.__setattr__(self, "steps", self.steps or STEPS)
+        elif self.steps:
+            raise InputError(
+                f"only the methods {' and '.join(BASELINES)} take a number of steps; the others stop by themselves"
+            )
+        if not all(self.dims):
+            raise InputError("each dimension of a curve must be a whole number")
+        object.__setattr__(self, "dims", tuple(sorted(self.dims)))
+        if self.keep and self.target_margin:
+            raise InputError("give a target margin or a share to keep, not both")
+        if self.keep:  # with a wider gap, no dimension could be proved enough
+            object.__setattr__(self, "gap", min(self.gap or GAP, (1 - self.keep) / 2))
+        if len(self.truncate) * len(self.quantizations) > MOST_VARIANTS:
+            raise InputError(f"an audit takes at most {MOST_VARIANTS} variants")
+
+    @classmethod
+    def of(cls, command: str, keywords: Mapping[str, Any]) -> Self:
+        """From a function's arguments, which must hold each option that the command takes."""
+        return cls(**{part.name: keywords[keyword] for keyword, part, _ in cls.declared(command)})
+
+    @property
+    def trains(self) -> bool:
+        return self.dim is not None and self.method in ("auto", *BASELINES)
+
+    def beside(self, workers: object) -> Self:
+        """With workers, a GPU that is named is theirs, and this machine need not have one."""
+        return self if workers is None or self.device == "cpu" else replace(self, device="auto")
+
+    def record(self, *commands: str) -> dict[str, Any]:
+        """The options of these commands, as JSON."""
+        values = vars(self) | {"gap": self.gap or GAP}
+        return {keyword: _as_json(values[part.name]) for keyword, part, _ in self.declared(*commands)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class ReadOptions(Table):
+    """What the user settles where a file leaves it open."""
+
+    format: str | None = option(
+        None,
+        text("NAME", "the name of a format", str.lower),
+        READING,
+        "Instead of going by the content: a kind of file, such as npz, mtx, jsonl, trec or csv; or what a table holds: "
+        "qrels, pairs, triples, dense, dense-named or dense-bare.",
+    )
+    key: str | None = option(None, text("NAME", "a name"), READING, "Which array, variable, sheet or split to read.")
+    columns: tuple[str, ...] | None = option(
+        None, rules.COLUMNS, READING, "The columns of query, document and grade, by name or by number from 1."
+    )
+    blank: str | None = option(None, rules.ZERO, READING, "Read blank cells as 0.")
+    min_grade: float | None = option(
+        None,
+        number("G", "a finite number", lambda grade: abs(grade) < 1e300),
+        READING,
+        "The least grade of a positive. [default: any above 0]",
+    )
+    graph: bool = option(False, rules.STRICT_SWITCH, READING, "Read pairs as the edges of a square adjacency matrix.")
+    transpose: bool = option(False, rules.STRICT_SWITCH, READING, "The file has documents by queries.")
+    corpus: Path | None = option(None, rules.FILE, READING, "Add the documents of this corpus that MATRIX leaves out.")
+    corpus_size: int | None = option(
+        None, whole("N", 1, MOST_DOCUMENTS), READING, "Add documents without positives until there are N."
+    )
+    unjudged: str | None = option(
+        None,
+        text("negative|ignore", "negative or ignore", {"negative": "negative", "ignore": "ignore"}.get),
+        READING,
+        "What a pair is that the file does not list. [default: negative]",
+    )
+    ignore: Path | None = option(
+        None, rules.FILE, READING, "Free the pairs that this file lists: they constrain nothing."
+    )
+
+    @classmethod
+    def checked(cls, given: Mapping[str, Any]) -> Self:
+        """From values that may be anything: a caller's keywords, or a stranger's record."""
+        known = [keyword for keyword, _, _ in cls.declared()]
+        if unknown := given.keys() - known:
+            raise InputError(f"{min(unknown)!r:.40} is no reading option; there are {', '.join(known)}")
+        options = cls(**{keyword: value for keyword, value in given.items() if value is not None})
+        if options.corpus and options.corpus_size:
+            raise InputError("give either --corpus or --corpus-size")
+        return options
+
+    @property
+    def unnamed(self) -> str:
+        """In an audit, the documents that the matrix does not name are like its other unjudged pairs."""
+        return "free" if self.unjudged == "ignore" else "negative"
+
+    def refuse(self, subject: str, *names: str) -> None:
+        """An option that could have no effect is a sign that the input is not what the user thinks."""
+        for name in names:
+            if getattr(self, name) is not None:
+                raise InputError(f"{flag(name)} does not apply to {subject}")
+
+    def record(self) -> dict[str, Any]:
+        """The options that were given, as JSON."""
+        values = ((keyword, getattr(self, part.name), part.default) for keyword, part, _ in self.declared())
+        return {keyword: _as_json(value) for keyword, value, default in values if value is not default}
+
+    def __str__(self) -> str:
+        """As they are typed."""
+        words = []
+        for name, value in self.record().items():
+            spelled = ",".join(value) if type(value) is list else f"{value:.15g}" if type(value) is float else value
+            words += [flag(name)] if value is True else [flag(name), str(spelled)]
+        return shlex.join(words)
+
+
+def _as_json(value: Any) -> Any:
+    """Of another file only the name is kept."""
+    return list(value) if isinstance(value, tuple) else value.name if isinstance(value, Path) else value
+
+
+def worker_count(jobs: Any) -> int | None:
+    return None if jobs is None else int(whole("N", 1).check("the number of jobs", jobs))

@@ -1,0 +1,33 @@
+"""Whether a certificate proves a required margin."""
+
+from dataclasses import dataclass
+
+from certify.proof.audit.results import Audit
+from certify.proof.certificate import Checked
+from certify.proof.results import InDimension
+
+
+@dataclass(frozen=True)
+class Unmet:
+    about: Audit | InDimension | None  # None stands for the best margin
+    proved: float
+    impossible: bool
+
+
+def unmet(certificate: Checked, required: float) -> Unmet | None:
+    """The worst failure, if there is one. A margin is positive, so even a requirement of 0 needs a proof.
+
+    Every audit must prove it, and so must the embedding. The best margin is what other vectors could reach, so it
+    decides only where there is neither.
+    """
+    deciding: list[Audit | InDimension | None] = list(certificate.audits or ())
+    if certificate.embedding or not deciding:
+        deciding.append(certificate.embedding)
+    failures = []
+    for about in deciding:
+        margin = about.margin if about else certificate.margin
+        if margin is None:
+            failures.append(Unmet(about, 0.0, False))
+        elif margin.lower == 0 or margin.lower < required:
+            failures.append(Unmet(about, margin.lower, margin.upper == 0 or margin.upper < required))
+    return min(failures, key=lambda failure: (not failure.impossible, failure.proved), default=None)

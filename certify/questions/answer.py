@@ -1,0 +1,166 @@
+"""The stages that a command needs, in their order. The heavy ones load when their turn comes."""
+
+import math
+import os
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError, SolverUnavailable
+from certify.formats import Reading
+from certify.options import BASELINES, QUESTIONS, Options
+from certify.parallel.workers import Workers, connected
+from certify.proof.certificate import Checked, confirm
+from certify.proof.claims import Evidence
+from certify.proof.matrix import Matrix
+from certify.questions.budget import Budget
+from certify.questions.conclusion import claims_in_dimension, record_of, strongest_claims
+from certify.questions.embedding import curve, distributed, methods, packing_bounds, quantization
+from certify.questions.embedding.checkpoint import Checkpoint
+from certify.questions.embedding.initial import read_initial
+from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.evidence import best_in, keep_best, margin_in, margin_of, only_for
+from certify.questions.problem import Problem
+from certify.questions.rank import sign_rank
+from certify.questions.stage import Ledger, Outcome, run_stage
+
+# A certificate also has the section `embedding` if the options hold a dimension.
+SECTIONS = {
+    "run": ("margin", "sign_rank"),
+    "margin": ("margin",),
+    "rank": ("sign_rank",),
+    "embed": (),
+    "curve": ("margin", "sign_rank", "curve"),
+}
+# Each stage's share of the time that remains, when other stages follow it.
+RANK_SHARE = 0.15
+MARGIN_SHARE = 0.5
+MARGIN_SHARE_OF_CURVE = 0.25
+
+
+@dataclass(frozen=True)
+class Start:
+    """Where training starts, and where it keeps its state."""
+
+    init: object = None
+    checkpoint: str | os.PathLike[str] | None = None
+    resume: bool = False
+
+
+def answer(
+    command: str,
+    reading: Reading,
+    options: Options,
+    budget: Budget,
+    start: Start | None = None,
+    executor: object = None,
+) -> Checked:
+    """After Ctrl-C too, with what had been proved by then."""
+    if executor is not None and (options.method != "auto" or not (options.dim or command == "curve")):
+        raise InputError("workers take restarts and the dimensions of a curve: they need a dimension and --method auto")
+    ensure_available(options.beside(executor))
+    with connected(executor) as workers, budget.deferring_interrupt():
+        if workers and options.beside(workers) != options:
+            _ensure_available_on(workers, options, budget.share(0.5))
+        task = _task(reading.matrix, options, start or Start())
+        ledger, claims = _run(Problem.of(reading.matrix, options), budget, SECTIONS[command], task, workers)
+        return confirm(ledger.known, claims, record_of(reading, options.record(*QUESTIONS), ledger.stages, budget))
+
+
+def ensure_available(options: Options) -> None:
+    """A missing solver or device is reported before any work."""
+    if options.solver != "auto":
+        from certify.solvers.margin import conic
+
+        conic.ensure_available(options.solver)
+    if options.device not in ("auto", "cpu"):
+        from certify.gpu import devices
+
+        devices.resolve(options.device)
+
+
+def _ensure_available_on(workers: Workers, options: Options, budget: Budget) -> None:
+    for _, answer in workers.run([(None, partial(ensure_available, options))], stopped=lambda: budget.stop):
+        if isinstance(answer, SolverUnavailable):
+            raise SolverUnavailable(f"on a worker, {answer}")
+
+
+def _task(matrix: Matrix, options: Options, start: Start) -> EmbeddingTask | None:
+    """Whatever is wrong with a start is found before the work."""
+    if not options.trains and (start.init is not None or start.resume):
+        raise InputError(
+            "only training can start from given vectors or resume: it needs a dimension, and no construction"
+        )
+    if start.resume and start.checkpoint is None:
+        raise InputError("resuming needs a checkpoint")
+    initial, checkpoint = None if start.init is None else read_initial(start.init, matrix), None
+    if options.trains and start.checkpoint is not None:
+        checkpoint = Checkpoint.at(Path(start.checkpoint), matrix, options, start.resume)
+    return EmbeddingTask(options.dim, initial=initial, checkpoint=checkpoint) if options.dim else None
+
+
+def _run(
+    problem: Problem, budget: Budget, sections: tuple[str, ...], task: EmbeddingTask | None, workers: Workers | None
+) -> tuple[Ledger, dict[str, Any]]:
+    """Returns the evidence that is worth storing, and the strongest claims that it supports."""
+    options, dims, chosen = problem.options, list[int](), Outcome()
+    ledger, spectral = _in_any_dimension(problem, budget, sections)
+    if "curve" in sections:
+        ledger, dims = curve.trace(problem, ledger, budget, workers)
+    elif task and (options.method in BASELINES or not ledger.known.deciding(task.dim, "impossible")):
+        dims = [task.dim]
+        ledger, chosen = _in_dimension(problem, ledger, budget, task, workers)
+
+    kept = only_for(keep_best(ledger.known, spectral.findings), [*dims, *[math.inf] * ("margin" in sections)])
+    known = Evidence(problem.matrix, (*kept.findings, *chosen.findings))
+    claims = strongest_claims(known, sections)
+    if task:
+        claims["embedding"] = claims_in_dimension(known, task.dim)
+        if options.quantize and chosen.findings:
+            claims["embedding"] |= {"quantize": options.quantize, "unrounded_margin": margin_in(kept, task.dim)}
+    if "curve" in sections:
+        claims["curve"] = [claims_in_dimension(known, dim) for dim in dims]
+        if options.target_margin or options.keep:
+            claims["target"] = {"margin": options.target_margin, "keep": options.keep}
+    return replace(ledger, known=known), claims
+
+
+def _in_any_dimension(problem: Problem, budget: Budget, sections: tuple[str, ...]) -> tuple[Ledger, Outcome]:
+    """The sign rank and the best margin. The spectral bound stays apart, so that it cannot steer the training."""
+    options, ledger, spectral = problem.options, Ledger(Evidence(problem.matrix, ())), Outcome()
+    embeds = options.dim is not None or "curve" in sections
+    if "sign_rank" in sections or embeds:
+        search = partial(sign_rank, thorough="sign_rank" in sections)
+        share = RANK_SHARE if embeds or "margin" in sections else 1.0
+        ledger = ledger.plus(run_stage("sign rank", search, problem, ledger.known, budget.share(share)))
+
+    if "margin" in sections or (options.dim and not ledger.known.deciding(options.dim, "impossible")):
+        from certify.questions import margin  # loads numba
+
+        in_passing = "margin" not in sections and 4 * (options.dim or 0) < min(problem.merged.matrix.shape)
+        share = MARGIN_SHARE_OF_CURVE if "curve" in sections else MARGIN_SHARE if embeds else 1.0
+        first = budget.share(MARGIN_SHARE if options.spectral else share)
+        search = partial(margin.best_margin, in_passing=in_passing)
+        ledger = ledger.plus(run_stage("margin", search, problem, ledger.known, first))
+        if options.spectral:
+            spectral = run_stage("spectral bound", margin.spectral_bound, problem, ledger.known, budget.share(share))
+    return ledger.noting(*spectral.stages), spectral
+
+
+def _in_dimension(
+    problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask, workers: Workers | None
+) -> tuple[Ledger, Outcome]:
+    """Also returns the vectors that are the answer whatever their margin: a named method's, or quantized ones."""
+    ledger, chosen = packing_bounds.bound_in(problem, ledger, budget, [task.dim]), Outcome()
+    if problem.options.method == "auto":
+        ledger = distributed.embed_in(problem, ledger, budget, task, workers)
+    else:
+        ledger, chosen = methods.by_name(problem, ledger, budget, task)
+    if not (scheme := problem.options.quantize):
+        return ledger, chosen
+    source = chosen.findings[0] if chosen.findings else best_in(ledger.known, task.dim)
+    if source is None or margin_of(source) == 0:
+        return ledger, Outcome()
+    quantized = quantization.quantize(problem, ledger.known, budget, source, task.dim, scheme)
+    return ledger.plus(Outcome(chosen.findings, quantized.stages)), quantized  # the source shows what quantizing cost

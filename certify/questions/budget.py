@@ -1,0 +1,87 @@
+"""When a stage must stop: at its share of the time, or on Ctrl-C."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from enum import StrEnum
+from typing import Self, TypeAlias
+
+# Called with the name of the stage and a few words on how it stands.
+Progress: TypeAlias = Callable[[str, str], None]
+
+# Without a time limit, stages stop when they stall, and within this in all.
+DEFAULT_SECONDS = 600.0
+
+
+class Stop(StrEnum):
+    CONVERGED = "converged"
+    STALLED = "stalled"
+    TOO_LARGE = "too large"
+    TIME_LIMIT = "time limit"
+    INTERRUPTED = "interrupted"
+
+
+@dataclass(frozen=True)
+class Budget:
+    began: float
+    deadline: float
+    interrupted: threading.Event  # one for all shares of a command's budget
+    progress: Progress | None = None
+    stage: str = ""
+
+    @classmethod
+    def of(cls, seconds: float | None, progress: Progress | None = None) -> Self:
+        now = time.monotonic()
+        return cls(now, now + (DEFAULT_SECONDS if seconds is None else seconds), threading.Event(), progress)
+
+    @property
+    def elapsed(self) -> float:
+        return time.monotonic() - self.began
+
+    @property
+    def remaining(self) -> float:
+        return max(self.deadline - time.monotonic(), 0.0)
+
+    @property
+    def stop(self) -> Stop | None:
+        """Why the work must end now, if it must."""
+        if self.interrupted.is_set():
+            return Stop.INTERRUPTED
+        return None if self.remaining > 0 else Stop.TIME_LIMIT
+
+    def share(self, part: float) -> Self:
+        """This part of the time that remains now."""
+        return replace(self, deadline=self.deadline - (1 - part) * self.remaining)
+
+    def named(self, stage: str) -> Self:
+        return replace(self, stage=stage)
+
+    def tick(self, status: str) -> Stop | None:
+        """Reports how the stage stands, and says whether it must end."""
+        if self.progress:
+            self.progress(self.stage, status)
+        return self.stop
+
+    @contextmanager
+    def deferring_interrupt(self) -> Iterator[None]:
+        """The first Ctrl-C lets the work end between two steps, and the second ends it at once.
+
+        A program's own handler is left alone.
+        """
+        ours = threading.current_thread() is threading.main_thread()
+        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
+            yield
+            return
+
+        def note(*_: object) -> None:
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            self.interrupted.set()
+
+        signal.signal(signal.SIGINT, note)
+        try:
+            yield
+        finally:
+            signal.signal(signal.SIGINT, signal.default_int_handler)

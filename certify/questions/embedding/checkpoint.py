@@ -1,0 +1,69 @@
+"""A trainer's state in a file. It proves nothing: what comes of it is checked like any proposal."""
+
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.options import Options
+from certify.proof.archive import DAMAGE, open_archive
+from certify.proof.matrix import Matrix
+from certify.solvers import machine
+from certify.storage import ensure_writable, write_archive
+
+if TYPE_CHECKING:
+    from certify.gpu.state import State, Trainer
+
+FORMAT_VERSION = 1
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    path: Path
+    run: dict[str, Any]  # what a run must share with the one that it resumes
+    resumptions: int = 0
+    stored: "State | None" = None  # for a trainer to take over
+
+    @classmethod
+    def at(cls, path: Path, matrix: Matrix, options: Options, resume: bool) -> "Checkpoint":
+        ensure_writable(path)
+        fresh = cls(
+            path, {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
+        )
+        return fresh._read() if resume else fresh
+
+    def save(self, trainer: "Trainer") -> None:
+        manifest = {"format_version": FORMAT_VERSION, "run": self.run, "resumptions": self.resumptions}
+        write_archive(self.path, {"checkpoint.json": manifest} | trainer.state())
+
+    def restore(self, trainer: "Trainer") -> None:
+        try:
+            if self.stored is not None:
+                trainer.restore(self.stored)
+        except (LookupError, TypeError, ValueError) as error:
+            raise InputError(f"{self.path}: the checkpoint is damaged: {error}") from error
+
+    def _read(self) -> "Checkpoint":
+        try:
+            with open_archive(self.path) as archive:
+                if archive.unpacked_size > machine.memory():
+                    raise InputError(f"{self.path}: it unpacks to more than the memory holds")
+                self._require_same_run(manifest := archive.json("checkpoint.json"))
+                state = {name[:-4]: archive.array(name[:-4]) for name in sorted(archive.unread)}
+                if not all(array.dtype.kind in "if" and np.isfinite(array).all() for array in state.values()):
+                    raise ValueError("an array holds something other than finite numbers")
+                return replace(self, resumptions=abs(int(manifest["resumptions"])) + 1, stored=state)
+        except FileNotFoundError as error:
+            raise InputError(f"{self.path}: there is no checkpoint to resume from") from error
+        except DAMAGE as error:
+            raise InputError(f"{self.path}: not a checkpoint, or a damaged one: {error}") from error
+
+    def _require_same_run(self, manifest: Any) -> None:
+        if manifest["format_version"] != FORMAT_VERSION:
+            raise InputError(f"{self.path}: this release does not know its format; upgrade certify")
+        for key, ours in self.run.items():
+            if (theirs := manifest["run"][key]) != ours:
+                other = "another matrix" if key == "matrix" else f"a run with {key} {theirs!r}, not {ours!r}"
+                raise InputError(f"{self.path}: the checkpoint is of {other}")

@@ -1,0 +1,120 @@
+"""The paper's constructions, fitted to the merged matrix. Each works on the rows or on the columns, as suits it.
+
+They take free pairs for negatives, and refitting the queries then uses the freedom.
+"""
+
+import math
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+
+import numpy as np
+
+from certify.proof.claims import Evidence
+from certify.proof.witnesses.rank.order import SignChanges
+from certify.questions.budget import Budget
+from certify.questions.embedding import refitting
+from certify.questions.evidence import best_in, embedding_of, margin_of
+from certify.questions.problem import Problem
+from certify.questions.reduction import embedding_from, oriented, unit
+from certify.questions.stage import Steps
+from certify.solvers import machine
+from certify.solvers.arrays import Factors, signs_of
+from certify.solvers.constructions import curves, sparse_rows
+from certify.solvers.rank import ordering
+
+# Pairs that the checker scores in a few seconds. Past it a curve is not tried unasked: its margin would be lost anyway.
+MOST_PAIRS = 2e8
+# A random construction gains next to nothing from more coordinates.
+MOST_DIMENSIONS = 4096
+
+
+class Unsuited(Exception):
+    """Why a construction does not apply, as the end of a sentence that begins with its name."""
+
+
+def on_the_curve(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Steps[None]:
+    """Proposes vectors for the best order, if it fits in `dim` and float64 can hold them."""
+    if math.prod(problem.merged.matrix.shape) <= MOST_PAIRS:
+        with suppress(Unsuited):
+            yield embedding_from(problem.merged, _curve(curves.trigonometric, problem, known, budget, dim))
+
+
+def _curve(curve: Callable[..., Factors], problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    merged, held = problem.merged, [f.witness for f in known.findings if isinstance(f.witness, SignChanges)]
+    if order := min(held, key=lambda order: order.changes, default=None):
+        transposed, (positives, _, columns) = order.transposed, oriented(merged, order.transposed)
+        kept = np.isin(order.order, columns.kept)
+        best = ordering.counted(positives.T.tocsr(), columns.labels[order.order[kept]], order.negations[kept])
+    else:
+        orders = ((side, ordering.at_once(oriented(merged, side)[0])) for side in (False, True))
+        transposed, best = min(orders, key=lambda pair: pair[1].most)
+    if best.most >= dim:
+        raise Unsuited(f"needs dimension {best.most + 1} here: the best order found has {best.most} sign changes")
+    if best.most > curves.HIGHEST_DEGREE:
+        raise Unsuited(f"would be lost in float64: the best order found has {best.most} sign changes")
+    factors = curve(oriented(merged, transposed)[0], best.columns, best.negations, best.most)
+    return factors.transposed() if transposed else factors
+
+
+def _simplex(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    options = []
+    for transposed in (False, True):
+        positives = oriented(problem.merged, transposed)[0]
+        size, k = positives.shape[1], sparse_rows.sparsity(positives)
+        balanced = bool((2 * np.diff(positives.indptr) == size).all())
+        options.append((sparse_rows.subsets_margin(size, k)[0] if size > 1 else 1.0, size - balanced, transposed))
+    if not (fitting := [option for option in options if option[1] <= dim]):
+        raise Unsuited(f"needs dimension {min(needed for _, needed, _ in options):,} here")
+    _, needed, transposed = max(fitting)
+    return _densely(problem, transposed, needed, sparse_rows.biased_simplex)
+
+
+def _khatri_rao(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    sparsities = [sparse_rows.sparsity(oriented(problem.merged, side)[0]) for side in (False, True)]
+    k, r = min(sparsities), sparse_rows.khatri_rao_order(min(dim, MOST_DIMENSIONS))
+    if r <= k:
+        raise Unsuited(f"needs dimension {(k + 1) * (k + 2) // 2:,} here, where a row or column has {k} positives")
+    lift = partial(sparse_rows.khatri_rao, r=r, rng=problem.rng("khatri-rao", dim))
+    return _densely(problem, sparsities[0] > k, 3 * r * r, lift)
+
+
+def _gaussian(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    if dim < 2:
+        raise Unsuited("needs dimension 2")
+    positives = problem.merged.matrix.positives
+    documents = sparse_rows.gaussian(positives, min(dim, MOST_DIMENSIONS), problem.rng("gaussian", dim))
+    return Factors(positives @ documents, documents)
+
+
+def _projection(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    """The theorem projects the shorter side. If that is the queries, the documents are refitted to them first."""
+    if (best := best_in(known)) is None or margin_of(best) == 0:
+        raise Unsuited("needs the best margin's vectors, and none were found in time")
+    queries, documents = (side.unit() for side in embedding_of(best).vectors())
+    whole = Factors(queries.dense, documents.dense, queries.sparse, documents.sparse)
+    found = sparse_rows.projected(whole, min(dim, MOST_DIMENSIONS), problem.rng("projection", dim))
+    if len(found.rows) >= len(found.columns):
+        return found
+    share, matrix = budget.share(refitting.SHARE / 2).named("best documents"), problem.merged.matrix.transposed
+    columns, _, _ = refitting.best_queries(matrix, unit(found.columns), unit(found.rows), problem.options.solver, share)
+    return Factors(found.rows, columns)
+
+
+def _densely(problem: Problem, transposed: bool, width: int, build: Callable[..., Factors]) -> Factors:
+    matrix = problem.merged.matrix.oriented(transposed)
+    if (needed := 24.0 * (math.prod(matrix.shape) + sum(matrix.shape) * width)) > machine.memory():
+        raise Unsuited(f"would need about {needed / 1e9:,.0f} GB of memory")
+    factors = build(signs_of(matrix.positives))
+    return factors.transposed() if transposed else factors
+
+
+# Each gives vectors in at most the dimension asked for, whose queries are then refitted.
+CONSTRUCTIONS: dict[str, Callable[[Problem, Evidence, Budget, int], Factors]] = {
+    "vandermonde": partial(_curve, curves.vandermonde),
+    "trigonometric": partial(_curve, curves.trigonometric),
+    "simplex": _simplex,
+    "khatri-rao": _khatri_rao,
+    "gaussian": _gaussian,
+    "projection": _projection,
+}

@@ -1,0 +1,57 @@
+"""The margin against the dimension, and the dimension that a wanted margin needs."""
+
+import math
+
+import numpy as np
+
+from certify.parallel.workers import Workers
+from certify.proof.results import BestMargin
+from certify.proof.target import thresholds
+from certify.questions.budget import Budget
+from certify.questions.embedding import distributed, packing_bounds
+from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.evidence import bracket, least_dimension, margin_in
+from certify.questions.problem import Problem
+from certify.questions.stage import Ledger
+
+# A curve that is given neither dimensions nor a target has about this many, up to this one.
+DEFAULT_POINTS, DEFAULT_LARGEST = 9, 128
+
+
+def trace(problem: Problem, ledger: Ledger, budget: Budget, workers: Workers | None) -> tuple[Ledger, list[int]]:
+    """Embeds in the dimensions of the curve, and returns them."""
+    options, least = problem.options, bracket(ledger.known, "sign_rank").lower
+    wanted, listed = options.target_margin or options.keep, list(options.dims)
+    if not (listed or wanted):
+        largest = max(least, min(*problem.merged.matrix.shape, DEFAULT_LARGEST))
+        listed = sorted({round(dim) for dim in np.geomspace(least, largest, DEFAULT_POINTS)})
+    share = budget.share(0.5 if wanted else 1.0)
+    ledger = packing_bounds.bound_in(problem, ledger, share, listed)
+    ledger = distributed.embed_in_each(problem, ledger, share, [dim for dim in listed if dim >= least], workers)
+    if not wanted:
+        return ledger, listed
+    ledger, seen = _bisect(problem, ledger, budget, workers)
+    dims = sorted({*listed, *seen})
+    return packing_bounds.bound_in(problem, ledger, budget, dims), dims
+
+
+def _bisect(problem: Problem, ledger: Ledger, budget: Budget, workers: Workers | None) -> tuple[Ledger, list[int]]:
+    """Doubles the dimension until one is enough, and then halves the interval. Returns all that it looked at."""
+    best = BestMargin(**bracket(ledger.known, "margin").summary())
+    met, missed = thresholds(problem.options.target_margin, problem.options.keep, best)
+    goal, widest = math.nextafter(float(met), math.inf), min(problem.merged.matrix.shape)
+    if best.upper < missed:
+        return ledger, [widest]
+    low = packing_bounds.largest_below(problem, ledger.known, float(missed))
+    seen = [low] if low else []
+    while not budget.stop:
+        high = least_dimension(ledger.known, goal)
+        if low >= widest or (high is not None and high <= low + 1):
+            break
+        doubled = min(max(2 * low, low + 2), widest)
+        dim = doubled if high is None else min(doubled, (low + high) // 2)
+        share = budget.share(1 / (2 + math.log2(dim - low)))
+        ledger = distributed.embed_in(problem, ledger, share, EmbeddingTask(dim, goal), workers)
+        seen.append(dim)
+        low = dim if margin_in(ledger.known, dim) < goal else low
+    return ledger, [*seen, least_dimension(ledger.known, goal) or widest]

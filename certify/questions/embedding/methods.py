@@ -1,0 +1,127 @@
+"""An embedding in a given dimension: construct or train, and then refit the queries."""
+
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+
+from certify.errors import InputError
+from certify.options import BASELINES, GAP
+from certify.proof.claims import Evidence
+from certify.proof.witness import Finding
+from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.questions.budget import Budget
+from certify.questions.embedding import refitting, training
+from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited, on_the_curve
+from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.evidence import (
+    best_in,
+    bracket,
+    embedding_of,
+    margin_in,
+    margin_of,
+    tightest,
+    unit_vectors,
+    without,
+)
+from certify.questions.problem import Problem
+from certify.questions.reduction import unmerged
+from certify.questions.stage import Ledger, Outcome, run_stage
+from certify.solvers.arrays import Factors
+
+# Where refitting only adds brackets to vectors that are optimal already, it is done if that takes a few seconds.
+OPTIONAL_WORK = 5e10
+# `auto` tries a construction if refitting it would take at most this much: a fraction of a second.
+CONSTRUCTION_WORK = 5e8
+# The share of the usual effort for a dimension in which the curve's margin is too fine to train from.
+LAST_HOPE = 0.15
+
+
+def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> tuple[Ledger, Outcome]:
+    """The method that the user named. Its vectors are the answer even if others are better, so they stay apart."""
+    method = problem.options.method
+    if method in BASELINES:
+        # Copies weigh in the loss, and a complement is another query to InfoNCE.
+        problem = replace(problem, merged=unmerged(problem.matrix))
+        ledger = ledger.plus(trained := training.baseline(problem, ledger.known, budget, task))
+        if not trained.findings or not isinstance(witness := trained.findings[0].witness, AsTrained):
+            return ledger, Outcome()
+        vectors = Factors(witness.queries, witness.documents)
+    else:
+        try:
+            vectors = CONSTRUCTIONS[method](problem, ledger.known, budget, task.dim)
+        except Unsuited as reason:
+            raise InputError(f"the method {method} {reason}") from reason
+    refitted = refitting.refit(problem, ledger.known, budget, vectors)
+    return ledger.noting(*refitted.stages), refitted
+
+
+def by_any_means(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> Ledger:
+    """The method `auto`."""
+    shape = problem.merged.matrix.shape
+    if ledger.known.deciding(task.dim, "impossible"):
+        return ledger
+    if needs_training(problem, ledger.known, task):
+        task = replace(task, dim=min(task.dim, *shape), goal=_within_reach(problem, ledger.known, task))
+        ledger = _construct(problem, _train(problem, ledger, budget, task), budget, task)
+    best, hull = ledger.known.embedding_in(task.dim)
+    if best and hull is None and refitting.work(shape, embedding_of(best).dim) <= OPTIONAL_WORK:
+        return _refitted(problem, ledger, budget, best)
+    return ledger
+
+
+def needs_training(problem: Problem, known: Evidence, task: EmbeddingTask) -> bool:
+    """The SDP's vectors are as good as its solver could make them. Elsewhere the fitting ones are only a start."""
+    widest = best_in(known)
+    settled = widest is not None and embedding_of(widest).dim <= task.dim and bracket(known, "margin").gap < 0.1
+    return margin_in(known, task.dim) < _within_reach(problem, known, task) and not settled
+
+
+def _within_reach(problem: Problem, known: Evidence, task: EmbeddingTask) -> float:
+    upper: float = tightest(known.margin_bounds_in(task.dim)).upper
+    return min(task.goal, upper * (1 - (problem.options.gap or GAP)))
+
+
+def _train(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> Ledger:
+    """Close to the sign rank annealing tends to fail. There the curve comes first, and the float64 search after it."""
+
+    def with_trained(outcome: Outcome) -> Ledger:
+        if outcome.findings and not budget.stop:
+            return _refitted(problem, ledger.plus(outcome), budget, outcome.findings[0])
+        return ledger.plus(outcome)
+
+    dim = task.dim
+    close = dim <= bracket(ledger.known, "sign_rank").lower + 1
+    if close and margin_in(ledger.known, dim) == 0:
+        ledger = ledger.plus(
+            run_stage("curve", partial(on_the_curve, dim=dim), problem, ledger.known, budget).quietly()
+        )
+    hopeless = close and 0 < margin_in(ledger.known, dim) <= training.TRAINABLE
+    effort = LAST_HOPE if hopeless else 1.0
+    ledger = with_trained(training.anneal(problem, ledger.known, budget, task, effort=effort))
+    if margin_in(ledger.known, dim) <= min(training.TRAINABLE, task.goal) and not budget.stop:
+        ledger = with_trained(training.separate(problem, ledger.known, budget, dim, effort))
+        if not hopeless or margin_in(ledger.known, dim) > training.TRAINABLE or problem.options.time_limit:
+            ledger = with_trained(training.anneal(problem, ledger.known, budget, task, attempt=1))
+    return ledger
+
+
+def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> Ledger:
+    """The curves cost little at any size. The others are weaker than training, and are tried where that is cheap."""
+    cheap = refitting.work(problem.merged.matrix.shape, task.dim) <= CONSTRUCTION_WORK
+    for name, construct in CONSTRUCTIONS.items():
+        reached = margin_in(ledger.known, task.dim)
+        if reached >= task.goal or (reached > 0 and budget.stop):
+            break
+        if cheap or (name == "trigonometric" and reached == 0):
+            with suppress(Unsuited):
+                vectors = construct(problem, ledger.known, budget, task.dim)
+                ledger = ledger.plus(refitting.refit(problem, ledger.known, budget, vectors))
+    return ledger
+
+
+def _refitted(problem: Problem, ledger: Ledger, budget: Budget, source: Finding) -> Ledger:
+    """The result has a bracket for each query, so it replaces its source even if rounding makes it a little worse."""
+    outcome = refitting.refit(problem, ledger.known, budget, Factors(*unit_vectors(source)))
+    if outcome.findings and margin_of(outcome.findings[0]) >= margin_of(source) * (1 - 1e-9):
+        ledger = replace(ledger, known=without(ledger.known, source))
+    return ledger.plus(outcome)

@@ -1,0 +1,40 @@
+"""Quantizes an embedding, and has the quantized vectors checked."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.proof.claims import Evidence
+from certify.proof.quantization import encode
+from certify.proof.witness import Finding
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.questions.budget import Budget
+from certify.questions.evidence import embedding_of, margin_of, unit_vectors
+from certify.questions.problem import Problem
+from certify.questions.stage import Outcome, Remark, Steps, run_stage
+from certify.solvers import machine
+
+# A rotation changes no margin, and spreads a large coordinate over all. The best of a few is kept.
+ROTATIONS = 12
+MOST_WORK = 2e10  # for checking them all
+
+
+def quantize(problem: Problem, known: Evidence, budget: Budget, source: Finding, dim: int, scheme: str) -> Outcome:
+    given = embedding_of(source)
+    width = dim if scheme == "binary" else given.dim  # signs cannot pad with zeros, and gain from every coordinate
+    count, size = len(given.queries), len(given.documents)
+    if 40.0 * (count + size + given.dim) * width > machine.memory():
+        raise InputError(f"quantized vectors of dimension {width:,} would not fit in memory")
+
+    def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
+        yield Remark(method=f"to {scheme}")
+        rng, vectors = problem.rng("quantization", dim), unit_vectors(source)
+        for turn in range(max(2, min(ROTATIONS, int(MOST_WORK / (count * size * (width + 50)))))):
+            basis = np.linalg.qr(rng.normal(size=(width, given.dim)))[0].T if turn else np.eye(given.dim, width)
+            queries, documents = (encode(side @ basis, scheme)[0].astype(np.float64) for side in vectors)
+            yield Embedding(given.query_representatives, given.document_representatives, queries, documents)
+            yield None
+
+    outcome = run_stage("rounding", search, problem, known, budget)
+    return replace(outcome, findings=tuple(sorted(outcome.findings, key=margin_of, reverse=True)[:1]))

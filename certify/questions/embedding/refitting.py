@@ -1,0 +1,84 @@
+"""Gives every query its best vector for fixed documents, the minimum-norm point, and the hull weights that prove it."""
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from certify.proof.arrays import Floats, Indices, Signs, Sparse
+from certify.proof.claims import Evidence
+from certify.proof.matrix import FREE, Matrix
+from certify.proof.witnesses.margin.hull import HullWeights
+from certify.questions.budget import Budget, Stop
+from certify.questions.problem import Problem
+from certify.questions.reduction import embedding_from, sparse_in_range, unit
+from certify.questions.stage import Outcome, Remark, Steps, run_stage
+from certify.solvers import machine
+from certify.solvers.arrays import Factors, HullPoints
+
+# Refitting's share of the remaining time leaves some to the checker and the file.
+SHARE = 0.7
+# Operations in one batch of hull problems, between two looks at the clock: a fraction of a second.
+BATCH_WORK = 2e9
+# Where unlisted pairs are free, a batch of this many queries sees only the documents that they name.
+LISTED_BATCH = 64
+
+
+def work(shape: tuple[int, int], dim: int) -> float:
+    """For each query: pricing the documents several times, and the factorisation."""
+    return shape[0] * (10.0 * shape[1] * (dim + 40) + 8.0 * min(dim, shape[1]) ** 2 * dim)
+
+
+def refit(problem: Problem, known: Evidence, budget: Budget, vectors: Factors) -> Outcome:
+    """The embedding of these documents with their best queries, and then its hull weights."""
+    return run_stage("best queries", partial(_search, vectors), problem, known, budget.share(SHARE))
+
+
+def _search(vectors: Factors, problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
+    solver, documents = problem.options.solver, unit(vectors.columns)
+    yield Remark(method="Wolfe's method" if solver == "auto" else f"cvxpy with {solver}")
+    queries, weights, stop = best_queries(problem.merged.matrix, unit(vectors.rows), documents, solver, budget)
+    embedding = embedding_from(problem.merged, Factors(queries, documents))
+    yield embedding
+    yield HullWeights(embedding, sparse_in_range(weights))
+    return stop
+
+
+def best_queries(
+    matrix: Matrix, queries: Floats, documents: Floats, solver: str, budget: Budget
+) -> tuple[Floats, Sparse, Stop]:
+    """For unit vectors. Queries that the time does not reach keep theirs, and get no weights."""
+    queries, weights, done = queries.copy(), [], 0
+    for rows, columns in _batches(matrix, documents.shape[1], solver):
+        signs, own = matrix.signs(rows, columns), documents if columns is None else documents[columns]
+        found = _solve(own, signs, queries[rows], solver, budget)
+        scores = (signs * (vectors @ own.T) for vectors in (found.directions, queries[rows]))
+        new, old = (signed.min(axis=1, where=signs != 0, initial=1) for signed in scores)
+        queries[rows] = np.where((new > old)[:, None], found.directions, queries[rows])
+        members = found.weights.indices if columns is None else columns[found.weights.indices]
+        weights.append(csr_array((found.weights.data, members, found.weights.indptr), (len(signs), len(documents))))
+        done += len(signs)
+        if stop := budget.tick(f"{done:,} of {len(queries):,}"):
+            break
+    weights.append(csr_array((len(queries) - done, len(documents))))
+    return queries, csr_array(vstack(weights, format="csr")), stop if stop and done < len(queries) else Stop.CONVERGED
+
+
+def _batches(matrix: Matrix, dim: int, solver: str) -> Iterator[tuple[slice, Indices | None]]:
+    """Queries, and their documents unless they need all."""
+    each = work((1, matrix.shape[1]), dim) * (1 if solver == "auto" else 100)
+    height = LISTED_BATCH if matrix.unlisted == FREE else max(machine.cores(), int(BATCH_WORK / each))
+    for start in range(0, matrix.shape[0], height):
+        rows = slice(start, start + height)
+        yield rows, np.union1d(matrix.offsets[rows].indices, [0]) if matrix.unlisted == FREE else None
+
+
+def _solve(documents: Floats, signs: Signs, guesses: Floats, solver: str, budget: Budget) -> HullPoints:
+    if solver == "auto":
+        from certify.solvers import hull
+
+        return hull.nearest_points(documents, signs, guesses=guesses)
+    from certify.solvers.margin import conic
+
+    return conic.nearest_points(documents, signs, solver, max(budget.remaining, 1.0))

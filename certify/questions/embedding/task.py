@@ -1,0 +1,15 @@
+"""What an embedding is wanted for, and where its training starts."""
+
+import math
+from dataclasses import dataclass
+
+from certify.questions.embedding.checkpoint import Checkpoint
+from certify.questions.embedding.initial import Initial
+
+
+@dataclass(frozen=True)
+class EmbeddingTask:
+    dim: int
+    goal: float = math.inf  # a margin that is enough
+    initial: Initial | None = None
+    checkpoint: Checkpoint | None = None

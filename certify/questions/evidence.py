@@ -1,0 +1,115 @@
+"""Which findings are worth keeping, and what they say so far."""
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from certify.proof.arrays import Floats
+from certify.proof.claims import Evidence
+from certify.proof.results import Bracket
+from certify.proof.witness import Bound, Finding, Quantity
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.hull import HullWeights
+
+
+def keep_best(known: Evidence, findings: Iterable[Finding]) -> Evidence:
+    """Adds findings, and drops each that another of its kind outdoes in every bound. On a tie the older stays.
+
+    A claim about a dimension is about the last embedding that fits in it. So embeddings come last, by rising margin,
+    each with its hull weights.
+    """
+    kept = list(known.findings)
+    for new in findings:
+        if not any(_outdoes(old, new) for old in kept):
+            kept = [new, *(old for old in kept if not _outdoes(new, old))]
+    return _with_embeddings(Evidence(known.matrix, kept), [f for f in kept if isinstance(f.witness, Embedding)])
+
+
+def without(known: Evidence, embedding: Finding) -> Evidence:
+    return _with_embeddings(known, [other for other in _embeddings(known) if other is not embedding])
+
+
+def only_for(known: Evidence, dims: Iterable[float]) -> Evidence:
+    """Of the embeddings, the best in each of these dimensions, and those that bound the sign rank and ranking."""
+    separating = [finding for finding in reversed(_embeddings(known)) if margin_of(finding) > 0]
+    wanted = [best_in(known, dim) for dim in dims]
+    wanted += [min(separating, key=key, default=None) for key in (_dim, lambda finding: finding.bounds[-1].value)]
+    return _with_embeddings(known, [finding for finding in _embeddings(known) if finding in wanted])
+
+
+def tightest(bounds: Sequence[Bound]) -> Bracket[Any]:
+    """On a tie the later bound names the source, so a witness is credited only if it adds something."""
+    lower = max((b for b in reversed(bounds) if b.side == "lower"), key=lambda bound: bound.portable)
+    upper = min((b for b in reversed(bounds) if b.side == "upper"), key=lambda bound: bound.portable)
+    return Bracket(lower.portable, upper.portable, lower.source, upper.source)
+
+
+def bracket(known: Evidence, quantity: Quantity) -> Bracket[Any]:
+    return tightest(known.ranking_bounds() if quantity == "ranking" else known.bounds(quantity))
+
+
+def best_in(known: Evidence, dim: float = math.inf) -> Finding | None:
+    """The finding of the embedding with the widest margin that fits in `dim`."""
+    return next((finding for finding in reversed(_embeddings(known)) if _dim(finding) <= dim), None)
+
+
+def margin_of(finding: Finding | None) -> float:
+    return max(finding.bounds[0].portable, 0.0) if finding else 0.0
+
+
+def margin_in(known: Evidence, dim: float) -> float:
+    return margin_of(best_in(known, dim))
+
+
+def least_dimension(known: Evidence, margin: float) -> int | None:
+    return min((_dim(finding) for finding in _embeddings(known) if margin_of(finding) >= margin), default=None)
+
+
+def embedding_of(finding: Finding) -> Embedding:
+    assert isinstance(finding.witness, Embedding)
+    return finding.witness
+
+
+def unit_vectors(finding: Finding) -> tuple[Floats, Floats]:
+    """Of an embedding's merged queries and documents, dense."""
+    queries, documents = (
+        np.hstack([unit.dense, unit.sparse.toarray()])
+        for unit in (side.unit() for side in embedding_of(finding).vectors())
+    )
+    return queries, documents
+
+
+def _outdoes(first: Finding, second: Finding) -> bool:
+    """Claims are made with the portable values."""
+    a, b = first.witness, second.witness
+    if a.kind != b.kind or not second.bounds:
+        return False
+    if isinstance(a, HullWeights) and isinstance(b, HullWeights) and a.embedding is not b.embedding:
+        return False
+    # Vectors without a margin still tell which queries they serve, in their own dimension.
+    if isinstance(a, Embedding) and a.dim != _dim(second) and (a.dim > _dim(second) or margin_of(first) == 0):
+        return False
+    strong = [replace(bound, value=bound.portable) for bound in first.bounds]
+    return all(
+        any((x.quantity, x.side, x.dim) == (y.quantity, y.side, y.dim) and x.implies(y.portable) for x in strong)
+        for y in second.bounds
+    )
+
+
+def _with_embeddings(known: Evidence, embeddings: Iterable[Finding]) -> Evidence:
+    hulls = {id(f.witness.embedding): [f] for f in known.findings if isinstance(f.witness, HullWeights)}
+    findings = [f for f in known.findings if not isinstance(f.witness, Embedding | HullWeights)]
+    for finding in sorted(embeddings, key=lambda finding: (margin_of(finding), _dim(finding))):
+        findings += [finding, *hulls.get(id(finding.witness), ())]
+    return Evidence(known.matrix, tuple(findings))
+
+
+def _embeddings(known: Evidence) -> list[Finding]:
+    return [finding for finding in known.findings if isinstance(finding.witness, Embedding)]
+
+
+def _dim(finding: Finding) -> int:
+    return embedding_of(finding).dim

@@ -1,0 +1,31 @@
+"""What is asked."""
+
+from dataclasses import dataclass
+from typing import Self
+from zlib import crc32
+
+import numpy as np
+
+from certify.options import Options
+from certify.proof.matrix import Matrix
+from certify.proof.merging import Merged
+from certify.questions.reduction import merge_duplicates
+
+
+@dataclass(frozen=True, eq=False)
+class Problem:
+    """Solvers work on the merged matrix, and witnesses are checked against the original."""
+
+    matrix: Matrix
+    merged: Merged
+    options: Options
+
+    @classmethod
+    def of(cls, matrix: Matrix, options: Options) -> Self:
+        return cls(matrix, merge_duplicates(matrix), options)
+
+    def rng(self, stage: str, *keys: int) -> np.random.Generator:
+        """A stream follows its name, so no stage's draws depend on which others ran."""
+        return np.random.default_rng(
+            np.random.SeedSequence(self.options.seed, spawn_key=(crc32(stage.encode()), *keys))
+        )

@@ -1,0 +1,90 @@
+"""The sign rank: the least dimension that allows a positive margin."""
+
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
+from functools import partial
+
+import numpy as np
+from scipy.sparse import csr_array, vstack
+
+from certify.proof.claims import Evidence
+from certify.proof.witnesses.rank.order import SignChanges
+from certify.questions.budget import Budget, Stop
+from certify.questions.evidence import bracket
+from certify.questions.problem import Problem
+from certify.questions.rank import lower, upper, vectors
+from certify.questions.reduction import embedding_from, for_solvers
+from certify.questions.stage import Remark, Search, Steps, primed
+from certify.solvers.arrays import Factors
+from certify.solvers.rank import planar
+from certify.solvers.rank.ordering import Order
+from certify.solvers.specified import in_one_dimension
+
+
+def each_side(search: Callable[..., Steps[None]]) -> tuple[Search, ...]:
+    return partial(search, transposed=False), partial(search, transposed=True)
+
+
+# Cheapest first. Those in one tuple take turns, and each pauses often.
+QUICK: tuple[tuple[Search, ...], ...] = (
+    each_side(upper.plain_order),
+    each_side(lower.shattered_sets),
+    each_side(lower.many_patterns),
+    each_side(upper.greedy_orders),
+    (upper.degeneracy,),
+    (lower.small_norms,),
+)
+# In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
+QUICK_SHARE, VC_SHARE = 0.4, 0.1
+
+
+def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool) -> Steps[Stop | None]:
+    """Searches until the bounds meet or all have stalled. Verdicts on dimensions need no `thorough` search."""
+    yield from _decide_up_to_two(problem)
+    known = yield Remark(method="shattered sets, counting, Forster's bound and orders" + ", then vectors" * thorough)
+    quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
+    for searches in QUICK:
+        known, stop = yield from _in_turns(searches, problem, known, quick, until_closed=True)
+        if stop:
+            break
+    if thorough:
+        known, _ = yield from _in_turns([lower.vc_sets], problem, known, budget.share(VC_SHARE))
+        known, stop = yield from _in_turns([vectors.search], problem, known, budget)
+    return Stop.CONVERGED if bracket(known, "sign_rank").gap == 0 else stop
+
+
+def _in_turns(
+    searches: Sequence[Search], problem: Problem, known: Evidence, budget: Budget, until_closed: bool = False
+) -> Steps[tuple[Evidence, Stop | None]]:
+    """Runs each search up to its next pause, in turn. Also returns what cut them short, if anything did."""
+    with ExitStack() as stack:
+        running = [stack.enter_context(closing(primed(search, problem, budget))) for search in searches]
+        while running:
+            for steps in list(running):
+                try:
+                    while (step := steps.send(known)) is not None:
+                        known = yield step
+                except StopIteration:
+                    running.remove(steps)
+            rank = bracket(known, "sign_rank")
+            stop = budget.tick(f"{rank.lower} to {rank.upper}")
+            if stop := Stop.CONVERGED if until_closed and rank.gap == 0 else stop:
+                return known, stop
+    return known, None
+
+
+def _decide_up_to_two(problem: Problem) -> Steps[None]:
+    """Exactly for a full matrix, whatever the time limit. A further, empty query decides ranking in one dimension."""
+    positives = problem.matrix.positives
+    if problem.matrix.free and (signs := in_one_dimension(for_solvers(problem.merged.matrix))):
+        yield embedding_from(problem.merged, Factors(*signs))
+    found = planar.decide(positives)
+    if not isinstance(found, Order):
+        yield from lower.shattered_among(problem, found)
+        return
+    ranked = planar.decide(vstack([positives, csr_array((1, positives.shape[1]), dtype=np.int8)], format="csr"))
+    for order in (found, ranked):
+        if isinstance(order, Order):
+            yield SignChanges(False, order.columns, order.negations, int(order.changes[: positives.shape[0]].max()))
+    if found.most:
+        yield from lower.shattered_among(problem, problem.merged.documents.kept[:2])

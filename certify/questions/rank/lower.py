@@ -1,0 +1,109 @@
+"""Searches for lower bounds on the sign rank."""
+
+import math
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.arrays import Indices, Signs
+from certify.proof.claims import Evidence
+from certify.proof.witnesses.rank.counting import PatternCount
+from certify.proof.witnesses.rank.forster import Forster, WeightedForster
+from certify.proof.witnesses.rank.shattering import ShatteredSet
+from certify.proof.witnesses.rank.vc_set import VCSet
+from certify.questions.budget import Budget
+from certify.questions.evidence import bracket
+from certify.questions.problem import Problem
+from certify.questions.reduction import for_solvers, in_range, oriented
+from certify.questions.stage import Steps
+from certify.solvers.rank import forster, patterns, shattering
+from certify.solvers.specified import Partial, without_free_pairs
+from certify.solvers.submatrix import hard_submatrix
+
+# These searches hold their matrix whole, up to the square of this many entries.
+SHATTERING_SIDE = 3000
+# Forster's weights cost an SVD a step. Sparse matrices, where they seldom help, get the smaller submatrix.
+WEIGHTED_SIDE, SPARSE_WEIGHTED_SIDE, SPARSE = 400, 100, 0.1
+# What better multipliers have been seen to add to the weighted bound, at most.
+MULTIPLIERS_GAIN = 1.25
+
+
+def shattered_among(problem: Problem, columns: Indices) -> Steps[None]:
+    """The largest shattered set of these few columns, and of the rows as seen on them."""
+    signs, rows = np.unique(problem.matrix.signs(columns=columns), axis=0, return_index=True)
+    for transposed, (showing, members) in ((False, (rows, columns)), (True, (columns, rows))):
+        for found in filter(None, shattering.search(signs.T if transposed else signs)):
+            yield ShatteredSet(transposed, members[found.columns], showing[found.rows])
+
+
+def shattered_sets(problem: Problem, known: Evidence, budget: Budget, transposed: bool) -> Steps[None]:
+    signs, rows, columns = _hard_part(problem, transposed)
+    for found in shattering.search(signs):
+        if found:
+            yield ShatteredSet(transposed, columns[found.columns], rows[found.rows])
+        yield None
+
+
+def many_patterns(problem: Problem, known: Evidence, budget: Budget, transposed: bool) -> Steps[None]:
+    if problem.matrix.free:
+        return
+    signs, rows, columns = _hard_part(problem, transposed)
+    for found in patterns.search(signs > 0, bracket(known, "sign_rank").lower, problem.rng("patterns")):
+        if found:
+            yield PatternCount(transposed, columns[found.columns], rows[found.rows])
+        yield None
+
+
+def vc_sets(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
+    """A set shows every subset if, with one more document that nobody wants, it is shattered up to negation."""
+    matrix, queries, columns = problem.matrix, problem.merged.queries, problem.merged.documents.kept
+    rows = np.unique(2 * queries.labels + (queries.signs < 0), return_index=True)[1]  # here a complement is another row
+    signs, rows, columns = _dense(problem, Partial(matrix.offsets[rows][:, columns], matrix.unlisted), rows, columns)
+    for found in shattering.search(np.pad(signs, ((0, 0), (1, 0)), constant_values=-1), anchored=True):
+        if found:
+            yield VCSet(columns[found.columns[1:] - 1], rows[found.rows])
+        yield None
+
+
+def small_norms(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
+    """Forster's bound: on the matrix, on the submatrix that the best weights favour, and with those weights."""
+
+    def gains(bound: float) -> bool:
+        return bool(bound > bracket(known, "sign_rank").lower * (1 + 1e-9))
+
+    S, rows, columns = _hard_part(problem, False)
+    j, i = without_free_pairs(S)
+    S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
+    if not gains(math.sqrt(min(S.shape))):  # it never passes that root
+        return
+    if gains(forster.plain(S, problem.rng("forster"))):
+        yield Forster(rows, columns)
+    known = yield None
+    if max(S.shape) > (side := SPARSE_WEIGHTED_SIDE if (S > 0).mean() < SPARSE else WEIGHTED_SIDE):
+        j, i = hard_submatrix(csr_array(S > 0, dtype=np.int8), side)
+        S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
+    best = forster.weigh(S)
+    rows, columns = rows[best.rows], columns[best.columns]
+    if gains(best.bound):
+        heavy = [w > w.max() / 2 for w in (best.row_weights, best.column_weights)]
+        yield Forster(rows[heavy[0]], columns[heavy[1]])
+    known = yield None
+    for found in forster.improve(best) if gains(MULTIPLIERS_GAIN * best.bound) else ():
+        if gains(found.bound):
+            parts = map(in_range, (found.row_weights, found.column_weights, found.multipliers))
+            yield WeightedForster(rows, columns, *parts)
+        known = yield None
+
+
+def _hard_part(problem: Problem, transposed: bool) -> tuple[Signs, Indices, Indices]:
+    _, rows, columns = oriented(problem.merged, transposed)
+    return _dense(problem, for_solvers(problem.merged.matrix.oriented(transposed)), rows.kept, columns.kept)
+
+
+def _dense(problem: Problem, matrix: Partial, rows: Indices, columns: Indices) -> tuple[Signs, Indices, Indices]:
+    """The matrix or a hard part of it, with its rows and columns. The seed decides the order of equal choices."""
+    j, i = map(np.arange, matrix.offsets.shape)
+    if len(rows) * len(columns) > SHATTERING_SIDE**2:
+        j, i = matrix.hard_lines(SHATTERING_SIDE)
+    i = problem.rng("shattering").permutation(i)
+    return matrix.signs(j, i), rows[j], columns[i]

@@ -1,0 +1,123 @@
+"""A search proposes witnesses. `run_stage` has them checked, and writes down how it went.
+
+A search is a generator, which gets the evidence so far in return for whatever it yields:
+
+    known = yield witness             has it checked
+    known = yield Remark(note="...")  adds to the record
+    known = yield None                pauses, and ends here if the budget is spent
+
+One that must wrap up before it ends does not pause, and asks `budget.tick` instead. It may return why it stopped.
+"""
+
+import time
+from collections.abc import Callable, Generator
+from contextlib import closing
+from dataclasses import dataclass, replace
+from typing import Any, Self, TypeAlias, TypeVar
+
+from certify.errors import CertificateRejected
+from certify.proof.claims import Evidence
+from certify.proof.witness import Finding, Witness
+from certify.questions.budget import Budget, Stop
+from certify.questions.evidence import keep_best
+from certify.questions.problem import Problem
+
+WORKERS = "workers"  # the name under which the wait for them is recorded
+
+
+@dataclass(frozen=True)
+class Remark:
+    method: str = ""
+    note: str = ""
+
+
+Asked = TypeVar("Asked")
+Result = TypeVar("Result")
+Steps: TypeAlias = Generator[Witness | Remark | None, Evidence, Result]
+Search: TypeAlias = Callable[[Problem, Evidence, Budget], Steps[Stop | None]]
+
+
+@dataclass(frozen=True)
+class StageRecord:
+    """What the certificate says of one stage. No claim rests on it."""
+
+    name: str
+    method: str = ""
+    stop: Stop = Stop.STALLED
+    notes: tuple[str, ...] = ()
+    seconds: float = 0.0
+
+    @classmethod
+    def from_json(cls, record: dict[str, Any]) -> Self:
+        notes, seconds = tuple(map(str, record["notes"])), round(1000 * record["seconds"]) / 1000
+        return cls(str(record["name"]), str(record["method"]), Stop(record["stop"]), notes, seconds)
+
+    def as_json(self) -> dict[str, Any]:
+        return vars(self) | {"stop": str(self.stop), "notes": list(self.notes), "seconds": round(self.seconds, 3)}
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """Every proposal that the checker accepted, in order."""
+
+    findings: tuple[Finding, ...] = ()
+    stages: tuple[StageRecord, ...] = ()
+
+    def quietly(self) -> Self:
+        """For a step too small to record, unless something went wrong in it."""
+        return replace(self, stages=tuple(stage for stage in self.stages if stage.notes))
+
+
+@dataclass(frozen=True)
+class Ledger:
+    """The outcomes of a command's stages so far, added up."""
+
+    known: Evidence
+    stages: tuple[StageRecord, ...] = ()
+
+    def plus(self, outcome: Outcome) -> "Ledger":
+        return Ledger(keep_best(self.known, outcome.findings), self.stages + outcome.stages)
+
+    def noting(self, *stages: StageRecord) -> "Ledger":
+        return Ledger(self.known, self.stages + stages)
+
+
+def run_stage(
+    name: str,
+    search: Callable[[Asked, Evidence, Budget], Steps[Stop | None]],
+    problem: Asked,
+    known: Evidence,
+    budget: Budget,
+) -> Outcome:
+    """A faulty witness proves nothing, and a stage that runs out of memory keeps what it has. The record says so."""
+    began, budget = time.monotonic(), budget.named(name)
+    findings, method, notes = list[Finding](), "", list[str]()
+    budget.tick("starting")
+    try:
+        with closing(primed(search, problem, budget)) as steps:
+            while (step := steps.send(known)) is not None or not (stop := budget.stop):
+                if isinstance(step, Remark):
+                    method, notes = step.method or method, notes + [step.note] * bool(step.note)
+                elif step is not None:
+                    try:
+                        findings.append(step.check(known.matrix))
+                        known = keep_best(known, findings[-1:])
+                    except CertificateRejected as error:
+                        notes.append(f"the checker refused a proposed {step.kind}: {error}")
+    except StopIteration as ended:
+        stop = ended.value
+    except MemoryError:
+        stop, notes = Stop.TOO_LARGE, [*notes, "memory ran out"]
+    record = StageRecord(name, method, stop or budget.stop or Stop.STALLED, tuple(notes), time.monotonic() - began)
+    return Outcome(tuple(findings), (record,))
+
+
+def primed(search: Callable[[Asked, Evidence, Budget], Steps[Result]], problem: Asked, budget: Budget) -> Steps[Result]:
+    """The search, which starts with the first evidence that it is sent."""
+
+    def steps() -> Steps[Result]:
+        known = yield None
+        return (yield from search(problem, known, budget))
+
+    next(waiting := steps())
+    return waiting

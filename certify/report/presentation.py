@@ -1,0 +1,40 @@
+"""A certificate in the form that was asked for."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from certify.proof.audit.results import Audit
+from certify.proof.certificate import Checked
+from certify.proof.requirement import unmet
+from certify.proof.theory import consequences
+from certify.report.numbers import at_least
+from certify.report.text.audit_sizes import size_of
+from certify.report.text.certificate import describe, latex
+
+
+@dataclass(frozen=True)
+class Style:
+    theory: bool = False
+    latex: bool = False
+
+    def summary(self, certificate: Checked) -> dict[str, Any]:
+        extras: dict[str, Any] = {"theory": consequences(certificate).summary()} if self.theory else {}
+        return certificate.summary() | extras | ({"latex": latex(certificate, self.theory)} if self.latex else {})
+
+    def text(self, certificate: Checked) -> str:
+        return (latex if self.latex else describe)(certificate, self.theory)
+
+
+def unmet_requirement(certificate: Checked, required: float | None) -> str | None:
+    """What the checker has against `--require-margin`, if anything."""
+    if required is None or (failure := unmet(certificate, required)) is None:
+        return None
+    about, where = failure.about, ""
+    if isinstance(about, Audit):
+        size = f" at {size_of(about)}" * bool(about.truncate or about.quantize)
+        where = f" with these documents{size}, for every query with something to rank"
+    elif about:
+        where = f" in dimension {about.dim}"
+    if failure.impossible:
+        return f"a margin of {required} is impossible{where}"
+    return f"a margin of {required} was not proved{where}, only {at_least(failure.proved)}"
