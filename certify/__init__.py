@@ -41,7 +41,7 @@ if TYPE_CHECKING:
     from certify.report.figures.comparison import comparison_figure
     from certify.report.figures.curve import curve_figure, dimension_figure
     from certify.report.figures.matrix import core_figure, matrix_figure
-    from certify.report.figures.spread import spread_figure
+    from certify.report.figures.query_margins import spread_figure
     from certify.report.html.answer import html_summary
     from certify.report.html.page import html_report
     from certify.report.text.certificate import latex
@@ -126,7 +126,7 @@ _HOMES = {
     "report.figures.curve": ("curve_figure", "dimension_figure"),
     "report.html.page": ("html_report",),
     "report.figures.matrix": ("core_figure", "matrix_figure"),
-    "report.figures.spread": ("spread_figure",),
+    "report.figures.query_margins": ("spread_figure",),
     "report.text.certificate": ("latex",),
     "questions.verification": ("verify",),
     "solvers.families": ("generate",),

@@ -13,7 +13,7 @@ from certify.proof.witnesses.margin.embedding import Embedding
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class QueryMargins:
     """For each of `rows`: a margin that a stored query vector reaches, and one that none passes with these documents.
 
     `model` is a lower bound on the margin of an audited model's own query vector.
@@ -26,11 +26,11 @@ class Spread:
     model: Floats | None = None
 
     def worst(self, count: int) -> Indices:
-        """Places in `rows`, by the least lower end and then the least upper end."""
+        """Places in `rows`, by the least lower bound and then the least upper bound."""
         return np.lexsort((self.lower if self.upper is None else self.upper, self.lower))[:count]
 
 
-def spread_of_vectors(certificate: Checked) -> Spread | None:
+def margins_of_vectors(certificate: Checked) -> QueryMargins | None:
     """In the headline dimension or another that has vectors. For a best margin alone, under the last ones stored."""
     result = headline(certificate)
     if result and not result.vectors:
@@ -39,21 +39,21 @@ def spread_of_vectors(certificate: Checked) -> Spread | None:
         return None
     rows = np.arange(certificate.matrix.shape[0])
     if result and (each := result.query_margins):
-        return Spread(result.dim, rows, each.lower, each.upper)
+        return QueryMargins(result.dim, rows, each.lower, each.upper)
     for witness in reversed(certificate.witnesses):
         if isinstance(witness, Embedding) and (result is None or witness.dim <= result.dim):
             lower = witness.check(certificate.matrix).per_query
             assert lower is not None
-            return Spread(result.dim if result else witness.dim, rows, lower, None)
+            return QueryMargins(result.dim if result else witness.dim, rows, lower, None)
     return None
 
 
-def spread_of_audit(audit: Audit) -> Spread | None:
+def margins_of_audit(audit: Audit) -> QueryMargins | None:
     rows, each = audit.sample, audit.query_margins
     if len(rows) == 0:
         return None
     own = own_margins(audit)
-    return Spread(audit.dim, rows, each.lower[rows], each.upper[rows], None if own is None else own[rows])
+    return QueryMargins(audit.dim, rows, each.lower[rows], each.upper[rows], None if own is None else own[rows])
 
 
 def own_margins(audit: Audit) -> Floats | None:

@@ -22,9 +22,9 @@ from certify.report.figures.audit import audit_figure
 from certify.report.figures.comparison import comparison_figure
 from certify.report.figures.curve import dimension_figure
 from certify.report.figures.matrix import core_figure, matrix_figure
-from certify.report.figures.spread import draw_spread, spread_figure
+from certify.report.figures.query_margins import draw_query_margins, spread_figure
 from certify.report.html.page import html_report, names_of
-from certify.report.spread import Spread
+from certify.report.spread import QueryMargins
 from certify.report.text.certificate import answers
 
 STORED = Path(__file__).parents[1] / "certificates"
@@ -272,18 +272,18 @@ def test_free_pairs_look_the_same_however_they_are_listed():
     assert np.allclose(first, second) and (first[1, 0] == 1).all() and 0.5 < first[0, 1, 0] == first[1, 1, 2] < 1
 
 
-def test_bounds_spread_only_to_the_dimensions_where_they_hold():
+def test_bounds_extend_only_to_the_dimensions_where_they_hold():
     certificate = certify.verify(MAIN)
     figure, result = dimension_figure(certificate), certificate.embedding
-    lower, upper = (dict(labelled(figure, label).get_xydata()) for label in ("proved lower end", "no embedding"))
+    lower, upper = (dict(labelled(figure, label).get_xydata()) for label in ("proved lower bound", "no embedding"))
     assert lower[result.dim] >= result.margin.lower and upper[result.dim] <= result.margin.upper
     assert lower[min(certificate.matrix.shape)] >= certificate.margin.lower
     assert all(lower[dim] <= upper[dim] and (upper[dim] == 0) == (dim < certificate.sign_rank.lower) for dim in lower)
 
 
-def test_queries_that_share_a_step_stay_between_its_lines():
+def test_queries_that_share_a_step_stay_between_its_curves():
     margins = np.random.default_rng(0).random(10_007)
-    figure = draw_spread(Spread(3, np.arange(len(margins)), margins, margins))
+    figure = draw_query_margins(QueryMargins(3, np.arange(len(margins)), margins, margins))
     (lower, edges, _), (upper, _, _) = (labelled(figure, label).get_data() for label in ("reached", "no query"))
     steps = np.diff(edges).astype(int)
     assert (np.repeat(lower, steps) <= np.sort(margins)).all() and (np.sort(margins) <= np.repeat(upper, steps)).all()

@@ -22,7 +22,7 @@ def audit_figure(certificate: Checked) -> "Figure":
 
 
 def plot_audits(audits: Sequence[Audit]) -> "Figure":
-    """A line for each type of rounding, through its dimensions."""
+    """A curve for each quantization, through its dimensions."""
     from matplotlib.figure import Figure
 
     first, panels = audits[0], _panels(audits[0])
@@ -30,10 +30,10 @@ def plot_audits(audits: Sequence[Audit]) -> "Figure":
     grid = figure.subplots(len(panels) // 2, 2, sharex=True, squeeze=False)
     for axes, (title, value, at_full_size) in zip(grid.flat, panels, strict=True):
         for scheme, marker in zip(dict.fromkeys(audit.quantize for audit in audits), "os^Dv", strict=False):
-            line = sorted((audit for audit in audits if audit.quantize == scheme), key=lambda audit: audit.dim)
-            points = [(audit.bytes_per_vector, value(audit)) for audit in line]
-            axes.plot(*zip(*points, strict=True), marker=marker, markersize=5, label=scheme or "not rounded")
-            for audit, point in zip(line, points, strict=True) if axes is grid[0, 0] else ():
+            variants = sorted((audit for audit in audits if audit.quantize == scheme), key=lambda audit: audit.dim)
+            points = [(audit.bytes_per_vector, value(audit)) for audit in variants]
+            axes.plot(*zip(*points, strict=True), marker=marker, markersize=5, label=scheme or "not quantized")
+            for audit, point in zip(variants, points, strict=True) if axes is grid[0, 0] else ():
                 axes.annotate(audit.dim, point, (0, 5), textcoords="offset points", ha="center", fontsize=7)
         if at_full_size is not None:
             axes.axhline(at_full_size, color="gray", linestyle="--", linewidth=1, label="full size")

@@ -18,7 +18,6 @@ def comparison_figure(certificates: Mapping[str, Checked]) -> Figure:
 
 
 def draw_comparison(entries: Sequence[Entry]) -> Figure:
-
     shown = [one for one in entries if one.best or one.in_dimension]
     if not shown:
         raise InputError("none of the certificates holds a margin")

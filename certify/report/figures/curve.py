@@ -41,13 +41,13 @@ def dimension_figure(certificate: Checked) -> Figure:
         )
         for dim in sorted({1, *(dim for dim, _, _ in known)})
     ]
-    return _staircase(certificate, steps, "proved lower end")
+    return _staircase(certificate, steps, "proved lower bound")
 
 
 def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
-    """Steps, not slopes: a lower end holds in all larger dimensions, and an upper end in all smaller ones."""
+    """Steps, not slopes: a lower bound holds in all larger dimensions, and an upper bound in all smaller ones."""
     dims, lower, claimed = map(list, zip(*steps, strict=True))
-    upper = [min(end, 1) for end in claimed]  # a claim may be weaker than that, and too large for a float
+    upper = [min(bound, 1) for bound in claimed]  # a claim may be weaker than that, and too large for a float
     figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
     axes = figure.subplots()
     axes.fill_between(

@@ -16,7 +16,7 @@ from certify.proof.matrix import NEGATIVE, Matrix
 from certify.report.figures.common import QUIET, REACHED, WIDTH, name_ticks
 
 MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
-MOST_NAMED = 20  # lines on each side of the hard core's picture
+MOST_NAMED = 20  # rows, and columns, of the hard core's picture
 FAINTEST = 0.3  # a cell with a single positive must still be seen
 FREE_COLOUR, CORE_COLOUR = "#d4d4d4", "#d97f6c"
 
@@ -88,7 +88,7 @@ def _draw(axes: Axes, matrix: Matrix, tall: int, wide: int) -> None:
 
 
 def _places(members: Sequence[tuple[str, float]], ids: Sequence[str] | None) -> Indices:
-    place = int if ids is None else {name: line for line, name in enumerate(ids)}.__getitem__
+    place = int if ids is None else {name: index for index, name in enumerate(ids)}.__getitem__
     return np.array([place(name) for name, _ in members], dtype=np.int64)
 
 

@@ -8,18 +8,18 @@ from certify.proof.results import HardCore
 from certify.report.figures.audit import audit_figure
 from certify.report.figures.curve import curve_figure, dimension_figure
 from certify.report.figures.matrix import MOST_NAMED, cell_shape, core_figure, matrix_figure
-from certify.report.figures.spread import draw_spread
+from certify.report.figures.query_margins import draw_query_margins
 from certify.report.html.answer import LISTED, LONGEST_ID, answer, of_audits
 from certify.report.html.markup import Markup, joined, picture, table, tag
 from certify.report.html.proof_sources import grounds
 from certify.report.numbers import at_least, at_most, counted, printable
-from certify.report.spread import largest, spread_of_audit, spread_of_vectors
+from certify.report.spread import largest, margins_of_audit, margins_of_vectors
 from certify.report.text.audit_sizes import size_of
 from certify.report.text.certificate import shortfalls
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
 
-_ZERO = " A lower end of 0 means that no positive margin is proved."
+_ZERO = " A lower bound of 0 means that no positive margin is proved."
 _SORTED = "Each line is sorted by itself."
 
 
@@ -78,7 +78,7 @@ def _matrix(certificate: Checked, pictures: bool) -> Iterator[Markup]:
 
 def _dimensions(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     if pictures and (certificate.curve or certificate.embedding or (certificate.margin and certificate.sign_rank)):
-        caption = "A lower end holds in every larger dimension, and an upper end in every smaller one." + _ZERO
+        caption = "A lower bound holds in every larger dimension, and an upper bound in every smaller one." + _ZERO
         if not certificate.curve and certificate.margin:
             caption += (
                 f" Dimension {min(certificate.matrix.shape):,}, the matrix's shorter side, reaches the best margin."
@@ -96,7 +96,7 @@ def _sizes(certificate: Checked, pictures: bool) -> Iterator[Markup]:
 
 def _queries(certificate: Checked, pictures: bool) -> Iterator[Markup]:
     description = "The margins of the queries, sorted"
-    if spread := spread_of_vectors(certificate):
+    if spread := margins_of_vectors(certificate):
         count, served = len(spread.rows), int((spread.lower > 0).sum())
         text = (
             f"The stored vectors for dimension {spread.dim:,} are proved to give {served:,} of"
@@ -104,22 +104,22 @@ def _queries(certificate: Checked, pictures: bool) -> Iterator[Markup]:
         )
         bounds = [(spread.lower, at_least)]
         if spread.upper is not None:
-            text += " The upper ends hold for any query vector, but only against these document vectors."
+            text += " The upper bounds hold for any query vector, but only against these document vectors."
             bounds.append((spread.upper, at_most))
         text += _ZERO * (served < count)
         if (tied := int((spread.lower <= spread.lower.min() * (1 + TIE)).sum())) > LISTED:
-            text += f" {tied:,} queries share the least lower end, to within {TIE:.2%}."
+            text += f" {tied:,} queries share the least lower bound, to within {TIE:.2%}."
         yield tag("p", text)
         rows = [
             (_id(certificate.matrix.query_id(row)), *(rounded(float(ends[row])) for ends, rounded in bounds))
             for row in spread.worst(LISTED).tolist()
         ]
         head = ("worst queries", "at least", "at most")[: 1 + len(bounds)]
-        drawn = picture(draw_spread(spread), description, _SORTED * (len(bounds) > 1)) if pictures else ""
+        drawn = picture(draw_query_margins(spread), description, _SORTED * (len(bounds) > 1)) if pictures else ""
         yield tag("div", drawn, table(head, rows, ("id", *["number"] * len(bounds))), class_="beside")
-    if pictures and certificate.audits and (spread := spread_of_audit(audit := largest(certificate.audits))):
+    if pictures and certificate.audits and (spread := margins_of_audit(audit := largest(certificate.audits))):
         caption = f"The audited queries at {size_of(audit)}, threshold {audit.threshold}. {_SORTED}"
-        yield picture(draw_spread(spread), description, caption + _ZERO * bool((spread.lower <= 0).any()))
+        yield picture(draw_query_margins(spread), description, caption + _ZERO * bool((spread.lower <= 0).any()))
     yield from of_audits(certificate, "queries")
 
 
