@@ -22,6 +22,7 @@ from certify.errors import (
 
 if TYPE_CHECKING:
     from certify.api.certificate import Certificate, Interrupted
+    from certify.api.reports import html_report
     from certify.batches.running import BatchInterrupted, batch
     from certify.batches.summary import Batch, BatchJob
     from certify.formats import read_matrix
@@ -43,7 +44,6 @@ if TYPE_CHECKING:
     from certify.report.figures.matrix import core_figure, matrix_figure
     from certify.report.figures.query_margins import spread_figure
     from certify.report.html.answer import html_summary
-    from certify.report.html.page import html_report
     from certify.report.text.certificate import latex
     from certify.solvers.families import generate
 
@@ -124,7 +124,7 @@ _HOMES = {
     "report.figures.audit": ("audit_figure",),
     "report.figures.comparison": ("comparison_figure",),
     "report.figures.curve": ("curve_figure", "dimension_figure"),
-    "report.html.page": ("html_report",),
+    "api.reports": ("html_report",),
     "report.figures.matrix": ("core_figure", "matrix_figure"),
     "report.figures.query_margins": ("spread_figure",),
     "report.text.certificate": ("latex",),

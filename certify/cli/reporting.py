@@ -3,11 +3,9 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from certify.cli.output import Exit, complain, live_progress, note, status_of
+from certify.api.reports import page_of_files, save_page
+from certify.cli.output import Exit, complain, live_progress, note
 from certify.cli.paths import certificates_in, ensure_safe_to_write
-from certify.errors import CertificateRejected
-from certify.questions.verification import supplied_documents
-from certify.report.html.page import PICTURED, Report, names_of
 
 
 def write_report(
@@ -19,26 +17,16 @@ def write_report(
     pictures: int | None,
     quiet: bool,
 ) -> Exit:
-    """Checks every file, whatever happens to the others. A rejection outranks an unreadable file."""
+    """A rejection outranks an unreadable file."""
     paths = certificates_in(paths)
     shards = list(documents.glob("*")) if documents and documents.is_dir() else []
     ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
-    corpus = supplied_documents(documents, document_ids)
-    report = Report(len(paths), corpus, allow_large, PICTURED if pictures is None else pictures)
-    errors = []
     with live_progress(quiet) as progress:
-        for number, (name, path) in enumerate(zip(names_of(paths), paths, strict=True), 1):
-            if progress:
-                progress("report", f"{number} of {len(paths)}: {name}")
-            try:
-                report.add(name, path)
-            except CertificateRejected as error:
-                errors.append((status_of(error), str(error)))
-    for status, message in errors:
-        complain(f"rejected: {message}" if status is Exit.NOT_PROVED else message)
-    if report.entries:
-        report.write(output)
-        note(f"Wrote {output}", quiet)
-    else:
-        note(f"{output} was not written: no certificate verified", quiet)
-    return min((status for status, _ in errors), default=Exit.ANSWERED)
+        page = page_of_files(paths, documents, document_ids, allow_large, pictures, progress)
+    for failure in page.failures:
+        complain(failure.message if failure.unreadable else f"rejected: {failure.message}")
+    if page.entries:
+        save_page(page, output)
+    note(f"Wrote {output}" if page.entries else f"{output} was not written: no certificate verified", quiet)
+    statuses = (Exit.UNUSABLE if failure.unreadable else Exit.NOT_PROVED for failure in page.failures)
+    return min(statuses, default=Exit.ANSWERED)

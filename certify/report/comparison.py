@@ -1,5 +1,6 @@
 """Many certificates side by side."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 from certify.proof.audit.results import Audit
@@ -9,8 +10,7 @@ from certify.report.spread import headline
 from certify.report.text.audit_sizes import label_of
 from certify.report.text.dimensions import ends
 
-COLUMNS = ("queries x documents", "best margin", "sign rank", "dimension", "margin in it")
-AUDIT_COLUMNS = ("rule", "size", "audited", "reachable", "unreachable", "ranked correctly", "nDCG@10, measured")
+Cells = dict[str, str]  # by the label of their column
 
 
 @dataclass(frozen=True)
@@ -18,8 +18,8 @@ class Entry:
     """The little that a comparison needs, so that the witnesses of many certificates need not stay in memory."""
 
     name: str
-    cells: tuple[str, ...]  # one for each of COLUMNS, or none if it is only an audit
-    audits: tuple[tuple[str, ...], ...]  # for each variant, one for each of AUDIT_COLUMNS
+    brackets: list[Cells]  # one row, or none if it is only an audit
+    audits: list[Cells]  # a row for each variant
     best: tuple[float, float] | None
     in_dimension: tuple[float, float] | None
     dim: int | None
@@ -27,23 +27,39 @@ class Entry:
 
 def entry(name: str, certificate: Checked) -> Entry:
     best, rank, result = certificate.margin, certificate.sign_rank, headline(certificate)
-    cells = (
-        "{:,} x {:,}".format(*certificate.matrix.shape),
-        _span(best) if best else "",
-        " to ".join(map(str, sorted({rank.lower, rank.upper}))) if rank else "",
-        f"{result.dim}: {result.verdict}" + f", {result.quantize}" * bool(result.quantize) if result else "",
-        _span(result.margin) if result else "",
-    )
-    audits = tuple(map(_audit_cells, certificate.audits or ()))
+    cells = {
+        "queries x documents": "{:,} x {:,}".format(*certificate.matrix.shape),
+        "best margin": _span(best) if best else "",
+        "sign rank": " to ".join(map(str, sorted({rank.lower, rank.upper}))) if rank else "",
+        "dimension": ", ".join(filter(None, [f"{result.dim}: {result.verdict}", result.quantize])) if result else "",
+        "margin in it": _span(result.margin) if result else "",
+    }
+    audits = list(map(_audit_cells, certificate.audits or ()))
     spans = [(part.lower, min(part.upper, 1)) if part else None for part in (best, result.margin if result else None)]
-    row = cells if any(cells[1:]) or not audits else ()
-    return Entry(name, row, audits, spans[0], spans[1], result.dim if result else None)
+    brackets = [cells] if best or rank or result or not audits else []
+    return Entry(name, brackets, audits, spans[0], spans[1], result.dim if result else None)
 
 
-def _audit_cells(audit: Audit) -> tuple[str, ...]:
-    counts = (f"{count:,}" for count in (audit.audited, audit.reachable, audit.unreachable))
-    own = (f"{audit.ranked_correctly:,}", f"{audit.model.measured.ndcg_at_10:.4f}") if audit.model else ("", "")
-    return f"{audit.similarity}, {audit.threshold}", label_of(audit), *counts, *own
+def rows(named: Iterable[tuple[str, list[Cells]]]) -> list[dict[str, object]]:
+    """One table from each certificate's name and rows, with its number from 1. Empty columns are left out."""
+    found = [(number, name, cells) for number, (name, own) in enumerate(named, 1) for cells in own]
+    filled = {label for _, _, cells in found for label, cell in cells.items() if cell}
+    return [
+        {"number": number, "name": name, "cells": {label: cell for label, cell in cells.items() if label in filled}}
+        for number, name, cells in found
+    ]
+
+
+def _audit_cells(audit: Audit) -> Cells:
+    return {
+        "rule": f"{audit.similarity}, {audit.threshold}",
+        "size": label_of(audit),
+        "audited": f"{audit.audited:,}",
+        "reachable": f"{audit.reachable:,}",
+        "unreachable": f"{audit.unreachable:,}",
+        "ranked correctly": f"{audit.ranked_correctly:,}" if audit.model else "",
+        "nDCG@10, measured": f"{audit.model.measured.ndcg_at_10:.4f}" if audit.model else "",
+    }
 
 
 def _span(bracket: Bracket[float]) -> str:

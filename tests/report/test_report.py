@@ -1,9 +1,13 @@
 """The HTML report, its pictures, and the display in a notebook."""
 
 import base64
+import gc
 import io
 import re
 import shutil
+import subprocess
+import sys
+import weakref
 from dataclasses import replace
 from fractions import Fraction
 from html.parser import HTMLParser
@@ -13,17 +17,19 @@ from xml.etree import ElementTree
 import numpy as np
 import pytest
 from helpers import Forgery
+from markupsafe import Markup
 from scipy.sparse import csr_array
 
 import certify
 from certify import Certificate, CertificateRejected, InputError, Matrix
+from certify.api import reports
+from certify.api.reports import html_report, names_of
 from certify.proof.kinds import KINDS
 from certify.report.figures.audit import audit_figure
 from certify.report.figures.comparison import comparison_figure
 from certify.report.figures.curve import dimension_figure
 from certify.report.figures.matrix import core_figure, matrix_figure
 from certify.report.figures.query_margins import draw_query_margins, spread_figure
-from certify.report.html.page import html_report, names_of
 from certify.report.spread import QueryMargins
 from certify.report.text.certificate import answers
 
@@ -40,6 +46,7 @@ class Page(HTMLParser):
         self.elements, self.rows, self.text, self._open = [], [], "", []
         self.feed(source)
         assert not self._open
+        self.text = " ".join(self.text.split())
 
     def handle_starttag(self, name, attributes):
         self.elements.append((name, dict(attributes)))
@@ -169,7 +176,7 @@ def test_python_verifies_files_and_objects(forged, awkward):
 def test_the_record_is_shown_only_as_unchecked(awkward):
     stages = [{"name": "margin", "stop": "stalled", "notes": ["<i>the margin is 1</i>"]}]
     source = html_report(replace(awkward, record={"stages": stages, "version": "the best"}), pictures=0)
-    aside = re.search("<aside.*</aside>", source)[0]
+    aside = re.search("<aside.*</aside>", source, re.DOTALL)[0]
     assert Page(aside).text.startswith("Unchecked") and "<i>the margin is 1</i>" in Page(aside).text
     assert "the margin is 1" not in source.replace(aside, "") and "the best<" not in source
 
@@ -297,3 +304,45 @@ def test_a_notebook_shows_the_answer_as_text(awkward):
     page = Page(awkward._repr_html_())
     assert "The best margin in any dimension is between" in page.text and AWKWARD[0] in page.text
     assert not page.all("script") and "Verified" not in page.text and "tex2jax_ignore" in page.all("div")[0]["class"]
+
+
+def test_the_name_of_a_failed_file_stays_text(cli):
+    assert cli("report", MAIN, "<b>\x1b\udcff.npz", "--pictures", 0).status == 2
+    page = Page(Path("report.html").read_text("utf-8"))
+    assert not page.all("b") and r"<b>\x1b\udcff.npz" in page.text
+
+
+def test_a_name_that_claims_to_be_html_stays_text(awkward):
+    page = Page(html_report({Markup("<b>name</b>"): awkward}, pictures=0))
+    assert not page.all("b") and "<b>name</b>" in page.text
+
+
+def test_only_one_certificate_is_in_memory_at_a_time(cli, monkeypatch):
+    verify_file, earlier = reports.verify_file, []
+
+    def watched(*arguments):
+        assert not any(reference() for reference in earlier)
+        certificate = verify_file(*arguments)
+        earlier.append(weakref.ref(certificate))
+        return certificate
+
+    monkeypatch.setattr(reports, "verify_file", watched)
+    gc.disable()
+    try:
+        assert cli("report", MAIN, AUDIT, MAIN, "--pictures", 0).status == 0 and len(earlier) == 3
+    finally:
+        gc.enable()
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    ("code", "unneeded"),
+    [
+        ("main(['--help'])", "jinja2"),
+        ("main(['verify', path])", "jinja2"),
+        ("certify.verify(path)._repr_html_()", "matplotlib"),
+    ],
+)
+def test_libraries_load_only_where_they_are_needed(code, unneeded):
+    script = f"import sys, certify; from certify.cli import main; path = sys.argv[1]; sys.modules[{unneeded!r}] = None"
+    subprocess.run([sys.executable, "-c", f"{script}; {code}", MAIN], check=True, cwd=STORED.parents[1])

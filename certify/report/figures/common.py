@@ -1,5 +1,7 @@
 """What all pictures share. Figures are built without pyplot, so no global state and no screen is involved."""
 
+import base64
+import io
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -35,6 +37,16 @@ def name_ticks(axis: "Axis", names: Sequence[str], longest: int, rotation: float
     )
     labels = [printable(name, longest) for name in drawable]
     axis.set_ticks(range(len(names)), labels, parse_math=False, usetex=False, fontsize=8.5, rotation=rotation)
+
+
+def svg_uri(figure: "Figure") -> str:
+    """For an <img>, which can run nothing and shares no ids with its page. The same figure gives the same bytes."""
+    import matplotlib
+
+    drawn = io.BytesIO()
+    with matplotlib.rc_context({"svg.hashsalt": "certify", "svg.image_inline": True, "svg.fonttype": "path"}):
+        figure.savefig(drawn, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
+    return f"data:image/svg+xml;base64,{base64.b64encode(drawn.getvalue()).decode()}"
 
 
 def save_figure(figure: "Figure", path: Path) -> None:

@@ -8,30 +8,13 @@ from certify.proof.claims import TRIVIAL
 from certify.proof.kinds import KINDS
 from certify.proof.results import Bracket
 
-TRUSTED = (
-    "No solver or trainer is trusted. The checker turned each witness and the matrix into a bound, with every"
-    " floating-point error accounted for. That leaves the checker's code, numpy and scipy, and IEEE float64 arithmetic."
-    " Printed bounds are rounded outward."
-)
 
-MOST_LISTED = 6  # claims beside one witness
-
-
-def grounds(certificate: Checked) -> list[tuple[str, str, str]]:
-    """For each kind of witness that a claim names: the kind, those claims, and its argument."""
-    claims: dict[str, dict[str, None]] = {}
-    for kind, claim in _cited(certificate):
-        claims.setdefault(kind, {})[claim] = None
-    return [(kind.replace("_", " "), _listed(list(named)), _argument(kind)) for kind, named in claims.items()]
-
-
-def _argument(kind: str) -> str:
-    return "Holds for every matrix of this shape, and needs no witness." if kind == TRIVIAL else KINDS[kind].argument
-
-
-def _listed(claims: list[str]) -> str:
-    more = len(claims) - MOST_LISTED
-    return "; ".join(claims[:MOST_LISTED]) + f"; and {more} more" * (more > 0)
+def proof_sources(certificate: Checked) -> list[tuple[str, list[str], str | None]]:
+    """For each kind of witness that a claim names: the kind, those claims, and its argument unless it is trivial."""
+    claims: dict[str, list[str]] = {}
+    for kind, claim in dict.fromkeys(_cited(certificate)):
+        claims.setdefault(kind, []).append(claim)
+    return [(kind, named, None if kind == TRIVIAL else KINDS[kind].argument) for kind, named in claims.items()]
 
 
 def _cited(certificate: Checked) -> Iterator[tuple[str, str]]:
