@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from certify.api.lifting import lift, subset_query
     from certify.api.own_witnesses import Dual, Embedding, Order, ShatteredSet
     from certify.api.questions import best_margin, curve, embed, run, sign_rank
+    from certify.api.reports import html_report
     from certify.api.verification import verify
     from certify.batches.summary import Batch, BatchJob
     from certify.formats import read_matrix
@@ -41,9 +42,8 @@ if TYPE_CHECKING:
     from certify.report.figures.comparison import comparison_figure
     from certify.report.figures.curve import curve_figure, dimension_figure
     from certify.report.figures.matrix import core_figure, matrix_figure
-    from certify.report.figures.spread import spread_figure
+    from certify.report.figures.query_margins import spread_figure
     from certify.report.html.answer import html_summary
-    from certify.report.html.page import html_report
     from certify.report.text.certificate import latex
     from certify.solvers.families import generate
 
@@ -105,30 +105,30 @@ __all__ = [
 ]
 
 _HOMES = {
-    "formats": ("read_matrix",),
-    "proof.audit.results": ("Audit",),
+    "api.audits": ("audit",),
+    "api.batches": ("BatchInterrupted", "batch"),
     "api.certificate": ("Certificate", "Interrupted"),
+    "api.combining": ("check", "merge"),
+    "api.lifting": ("lift", "subset_query"),
+    "api.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
+    "api.questions": ("best_margin", "curve", "embed", "run", "sign_rank"),
+    "api.reports": ("html_report",),
+    "api.verification": ("verify",),
+    "batches.summary": ("Batch", "BatchJob"),
+    "formats": ("read_matrix",),
+    "measure.planning": ("Plan", "plan"),
+    "proof.audit.results": ("Audit",),
     "proof.matrix": ("Matrix",),
     "proof.results": ("BestMargin", "Bracket", "HardCore", "InDimension", "QueryBrackets", "SignRank"),
     "proof.target": ("Target",),
-    "api.questions": ("best_margin", "curve", "embed", "run", "sign_rank"),
-    "api.audits": ("audit",),
-    "api.lifting": ("lift", "subset_query"),
-    "batches.summary": ("Batch", "BatchJob"),
-    "api.batches": ("BatchInterrupted", "batch"),
-    "measure.planning": ("Plan", "plan"),
-    "api.combining": ("check", "merge"),
-    "api.own_witnesses": ("Dual", "Embedding", "Order", "ShatteredSet"),
     "proof.theory": ("Consequences", "consequences"),
-    "report.html.answer": ("html_summary",),
     "report.figures.audit": ("audit_figure",),
     "report.figures.comparison": ("comparison_figure",),
     "report.figures.curve": ("curve_figure", "dimension_figure"),
-    "report.html.page": ("html_report",),
     "report.figures.matrix": ("core_figure", "matrix_figure"),
-    "report.figures.spread": ("spread_figure",),
+    "report.figures.query_margins": ("spread_figure",),
+    "report.html.answer": ("html_summary",),
     "report.text.certificate": ("latex",),
-    "api.verification": ("verify",),
     "solvers.families": ("generate",),
 }
 

@@ -7,7 +7,7 @@ from typer import Option
 
 from certify.cli import flags
 from certify.cli.app import command
-from certify.cli.output import Exit
+from certify.cli.output import Exit, complain, live_progress, note
 
 
 @command
@@ -25,6 +25,18 @@ def report(
     quiet: flags.Quiet = False,
 ) -> Exit:
     """Verify certificates, and show them in one self-contained HTML file."""
-    from certify.cli.reporting import write_report
+    from certify.api.paths import certificates_in, ensure_safe_to_write
+    from certify.api.reports import page_of_files, save_page
 
-    return write_report(certificates, output, documents, document_ids, allow_large, pictures, quiet)
+    paths = certificates_in(certificates)
+    shards = list(documents.glob("*")) if documents and documents.is_dir() else []
+    ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
+    with live_progress(quiet) as progress:
+        page = page_of_files(paths, documents, document_ids, allow_large, pictures, progress)
+    for failure in page.failures:
+        complain(failure.message if failure.unreadable else f"rejected: {failure.message}")
+    if page.entries:
+        save_page(page, output)
+    note(f"Wrote {output}" if page.entries else f"{output} was not written: no certificate verified", quiet)
+    statuses = (Exit.UNUSABLE if failure.unreadable else Exit.NOT_PROVED for failure in page.failures)
+    return min(statuses, default=Exit.ANSWERED)  # a rejection outranks an unreadable file
