@@ -50,9 +50,9 @@ test-gpu: ## Run the trainer's tests on CUDA
 	@$(NEEDS_CUDA)
 	$(GPU_PYTHON) -m pytest tests/gpu -m cuda
 
-bench-gpu: ## Time the trainer on CUDA, beside the paper's recipe and the card's matrix-product rate
+bench-gpu: ## Time the trainer on CUDA, beside the paper's trainer and the card's matrix-product rate
 	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m benchmarks recipe
+	$(GPU_PYTHON) -m benchmarks baseline
 
 fuzz: $(READY) ## Damage files of every format at random, for much longer than the tests do
 	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py

@@ -1,4 +1,4 @@
-"""Lemma 1, in microseconds for each query. Documents are random unit vectors around a common direction, and
+"""The minimum-norm point, in microseconds a query. Documents are random unit vectors around a common direction, and
 each query has two positives, so every problem is feasible. The peers' set-up is left out of their time."""
 
 import time

@@ -17,7 +17,9 @@ def run() -> None:
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         command("rank", real_file("karate"), "-o", folder / "warm.npz", "--quiet")
-        header("Matrix", "Sign rank", "Reference", "Upper end by", "Top-k ranking", "VC at least", "Seconds", "Peak MB")
+        header(
+            "Matrix", "Sign rank", "Reference", "Proved above by", "Top-k ranking", "VC at least", "Seconds", "Peak MB"
+        )
         for matrix in REAL:
             _measure(matrix, real_file(matrix), folder, reference(matrix).get("sign_rank"))
         known = {

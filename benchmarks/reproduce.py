@@ -1,4 +1,4 @@
-"""The paper's four figures, for its two recipes and for our default: `python -m benchmarks.reproduce [--full]`.
+"""The paper's four figures, for its two trainers and our default: `python -m benchmarks.reproduce [--full]`.
 
 Each cell is kept in reproduction/ as soon as it is known, so a run that is stopped goes on where it was.
 """
@@ -34,7 +34,7 @@ FULL = Grid("full", {2: range(20, 241, 20), 3: range(20, 121, 20)}, 100_000, Non
 
 
 class Cells:
-    """Certified margins: for a recipe as trained and at the best threshold, as in the paper, and for ours at zero."""
+    """Certified margins: for a baseline as trained and at the best threshold, as in the paper, and for ours at zero."""
 
     def __init__(self, grid: Grid) -> None:
         self.grid, self.path = grid, ROOT / "reproduction" / f"{grid.name}.csv"

@@ -4,6 +4,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import Field, dataclass, field, fields
 from itertools import chain, islice
 from numbers import Integral, Real
@@ -77,8 +78,14 @@ def whole(metavar: str, least: int, most: float = math.inf) -> Rule:
     return rule(int, metavar, wanted, lambda v: int(v) if _is(v, Integral) and least <= v <= most else None)
 
 
-def number(metavar: str, wanted: str, holds: Callable[[Any], bool]) -> Rule:
-    return rule(float, metavar, wanted, lambda v: float(v) if _is(v, Real) and abs(v) <= 1e308 and holds(v) else None)
+def number(metavar: str, wanted: str, holds: Callable[[float], bool]) -> Rule:
+    def accept(value: Any) -> float | None:
+        with suppress(OverflowError):
+            if _is(value, Real) and math.isfinite(value) and holds(float(value)):
+                return float(value)
+        return None
+
+    return rule(float, metavar, wanted, accept)
 
 
 def choice(choices: Sequence[str], metavar: str | None = None) -> Rule:

@@ -1,7 +1,7 @@
-"""The default trainer: a race between starts, and then rounds that explore and deepen in turn.
+"""The default trainer: successive halving of several starts, and then rounds that explore and deepen in turn.
 
 The inverse temperature at which a run begins decides which optimum it falls into, and the best one differs from
-matrix to matrix. So runs begin at several multiples of 1 / margin, and a start that is reheated keeps only its sturdy
+matrix to matrix. So runs begin at several multiples of 1 / margin, and a warm restart keeps only a start's sturdy
 structure. The plan follows counted operations, not seconds, so a seed repeats its result unless time runs short.
 """
 
@@ -19,12 +19,12 @@ from certify.gpu.annealing import Annealing
 from certify.gpu.pairs import Pairs
 from certify.gpu.state import Array, State, tensor_of
 
-# Steps in the race's two heats, in its final, and in the first round of each kind.
-HEAT, SEMIFINAL, FINAL, EXPLORE, DEEPEN = 150, 400, 1500, 800, 2500
-# However large the matrix, the final takes as many steps as this many operations buy, within these bounds.
+# Steps in the three rounds of successive halving, and then in the first that explores and the first that deepens.
+FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 150, 400, 1500, 800, 2500
+# However large the matrix, the final round takes as many steps as this many operations buy, within these bounds.
 FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 2e12, 400, 1200
-# With fewer lines than this, all those shrink with the root of the lines, to this share at the least.
-MANY_LINES, SHORTEST = 1200, 0.25
+# With fewer vectors than this, all those shrink with the root of their number, to this share at the least.
+MANY_VECTORS, SHORTEST = 1200, 0.25
 MOST_RUNS = 8
 # Runs begin between the least beta and COLDEST / margin, and end at FROZEN / margin or LEAST_GROWTH times higher.
 LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 12.0, 20.0, 600.0, 50.0
@@ -36,8 +36,8 @@ FINEST = 2e-3
 NARROW = 0.04
 # Operations for a whole search, about 20 s on two cores, and what the interpreter costs in each step.
 BUDGET, OVERHEAD = 1e12, 2e7
-# A larger matrix gets this many steps, up to a limit in operations: with fewer, a start that jams can win the race.
-RACE_STEPS, LARGEST_BUDGET = 2600, 5e12
+# A larger matrix gets this many steps, up to a limit in operations: with fewer, a start that jams can survive.
+HALVING_STEPS, LARGEST_BUDGET = 2600, 5e12
 RATE, GPU_SPEED = 5e10, 30
 # The search has stalled when a round of each kind gains less than this share of the margin.
 LEAST_GAIN = 3e-3
@@ -48,7 +48,7 @@ class Limits:
     goal: float  # a margin that is enough
     seconds: Callable[[], float]  # that are left
     endless: bool  # whether to go on past a stall, for as long as there is time
-    patient: bool  # whether to go on if the race finds no margin
+    patient: bool  # whether to go on if successive halving finds no margin
     effort: float = 1.0  # the share of the usual budget
 
 
@@ -64,13 +64,13 @@ class Search:
         self._given: list[Tensor] = []
         self._first_beta = BLIND_BETA  # of the run that found the best
 
-        entries, lines = pairs.entries, pairs.count + pairs.size
-        self._shape = (lines, dim)
+        entries, vectors = pairs.entries, pairs.count + pairs.size
+        self._shape = (vectors, dim)
         self._speed = 1 if pairs.device.type == "cpu" else GPU_SPEED
-        self._cost = (6.0 * entries * (dim + 12) + 100.0 * lines * dim) / self._speed
-        self._width = max(1, min(MOST_RUNS, 2 * pairs.room // (entries + 4 * lines * dim)))  # runs in one batch
-        self._least_scale = min(max(math.sqrt(lines / MANY_LINES), SHORTEST), 1.0)
-        usual = min(max(BUDGET, RACE_STEPS * self._cost), LARGEST_BUDGET)
+        self._cost = (6.0 * entries * (dim + 12) + 100.0 * vectors * dim) / self._speed
+        self._width = max(1, min(MOST_RUNS, 2 * pairs.room // (entries + 4 * vectors * dim)))  # runs in one batch
+        self._least_scale = min(max(math.sqrt(vectors / MANY_VECTORS), SHORTEST), 1.0)
+        usual = min(max(BUDGET, HALVING_STEPS * self._cost), LARGEST_BUDGET)
         self._budget = min(limits.effort * usual, RATE * limits.seconds())
 
     @property
@@ -82,7 +82,7 @@ class Search:
         return self.margin >= self.limits.goal
 
     def consider(self, vectors: Array) -> None:
-        """Unit vectors that join the race, and count as they are."""
+        """Unit vectors that join the starts, and count as they are."""
         self._given.append(tensor_of(vectors, self.pairs.device))
         self._keep(self._given[-1][None], [BLIND_BETA])
 
@@ -91,13 +91,13 @@ class Search:
         if self._current:
             yield from self._finish(*self._current, share=0.9)
         if self.rounds == 0 or self.best is None:
-            yield from self._race()
+            yield from self._halve()
         while not self.converged and (self.limits.patient or self.margin > 0):
             before, growth = self.margin, min(1.3 ** (self.rounds - 1), 100) * self._scale
             if not (self.limits.endless or self._budget > self._cost * DEEPEN * growth):
                 return
             yield from self._explore(round(EXPLORE * growth))
-            yield from self._reheat([self._best()], [self._beta_of_best()], round(DEEPEN * growth), 0.95)
+            yield from self._restart([self._best()], [self._beta_of_best()], round(DEEPEN * growth), 0.95)
             self.rounds += 1
             if not self.limits.endless and self.margin <= max(before, 0) * (1 + LEAST_GAIN):
                 return
@@ -130,40 +130,45 @@ class Search:
             vectors = tensor_of(state["runs"].reshape(len(betas), *self._shape), self.pairs.device)
             self._current = Annealing(self.pairs, vectors, tensor_of(betas, self.pairs.device), progress), steps
 
-    def _race(self) -> Iterator[None]:
+    def _halve(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs
-        field = self._given + self._next_starts(min(0.27 * affordable / HEAT, MOST_RUNS))
-        if len(field) > 1:
-            field = yield from self._reheat(field, [BLIND_BETA] * len(field), round(HEAT * self._scale), 0.35)
-        if (places := min(int(0.33 * affordable / SEMIFINAL), max(self._width, 4))) > 1:
+        survivors = self._given + self._next_starts(min(0.27 * affordable / FIRST, MOST_RUNS))
+        if len(survivors) > 1:
+            survivors = yield from self._restart(
+                survivors, [BLIND_BETA] * len(survivors), round(FIRST * self._scale), 0.35
+            )
+        if (places := min(int(0.33 * affordable / SECOND), max(self._width, 4))) > 1:
             # Few places go to different starts at one temperature, and more also to different temperatures.
-            field = [
-                field[place % min(len(field), places if places < 4 else 1 + places // 3)] for place in range(places)
+            survivors = [
+                survivors[place % min(len(survivors), places if places < 4 else 1 + places // 3)]
+                for place in range(places)
             ]
             betas = [self._beta_of_best()] * places if places < 4 else self._betas(places)
-            yield from self._reheat(field, betas, round(SEMIFINAL * self._scale), 0.4)
+            yield from self._restart(survivors, betas, round(SECOND * self._scale), 0.4)
         if not self.limits.patient and -math.inf < self.margin <= 0 < places - 1:
             return
         left = self._budget / (self._cost + OVERHEAD) / self._scale
         fewest = min(max(self.limits.effort * FINAL_WORK / self._cost, FEWEST_STEPS), ENOUGH_STEPS)
         steps = round(self._scale * min(max(left, fewest), FINAL if left > FINAL + DEEPEN else math.inf))
-        yield from self._reheat([field[0] if self.best is None else self.best], [self._beta_of_best()], steps, 0.95)
+        yield from self._restart(
+            [survivors[0] if self.best is None else self.best], [self._beta_of_best()], steps, 0.95
+        )
         self.rounds = 1
 
     def _explore(self, steps: int) -> Iterator[None]:
-        """Half fresh starts and half the best, shaken, each at a temperature of its own."""
+        """Half fresh starts and half the best, perturbed, each at a temperature of its own."""
         runs = max(self._width, 2)
         if self.limits.endless or self._budget > self._cost * (runs * steps + DEEPEN):
             best = self._best()
             sizes = self.rng.uniform(0, 0.7, runs // 2) / math.sqrt(best.shape[1])
-            shaken = [best + tensor_of(self.rng.normal(0, size, best.shape), best.device) for size in sizes]
+            perturbed = [best + tensor_of(self.rng.normal(0, size, best.shape), best.device) for size in sizes]
             betas = self.rng.permutation(self._betas(runs)) * self.rng.uniform(0.85, 1.15, runs)
-            yield from self._reheat(shaken + self._next_starts(runs - len(shaken)), list(betas), steps, 0.5)
+            yield from self._restart(perturbed + self._next_starts(runs - len(perturbed)), list(betas), steps, 0.5)
 
-    def _reheat(
+    def _restart(
         self, starts: list[Tensor], betas: list[float], steps: int, share: float
     ) -> Generator[None, None, list[Tensor]]:
-        """Anneals them all within `share` of the time that is left, and returns the results, best first."""
+        """Anneals each from its beta, within `share` of the time that is left, and returns the results, best first."""
         results: list[tuple[float, Tensor]] = []
         batches = math.ceil(len(starts) / self._width)
         for batch in range(batches):

@@ -7,6 +7,7 @@ A search is a generator, which gets the evidence so far in return for whatever i
     known = yield None                pauses, and ends here if the budget is spent
 
 One that must wrap up before it ends does not pause, and asks `budget.tick` instead. It may return why it stopped.
+Since it is sent values, it can `yield from` another generator but not from a list.
 """
 
 import time

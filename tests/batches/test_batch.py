@@ -100,6 +100,15 @@ def test_a_rerun_redoes_only_what_no_longer_holds(batch, change):
     assert again.jobs[0].certificate == first and certify.verify(first, "a.npy").record["interrupted"] is False
 
 
+@pytest.mark.parametrize(("seed", "status"), [(0, "reused"), (1, "certified")])
+def test_a_certificate_that_lacks_a_newer_option_had_its_default(batch, seed, status):
+    path = batch(write("a.npy", 3)).jobs[0].certificate
+    forgery = Forgery(path)
+    del forgery.manifest["record"]["options"]["seed"]
+    forgery.write(path)
+    assert statuses(batch("a.npy", seed=seed)) == [status]
+
+
 def test_inputs_with_one_stem_keep_their_own_files_across_runs(batch):
     paths = [write(name, size) for size, name in enumerate(["x/m.npy", "y/m.npy", "z/y/m.npy", "x/M.NPY.npy"], 2)]
     early = [batch(path).jobs[0].certificate for path in paths[:2]]

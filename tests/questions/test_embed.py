@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from helpers import holds, subsets_margin
 
-from certify import embed, generate, verify
+from certify import best_margin, embed, generate, run, verify
+from certify.questions import margin
 from certify.questions.embedding import distributed, methods
 
 PAIRS = generate("subsets", 10, 2)
@@ -89,3 +90,23 @@ def test_rounding_may_cost_the_whole_margin():
         False,
         0,
     ) and result.unrounded_margin > 0
+
+
+def test_the_spectral_bound_leaves_the_vectors_equal():
+    plain, spectral = (run(generate("sparse", 14, 9, 2), 5, spectral=asked) for asked in (False, True))
+    assert spectral.margin.spectral_upper and "training" in [stage["name"] for stage in plain.record["stages"]]
+    assert (plain.embedding.documents == spectral.embedding.documents).all()
+    assert (plain.embedding.queries == spectral.embedding.queries).all()
+
+
+def test_embed_loosens_the_gap_only_if_none_is_given(cli, monkeypatch):
+    monkeypatch.setattr(margin, "SLOW_STEP", 0)
+    monkeypatch.setattr(distributed, "by_any_means", lambda problem, ledger, *_: ledger)
+    np.save("m.npy", ones := generate("sparse", 90, 60, 3).toarray())
+    truth = best_margin(ones, gap=1e-5).margin.upper
+    loose, tight = (
+        cli("embed", "m.npy", "--dim", 12, "--json", *given).json["embedding"]["margin"]["upper"]
+        for given in ((), ("--gap", 1e-3))
+    )
+    assert 1 - truth / tight <= 1e-3 < 1 - truth / loose <= 2e-2
+    assert [embed(ones, 12, **given).embedding.margin.upper for given in ({}, {"gap": 1e-3})] == [loose, tight]

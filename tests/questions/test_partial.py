@@ -117,16 +117,16 @@ def test_rows_merge_only_if_their_free_pairs_agree():
 
 
 @pytest.mark.parametrize("free", [0.1, 0.4, 0.7])
-@pytest.mark.parametrize("route", ["ADMM", "low-rank"])
-def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypatch, free, route):
-    if route == "low-rank":
+@pytest.mark.parametrize("method", ["ADMM", "low-rank"])
+def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypatch, free, method):
+    if method == "low-rank":
         monkeypatch.setattr(strategies, "QUICK_STEP", 0)
         monkeypatch.setattr(strategies, "FEW", 2)
     for seed in range(3):
-        signs = np.pad(partial((12, 10), free, seed), ((0, 12 * (route == "low-rank")), (0, 1)))
+        signs = np.pad(partial((12, 10), free, seed), ((0, 12 * (method == "low-rank")), (0, 1)))
         ours, theirs = (certify.best_margin(signs, solver=solver) for solver in ("auto", "clarabel"))
         assert overlap(ours.margin, theirs.margin) and max(ours.margin.gap, theirs.margin.gap) <= 1e-3
-        assert route == "ADMM" or ours.record["stages"][0]["method"].startswith(route) or free < 0.5
+        assert ours.record["stages"][0]["method"].startswith(method)
         completion = np.where(signs == 0, partial(signs.shape, 0, seed), signs)
         assert ours.margin.lower >= (1 - 1e-3) * certify.best_margin(completion).margin.lower
 

@@ -11,7 +11,7 @@ from hypothesis import given, settings
 from scipy.sparse import block_diag, csr_array
 
 import certify
-from benchmarks import measuring, spread
+from benchmarks import generated, measuring
 from certify import best_margin, generate
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, signs_of
@@ -87,8 +87,8 @@ def test_real_matrices_overlap_their_reference(data, tmp_path, name, gap):
 
 
 @pytest.mark.parametrize("seed", range(40))
-def test_a_sample_of_the_spread_reaches_the_default_gap(seed):
-    assert best_margin(spread.matrix_of(seed, longest=60)).margin.gap <= 1e-3
+def test_a_sample_of_the_generated_matrices_reaches_the_default_gap(seed):
+    assert best_margin(generated.matrix_of(seed, longest=60)).margin.gap <= 1e-3
 
 
 @pytest.mark.parametrize("seed", range(8))
@@ -227,7 +227,7 @@ def test_the_unweighted_spectral_bound_is_not_tight(matrix, unweighted, best):
 
 
 def test_an_unstable_run_falls_back_and_converges(monkeypatch):
-    matrix = spread.matrix_of(2, longest=40)
+    matrix = generated.matrix_of(2, longest=40)
     monkeypatch.setattr(admm, "RATE", 60.0)
     assert best_margin(matrix).margin.gap <= 1e-3
     monkeypatch.setattr(driver, "FALLBACKS", ())

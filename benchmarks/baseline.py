@@ -1,0 +1,91 @@
+"""The default trainer beside the paper's sigmoid trainer on the best device here, and the cost of one step.
+
+The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero."""
+
+import re
+import time
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+import torch
+
+import certify
+from benchmarks.measuring import header, median_seconds, row
+from certify.gpu import devices
+from certify.gpu.annealing import Annealing
+from certify.gpu.pairs import Pairs
+from certify.options import STEPS
+
+DIM = 20
+SHORTER = (300, 1_000, 3_000, 10_000, 30_000)  # schedules, beside the paper's 100,000 steps
+
+
+def run() -> None:
+    device = devices.resolve("auto")
+    print(f"\nOn {torch.cuda.get_device_name() if device.type == 'cuda' else device.type}.")
+    certify.embed(certify.generate("subsets", 30, 2), DIM, time_limit=5)  # loads and compiles
+    header("All pairs of", "The baseline is timed", "Margin", "Its steps", "Its seconds", "Our seconds", "Ratio")
+    for n in (40, 60):
+        _compare(n)
+
+    scale = 1 if device.type == "cpu" else 10
+    header("Queries", "Documents", "Milliseconds", "Against a tenth of the queries", "Share of the product rate")
+    square = torch.ones(1024 * min(scale, 8), 1024 * min(scale, 8), device=device)
+    rate, before = 2 * len(square) ** 3 / _seconds(lambda: square @ square), None
+    for count in (3_000 * scale, 30_000 * scale, 300_000 * scale):
+        size = 200 * scale
+        vectors = torch.tensor(np.random.default_rng(0).normal(size=(1, count + size, 31)), dtype=torch.float32)
+        pairs = Pairs(2 * certify.generate("sparse", count, size, 3), -1, device)
+        annealing = Annealing(pairs, vectors.to(device), torch.full((1, 2), 20.0, device=device))
+        seconds = _seconds(partial(_step, annealing))
+        growth = f"{seconds / before:.1f}x" if before else ""
+        row(f"{count:,}", f"{size:,}", f"{1e3 * seconds:.1f}", growth, f"{6 * count * size * 32 / seconds / rate:.0%}")
+        before = seconds
+
+
+def _compare(n: int) -> None:
+    matrix = certify.generate("subsets", n, 2)
+    whole = _baseline(matrix, STEPS)
+    final, close = whole[-1][0], 0.99 * whole[-1][0]
+    points = [*whole, *(point for steps in SHORTER for point in _baseline(matrix, steps))]
+    for name, target, among in (
+        ("to the end of its schedule", final, whole[-1:]),
+        ("until it first has that margin, on any schedule", final, points),
+        ("until it first has 99% of it, on any schedule", close, points),
+    ):
+        _, steps, theirs = min((point for point in among if point[0] >= target), key=lambda point: point[2])
+        ours = _ours(matrix, target)
+        timing = (f"{ours:.2f}", f"{theirs / ours:.0f}x") if ours else ("not reached", "")
+        row(n, name, f"{target:.4f}", steps, f"{theirs:.1f}", *timing)
+
+
+def _baseline(matrix: object, steps: int) -> list[tuple[float, str, float]]:
+    """Its best margin so far, its steps and its seconds of training. It measures 100 times in a schedule."""
+    reports = []
+    certify.embed(
+        matrix, DIM, method="sigmoid", steps=steps, progress=lambda *said: reports.append((time.perf_counter(), *said))
+    )
+    start = next(when for when, stage, _ in reports if stage == "training")
+    found = ((when, re.fullmatch(r"step (.*), margin (\S+) .*", state)) for when, _, state in reports)
+    return [(float(match[2]), match[1], when - start) for when, match in found if match]
+
+
+def _ours(matrix: object, target: float) -> float | None:
+    """The whole call, with the checker, under the first of ever longer time limits that reaches the target."""
+    for limit in 0.05 * 1.5 ** np.arange(16):
+        start = time.perf_counter()
+        if certify.embed(matrix, DIM, time_limit=limit).embedding.margin.lower >= target:
+            return time.perf_counter() - start
+    return None
+
+
+def _step(annealing: Annealing) -> torch.Tensor:
+    annealing.step(1e-3)
+    return annealing.vectors
+
+
+def _seconds(work: Callable[[], torch.Tensor]) -> float:
+    """Reading one entry waits for the device."""
+    work()
+    return median_seconds(lambda: work().flatten()[0].item(), repeats=7)

@@ -1,0 +1,76 @@
+"""The work of `command`, `peers` and `hull`, beside the release. The two take turns, so that a change in the
+machine's speed falls on both alike. Each figure is the median of the rounds."""
+
+import io
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tarfile
+import tempfile
+from pathlib import Path
+
+from benchmarks.measuring import Skipped, command, header, real_file, row
+
+RELEASE = os.environ.get("RELEASE", "eaa7b52")
+ROUNDS = 7
+ROOT = Path(__file__).resolve().parents[1]
+
+# Runs under either tree, so it uses only what both have.
+_IN_PROCESS = """
+import json, statistics, sys, timeit
+import numpy as np
+import certify
+from certify.solvers import hull, machine
+
+def median(work):
+    work()
+    return statistics.median(timeit.repeat(work, number=1, repeat=5))
+
+seconds = {}
+for name, path in json.loads(sys.argv[1]).items():
+    matrix = certify.read_matrix(path)
+    seconds[f"`best_margin`, {name}"] = median(lambda: certify.best_margin(matrix))
+for size, dim in ((240, 30), (1000, 64)):
+    documents = np.random.default_rng(0).normal(size=(size, dim)) / np.sqrt(dim)
+    documents[:, 0] = 0.7
+    documents /= np.linalg.norm(documents, axis=1, keepdims=True)
+    signs = (2 * certify.generate("sparse", 2000, size, 2).toarray() - 1).astype(np.int8)
+    with machine.one_blas_thread():
+        seconds[f"2,000 minimum-norm points, {size:,} x {dim}"] = median(lambda: hull.nearest_points(documents, signs))
+print(json.dumps(seconds))
+"""
+
+
+def run() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        trees = (_checked_out(Path(folder, "release")), ROOT)
+        rounds = {tree: list[dict[str, float]]() for tree in trees}
+        for turn in range(1 + ROUNDS):  # the first compiles
+            for tree in trees[:: 1 if turn % 2 else -1]:
+                rounds[tree] += [_measure(tree, Path(folder, "main.cert.npz"))] * bool(turn)
+    header("Seconds", RELEASE, "Now", "Ratio")
+    for name in rounds[ROOT][0]:
+        old, new = (statistics.median(seconds[name] for seconds in rounds[tree]) for tree in trees)
+        row(name, f"{old:.3f}", f"{new:.3f}", f"{new / old:.2f}")
+
+
+def _checked_out(folder: Path) -> Path:
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
+    if archive.returncode:
+        raise Skipped(f"this checkout does not have the commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
+def _measure(tree: Path, certificate: Path) -> dict[str, float]:
+    commands = {
+        "`certify MATRIX --dim 20`": (real_file("LIMIT-small"), "--dim", 20, "-o", certificate, "--quiet"),
+        "`certify verify`": ("verify", certificate),
+        "`certify --help`": ("--help",),
+    }
+    seconds = {name: command(*arguments, PYTHONPATH=str(tree)).seconds for name, arguments in commands.items()}
+    files = json.dumps({name: str(real_file(name)) for name in ("yeast", "CACM", "ash219", "karate")})
+    return seconds | json.loads(subprocess.check_output([sys.executable, "-c", _IN_PROCESS, files], cwd=tree))
