@@ -1,24 +1,40 @@
 """What the paper's theorems say of all k-subsets of n documents, in forms that hold at every size. Here k <= n / 2.
 
-Counts are kept as logarithms. A dimension is rounded the safe way, but no rounding error is accounted for.
+Counts are kept as logarithms. A dimension is rounded the safe way, with an allowance for floats that is not proved.
 """
 
 import math
 from collections.abc import Callable
+from fractions import Fraction
 
 import numpy as np
 from scipy.special import betaln, logsumexp
 
 from certify.solvers.constructions.sparse_rows import subsets_margin
 
-CARE = 1e-9  # a relative allowance for floats
+CARE = 1e-7  # a relative allowance for floats; cancellation in `betaln` and in a small loss reaches 1e-8
 GRID = 60  # values of each parameter of the packing bound
 MOST_TERMS = 500
 
 
+def best_margin(n: int, k: int) -> tuple[Fraction, Fraction]:
+    """Bounds on n / (2 sqrt((n - 1) k (n - k)) + n - 2k). They are equal if it is rational.
+
+    Otherwise they agree to 150 digits. For n <= 1e30, no decimal of 17 digits comes that close to the root.
+    """
+    scale = 10**150
+    root = math.isqrt(square := 4 * (n - 1) * k * (n - k) * scale**2)
+    return n / (Fraction(root + (root**2 < square), scale) + n - 2 * k), n / (Fraction(root, scale) + n - 2 * k)
+
+
 def sign_rank(n: int, k: int) -> int:
-    """Theorem 1.1."""
+    """Theorem 1.1. Below n = 3k + 1, the lower bound comes from the signs of dependencies among the documents."""
     return min(2 * k + 1, n - 1)
+
+
+def ranking(n: int, k: int) -> int:
+    """One below the sign rank. Up to n = 3 it equals it, as no query can put the middle of a line first."""
+    return sign_rank(n, k) - (n > 3)
 
 
 def volume(n: int, k: int, margin: float) -> int:

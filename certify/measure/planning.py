@@ -1,30 +1,30 @@
 """For corpora too large to write down: what the theorems say of all k-subsets. Formulas, not certificates."""
 
+import math
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
+from fractions import Fraction
 from numbers import Real
 from typing import Any
 
 from certify.errors import InputError
 from certify.solvers import formulas
-from certify.solvers.constructions.sparse_rows import subsets_margin
 
 MOST_DOCUMENTS, MOST_RELEVANT = 10**30, 10**9
 SMALLEST_MARGIN = 1e-300
 
 Formula = Callable[[int, int, float], int | None]
 NECESSARY: dict[str, Formula] = {
-    "Theorem 1.1": lambda n, k, _: formulas.sign_rank(n, k),
-    "Theorem 1.3": formulas.volume,
+    "Theorem 1.3, with negated queries": formulas.volume,
     "Theorem 1.3, with spherical caps": formulas.caps,
-    "Theorem 1.5": formulas.shattering,
+    "Theorem 1.5, with C = 1/4": formulas.shattering,
     "Theorem F.1, sharpened": formulas.shattered_packing,
 }
 SUFFICIENT: dict[str, Formula] = {
     "Theorem 1.1, on the trigonometric curve": formulas.curve,
     "Theorem 1.4, through Gordon's inequality": formulas.projection,
     "Theorem 1.6": formulas.khatri_rao,
-    "Appendix D.2": formulas.simplex,
+    "Appendix D.2, sharpened": formulas.simplex,
 }
 
 
@@ -36,7 +36,10 @@ class Figure:
 
 @dataclass(frozen=True)
 class Plan:
-    """`necessary` and `sufficient` hold dimensions for `margin`, tightest first, or none if it is out of reach."""
+    """`necessary` and `sufficient` hold dimensions for `margin`, tightest first, or none if it is out of reach.
+
+    A margin stands for the decimal that prints it. `best_margin` is the greatest such that is within reach.
+    """
 
     documents: int
     relevant: int
@@ -57,7 +60,8 @@ def plan(documents: float, relevant: float, margin: float | None = None) -> Plan
     n = _whole(documents, 2, MOST_DOCUMENTS, "the documents")
     given = _whole(relevant, 1, min(n - 1, MOST_RELEVANT), "the relevant documents")
     k = min(given, n - given)
-    best = subsets_margin(n, k)[0]
+    best = float(exact := formulas.best_margin(n, k)[0])
+    best = best if Fraction(repr(best)) <= exact else math.nextafter(best, 0)
     if margin is not None and not (isinstance(margin, Real) and SMALLEST_MARGIN <= float(margin) <= 1):
         raise InputError(f"the margin must be from {SMALLEST_MARGIN} to 1, not {margin!r}")
     wanted = float(f"{best / 2:.3g}") if margin is None else float(margin)
@@ -68,9 +72,11 @@ def plan(documents: float, relevant: float, margin: float | None = None) -> Plan
         )
         return tuple(sorted(found, key=lambda figure: sign * figure.value))
 
-    exact = Figure(best, "Corollary 1 and appendix D.2"), Figure(formulas.sign_rank(n, k), "Theorem 1.1")
-    ranking = Figure(min(2 * k, n - 1), "Theorem 1.1, with a threshold for each query")
-    return Plan(n, given, *exact, ranking, wanted, figures(NECESSARY, -1), figures(SUFFICIENT, 1))
+    theorem = "Theorem 1.1" if n > 3 * k else "Theorem 1.1, sharpened"
+    rank = Figure(formulas.sign_rank(n, k), theorem)
+    ranking = Figure(formulas.ranking(n, k), f"{theorem}, with a threshold for each query")
+    dimensions = figures({theorem: lambda *_: int(rank.value)} | NECESSARY, -1), figures(SUFFICIENT, 1)
+    return Plan(n, given, Figure(best, "Appendix D.2, sharpened"), rank, ranking, wanted, *dimensions)
 
 
 def _whole(value: Any, least: int, most: int, name: str) -> int:

@@ -39,6 +39,6 @@ def consequences(certificate: Checked) -> Consequences:
         lower = round_down(Fraction(margin.lower) / (4 * GROTHENDIECK))
         discrepancy = Bracket(lower, margin.upper, margin.lower_source, margin.upper_source)
     if rank := certificate.sign_rank:
-        least, most = ((end - 1).bit_length() for end in (rank.lower, rank.upper))
+        least, most = (max(bound - 1, 0).bit_length() for bound in (rank.lower, rank.upper))  # log2, rounded up
         communication = Bracket(least, most + 1, rank.lower_source, rank.upper_source)
     return Consequences(discrepancy, communication)

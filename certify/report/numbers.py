@@ -1,5 +1,6 @@
 """Bounds as text, rounded so that they stay true."""
 
+import json
 import math
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context, Decimal
 from fractions import Fraction
@@ -34,6 +35,11 @@ def printable(text: object, limit: int | None = None) -> str:
     """Ids and stored notes come from other people, and must not reach a terminal as control codes."""
     shown = escaped(str(text))
     return shown if limit is None or len(shown) <= limit else shown[: limit - 3] + "..."
+
+
+def quoted(name: str) -> str:
+    """An id in a sentence."""
+    return printable(json.dumps(printable(name, 44), ensure_ascii=False))
 
 
 def _rounded(value: Exact, digits: int, rounding: str) -> str:

@@ -1,4 +1,4 @@
-"""Recognises matrices whose best margin has a closed form. They must be free of duplicates."""
+"""Guesses from counts which closed form to try. Duplicates can mislead it, so nothing is printed on its word."""
 
 import math
 
@@ -19,7 +19,4 @@ def subset_size(positives: Sparse) -> int | None:
 
 
 def identity_size(positives: Sparse) -> int | None:
-    """The n for which the matrix is a permuted identity, apart from lines without positives."""
-    ones = int(positives.nnz)
-    single = np.diff(positives.indptr).max() == 1 and len(np.unique(positives.indices)) == ones
-    return ones if single and ones > 1 else None
+    return positives.shape[1] if positives.nnz == positives.shape[1] and subset_size(positives) == 1 else None

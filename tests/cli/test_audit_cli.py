@@ -60,7 +60,7 @@ def test_rounded_vectors_have_no_radius(cli):
     assert plain["benefits"]["radius"] > 0 and plain["model"]["benefits"]["radius"] > 0
     assert rounded["benefits"]["radius"] is rounded["model"]["benefits"]["radius"] is None
     text = cli(*WITH_MODEL, "--lipschitz", 2, "--quantize", "int8").text
-    assert "rounded vectors have no perturbation radius" in text and "radius of" not in text
+    assert "no perturbation radius is proved for quantized" in text and "radius of" not in text
 
 
 def test_a_promise_names_the_queries_and_the_documents_that_it_covers(cli):
@@ -98,7 +98,7 @@ def test_the_json_has_an_entry_for_each_variant(cli):
 def test_shrinking_leads_with_losses_or_says_that_it_cannot_recommend(cli):
     text = cli(*WITH_MODEL, "--quantize", "int4,binary", "--plot", "sizes.png").text
     assert text.index("recall@10") < text.index("unreachable") < text.index("Proposition 8") and "measured" in text
-    assert "Lost queries are proved correct with the vectors as given and not at this size" in text
+    assert "Lost queries are proved correct with the vectors as given and not proved so at this size" in text
     assert "can rule a size out but cannot recommend one" in cli(*AUDIT, "--truncate", 2, "--plot", "sizes.svg").text
     assert Path("sizes.png").read_bytes().startswith(b"\x89PNG") and "reachable" in Path("sizes.svg").read_text()
 
@@ -134,7 +134,7 @@ def test_ctrl_c_saves_what_was_proved_and_resume_finishes(cli, monkeypatch):
         find_twins = solving.find_twins
         patch.setattr(solving, "find_twins", lambda *given: signal.raise_signal(signal.SIGINT) or find_twins(*given))
         stopped = cli(*AUDIT, "--resume")
-    assert stopped.status == 130 and "2 queries undecided; --resume" in stopped.text
+    assert stopped.status == 130 and "2 queries (undecided); --resume" in stopped.text
     before = Path(CERTIFICATE).read_bytes()
     assert cli(*AUDIT, "--resume", "--threshold", "zero").status == 2 and Path(CERTIFICATE).read_bytes() == before
     assert cli(*AUDIT, "--resume", "--json").json["audits"][0]["undecided"] == 0

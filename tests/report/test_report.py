@@ -251,7 +251,7 @@ def test_claims_far_weaker_than_their_proofs_are_drawn(tmp_path):
 
 def test_impossible_and_unknown_dimensions_show_no_vectors():
     matrix, shattered = np.eye(5), KINDS["shattered_set"](False, np.arange(3), np.arange(4))
-    for dim, verdict in ((2, "Dimension 2 is impossible"), (3, "is enough is unknown")):
+    for dim, verdict in ((2, "Dimension 2 is impossible"), (3, "is enough is left open")):
         page = Page(html_report(certify.check(matrix, shattered, dim=dim), pictures=0))
         assert verdict in page.text and "worst queries" not in page.text
 

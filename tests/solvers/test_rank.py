@@ -172,7 +172,7 @@ def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
         sign_rank(ones).save("a.npz")
     bracket = certify.verify("a.npz").sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors) == (9, "sign_changes", False)
-    assert "No usable vectors exist" in cli("verify", "a.npz").text
+    assert "comes without usable vectors" in cli("verify", "a.npz").text
 
 
 @pytest.mark.parametrize("name", ["LIMIT-small", "karate", "yeast", "FiQA"])

@@ -10,13 +10,12 @@ from numpy.typing import NDArray
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
-from certify.proof.audit.subject import quoted
-from certify.report.numbers import at_least, at_most, counted, printable
+from certify.report.numbers import at_least, at_most, counted, printable, quoted
 from certify.report.parts import Part, Table
 from certify.report.spread import largest, own_margins
-from certify.report.text.audit_sizes import describe_sizes, size_of, table
+from certify.report.text.audit_sizes import among, describe_sizes, size_of
 from certify.report.text.audit_table import diagnosis
-from certify.report.text.certificate import wrapped
+from certify.report.text.certificate import table, wrapped
 
 Topic = Literal["setting", "answer", "sizes", "queries"]
 
@@ -47,12 +46,13 @@ def audit_parts(audits: Sequence[Audit], worst: int = WORST, longest_id: int = 3
     parts += [
         ("answer", _paragraph(_reach(audit), opening * (audit.model is None))),
         ("queries", _paragraph(_twins(audit))),
-        ("queries", _worst(audit, "The worst queries:", worst, longest_id)),
+        ("queries", _worst(audit, "The worst queries, by their stored answers:", worst, longest_id)),
         ("answer", _paragraph(_benefits(audit))),
     ]
     blocked = max(audits, key=lambda audit: audit.unreachable)
     if blocked.unreachable > audit.unreachable:
-        parts.append(("queries", _worst(blocked, f"The worst queries at {size_of(blocked)}:", worst, longest_id)))
+        title = f"The worst queries at {size_of(blocked)}, by their stored answers:"
+        parts.append(("queries", _worst(blocked, title, worst, longest_id)))
         parts.append(("queries", _paragraph(_twins(blocked))))
     if audit.model is None:
         parts.append(("answer", _ceiling(shrunk)))
@@ -66,14 +66,6 @@ def _paragraph(sentences: Iterable[str], opening: str = "") -> str:
 
 def _queries(count: int) -> str:
     return counted(count, "query", "queries")
-
-
-def _among(audit: Audit, preposition: str) -> str:
-    """Keeps a statement about the worst query from seeming to cover those that are counted apart."""
-    if not audit.nothing_to_rank:
-        return ""
-    sampled = audit.audited + audit.nothing_to_rank < len(audit.verdicts)
-    return f" {preposition} every {'sampled ' * sampled}query with something to rank"
 
 
 def _setting(audit: Audit) -> Iterator[str]:
@@ -104,7 +96,7 @@ def _failures(audit: Audit, model: Model) -> Iterator[str]:
         elif model.documents_forbid == 0:
             yield "So the query side is at fault: no failure needs a new index."
         elif model.better_query_would_do == 0:
-            yield "So the index is at fault: no query encoder can mend these."
+            yield "So the index is at fault: no query encoder can give these more than a negligible margin."
         yield "A failure is a query that the model is not proved to get right, so a tie is one."
 
 
@@ -117,7 +109,7 @@ def _model_margins(audit: Audit, model: Model) -> Table:
         "at threshold zero": np.nanmin(model.queries.margin_at_zero),
     }
     lines = [[name, _signed(margin, audit)] for name, margin in worst.items()]
-    title = f"The model's worst margin{_among(audit, 'over')}, which is negative if a score is on the wrong side:"
+    title = f"The model's worst margin{among(audit, 'over')}, which is negative if a score is on the wrong side:"
     return Table(None, lines, title)
 
 
@@ -133,14 +125,14 @@ def _reach(audit: Audit) -> Iterator[str]:
     else:
         yield "(reachable), and no query is proved unreachable."
     if unsolved := audit.audited - len(audit.witness.queries):
-        yield f"The run ended with {_queries(unsolved)} undecided; --resume continues it."
+        yield f"No answer is stored for {_queries(unsolved)} (undecided); --resume continues the run."
     if open_ended := int((audit.verdicts[audit.witness.queries] == UNDECIDED).sum()):
-        yield f"For {_queries(open_ended)} the solver's answer proves neither verdict (undecided)."
+        yield f"For {_queries(open_ended)} the stored answer proves neither verdict (undecided)."
     if audit.margin.lower > 0:
         lower, upper = at_least(audit.margin.lower, 6), at_most(audit.margin.upper, 6)
-        yield f"The worst query's best margin{_among(audit, 'over')} is between {lower} and {upper}."
+        yield f"The worst query's best margin{among(audit, 'over')} is between {lower} and {upper}."
     if fragile := int(((audit.verdicts == REACHABLE) & _too_close(audit)).sum()):
-        yield f"For {_queries(fragile)} the best margin is so small that it needs float64, and may not survive float32:"
+        yield f"For {_queries(fragile)} the best margin is so small that it may not survive float32:"
         yield "look for near-duplicate documents."
 
 
@@ -152,11 +144,11 @@ def _too_close(audit: Audit) -> NDArray[np.bool_]:
 def _twins(audit: Audit) -> Iterator[str]:
     if twins := audit.twins:
         shown = "; ".join(
-            f"{_name(positive)} and {_name(negative)} for {_name(audit.task.matrix.query_id(row))}"
+            f"{quoted(positive)} and {quoted(negative)} for {quoted(audit.task.matrix.query_id(row))}"
             for row, positive, negative in twins[:NAMED]
         )
         yield (
-            f"For {_queries(audit.equal_vectors)}, a positive and a negative have equal vectors:"
+            f"For at least {_queries(audit.equal_vectors)}, a positive and a negative have equal vectors:"
             f" {shown}{'; ...' if len(twins) > NAMED else '.'}"
         )
         shrunk = audit.truncate or audit.quantize
@@ -177,7 +169,7 @@ def _worst(audit: Audit, title: str, count: int, longest_id: int) -> Part:
     for row in rows[
         np.lexsort((np.diff(audit.witness.weights.indptr), margins.lower[rows] > 0, badness))[:count]
     ].tolist():
-        best = at_least(margins.lower[row], 4) if margins.lower[row] else f"<= {at_most(margins.upper[row], 1)}"
+        best = f">= {at_least(lower, 4)}" if (lower := margins.lower[row]) else f"<= {at_most(margins.upper[row], 1)}"
         lines.append([printable(audit.task.matrix.query_id(row), longest_id), str(audit.verdicts[row]), best])
         lines[-1] += [] if own is None else [_signed(own[row], audit), diagnosis(audit, row)]
         notes.append(_in_the_way(*audit.closest(row)) if blocked[row] else "")
@@ -188,7 +180,7 @@ def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
     sides = []
     for names, kind in ((positives, "relevant"), (negatives, "not relevant")):
         more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
-        sides += [f"{kind} {', '.join(map(_name, names[:NAMED]))}{more}"] * bool(names)
+        sides += [f"{kind} {', '.join(map(quoted, names[:NAMED]))}{more}"] * bool(names)
     return f"in the way: {'; '.join(sides)}"
 
 
@@ -200,7 +192,7 @@ def _benefits(audit: Audit) -> Iterator[str]:
     if audit.lipschitz is None:
         return
     if audit.quantize:
-        yield "Rounding is discontinuous, so rounded vectors have no perturbation radius."
+        yield "Quantization is discontinuous, so no perturbation radius is proved for quantized vectors."
         return
     # The worst query of all often has no margin, so this speaks of those that have one.
     own = own_margins(audit)
@@ -209,32 +201,31 @@ def _benefits(audit: Audit) -> Iterator[str]:
     if len(held := held[held > 0]):
         distance = at_least(radius(float(held.min()), audit.lipschitz, audit.longest), 3)
         yield (
-            f"If the encoders are {audit.lipschitz:g}-Lipschitz with any cutting and scaling to unit length included,"
-            f" the {_queries(len(held))} {whose} stay right while either the query or the documents move by less"
-            f" than a radius of {distance} (Proposition 6)."
+            f"If the encoders are {repr(audit.lipschitz).removesuffix('.0')}-Lipschitz with any cutting and scaling"
+            f" to unit length included, the {_queries(len(held))} {whose} stay right while either the query or the"
+            f" documents move by less than a radius of {distance} (Proposition 6)."
         )
     else:
-        yield "No query is proved to have a margin, so there is no perturbation radius."
+        yield "No perturbation radius is proved: that takes a query vector with a margin."
 
 
 def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
     yield (
         f"{whose} lifts to at least {at_least(benefits.lifted_margin, 3)} at threshold zero"
-        f" in {audit.dim + 1} dimensions{_among(audit, 'for')} (Proposition 2)."
+        f" in {audit.dim + 1} dimensions{among(audit, 'for')} (Proposition 2)."
     )
     if (least := benefits.smallest_subset) is not None:
-        most = benefits.largest_subset
-        sizes, others = (f"{least} to {most}", "") if least != most else (f"{least}", ", and no other size")
+        sizes = " to ".join(map(str, dict.fromkeys([least, benefits.largest_subset])))
         relevant = len(np.unique(audit.task.judged.positives.indices))
         yield (
             f"The queries{' with something to rank' * bool(audit.nothing_to_rank)} are all subsets of one size."
             f" So among the {relevant:,} documents that are relevant to some query, it proves every set of {sizes}"
-            f" retrievable{others} (Propositions 4 and 5)."
+            f" retrievable (Propositions 4 and 5)."
         )
 
 
 def _ceiling(shrunk: bool) -> str:
-    text = "Being reachable is only a ceiling, and even random vectors reach it."
+    text = "Being reachable is only a ceiling, and even random vectors may reach it."
     if shrunk:
         text += " Without --queries, the audit can rule a size out but cannot recommend one."
     return f"{text} Pass --queries to see what the model really does."
@@ -256,7 +247,3 @@ def _aligned(part: Table) -> str:
 
 def _indented(text: str) -> str:
     return textwrap.fill(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 8, break_on_hyphens=False)
-
-
-def _name(identifier: str) -> str:
-    return printable(quoted(printable(identifier, 44)))

@@ -1,4 +1,4 @@
-"""What each cut or rounded size keeps, as a table."""
+"""What each truncated or quantized size keeps, as a table."""
 
 from collections.abc import Iterator, Sequence
 
@@ -15,8 +15,8 @@ def describe_sizes(audits: Sequence[Audit]) -> Iterator[Part]:
     """What the model really loses comes first, and the ceiling last."""
     ordered = sorted(audits, key=lambda audit: (-audit.bytes_per_vector, -audit.dim))
     model = audits[0].model
-    heading = ["size", "bytes", "reachable", "unreachable", "undecided", "worst margin"]
-    lines = [[label_of(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit)] for audit in ordered]
+    heading = ["size", "bytes", "reachable", "unreachable", "undecided", "worst margin at least"]
+    rows = [[label_of(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit)] for audit in ordered]
     if model:
         k, full = model.top_k, model.full_size
         baseline = [
@@ -31,30 +31,31 @@ def describe_sizes(audits: Sequence[Audit]) -> Iterator[Part]:
         yield (
             "What the model keeps at each size. Recall and nDCG are measured. A query counts as ranked correctly,"
             f" and its top {k} as staying, only where that is proved. Lost queries are proved correct with the vectors"
-            " as given and not at this size, and gained ones the reverse."
+            " as given and not proved so at this size, and gained ones the reverse."
         )
         yield Table(losses[0], losses[1:])
     yield (
         "What any query vector could do"
-        + " for every query with something to rank" * bool(audits[0].nothing_to_rank)
-        + (", which is only a ceiling that even random vectors reach:" if model else ":")
+        + among(audits[0], "for")
+        + (", which is only a ceiling that even random vectors may reach:" if model else ":")
     )
-    yield Table(heading, lines)
-    if rounded := [audit for audit in ordered if audit.rounding]:
-        yield ("The tables are about the rounded vectors themselves. Beforehand, Proposition 8 guarantees only:")
+    yield Table(heading, rows)
+    if quantized := [audit for audit in ordered if audit.rounding]:
+        yield "The tables are about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:"
         heading = [
             "size",
             "best margins survive above",
             *(["the model's above", "stay ranked correctly"] if model else []),
         ]
-        yield Table(heading, list(map(_guarantee, rounded)))
+        yield Table(heading, list(map(_guarantee, quantized)))
 
 
-def table(lines: Sequence[Sequence[str]], alignments: str = "<") -> list[str]:
-    """Columns past the given alignments go to the right."""
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    forms = [f"{alignments.ljust(len(widths), '>')[place]}{width}" for place, width in enumerate(widths)]
-    return [f"  {'  '.join(map(format, line, forms))}".rstrip() for line in lines]
+def among(audit: Audit, preposition: str) -> str:
+    """Keeps a statement about the worst query from seeming to cover those that were left out."""
+    sampled = audit.audited + audit.nothing_to_rank < len(audit.verdicts)
+    if not (sampled or audit.nothing_to_rank):
+        return ""
+    return f" {preposition} every {'sampled query' if sampled else 'query with something to rank'}"
 
 
 def label_of(audit: Audit) -> str:

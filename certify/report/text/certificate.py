@@ -11,14 +11,17 @@ from typing import Any
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, SignRank
+from certify.proof.structure import identity_size, subset_size
 from certify.proof.theory import consequences
-from certify.questions.structure import structure
-from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable
+from certify.questions.reduction import merge_duplicates
+from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted
 from certify.report.text import dimensions
-from certify.report.text.dimensions import ends, quoted
+from certify.report.text.dimensions import ends
 
 NAMED = 3  # ids in a sentence, on each side
 CORE_SHARE = 0.9
+SUM_ERROR = 1e-6  # above the rounding in a sum of the shares of a matrix's rows or columns
+MOST_MERGED = 5_000_000  # rows and columns; merging takes memory for each, and a tiny file can declare very many
 
 _WHY_STOPPED = {
     "stalled": "the solver stalled",
@@ -30,7 +33,7 @@ _WHY_STOPPED = {
 
 def describe(certificate: Checked, theory: bool = False) -> str:
     parts = [describe_matrix(certificate.matrix), *map(" ".join, answers(certificate).values())]
-    return "\n\n".join([*map(wrapped, parts), table(list(bracket_rows(certificate, theory)))])
+    return "\n\n".join([*map(wrapped, parts), "\n".join(table(list(bracket_rows(certificate, theory))))])
 
 
 def answers(certificate: Checked) -> dict[str, list[str]]:
@@ -66,20 +69,26 @@ def wrapped(paragraph: str) -> str:
 
 
 def describe_matrix(matrix: Matrix) -> str:
-    (count, size), found = matrix.shape, structure(matrix)
+    count, size = matrix.shape
     text = f"{counted(count, 'query', 'queries')} x {counted(size, 'document')}"
     text += f", with {counted(int(matrix.positives.nnz), 'positive')}"
     text += f" and {counted(matrix.free, 'free pair')}." if matrix.free else "."
-    if found.merged_shape != matrix.shape:
-        text += " Merging equal and complementary rows and columns leaves {:,} x {:,}.".format(*found.merged_shape)
-    if found.identity and (found.identity,) * 2 == matrix.shape:
-        text += " It is an identity matrix, up to order."
-    elif found.identity:
-        text += f" It is only an identity matrix of size {found.identity:,} in disguise"
-        text += "." if found.complements else ": any two queries have the same relevant documents or none in common."
-    elif found.subsets:
-        text += f" Up to complement, its rows are all {found.subsets}-subsets of {found.merged_shape[1]:,} columns."
-    return text
+    return " ".join([text, *(_structure(matrix) if count + size <= MOST_MERGED else ())])
+
+
+def _structure(matrix: Matrix) -> Iterator[str]:
+    merged = merge_duplicates(matrix)
+    count, size = merged.matrix.shape
+    if smaller := (count, size) != matrix.shape:
+        yield f"Merging equal and complementary rows and columns leaves {count:,} x {size:,}."
+    if identity_size(merged):
+        negated = (merged.queries.signs < 0).any() or (merged.documents.signs < 0).any()
+        why = "" if negated else ": any two queries have the same relevant documents or none in common"
+        disguised = f"It is only an identity matrix of size {size:,} in disguise{why}."
+        yield disguised if smaller else "It is an identity matrix, up to order."
+    elif k := subset_size(merged):
+        rows = "the merged rows" if smaller else "its rows"
+        yield f"Up to complement, {rows} are all {k}-subsets of {size:,} columns."
 
 
 def shortfalls(certificate: Checked) -> Iterator[str]:
@@ -106,17 +115,17 @@ def _best_margin(margin: BestMargin) -> Iterator[str]:
     yield f"The best margin in any dimension is between {lower} and {upper}, a gap of {gap_at_most(margin.gap)}."
     if core := margin.hard_core:
         yield (
-            f"What holds it down is {_heaviest(core.queries, 'query', 'queries')}"
-            f" and {_heaviest(core.documents, 'document', 'documents')}:"
-            f" they carry at least {CORE_SHARE:.0%} of the weight in the proof."
+            f"On each side, the proof of the upper bound puts at least {CORE_SHARE:.0%} of its weight on"
+            f" {_heaviest(core.queries, 'query', 'queries')} and {_heaviest(core.documents, 'document', 'documents')}."
         )
 
 
 def _heaviest(members: Sequence[tuple[str, float]], singular: str, plural: str) -> str:
     if members[0][1] <= 1.001 * members[-1][1]:
-        count, lead = len(members), "all alike: "
+        count, lead = len(members), "about evenly: "
     else:
-        count, lead = 1 + sum(total < CORE_SHARE for total in accumulate(share for _, share in members)), "led by "
+        totals = accumulate(share for _, share in members)
+        count, lead = 1 + sum(total < CORE_SHARE + SUM_ERROR for total in totals), "led by "
     names = ", ".join(quoted(name) for name, _ in members[: min(count, NAMED)])
     return f"{counted(count, singular, plural)} ({f'{lead}{names}, ...' if count > NAMED else names})"
 
@@ -130,10 +139,7 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
             f" a positive margin{f', and none below {rank.lower} does' * (rank.lower > 1)}."
         )
     if rank.vectors is False:
-        yield (
-            f"No usable vectors exist for dimension {rank.upper} in this certificate: the bound is proved"
-            " without them, and float64 tends to lose the vectors behind such a proof."
-        )
+        yield "The upper bound comes without usable vectors."
     if ranking := rank.ranking:
         needed = ranking.lower if ranking.gap == 0 else f"{ranking.lower} to {ranking.upper}"
         yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
@@ -166,6 +172,8 @@ def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[s
         yield "unbounded-error communication, bits", str(bits.lower), str(bits.upper), "the sign rank"
 
 
-def table(rows: Sequence[tuple[str, str, str, str]]) -> str:
-    name, lower, upper, _ = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return "\n".join(f"  {a:<{name}}  {b:>{lower}}  {c:>{upper}}  {d}".rstrip() for a, b, c, d in rows)
+def table(rows: Sequence[Sequence[str]], alignments: str = "<>><") -> list[str]:
+    """Columns past the given alignments go to the right."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    forms = [f"{alignments.ljust(len(widths), '>')[place]}{width}" for place, width in enumerate(widths)]
+    return [f"  {'  '.join(map(format, row, forms))}".rstrip() for row in rows]
