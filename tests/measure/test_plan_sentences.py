@@ -1,0 +1,237 @@
+"""Every sentence and figure of `plan`, against enumeration where n is small and against 200 digits where it is not."""
+
+import math
+from decimal import Decimal, localcontext
+from fractions import Fraction
+from functools import cache
+
+import brute_force as truth
+import numpy as np
+import pytest
+from report.truth.reader import Reader
+
+from certify import plan
+from certify.report.text.plan import describe_plan
+
+SMALL = [(n, k) for n in range(2, 9) for k in range(1, n)]
+HUGE = [(26, 13), (28, 1), (100, 99), (10**6, 16), (2**53 + 2, 1), (10**15, 10**9), (2 * 10**9, 10**9)]
+HUGE += [(10**18, 4), (10**24, 144), (10**30, 1), (10**30, 4)]
+HUGE += [(10**power + 1, k) for power in range(3, 30) for k in (2, 4, 50, 999)] * truth.LONG
+
+PLAN = Reader()
+PLAN.says("These figures are formulas, not certificates.", "||at least|at most|formula|")
+
+
+@cache
+def best_margin(n, k):
+    with localcontext(prec=200):
+        return n / (2 * Fraction(Decimal((n - 1) * k * (n - k)).sqrt()) + abs(n - 2 * k))
+
+
+def ranks_on(points, n, k):
+    return all(truth.can_rank(points, row) for row in truth.subsets(n, k))
+
+
+@cache
+def ranking_is(n, k, dim):
+    """It can be done on the moment curve, or on two simplices that cross. Enumeration denies less where it can."""
+    if n > 8:
+        return dim == min(2 * k, 2 * (n - k), n - 2)
+    S = truth.with_positive_row(truth.subsets(n, k))
+    if n <= 6 and dim > 1 and truth.fits(S, dim):
+        return False
+    crossing = (np.linalg.svd([np.ones(n), np.where(np.arange(n) < j, n - j, -j)])[2][2:].T for j in range(1, n))
+    curve = np.linspace(-1, 1, n)[:, None] ** np.arange(1, dim + 1)
+    return any(ranks_on(points, n, k) for points in [curve, *(crossing if dim == n - 2 else ())])
+
+
+@cache
+def sign_rank_is(n, k, dim):
+    if n > 6:
+        return dim == min(2 * k + 1, 2 * (n - k) + 1, n - 1)
+    S = truth.subsets(n, k)
+    return (ranking_is(n, k, dim - 1) if dim == n - 3 else truth.fits(S, dim)) and not truth.fits(S, dim - 1)
+
+
+@PLAN.knows(r"For a query on every set of INT among INT documents, at threshold zero\.")
+def _(t, k, n):
+    t.least, t.most, t.rare = [], [], min(k, n - k)
+    return (n, k) == (t.n, t.k)
+
+
+@PLAN.knows(r"The best margin in any dimension is NUM to NUM\.")
+@PLAN.knows(r"\|best margin\|NUM\|NUM\|Appendix D\.2, sharpened\|")
+def _(t, lower, upper):
+    return lower <= best_margin(t.n, t.k) <= upper <= 1.0002 * lower
+
+
+def cites_rightly(t, sharpened):
+    """Theorem 1.1 has its lower bound only from n = 3k + 1."""
+    return bool(sharpened) == (t.n <= 3 * t.rare)
+
+
+@PLAN.knows(r"Some positive margin takes dimension INT\.")
+def _(t, dim):
+    t.rank = dim
+    return sign_rank_is(t.n, t.k, dim)
+
+
+PLAN.knows(r"Top-k ranking by dot product, with a threshold for each query, takes INT\.")(
+    lambda t, dim: ranking_is(t.n, t.k, dim)
+)
+PLAN.knows(r"\|sign rank\|INT\|INT\|Theorem 1\.1(, sharpened)?\|")(
+    lambda t, lower, upper, sharpened: lower == upper == t.rank and cites_rightly(t, sharpened)
+)
+PLAN.knows(r"\|dimension for top-k ranking\|INT\|INT\|Theorem 1\.1(, sharpened)?, with a threshold for each query\|")(
+    lambda t, lower, upper, sharpened: lower == upper and ranking_is(t.n, t.k, lower) and cites_rightly(t, sharpened)
+)
+PLAN.knows(r"A margin of NUM is out of reach in every dimension\.")(lambda t, margin: margin > best_margin(t.n, t.k))
+
+
+@PLAN.knows(
+    r"A margin of NUM, at least NUM% of the best, needs dimension INT at least, and dimension INT is enough for it\."
+)
+def _(t, margin, percent, least, most):
+    t.margin, t.bracket, best = margin, (least, most), best_margin(t.n, t.k)
+    t.rows.append(t)
+    if t.n <= 5 and least > 1:
+        assert truth.margin_in(truth.subsets(t.n, t.k), least - 1)[0] < margin + 1e-6
+    return percent * best <= 100 * margin <= 100 * best and t.rank <= least <= most
+
+
+# Each theorem, evaluated anew. For a necessary dimension d, it must deny the margin to d - 1.
+
+
+@cache
+def ln(value):
+    value = Fraction(value)
+    return (Decimal(value.numerator) / value.denominator).ln()
+
+
+@cache
+def ln_factorial(n):
+    """Stirling's series is good to 1e-12 from 1000 up."""
+    return ln(math.factorial(n)) if n < 1000 else n * ln(n) - n + ln(2 * math.pi * n) / 2 + 1 / Decimal(12 * n)
+
+
+def ln_binomial(n, k):
+    return ln_factorial(n) - ln_factorial(k) - ln_factorial(n - k)
+
+
+def ln_gamma_of_half(n):
+    """ln Gamma(n / 2)."""
+    if n % 2 == 0:
+        return ln_factorial(n // 2 - 1)
+    return ln_factorial(n - 1) - ln_factorial(n // 2) - (n - 1) * ln(2) + ln(math.pi) / 2
+
+
+def ln_beta_of_halves(a, b):
+    return ln_gamma_of_half(a) + ln_gamma_of_half(b) - ln_gamma_of_half(a + b)
+
+
+def ln_queries(t):
+    return ln_binomial(t.n, t.k) + ln(1 + (t.n != 2 * t.k))
+
+
+def formula(theorem, necessary):
+    def register(holds):
+        @PLAN.knows(rf"\|dimension for that margin\|{'INT[|]' if necessary else '[|]INT'}\|{theorem}\|")
+        def _(t, dim, *rest):
+            (t.least if necessary else t.most).append(dim)
+            with localcontext(prec=60):
+                return (necessary and dim == 1) or holds(t, dim - necessary, *rest)
+
+    return register
+
+
+formula(r"Theorem 1\.1(, sharpened)?", True)(lambda t, d, sharpened: d < t.rank and cites_rightly(t, sharpened))
+formula(r"Theorem 1\.3, with negated queries", True)(lambda t, d: d * ln(1 + 1 / Fraction(t.margin)) < ln_queries(t))
+formula(r"Theorem 1\.3, with spherical caps", True)(
+    lambda t, d: t.n > 2 if d == 1 else ln_queries(t) + (d - 1) * ln(t.margin) > ln(d - 1) + ln_beta_of_halves(d - 1, 1)
+)
+
+
+@formula(r"Theorem 1\.5, with C = 1/4", True)
+def _(t, d):
+    room = ln(1 + 2 / (t.margin * Fraction(Decimal(t.rare).sqrt())))
+    return t.n >= 3 * t.rare and 4 * d * room < t.rare * ln(Fraction(t.n, t.rare))
+
+
+@cache
+def ln_family(n, s, h):
+    """Twice the s-sets, over the h terms of the ball around one. They rise to one peak, which bounds each."""
+    terms = range(h) if h <= 500 else [min(h - 1, (s + 1) * (n - s + 1) // (n + 2))]
+    logs = [ln_binomial(s, i) + ln_binomial(n - s, i) for i in terms]
+    peak = max(logs)
+    ball = peak + ln(math.fsum(math.exp(log - peak) for log in logs) * h / len(logs))
+    return ln(2) + ln_binomial(n, s) - ball
+
+
+@formula(r"Theorem F\.1, sharpened", True)
+def _(t, d):
+    s = min(t.rare, (t.n - t.rare) // 2)
+    distances = sorted({max(round(s * step / 60), 1) for step in range(61)}, reverse=True)
+    return any(d * ln(1 + Fraction(Decimal(s).sqrt()) / (t.margin * h)) < ln_family(t.n, s, h) for h in distances)
+
+
+@formula(r"Theorem 1\.1, on the trigonometric curve", False)
+def _(t, d):
+    """Where it is small, the curve is built, and each query is the product of sines between its sign changes."""
+    n, k = t.n, t.rare
+    if n > 8:
+        return d == 2 * k + 1 and t.margin <= math.prod(math.sin((j + 0.5) * math.pi / n) ** 2 for j in range(k))
+    angles = 2 * np.pi * np.arange(n) / n
+    kernel = np.cos((angles[:, None] - angles) / 2) ** (2 * k)
+    for row in truth.subsets(n, k):
+        roots = angles[row != np.roll(row, 1)] - np.pi / n
+        scores = np.sin((angles[:, None] - roots) / 2).prod(axis=1)
+        assert np.abs(scores).min() >= t.margin * math.sqrt(scores @ np.linalg.pinv(kernel, 1e-10) @ scores)
+    return d == np.linalg.matrix_rank(kernel)
+
+
+@formula(r"Theorem 1\.4, through Gordon's inequality", False)
+def _(t, d):
+    a, width, spread = (Fraction(square.sqrt()) for square in (d - Decimal("0.5"), 2 * ln(2 * t.n), 2 * ln(t.n)))
+    return (best_margin(t.n, t.k) * a - width) / (a + spread) >= t.margin
+
+
+@formula(r"Theorem 1\.6", False)
+def _(t, d):
+    k, r = t.rare, (math.isqrt(8 * d - 7) - 1) // 2
+    delta = min(((ln_beta_of_halves(k, r - k) - ln(2 * (t.n - k)) - ln_binomial(t.n, k)) * 2 / (r - k)).exp(), 1)
+    return 2 <= k <= r - 2 and delta / (2 * Decimal(k).sqrt() + 2 - delta) >= t.margin
+
+
+formula(r"Appendix D\.2, sharpened", False)(lambda t, d: d == t.n - (t.n == 2 * t.k))
+
+
+@cache
+def seen_in(n, k):
+    best, seen, rows = float(best_margin(n, k)), set(), []
+    near = [best, math.nextafter(best, 0), math.nextafter(best, 1), float(f"{best:.5g}")]
+    for margin in [None, *near, best * (1 - 2e-7), 0.9 * best, 0.1 * best, 1e-300, 1]:
+        found = plan(n, k, margin)
+        seen |= PLAN.read(describe_plan(found), n=n, k=k, rows=rows)
+        assert 0 <= best_margin(n, k) - Fraction(repr(found.best_margin.value)) < 3e-16 * best
+    assert all(t.bracket == (max(t.least), min(t.most)) for t in rows)
+    return seen
+
+
+@pytest.mark.parametrize(("n", "k"), SMALL + HUGE)
+def test_all_that_a_plan_says_is_true(n, k):
+    assert seen_in(n, k)
+
+
+def test_every_known_sentence_is_printed():
+    assert not PLAN.unseen(seen_in(8, 2), seen_in(10**6, 16))
+
+
+def test_the_formula_for_the_best_margin_agrees_with_the_sdp():
+    for n, k in filter(lambda pair: pair[0] <= 6, SMALL):
+        assert truth.best_margin(truth.subsets(n, k)) == pytest.approx(float(best_margin(n, k)), abs=1e-6)
+
+
+def test_the_command_ranks_pairs_of_five_in_three_dimensions(cli):
+    for n, k in [(5, 2), (5, 3)]:
+        assert PLAN.read(cli("plan", "--documents", n, "--relevant", k).out, n=n, k=k, rows=[])
+        assert cli("plan", "--documents", n, "--relevant", k, "--json").json["plan"]["ranking"]["value"] == 3
