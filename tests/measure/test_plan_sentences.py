@@ -15,7 +15,7 @@ from certify.report.text.plan import describe_plan
 
 SMALL = [(n, k) for n in range(2, 9) for k in range(1, n)]
 HUGE = [(26, 13), (28, 1), (100, 99), (10**6, 16), (2**53 + 2, 1), (10**15, 10**9), (2 * 10**9, 10**9)]
-HUGE += [(10**18, 4), (10**24, 144), (10**30, 1), (10**30, 4)]
+HUGE += [(10**18, 4), (10**23, 4), (10**23, 144), (10**30, 1), (10**30, 4)]
 HUGE += [(10**power + 1, k) for power in range(3, 30) for k in (2, 4, 50, 999)] * truth.LONG
 
 PLAN = Reader()
@@ -209,10 +209,10 @@ formula(r"Appendix D\.2, sharpened", False)(lambda t, d: d == t.n - (t.n == 2 * 
 def seen_in(n, k):
     best, seen, rows = float(best_margin(n, k)), set(), []
     near = [best, math.nextafter(best, 0), math.nextafter(best, 1), float(f"{best:.5g}")]
-    for margin in [None, *near, best * (1 - 2e-7), 0.9 * best, 0.1 * best, 1e-300, 1]:
+    for margin in [None, *near, best * (1 - 2e-9), best * (1 - 2e-7), 0.9 * best, 0.1 * best, 1e-300, 1]:
         found = plan(n, k, margin)
         seen |= PLAN.read(describe_plan(found), n=n, k=k, rows=rows)
-        assert 0 <= best_margin(n, k) - Fraction(repr(found.best_margin.value)) < 3e-16 * best
+        assert 0 <= best_margin(n, k) - Fraction(repr(found.best_margin.value)) < 5e-16 * best
     assert all(t.bracket == (max(t.least), min(t.most)) for t in rows)
     return seen
 

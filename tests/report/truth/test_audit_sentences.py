@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from functools import cache, cached_property
-from itertools import combinations
+from itertools import combinations, product
 
 import brute_force as truth
 import numpy as np
@@ -239,23 +239,20 @@ def _(t, row, verdict, relation, bound, own, diagnosis):
     return bound <= best + SLACK if relation == ">=" else best - SLACK <= bound
 
 
-@knows(r'in the way: (?:relevant ("[\d", ]+"))?(?:; )?(?:not relevant ("[\d", ]+"))?$')
-def _(t, relevant, others):
-    signs = np.zeros(t.S.shape[1], dtype=int)
-    signs[ids(relevant)], signs[ids(others)] = 1, -1
-    alone = best_margin_by_cvxpy(t.at.documents, signs, t.rule)
-    return (signs * t.S[t.row] == np.abs(signs)).all() and alone <= t.bound + SLACK
+NAMED = r'("[\d", ]+")(?: and INT more)?'
 
 
-@knows(r'in the way: relevant ("[\d", ]+"); not relevant ("[\d", ]+") and INT more$')
-def _(t, relevant, others, more):
-    """With some `more` negatives besides, those that are named must forbid the query."""
-    row = t.S[t.row]
-    for extra in combinations(sorted(set(np.flatnonzero(row < 0)) - set(ids(others))), more):
-        signs = row * np.isin(range(len(row)), [*ids(relevant), *ids(others), *extra])
-        if best_margin_by_cvxpy(t.at.documents, signs, t.rule) <= t.bound + SLACK:
-            return (row[ids(relevant)] > 0).all() and (row[ids(others)] < 0).all()
-    return False
+@knows(rf"in the way: (?:relevant {NAMED})?(?:; )?(?:not relevant {NAMED})?$")
+def _(t, relevant, more_relevant, others, more_others):
+    """With so many more on each side, those that are named must bound the query's margin alone."""
+    row, named = t.S[t.row], [*ids(relevant), *ids(others)]
+    assert (row[ids(relevant)] > 0).all() and (row[ids(others)] < 0).all()
+    extras = (
+        combinations(set(np.flatnonzero(row == sign)) - set(named), more or 0)
+        for sign, more in ((1, more_relevant), (-1, more_others))
+    )
+    rows = (row * np.isin(range(len(row)), [*named, *first, *second]) for first, second in product(*extras))
+    return any(best_margin_by_cvxpy(t.at.documents, signs, t.rule) <= t.bound + SLACK for signs in rows)
 
 
 # What a margin buys.
@@ -268,7 +265,7 @@ def _(t, relevant, others, more):
 def _(t, whose, margin, dim, among):
     """The lift is carried out."""
     audit = next(audit for audit in t.audits if (audit.dim, audit.quantize) == (t.at.dim, t.at.scheme))
-    queries = t.at.queries if "model" in whose else audit.best_queries[t.rows]
+    queries = t.at.queries if "model" in whose else unit(audit.witness.vectors)[np.argsort(audit.witness.queries)]
     longest = np.linalg.norm(t.at.documents, axis=1).max()
     scores = queries @ t.at.documents.T / longest
     low, high = scores.min(1, where=t.at.S > 0, initial=1), scores.max(1, where=t.at.S < 0, initial=-1)
