@@ -1,7 +1,5 @@
 """What is said of a matrix before any solver runs. CERTIFY_FUZZ=long takes the rows in every order."""
 
-from functools import cache
-
 import brute_force as truth
 import numpy as np
 import pytest
@@ -34,11 +32,6 @@ def near_misses():
             yield grown
 
 
-@cache
-def seen_in_near_misses():
-    return set().union(*map(read, near_misses()))
-
-
 @pytest.mark.slow
 @pytest.mark.parametrize("shape", truth.SHAPES, ids=str)
 def test_every_small_matrix_is_described_truly(shape):
@@ -48,9 +41,10 @@ def test_every_small_matrix_is_described_truly(shape):
 
 
 def test_near_misses_are_described_truly_and_show_every_sentence():
-    assert not MATRIX.unseen(seen_in_near_misses())
+    assert not MATRIX.unseen(*map(read, near_misses()))
 
 
+@pytest.mark.slow
 def test_an_empty_row_and_column_make_no_identity(cli):
     np.save("a.npy", np.diag([1, 1, 0]))
     assert "identity" not in cli("a.npy").out + cli("verify", "a.cert.npz").out
