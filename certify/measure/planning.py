@@ -15,16 +15,25 @@ SMALLEST_MARGIN = 1e-300
 
 Formula = Callable[[int, int, float], int | None]
 NECESSARY: dict[str, Formula] = {
-    "Theorem 1.3, with negated queries": formulas.volume,
+    "Theorem 1.1": lambda n, k, _: formulas.sign_rank(n, k),
+    "Theorem 1.3": formulas.volume,
     "Theorem 1.3, with spherical caps": formulas.caps,
-    "Theorem 1.5, with C = 1/4": formulas.shattering,
+    "Theorem 1.5": formulas.shattering,
     "Theorem F.1, sharpened": formulas.shattered_packing,
 }
 SUFFICIENT: dict[str, Formula] = {
     "Theorem 1.1, on the trigonometric curve": formulas.curve,
     "Theorem 1.4, through Gordon's inequality": formulas.projection,
     "Theorem 1.6": formulas.khatri_rao,
-    "Appendix D.2, sharpened": formulas.simplex,
+    "Appendix D.2": formulas.simplex,
+}
+BEST_MARGIN, RANKING = "Corollary 1 and appendix D.2", "Theorem 1.1, with a threshold for each query"
+# Programs look figures up by those names, so what a formula adds to its printed theorem stands apart.
+FORMS = {
+    "Theorem 1.3": "with negated queries",
+    "Theorem 1.5": "with C = 1/4",
+    "Appendix D.2": "sharpened",
+    BEST_MARGIN: "sharpened",
 }
 
 
@@ -32,6 +41,11 @@ SUFFICIENT: dict[str, Formula] = {
 class Figure:
     value: float
     theorem: str
+    form: str | None = None  # how it differs from the printed theorem
+
+    @property
+    def source(self) -> str:
+        return ", ".join(filter(None, (self.theorem, self.form)))
 
 
 @dataclass(frozen=True)
@@ -66,17 +80,19 @@ def plan(documents: float, relevant: float, margin: float | None = None) -> Plan
         raise InputError(f"the margin must be from {SMALLEST_MARGIN} to 1, not {margin!r}")
     wanted = float(f"{best / 2:.3g}") if margin is None else float(margin)
 
+    forms = FORMS | (dict.fromkeys(("Theorem 1.1", RANKING), "sharpened") if n <= 3 * k else {})
+
+    def figure(value: float, theorem: str) -> Figure:
+        return Figure(value, theorem, forms.get(theorem))
+
     def figures(table: dict[str, Formula], sign: int) -> tuple[Figure, ...]:
         found = (
-            Figure(dim, name) for name, formula in table.items() if wanted <= best and (dim := formula(n, k, wanted))
+            figure(dim, name) for name, formula in table.items() if wanted <= best and (dim := formula(n, k, wanted))
         )
         return tuple(sorted(found, key=lambda figure: sign * figure.value))
 
-    theorem = "Theorem 1.1" if n > 3 * k else "Theorem 1.1, sharpened"
-    rank = Figure(formulas.sign_rank(n, k), theorem)
-    ranking = Figure(formulas.ranking(n, k), f"{theorem}, with a threshold for each query")
-    dimensions = figures({theorem: lambda *_: int(rank.value)} | NECESSARY, -1), figures(SUFFICIENT, 1)
-    return Plan(n, given, Figure(best, "Appendix D.2, sharpened"), rank, ranking, wanted, *dimensions)
+    ranks = figure(formulas.sign_rank(n, k), "Theorem 1.1"), figure(formulas.ranking(n, k), RANKING)
+    return Plan(n, given, figure(best, BEST_MARGIN), *ranks, wanted, figures(NECESSARY, -1), figures(SUFFICIENT, 1))
 
 
 def _whole(value: Any, least: int, most: int, name: str) -> int:

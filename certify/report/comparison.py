@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
 from certify.proof.results import Bracket
-from certify.report.spread import headline
+from certify.report.query_margins import headline
 from certify.report.text.audit_sizes import label_of
-from certify.report.text.dimensions import ends
+from certify.report.text.dimensions import rounded_bounds
 
 Cells = dict[str, str]  # by the label of their column
 
@@ -63,4 +63,4 @@ def _audit_cells(audit: Audit) -> Cells:
 
 
 def _span(bracket: Bracket[float]) -> str:
-    return " to ".join(dict.fromkeys(ends(bracket)))
+    return " to ".join(dict.fromkeys(rounded_bounds(bracket)))

@@ -60,7 +60,7 @@ def _(t, k, n):
 
 
 @PLAN.knows(r"The best margin in any dimension is NUM to NUM\.")
-@PLAN.knows(r"\|best margin\|NUM\|NUM\|Appendix D\.2, sharpened\|")
+@PLAN.knows(r"\|best margin\|NUM\|NUM\|Corollary 1 and appendix D\.2, sharpened\|")
 def _(t, lower, upper):
     return lower <= best_margin(t.n, t.k) <= upper <= 1.0002 * lower
 
@@ -82,7 +82,7 @@ PLAN.knows(r"Top-k ranking by dot product, with a threshold for each query, take
 PLAN.knows(r"\|sign rank\|INT\|INT\|Theorem 1\.1(, sharpened)?\|")(
     lambda t, lower, upper, sharpened: lower == upper == t.rank and cites_rightly(t, sharpened)
 )
-PLAN.knows(r"\|dimension for top-k ranking\|INT\|INT\|Theorem 1\.1(, sharpened)?, with a threshold for each query\|")(
+PLAN.knows(r"\|dimension for top-k ranking\|INT\|INT\|Theorem 1\.1, with a threshold for each query(, sharpened)?\|")(
     lambda t, lower, upper, sharpened: lower == upper and ranking_is(t.n, t.k, lower) and cites_rightly(t, sharpened)
 )
 PLAN.knows(r"A margin of NUM is out of reach in every dimension\.")(lambda t, margin: margin > best_margin(t.n, t.k))

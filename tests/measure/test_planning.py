@@ -14,7 +14,7 @@ def test_a_plan_names_its_theorems_and_is_no_certificate(cli):
     found = cli("plan", "--documents", "1e6", "--relevant", 16, "--json").json["plan"]
     necessary = {figure["theorem"]: figure["value"] for figure in found["necessary"]}
     assert found["certified"] is False and found["margin"] == pytest.approx(subsets_margin(10**6, 16) / 2, rel=1e-2)
-    names = ("1.1", "1.3, with negated queries", "1.5, with C = 1/4", "F.1, sharpened")
+    names = ("1.1", "1.3", "1.5", "F.1, sharpened")
     assert [necessary[f"Theorem {name}"] for name in names] == [33, 65, 20, 50]
     assert "formulas, not certificates" in cli("plan", "--documents", "1e9", "--relevant", 10).text
 

@@ -8,7 +8,7 @@ from certify.errors import InputError
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
 from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, WIDTH
-from certify.report.spread import QueryMargins, largest, margins_of_audit, margins_of_vectors
+from certify.report.query_margins import QueryMargins, largest, margins_of_audit, margins_of_vectors
 
 MOST_STEPS = 400  # about one for each pixel
 

@@ -4,7 +4,7 @@ from typing import get_args
 
 from certify.proof.certificate import Checked
 from certify.report.html.rendering import render
-from certify.report.spread import largest
+from certify.report.query_margins import largest
 from certify.report.text.audit import Topic, audit_parts
 from certify.report.text.audit_sizes import size_of
 from certify.report.text.certificate import answers, bracket_rows, describe_matrix

@@ -12,7 +12,7 @@ from certify.report.figures.query_margins import draw_query_margins
 from certify.report.html.answer import LISTED, LONGEST_ID, answer
 from certify.report.html.proof_sources import proof_sources
 from certify.report.numbers import at_least, at_most, printable
-from certify.report.spread import QueryMargins, largest, margins_of_audit, margins_of_vectors
+from certify.report.query_margins import QueryMargins, largest, margins_of_audit, margins_of_vectors
 from certify.report.text.certificate import shortfalls
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query

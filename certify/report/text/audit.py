@@ -12,7 +12,7 @@ from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
 from certify.report.numbers import at_least, at_most, counted, printable, quoted
 from certify.report.parts import Part, Table
-from certify.report.spread import largest, own_margins
+from certify.report.query_margins import largest, own_margins
 from certify.report.text.audit_sizes import among, describe_sizes, size_of
 from certify.report.text.audit_table import diagnosis
 from certify.report.text.certificate import table, wrapped
@@ -46,12 +46,12 @@ def audit_parts(audits: Sequence[Audit], worst: int = WORST, longest_id: int = 3
     parts += [
         ("answer", _paragraph(_reach(audit), opening * (audit.model is None))),
         ("queries", _paragraph(_twins(audit))),
-        ("queries", _worst(audit, "The worst queries, by their stored answers:", worst, longest_id)),
+        ("queries", _worst(audit, "The worst queries, by their proved margins:", worst, longest_id)),
         ("answer", _paragraph(_benefits(audit))),
     ]
     blocked = max(audits, key=lambda audit: audit.unreachable)
     if blocked.unreachable > audit.unreachable:
-        title = f"The worst queries at {size_of(blocked)}, by their stored answers:"
+        title = f"The worst queries at {size_of(blocked)}, by their proved margins:"
         parts.append(("queries", _worst(blocked, title, worst, longest_id)))
         parts.append(("queries", _paragraph(_twins(blocked))))
     if audit.model is None:

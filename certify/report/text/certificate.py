@@ -16,7 +16,7 @@ from certify.proof.theory import consequences
 from certify.questions.reduction import merge_duplicates
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted
 from certify.report.text import dimensions
-from certify.report.text.dimensions import ends
+from certify.report.text.dimensions import rounded_bounds
 
 NAMED = 3  # ids in a sentence, on each side
 CORE_SHARE = 0.9
@@ -111,7 +111,7 @@ def shortfalls(certificate: Checked) -> Iterator[str]:
 
 
 def _best_margin(margin: BestMargin) -> Iterator[str]:
-    lower, upper = ends(margin)
+    lower, upper = rounded_bounds(margin)
     yield f"The best margin in any dimension is between {lower} and {upper}, a gap of {gap_at_most(margin.gap)}."
     if core := margin.hard_core:
         yield (
@@ -154,7 +154,7 @@ def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[s
         digits = digits_for(margin.gap)
         least = at_least(1 / Fraction(margin.upper), digits)
         most = at_most(1 / Fraction(margin.lower), digits) if margin.lower else "-"
-        yield "best margin", *ends(margin), sources(margin)
+        yield "best margin", *rounded_bounds(margin), sources(margin)
         yield "margin complexity (1 / margin)", least, most, ""
         if margin.spectral_upper is not None:
             yield "unweighted spectral bound", "", at_most(margin.spectral_upper, digits), "spectral dual"
@@ -164,10 +164,10 @@ def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[s
             if other:
                 yield name, str(other.lower), str(other.upper), sources(other)
     for result in filter(None, [certificate.embedding, *(certificate.curve or ())]):
-        yield f"margin in dimension {result.dim}", *ends(result.margin), sources(result.margin)
+        yield f"margin in dimension {result.dim}", *rounded_bounds(result.margin), sources(result.margin)
     implied = consequences(certificate)
     if theory and implied.discrepancy:
-        yield "discrepancy", *ends(implied.discrepancy), "the best margin"
+        yield "discrepancy", *rounded_bounds(implied.discrepancy), "the best margin"
     if theory and (bits := implied.communication):
         yield "unbounded-error communication, bits", str(bits.lower), str(bits.upper), "the sign rank"
 

@@ -32,8 +32,9 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
     elif margin.lower > 0:
         in_every_dimension = margin.upper >= (certificate.margin.upper if certificate.margin else 1)
         share = at_least(100 * Fraction(margin.lower) / Fraction(margin.upper), 3 if margin.gap < 0.01 else 2)
+        lower, _ = rounded_bounds(margin)
         yield (
-            f"Dimension {dim} is enough: the stored vectors have a margin of at least {ends(margin)[0]} at threshold"
+            f"Dimension {dim} is enough: the stored vectors have a margin of at least {lower} at threshold"
             f" zero, and keep at least {share}% of the best possible margin{'' if in_every_dimension else ' in it'}."
         )
         yield from () if result.quantize else _precision(margin.lower, dim)
@@ -62,7 +63,7 @@ def on_curve(curve: Sequence[InDimension], target: Target | None) -> Iterator[st
     if target is None:
         if reached := [point for point in curve if point.margin.lower > 0]:
             shown = (
-                f"at least {ends(point.margin)[0]} in dimension {point.dim}"
+                f"at least {rounded_bounds(point.margin)[0]} in dimension {point.dim}"
                 for point in dict.fromkeys([reached[0], reached[-1]])
             )
             yield f"Stored vectors reach a margin of {', and '.join(shown)}."
@@ -107,7 +108,7 @@ def _why_impossible(certificate: Checked, reason: str) -> str:
     )
 
 
-def ends(bracket: Bracket[float]) -> tuple[str, str]:
+def rounded_bounds(bracket: Bracket[float]) -> tuple[str, str]:
     """The lower and the upper bound."""
     digits = digits_for(bracket.gap)
     return at_least(bracket.lower, digits), at_most(bracket.upper, digits)

@@ -27,10 +27,10 @@ def describe_plan(plan: Plan) -> str:
         parts.append(f"A margin of {margin} is out of reach in every dimension.")
     rows = [
         ("", "at least", "at most", "formula"),
-        ("best margin", at_least(lower), at_most(upper), plan.best_margin.theorem),
-        ("dimension for top-k ranking", ranking, ranking, plan.ranking.theorem),
-        ("sign rank", f"{rank:,}", f"{rank:,}", plan.sign_rank.theorem),
-        *(("dimension for that margin", f"{figure.value:,}", "", figure.theorem) for figure in plan.necessary),
-        *(("dimension for that margin", "", f"{figure.value:,}", figure.theorem) for figure in plan.sufficient),
+        ("best margin", at_least(lower), at_most(upper), plan.best_margin.source),
+        ("dimension for top-k ranking", ranking, ranking, plan.ranking.source),
+        ("sign rank", f"{rank:,}", f"{rank:,}", plan.sign_rank.source),
+        *(("dimension for that margin", f"{figure.value:,}", "", figure.source) for figure in plan.necessary),
+        *(("dimension for that margin", "", f"{figure.value:,}", figure.source) for figure in plan.sufficient),
     ]
     return "\n\n".join([*map(wrapped, parts), "\n".join(table(rows))])

@@ -104,7 +104,7 @@ AUDIT.says(
     "Without --queries, the audit can rule a size out but cannot recommend one.",
     "Pass --queries to see what the model really does.",
     "Quantization is discontinuous, so no perturbation radius is proved for quantized vectors.",
-    "The worst queries, by their stored answers:",
+    "The worst queries, by their proved margins:",
     "|query|verdict|best margin|",
     "|query|verdict|best margin|model's margin|diagnosis|",
     "|size|bytes|reachable|unreachable|undecided|worst margin at least|",
@@ -142,7 +142,7 @@ knows(r"This is about a sample of INT QUERIES; the other INT stay undecided\.")(
 
 
 @knows(rf"At {SIZE}:")
-@knows(rf"The worst queries at {SIZE}, by their stored answers:")
+@knows(rf"The worst queries at {SIZE}, by their proved margins:")
 def _(t, dim, scheme):
     t.at = Size(t, dim, scheme)
     return True
