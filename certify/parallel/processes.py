@@ -1,26 +1,28 @@
-"""Worker processes on this machine.
+"""Worker processes on this machine, each in a loky pool of its own, since a death breaks a whole pool.
 
-Unlike those of `ProcessPoolExecutor`, each gets its share of the cores before numpy loads, one that dies takes only
-its own call with it, they end when their parent is killed, and they do not import the user's script again.
+Each gets its share of the cores before numpy loads, and none imports the user's script again.
 """
 
 import os
-import pickle
-import subprocess
+import signal
 import sys
 import threading
-from collections.abc import Callable
-from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from functools import partial
-from queue import SimpleQueue
-from typing import IO, Any
+from importlib import import_module
+from pathlib import Path
+from typing import Any
 
 from certify.errors import CertifyError
 from certify.solvers import machine
 
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-_LENGTH = 8  # bytes before each message
+PARENT_POLL_SECONDS = 0.2  # how long a worker may outlive a killed parent
+
+_ENVIRONMENT_LOCK = threading.Lock()
 
 
 class WorkerFailed(CertifyError):
@@ -39,93 +41,133 @@ class Processes(ThreadPoolExecutor):
     """Each thread hands its calls to a process of its own, which it starts when it needs one."""
 
     def __init__(self, count: int) -> None:
-        super().__init__(count)
-        self._environment = os.environ | dict.fromkeys(THREAD_VARIABLES, str(max(1, machine.cores() // count)))
-        self._environment |= {machine.WORKERS: str(count), "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
-        self._children: dict[int, subprocess.Popen[bytes]] = {}
-        self._starting, self._ended = threading.Lock(), False
+        super().__init__(count, initializer=_block_interrupts)
+        # Python would otherwise look for loky's imports in the current folder, which holds the user's data.
+        paths = {"PYTHONSAFEPATH": "1", "PYTHONPATH": os.pathsep.join(filter(None, sys.path))}
+        self._environment = paths | dict.fromkeys(THREAD_VARIABLES, str(max(1, machine.cores() // count)))
+        self._environment |= {
+            machine.WORKERS: str(count),
+            "LOKY_MAX_MEMORY_LEAK_SIZE": "1e18",  # loading torch is no leak, and no reason for a restart
+            "PYTHONFAULTHANDLER": os.environ.get("PYTHONFAULTHANDLER", ""),  # unset, loky prints a crash's stack
+        }
+        self._workers: dict[int, _Worker] = {}
+        self._lock, self._ended = threading.Lock(), False
+        # The trackers remove a killed parent's semaphores, and would warn that they did.
+        trackers = [import_module(f"{package}.resource_tracker") for package in ("loky.backend", "multiprocessing")]
+        with _ENVIRONMENT_LOCK, _environment(paths | {"PYTHONWARNINGS": "ignore"}):
+            for tracker in trackers:
+                tracker.ensure_running()
 
     def submit(self, function: Callable[..., Any], /, *arguments: Any, **keywords: Any) -> Future[Any]:
         return super().submit(self._call, partial(function, *arguments, **keywords))
 
     def shutdown(self, wait: bool = True, *, cancel_futures: bool = False) -> None:
         """Whatever still runs is ended."""
-        with self._starting:
+        with self._lock:
             self._ended = True
-            for child in self._children.values():
-                child.kill()
+            for worker in self._workers.values():
+                worker.stop()
         super().shutdown(cancel_futures=True)
-        for child in self._children.values():
-            _reap(child)
 
     def _call(self, call: Callable[[], Any]) -> Any:
-        message, child = pickle.dumps(call), self._own_child()
-        assert child.stdin and child.stdout
-        try:
-            _send(child.stdin, message)
-            succeeded, result = pickle.loads(_receive(child.stdout))
-        except (OSError, EOFError) as error:
-            status = _reap(child)
-            how = f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
-            raise WorkerFailed(f"the worker {how}") from error
-        if not succeeded:
-            raise result
-        return result
-
-    def _own_child(self) -> subprocess.Popen[bytes]:
-        with self._starting:
+        with self._lock:
             if self._ended:
                 raise WorkerFailed("the workers were stopped")
-            child = self._children.get(threading.get_ident())
-            if child is None or child.poll() is not None:
-                # In a session of its own, so that Ctrl-C reaches only the parent.
-                child = self._children[threading.get_ident()] = subprocess.Popen(
-                    [sys.executable, "-P", "-c", f"from {__name__} import serve; serve()"],
-                    stdin=subprocess.PIPE,
-                    stdout=subprocess.PIPE,
-                    env=self._environment,
-                    start_new_session=True,
-                )
-            return child
-
-
-def serve() -> None:
-    """A worker's life. What libraries print goes to standard error, since standard output carries the answers."""
-    answers, calls = os.fdopen(os.dup(1), "wb"), SimpleQueue[bytes]()
-    os.dup2(2, 1)
-
-    def listen() -> None:
-        with suppress(OSError, EOFError):
-            while True:
-                calls.put(_receive(sys.stdin.buffer))
-        os._exit(0)  # the parent is gone
-
-    threading.Thread(target=listen, daemon=True).start()
-    while True:
+            worker = self._workers.get(threading.get_ident())
+            if worker is None or not worker.process.is_alive():
+                worker = self._workers[threading.get_ident()] = _Worker(self._environment)
         try:
-            answer = pickle.dumps((True, pickle.loads(calls.get())()))
+            return worker.pool.submit(_in_worker, call).result()
+        except BrokenExecutor as error:
+            with self._lock:
+                raise WorkerFailed(f"the worker {worker.fate(error)}") from error
         except Exception as error:
-            answer = pickle.dumps((False, as_ours(error)))
-        with suppress(BrokenPipeError):
-            _send(answers, answer)
+            if self._ended:
+                raise WorkerFailed("the workers were stopped") from error
+            raise
 
 
-def _send(stream: IO[bytes], message: bytes) -> None:
-    stream.write(len(message).to_bytes(_LENGTH))
-    stream.write(message)
-    stream.flush()
+class _Worker:
+    """A pool of one process. All that certify needs of loky's private attributes is here."""
+
+    def __init__(self, environment: dict[str, str]) -> None:
+        from multiprocessing import current_process
+
+        import loky
+
+        self.pool = loky.ProcessPoolExecutor(
+            1,
+            env=environment,
+            context=loky.backend.context.LokyContext(),  # joblib registers its own copy as the default
+            initializer=loky.wrap_non_picklable_objects(_initializer(), keep_wrapper=False),
+        )
+        # A daemon, such as a worker of multiprocessing.Pool, may start no process, lest it leave orphans. Ours end.
+        parent, is_daemon = current_process(), current_process().daemon
+        try:
+            parent.daemon = False
+            self.pool._adjust_process_count()
+        finally:
+            parent.daemon = is_daemon
+        (self.process,) = self.pool._processes.values()
+        # While the parent holds the worker's ends of the pipes, a death in mid-message leaves loky waiting for ever.
+        self.pool._result_queue._writer.close()
+        self.pool._call_queue._reader.close()
+        self.pool._start_executor_manager_thread()
+
+    def stop(self) -> None:
+        self.pool.shutdown(kill_workers=True)
+
+    def fate(self, error: BrokenExecutor) -> str:
+        """Why the pool broke. Its cause is the text of a traceback, and a death shows as the end of a pipe."""
+        self.stop()
+        cause = str(error.__cause__ or "").rstrip('"\n').rpartition("\n")[2]
+        if cause and not cause.startswith(("EOFError", "OSError")):
+            return f"failed with {cause:.300}"
+        status = self.process.exitcode
+        return f"was killed by signal {-status}" if status < 0 else f"ended with status {status}"
 
 
-def _receive(stream: IO[bytes]) -> bytes:
-    length = int.from_bytes(stream.read(_LENGTH))
-    message = stream.read(length)
-    if not 0 < length == len(message):
-        raise EOFError
-    return message
+def _block_interrupts() -> None:
+    """A process inherits this from the thread that starts it, and so is deaf to Ctrl-C from its first moment."""
+    if hasattr(signal, "pthread_sigmask"):
+        signal.pthread_sigmask(signal.SIG_BLOCK, {signal.SIGINT})
 
 
-def _reap(child: subprocess.Popen[bytes]) -> int:
-    for pipe in filter(None, (child.stdin, child.stdout)):
-        with suppress(OSError):
-            pipe.close()
-    return child.wait()
+def _initializer() -> Callable[[], None]:
+    """A closure travels by value, so it runs before the worker has imported any `certify`."""
+    parent, home = os.getpid(), str(Path(__file__).parents[2])
+
+    def exit_with_parent() -> None:
+        while os.getppid() == parent:
+            time.sleep(PARENT_POLL_SECONDS)
+        os._exit(0)
+
+    def initialize() -> None:
+        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        os.dup2(2, 1)  # what libraries print must not mix with the parent's output
+        threading.Thread(target=exit_with_parent, daemon=True).start()
+        sys.path.insert(0, home)  # the parent may have found it in a folder that it has since left
+        import_module("certify")
+        sys.path.remove(home)
+
+    return initialize
+
+
+def _in_worker(call: Callable[[], Any]) -> Any:
+    """A library's error might not survive pickling."""
+    try:
+        return call()
+    except BaseException as error:
+        raise as_ours(error) from None
+
+
+@contextmanager
+def _environment(variables: dict[str, str]) -> Iterator[None]:
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)

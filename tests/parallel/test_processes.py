@@ -1,16 +1,40 @@
 """Worker processes on this machine."""
 
+import ctypes
 import os
+import shutil
+import signal
 import subprocess
 import sys
+import threading
+import time
 from pathlib import Path
 
+import psutil
 import pytest
 
+from certify.errors import InputError
 from certify.parallel.processes import Processes, WorkerFailed
 from certify.solvers import machine
 
+pytestmark = pytest.mark.slow
+
 ROOT = Path(__file__).parents[2]
+IMPORTS = "import os, signal, sys, time\nfrom certify.parallel.processes import Processes\n"
+
+
+def python(*arguments, cwd=ROOT, path=ROOT):
+    """Workers inherit the pipe for errors, so this returns only once they have ended too."""
+    done = subprocess.run(
+        [sys.executable, *arguments],
+        cwd=cwd,
+        env=os.environ | {"PYTHONPATH": str(path)},
+        capture_output=True,
+        text=True,
+        timeout=200,
+        start_new_session=True,
+    )
+    return done.returncode, done.stdout, done.stderr
 
 
 def test_a_dead_process_fails_one_call_and_workers_divide_the_cores(monkeypatch):
@@ -29,15 +53,180 @@ def test_a_dead_process_fails_one_call_and_workers_divide_the_cores(monkeypatch)
         os.kill(worker, 0)
 
 
-def test_workers_end_when_their_parent_is_killed():
-    """The worker inherits the pipe for errors, so `run` returns only once it has ended."""
-    script = """
-import os, time
-from certify.parallel.processes import Processes
+def test_a_death_spares_the_other_calls_and_says_how_it_came(capfd):
+    with Processes(2) as processes:
+        other = processes.submit(time.sleep, 2)
+        with pytest.raises(WorkerFailed, match="the worker was killed by signal 9"):
+            processes.submit(signal.raise_signal, signal.SIGKILL).result()
+        with pytest.raises(WorkerFailed, match="the worker was killed by signal 11"):
+            processes.submit(ctypes.string_at, 0).result()
+        assert other.result() is None and processes.submit(abs, -1).result() == 1
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_worker_that_dies_while_idle_fails_no_call():
+    with Processes(1) as processes:
+        worker = processes.submit(os.getpid).result()
+        os.kill(worker, signal.SIGKILL)
+        while psutil.pid_exists(worker):
+            time.sleep(0.01)
+        assert processes.submit(os.getpid).result() != worker
+
+
+def test_a_death_in_the_middle_of_an_answer():
+    def answer_in_part():
+        from multiprocessing.connection import Connection
+
+        def send_in_part(connection, message):
+            os.write(connection.fileno(), (1000).to_bytes(4) + b"less")
+            os._exit(5)
+
+        Connection._send_bytes = send_in_part
+
+    with Processes(1) as processes, pytest.raises(WorkerFailed, match="status 5"):
+        processes.submit(answer_in_part).result(timeout=60)
+
+
+def test_errors_cross_as_ours_and_the_next_call_works():
+    class TooLarge:
+        def __reduce__(self):
+            return bytearray, (2**62,)
+
+    def refuse():
+        raise InputError("no such matrix")
+
+    with Processes(1) as processes:
+        with pytest.raises(InputError, match="no such matrix"):
+            processes.submit(refuse).result()
+        with pytest.raises(WorkerFailed, match="out of memory"):
+            processes.submit(bytearray, 2**62).result()
+        with pytest.raises(WorkerFailed, match="failed with MemoryError"):
+            processes.submit(id, TooLarge()).result()
+        with pytest.raises(WorkerFailed, match="SystemExit"):
+            processes.submit(sys.exit, 4).result()
+        assert processes.submit(abs, -1).result() == 1
+
+
+def test_numpy_loads_with_a_share_of_the_cores(monkeypatch):
+    def blas_threads():
+        import numpy  # noqa: F401
+        from threadpoolctl import threadpool_info
+
+        return {library["num_threads"] for library in threadpool_info()}
+
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    for variable in ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS"):
+        monkeypatch.setenv(variable, "2")
+    with Processes(2) as processes:
+        assert processes.submit(blas_threads).result() <= {1}
+
+
+def test_a_worker_that_grows_is_kept():
+    def grow():
+        sys.kept = b"x" * 400_000_000
+        time.sleep(1.1)
+
+    with Processes(1) as processes:
+        worker = processes.submit(os.getpid).result()
+        processes.submit(grow).result()
+        assert processes.submit(os.getpid).result() == worker
+
+
+@pytest.mark.parametrize("is_up", [True, False])
+def test_shutdown_ends_a_call_and_leaves_no_thread(is_up, capfd):
+    threads, children = set(threading.enumerate()), set(psutil.Process().children())
+    with Processes(1) as processes:
+        children |= set(psutil.Process().children())  # the resource trackers stay
+        if is_up:
+            processes.submit(int).result()
+        running = processes.submit(lambda _: time.sleep(300), bytes(10_000_000))
+        while set(psutil.Process().children()) <= children:
+            time.sleep(0.001)
+        time.sleep(0.5 * is_up)
+    with pytest.raises(WorkerFailed, match="stopped"):
+        running.result(timeout=0)
+    for thread in set(threading.enumerate()) - threads:
+        thread.join(10)
+        assert not thread.is_alive()
+    assert set(psutil.Process().children()) <= children and capfd.readouterr() == ("", "")
+
+
+@pytest.mark.parametrize(("ending", "status"), [("os._exit(9)", 9), ("os.kill(os.getpid(), 9)", -9)])
+def test_workers_end_when_their_parent_is_killed(ending, status):
+    script = f"""
 processes = Processes(1)
 processes.submit(int).result()
 processes.submit(time.sleep, 300)
 time.sleep(0.2)
-os._exit(9)
+{ending}
 """
-    assert subprocess.run([sys.executable, "-c", script], cwd=ROOT, capture_output=True, timeout=200).returncode == 9
+    assert python("-c", IMPORTS + script) == (status, "", "")
+
+
+def test_an_exit_without_shutdown_is_silent():
+    assert python("-c", IMPORTS + "processes = Processes(2); processes.submit(int).result()") == (0, "", "")
+
+
+def test_ctrl_c_reaches_only_the_parent_even_while_a_worker_starts():
+    script = """
+heard = []
+signal.signal(signal.SIGINT, lambda *_: heard.append(1))
+with Processes(2) as processes:
+    calls = [processes.submit(time.sleep, 0.5) for _ in range(2)]
+    while not all(call.done() for call in calls):
+        os.killpg(0, signal.SIGINT)
+        time.sleep(0.005)
+    print([call.result() for call in calls], bool(heard))
+"""
+    assert python("-c", IMPORTS + script) == (0, "[None, None] True\n", "")
+
+
+def test_a_script_needs_no_guard_and_keeps_its_output_to_itself(tmp_path):
+    script = """
+print("once")
+with Processes(1) as processes:
+    processes.submit(print, "from Python", flush=True).result()
+    processes.submit(os.write, 1, b"from C").result()
+"""
+    (tmp_path / "script.py").write_text(IMPORTS + script)
+    assert python("script.py", cwd=tmp_path) == (0, "once\n", "from Python\nfrom C")
+
+
+def test_a_worker_has_its_parents_certify_and_folder(tmp_path):
+    """The parent finds its copy in a folder that it then leaves. Another is on the path."""
+    shutil.copytree(ROOT / "certify", tmp_path / "certify", ignore=shutil.ignore_patterns("__pycache__"))
+    (tmp_path / "data").mkdir()
+    script = """
+os.chdir("data")
+with Processes(1) as processes:
+    print(*processes.submit(lambda: (sys.modules["certify"].__file__, os.getcwd())).result())
+"""
+    expected = f"{tmp_path / 'certify' / '__init__.py'} {tmp_path / 'data'}\n"
+    assert python("-c", IMPORTS + script, cwd=tmp_path) == (0, expected, "")
+
+
+def test_modules_in_the_current_folder_are_not_imported(tmp_path):
+    for name in ("loky", "random", "pickle", "signal"):
+        (tmp_path / f"{name}.py").write_text("raise SystemExit('imported')")
+    script = "with Processes(1) as processes: print(processes.submit(abs, -1).result())"
+    assert python("-P", "-c", IMPORTS + script, cwd=tmp_path) == (0, "1\n", "")
+    (tmp_path / "bin").mkdir()
+    (tmp_path / "bin" / "command").write_text(IMPORTS + script)
+    assert python("bin/command", cwd=tmp_path) == (0, "1\n", "")
+
+
+def test_a_daemon_may_have_workers():
+    script = """
+import multiprocessing
+def work():
+    with Processes(1) as processes:
+        print(processes.submit(abs, -1).result(), multiprocessing.current_process().daemon, flush=True)
+daemon = multiprocessing.get_context("fork").Process(target=work, daemon=True)
+daemon.start()
+daemon.join()
+"""
+    assert python("-c", IMPORTS + script) == (0, "1 True\n", "")
+
+
+def test_loky_loads_only_with_processes():
+    assert python("-c", IMPORTS + "print('loky' in sys.modules)") == (0, "False\n", "")
