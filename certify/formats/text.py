@@ -13,13 +13,6 @@ Line: TypeAlias = tuple[int, str]  # with its number in the file, from 1
 # Lines that are looked at to find the format, the separator and the header.
 SAMPLE = 100
 
-_MARKS = (
-    (codecs.BOM_UTF8, "utf-8"),
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _CONTROL = [bytes([code]) for code in (*range(0x09), *range(0x0E, 0x1A))]
 _NOT_TEXT = "it is not text, nor any format that certify reads"
 
@@ -49,10 +42,20 @@ class Text:
 
 
 def _decoded(content: bytes) -> str:
-    marked = [encoding for mark, encoding in _MARKS if content.startswith(mark)]
-    for encoding in marked[:1] or ("utf-8", "cp1252"):
-        try:
-            return content.decode(encoding)
-        except UnicodeDecodeError:
-            continue
-    raise InputError(_NOT_TEXT)
+    """By its byte order mark, or else as UTF-8, or else as Windows-1252.
+
+    Ids are no prose, so no sample is judged: by the look of one, valid UTF-8 such as `d©` passes for Windows-1252.
+    """
+    from charset_normalizer import from_bytes
+
+    match = from_bytes(
+        content,
+        cp_isolation=["utf_8", "utf_16", "utf_32", "cp1252"],
+        cp_exclusion=["cp1252"] if content.startswith(codecs.BOM_UTF8) else None,  # damage must not change the ids
+        steps=1,
+        chunk_size=0,
+        preemptive_behaviour=False,  # `charset=...` may be part of an id
+    ).best()
+    if match is None:
+        raise InputError(_NOT_TEXT)
+    return str(match)

@@ -71,6 +71,26 @@ def test_text_forms(file, content):
     assert (matrix.query_ids, matrix.document_ids) == (("q1", "q2", "3", "q4"), ("007", "7", "é"))
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("name", ["é", "d©", "±×÷", "Ã©", "â€™", "中文", "😀", "aдb", "é?charset=cp1252"])
+def test_unicode_ids_are_never_guessed_at(file, name, encoding):
+    assert read_matrix(file(f"q 0 {name} 1\n".encode(encoding))).document_ids == (name,)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("name", ["é", "éa", "éü", "€œ"])
+@pytest.mark.parametrize("earlier", [0, 2000])
+def test_one_accented_id_among_plain_ones(file, earlier, name, encoding):
+    content = "q 0 d 1\n" * earlier + f"q 0 {name} 1\n"
+    assert read_matrix(file(content.encode(encoding))).document_ids[-1] == name
+
+
+@pytest.mark.parametrize("content", [TREC.encode("utf-8-sig") + b"q 0 \xe9 1", TREC.encode("utf-16")[:-1], b"q \x81 1"])
+def test_damaged_text_is_not_read_in_another_encoding(file, content):
+    with pytest.raises(InputError, match="not text"):
+        read_matrix(file(content))
+
+
 def test_ids_keep_their_spaces_and_commas(file):
     assert read_matrix(file("first query\tOslo, Norway\t1\nsecond query\tOslo\t1\n")).document_ids[0] == "Oslo, Norway"
 
