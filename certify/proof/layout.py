@@ -1,7 +1,7 @@
 """Where each part of a certificate stands in its file. `docs/certificate.md` is the specification."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import MISSING, dataclass, fields, replace
 from pathlib import Path
 from typing import Any
 
@@ -63,12 +63,23 @@ def _contents(archive: Archive, documents: Corpus | None) -> Contents:
         if kind not in KINDS:
             raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
         keys = entry.keys() - {"kind"}
+        _require_fields(kind, keys)
         parts = {key: _part(archive, entry[key], f"{place}.{kind}.{key}", witnesses) for key in keys}
         witness = KINDS[kind](**parts)
         witnesses.append(replace(witness, supplied=documents) if isinstance(witness, Subject) else witness)
     if archive.unread:  # numpy.load could hand such a member out in place of a checked one
         raise ValueError(f"nothing refers to the member {min(archive.unread)!r}")
     return Contents(matrix, witnesses, _get(manifest, "summary", dict), _get(manifest, "record", dict))
+
+
+def _require_fields(kind: str, keys: set[str]) -> None:
+    """A field that is not stored is unknown here: nothing would check what a file puts in it."""
+    stored = {part.name: part for part in fields(KINDS[kind]) if part.metadata.get("stored", True)}
+    if unknown := keys - stored.keys():
+        raise ValueError(f"the witness {kind!r} has an unknown field {min(unknown)!r:.60}")
+    for name, part in stored.items():
+        if name not in keys and part.default is MISSING and part.default_factory is MISSING:
+            raise ValueError(f"the witness {kind!r} lacks its field {name!r}")
 
 
 def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:

@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from forging import MATRICES
+from helpers import Forgery
 
 import certify
 from certify import CertificateUnreadable, CertifyError
@@ -31,6 +32,24 @@ def test_every_member_and_field_is_needed(forge, verdict, name):
             forgery = forge(name)
             forgery.manifest["witnesses"][place][key] = [key]
             assert verdict(forgery), key
+
+
+def test_an_unknown_or_missing_field_is_named(forge, verdict):
+    forgery = forge(only="dual")
+    forgery.manifest["witnesses"][0]["colour"] = 1
+    assert verdict(forgery).endswith("the witness 'dual' has an unknown field 'colour'")
+    forgery = forge(only="dual")
+    del forgery.manifest["witnesses"][0]["multipliers"]
+    assert verdict(forgery).endswith("the witness 'dual' lacks its field 'multipliers'")
+
+
+def test_a_field_that_is_not_stored_lets_no_member_through(tmp_path, verdict):
+    certify.audit(np.eye(3, dtype=int), documents=np.eye(3)).save(tmp_path / "audit")
+    forgery = Forgery(tmp_path / "audit")
+    assert verdict(forgery) is None
+    forgery.manifest["witnesses"][0]["supplied"] = {"array": "0.audit_subject.supplied"}
+    forgery.arrays["0.audit_subject.supplied"] = np.zeros(3)
+    assert verdict(forgery).endswith("the witness 'audit_subject' has an unknown field 'supplied'")
 
 
 def test_a_member_that_numpy_would_prefer_to_a_checked_one(forge, verdict):
