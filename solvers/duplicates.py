@@ -5,10 +5,6 @@ import numpy as np
 from certify.solvers.arrays import Indices, Sparse
 
 
-def representatives(positives: Sparse) -> Indices:
-    return partial_representatives(2 * positives.astype(np.int8), -1)
-
-
 def partial_representatives(offsets: Sparse, unlisted: int) -> Indices:
     """For each row of `offsets + unlisted`, the sparsest row (the first, among equals) that is it or its negation.
 

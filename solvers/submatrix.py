@@ -5,7 +5,7 @@ import heapq
 import numpy as np
 
 from certify.solvers.arrays import Indices, Sparse
-from certify.solvers.duplicates import representatives
+from certify.solvers.duplicates import partial_representatives
 
 
 def hard_submatrix(positives: Sparse, lines: int) -> tuple[Indices, Indices]:
@@ -34,5 +34,5 @@ def hard_submatrix(positives: Sparse, lines: int) -> tuple[Indices, Indices]:
             heapq.heappush(queues[other], entry)
 
     rows, columns = (np.array(sorted(side)) for side in taken)
-    rows = rows[np.unique(representatives(positives[rows][:, columns]))]
-    return rows, columns[np.unique(representatives(sides[1][columns][:, rows]))]
+    rows = rows[np.unique(partial_representatives(2 * positives[rows][:, columns].astype(np.int8), -1))]
+    return rows, columns[np.unique(partial_representatives(2 * sides[1][columns][:, rows].astype(np.int8), -1))]

@@ -5,8 +5,7 @@ A reader turns its format into `Qrels` pairs, and `rules.decide` applies the rea
 """
 
 import os
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -46,7 +45,7 @@ def read(source: object, **options: Any) -> Reading:
     ignore, documents = options.get("ignore"), None
     checked = ReadOptions.checked(options if isinstance(ignore, str | os.PathLike) else options | {"ignore": None})
     if checked.corpus:
-        with _naming(checked.corpus):
+        with sources.naming(checked.corpus):
             documents = corpus.ids_in(sources.content_of(checked.corpus))
     return _read_ignoring(source, checked, documents, ignore)
 
@@ -54,7 +53,7 @@ def read(source: object, **options: Any) -> Reading:
 def recorded_options(record: object) -> ReadOptions:
     """The options with which a certificate's file was read. The record is unchecked, and may have any form."""
     given = record.get("options", {}) if isinstance(record, dict) and record.get("source") is not None else {}
-    with _naming("the certificate's record of its reading"):
+    with sources.naming("the certificate's record of its reading"):
         if not isinstance(given, dict):
             raise InputError("the options are not an object")
         return ReadOptions.checked(given)
@@ -81,7 +80,7 @@ def _read_ignoring(source: object, options: ReadOptions, documents: Iterable[str
     reading = _read(source, replace(options, ignore=None), documents)
     if ignore is None:
         return reading
-    with _naming(os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else "the pairs to ignore"):
+    with sources.naming(os.fsdecode(ignore) if isinstance(ignore, str | os.PathLike) else "the pairs to ignore"):
         pairs, strays = placed(_listed(ignore, options), reading.matrix)
     note = f"ignored pairs ({pairs.nnz:,}) are free" + f", and {strays:,} more are not in the matrix" * bool(strays)
     matrix, used = tidy(freed(reading.matrix, pairs)), replace(reading.options, ignore=options.ignore)
@@ -108,7 +107,7 @@ def _read(source: object, options: ReadOptions, documents: Iterable[str] | None)
     if not isinstance(source, str | os.PathLike):
         return decide(from_object(source, options), options, documents)
     name = os.fsdecode(source)
-    with _naming("standard input" if name == sources.STANDARD_INPUT else name):
+    with sources.naming("standard input" if name == sources.STANDARD_INPUT else name):
         reading = decide(_from_name(name, options), options, documents)
     return reading.named(name if name.startswith(irds.PREFIX) else Path(name).absolute().name)
 
@@ -120,7 +119,7 @@ def _from_name(name: str, options: ReadOptions) -> Qrels:
     if name == sources.STANDARD_INPUT or not path.is_dir():
         return catalog.read_content(sources.content_of(name), options)
     split = sources.split_of(path, options.key)
-    with _naming(inner := split.relative_to(path).as_posix()):
+    with sources.naming(inner := split.relative_to(path).as_posix()):
         graded = catalog.read_content(sources.content_of(split), replace(options, key=None))
     if not (options.corpus or options.corpus_size) and (path / "corpus.jsonl").exists():
         graded = graded.noting("documents that only corpus.jsonl names are left out, unless it is given to --corpus")
@@ -138,16 +137,3 @@ def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Itera
         raise InputError("reading options do not apply to a Matrix with free pairs")
     graded = from_array(matrix.positives, "Matrix")
     return decide(replace(graded, query_ids=matrix.query_ids, document_ids=matrix.document_ids), options, documents)
-
-
-@contextmanager
-def _naming(name: object) -> Iterator[None]:
-    """Every failure becomes one line that starts with the name."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
-    except OSError as error:
-        raise InputError(f"{name}: cannot read: {error.strerror or error}") from error
-    except MemoryError as error:
-        raise InputError(f"{name}: there is not enough memory to read it") from error

@@ -5,6 +5,8 @@ import io
 import os
 import sys
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import IO
 
@@ -15,6 +17,19 @@ from certify.formats.tables.fields import listed
 STANDARD_INPUT = "-"
 CHUNK = 2**22
 _SPLIT_SUFFIXES = (".tsv", ".csv", ".txt", ".json", ".jsonl", ".parquet")
+
+
+@contextmanager
+def naming(name: object) -> Iterator[None]:
+    """Every failure becomes one line that starts with the name."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error
+    except OSError as error:
+        raise InputError(f"{name}: cannot read: {error.strerror or error}") from error
+    except MemoryError as error:
+        raise InputError(f"{name}: there is not enough memory to read it") from error
 
 
 def content_of(name: str | Path) -> bytes:

@@ -19,12 +19,6 @@ BITS = {"float16": 16, "int8": 8, "int4": 4, "binary": 1}
 STEP_BYTES = 4
 
 
-def quantized(vectors: Floats, scheme: str) -> Floats:
-    """The rounded rows, for nonzero rows. float16 can round a row to zero or to infinity."""
-    codes, steps = encode(vectors, scheme)
-    return np.asarray(codes * steps[:, None])
-
-
 def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
     """The codes, and a step for each row. A step has the 24 significant bits of a float32."""
     if scheme == "binary":

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from certify.errors import InputError
+from certify.formats.sources import naming
 from certify.proof.archive import DAMAGE
 from certify.proof.audit.corpus import Corpus
 from certify.vectors import numpy_files, parquet, tensors
@@ -28,7 +29,6 @@ READERS: dict[str, Callable[[Path, Names], Table]] = {
     ".parquet": parquet.read,
     ".pq": parquet.read,
 }
-_FORMATS = ".npy, .npz, .safetensors, .pt or .parquet"
 
 
 def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS) -> Corpus:
@@ -60,7 +60,7 @@ def files_of(path: Path, but: Path | None = None) -> list[Path]:
         shards = [file for file in path.iterdir() if file.suffix.lower() in READERS and not file.name.startswith(".")]
         shards = [file for file in shards if but is None or file.resolve() != but.resolve()]
         if not shards:
-            raise InputError(f"the folder holds no {_FORMATS} file")
+            raise InputError(f"the folder holds no file of vectors ({', '.join(READERS)})")
     return sorted(shards, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), file.name))
 
 
@@ -70,7 +70,7 @@ def _read_files(paths: list[Path], names: Names) -> Table:
         with _reading(path):
             path.stat()
             if path.suffix.lower() not in READERS:
-                raise InputError(f"vectors are read from {_FORMATS}")
+                raise InputError(f"vectors are read from {', '.join(READERS)}")
             shards.append(shard := READERS[path.suffix.lower()](path, names))
             if shard.form != shards[0].form:
                 raise InputError(f"it holds {shard.form}, and {paths[0].name} holds {shards[0].form}")
@@ -91,14 +91,11 @@ def _joined(shards: list[Table]) -> Table:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path}: {error}") from error
-    except MemoryError as error:
-        raise InputError(f"{path}: there is not enough memory to read it") from error
-    except (*DAMAGE, AttributeError) as error:  # torch's loader raises that too
-        if isinstance(error, OSError) and error.filename:
-            raise InputError(f"{path}: cannot read: {error.strerror}") from error
-        reason = str(error).partition("\n")[0]
-        raise InputError(f"{path}: it is damaged, or not what its name says: {reason}") from error
+    with naming(path):
+        try:
+            yield
+        except (*DAMAGE, AttributeError) as error:  # torch's loader raises that too
+            if isinstance(error, OSError) and error.filename:
+                raise
+            reason = str(error).partition("\n")[0]
+            raise InputError(f"it is damaged, or not what its name says: {reason}") from error

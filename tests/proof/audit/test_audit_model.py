@@ -9,7 +9,12 @@ from hypothesis import given, settings
 
 import certify
 from certify.proof.audit import scoring
-from certify.proof.quantization import BITS, encode, quantized, worst_errors
+from certify.proof.quantization import BITS, encode, worst_errors
+
+
+def quantized(vectors, scheme):
+    codes, steps = encode(vectors, scheme)
+    return codes * steps[:, None]
 
 
 @pytest.fixture(scope="module")
