@@ -2,7 +2,7 @@
 
 With x = -S * (U V') and an inverse temperature beta, a pair weighs exp(beta x). Each vector moves by STEP / beta
 along the weighted *mean* of its signed partners. That is the gradient of log(sum exp(beta x)) / beta over a bound
-on the curvature in that vector, so there is no learning rate to choose, and lines of little weight move as fast as
+on the curvature in that vector, so there is no learning rate to choose, and vectors of little weight move as fast as
 the others. Nesterov's momentum does the rest.
 
 A wrong pair weighs at most exp(HIGHEST) times one that is barely right, much as in the sigmoid loss. Otherwise
@@ -17,7 +17,7 @@ from certify.gpu.pairs import Pairs
 STEP = 2.0  # 3 is less steady, and 4 diverges
 # The momentum remembers this share of a run, within these numbers of steps.
 MEMORY, SHORTEST_MEMORY, LONGEST_MEMORY = 0.15, 2, 300
-# A line counts as at least this share of the mean weight, so that one far from the margin rests.
+# A vector counts as at least this share of the mean weight, so that one far from the margin rests.
 FLOOR = 0.01
 # The range of an exponent. Far below it lie the subnormal numbers, which are slow.
 LOWEST, HIGHEST = -30.0, 3.0
@@ -27,7 +27,7 @@ class Annealing:
     """Several runs at once. A step takes three products and two passes on each tile, and never waits for the device.
 
     Every vector carries a last coordinate of 1. Through it the first product also subtracts the last step's
-    soft maximum from the exponents, and the other two also sum the weights of each line.
+    soft maximum from the exponents, and the other two also sum the weights of each vector.
     """
 
     def __init__(self, pairs: Pairs, vectors: Tensor, betas: Tensor, progress: float = 0.0) -> None:
@@ -58,7 +58,7 @@ class Annealing:
         self.progress += advance
 
     def _weigh(self, beta: Tensor) -> Tensor:
-        """The weight of each line. Leaves in `_sums` the weighted sum of its partners, negated for positives."""
+        """The weight of each vector. Leaves in `_sums` the weighted sum of its partners, negated for positives."""
         count, shift = self.pairs.count, -beta * self._soft_maximum
         queries, documents = self._ahead[:, :count], self._ahead[:, count:]
         scaled = beta[..., None] * documents
@@ -72,5 +72,5 @@ class Annealing:
             tile.pull(queries, documents, self._sums)
             on_positives.append(own)
         weights = self._sums[..., -1].contiguous()
-        self.pairs.add_by_line(weights, -2 * torch.cat(on_positives, dim=1))
+        self.pairs.add_by_vector(weights, -2 * torch.cat(on_positives, dim=1))
         return weights

@@ -1,4 +1,4 @@
-"""The paper's two recipes: full-batch Adam on the sigmoid loss or on InfoNCE, with a trained temperature.
+"""The paper's two baseline trainers: full-batch Adam on the sigmoid loss or on InfoNCE, with a trained temperature.
 
 The loss takes the vectors as they are, and they are renormalised after each step. Both gradients are the same
 two products of a tile of slopes, so autograd is not needed and memory stays that of the vectors.

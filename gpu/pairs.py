@@ -19,7 +19,7 @@ SINGLY = 30
 
 
 class Pairs:
-    """Vectors come as runs x lines x coordinates, queries first: small problems are trained many at a time."""
+    """Tensors are runs x vectors x coordinates, queries first: small problems are trained many at a time."""
 
     def __init__(self, offsets: Any, unlisted: int, device: torch.device) -> None:
         """The signs are the CSR matrix `offsets`, plus `unlisted`. A pair whose sign is 0 is free."""
@@ -31,7 +31,7 @@ class Pairs:
         self._tiles: list[Tile] = []
         rows, columns = (offsets > -unlisted).nonzero()
         self.positives = len(rows)
-        self._lines = (self._indices(rows), self._indices(self.count + columns))
+        self._owners = (self._indices(rows), self._indices(self.count + columns))
 
     def tiles(self, runs: int) -> list[Tile]:
         if not self._tiles or len(self._tiles[0].flat) != runs:
@@ -45,10 +45,10 @@ class Pairs:
             tile.score(queries, documents)
             yield tile
 
-    def add_by_line(self, sums: Tensor, values: Tensor) -> None:
+    def add_by_vector(self, sums: Tensor, values: Tensor) -> None:
         """Adds each positive's value to its query's sum and to its document's."""
-        for lines in self._lines:
-            add_at(sums, lines, values)
+        for owners in self._owners:
+            add_at(sums, owners, values)
 
     def extremes(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
         """For each run, the lowest score of a positive and the highest of a negative."""

@@ -21,7 +21,7 @@ class Tile(ABC):
 
     @abstractmethod
     def pull(self, queries: Tensor, documents: Tensor, sums: Tensor) -> None:
-        """Adds to each line's row of `sums` its partners' vectors times the weights, leaving out free pairs."""
+        """Adds to each vector's row of `sums` its partners' vectors times the weights, leaving out free pairs."""
 
     @abstractmethod
     def softmax(self) -> None:
@@ -82,12 +82,12 @@ class ListedTile(Tile):
         z.mul_((torch.bincount(rows[self.positives], minlength=totals.shape[1]) / totals).gather(1, places))
 
 
-def add_at(sums: Tensor, lines: Tensor, values: Tensor) -> None:
-    """sums[:, lines] += values, where a line may repeat, and always in the same order."""
+def add_at(sums: Tensor, owners: Tensor, values: Tensor) -> None:
+    """sums[:, owners] += values, where an owner may repeat, and always in the same order."""
     if sums.device.type != "cpu":  # there the other two are a race of atomic additions
-        sums.transpose(0, 1).index_put_((lines,), values.transpose(0, 1), accumulate=True)
+        sums.transpose(0, 1).index_put_((owners,), values.transpose(0, 1), accumulate=True)
     elif sums.ndim == 2:
-        sums.scatter_add_(1, lines.expand_as(values), values)
+        sums.scatter_add_(1, owners.expand_as(values), values)
     else:
         for run, own in zip(sums, values, strict=True):
-            run.index_add_(0, lines, own)
+            run.index_add_(0, owners, own)

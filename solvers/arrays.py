@@ -17,7 +17,7 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 @dataclass(frozen=True, eq=False)
 class HullPoints:
-    """Lemma 1's two witnesses for each query. Where the origin is in the hull, the direction is arbitrary."""
+    """Two witnesses from each query's minimum-norm point. Where that is the origin, the direction is arbitrary."""
 
     directions: Floats  # unit rows
     weights: Sparse  # rows that sum to 1

@@ -1,4 +1,4 @@
-"""Removes lines one by one, so that each row goes with at most a positives left, and each column with at most b."""
+"""Removes rows and columns one by one: each row with at most a positives left, and each column with at most b."""
 
 from collections.abc import Callable
 
@@ -29,22 +29,22 @@ def peel(positives: Sparse, cost: Callable[[int], float]) -> tuple[int, int, Ind
 def _peel(starts: Indices, neighbours: Indices, rows: int, a: int, degrees: Indices, order: Indices) -> int:
     """Removes rows with at most a positives left and columns with at most b, raising b when neither exists.
 
-    A line owns the positives that it still has when it goes. Returns b, and fills `order`.
+    Each such node owns the positives that it still has when it goes. Returns b, and fills `order`.
     """
     done = queued = 0
     b = -1
     while queued < len(order):
         b += 1
-        for line in range(0 if b == 0 else rows, len(order)):
-            if 0 <= degrees[line] <= (a if line < rows else b):
-                order[queued], degrees[line] = line, -1
+        for node in range(0 if b == 0 else rows, len(order)):
+            if 0 <= degrees[node] <= (a if node < rows else b):
+                order[queued], degrees[node] = node, -1
                 queued += 1
         while done < queued:
             for entry in range(starts[order[done]], starts[order[done] + 1]):
-                line = neighbours[entry]
-                degrees[line] -= 1
-                if 0 <= degrees[line] <= (a if line < rows else b):
-                    order[queued], degrees[line] = line, -1
+                node = neighbours[entry]
+                degrees[node] -= 1
+                if 0 <= degrees[node] <= (a if node < rows else b):
+                    order[queued], degrees[node] = node, -1
                     queued += 1
             done += 1
     return b

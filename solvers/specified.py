@@ -30,15 +30,16 @@ class Partial:
         part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
         return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)
 
-    def hard_lines(self, lines: int) -> tuple[Indices, Indices]:
+    def hard_lines(self, size: int) -> tuple[Indices, Indices]:
         """Where few pairs are specified, a hard part is one that has many."""
-        return hard_submatrix(abs(self.offsets) if self.unlisted == 0 else self.positives, lines)
+        return hard_submatrix(abs(self.offsets) if self.unlisted == 0 else self.positives, size)
 
 
 def in_one_dimension(matrix: Partial) -> tuple[Floats, Floats] | None:
     """Signs for the rows and columns whose products are the specified entries, if there are any.
 
-    Each line has a node for either sign, and an entry joins those that agree with it. No line's two may be connected.
+    Each row and column has a node for either sign, and an entry joins those that agree with it. The signs exist
+    unless the two nodes of some row or column are connected.
     """
     if matrix.unlisted and math.prod(matrix.offsets.shape) > MOST_ENTRIES:
         return None
@@ -60,12 +61,12 @@ def _where(entries: Sparse, chosen: Mask) -> Sparse:
 
 
 def without_free_pairs(signs: Signs) -> tuple[Indices, Indices]:
-    """A large submatrix of specified pairs: the lines with the greatest share of free ones go first."""
+    """A large submatrix of specified pairs: the rows or columns with the greatest share of free ones go first."""
     free = signs == 0
     counts, kept = [free.sum(axis=1), free.sum(axis=0)], [np.ones(side, dtype=bool) for side in free.shape]
     while counts[0].any():
         side = int(counts[1].max() / kept[0].sum() > counts[0].max() / kept[1].sum())
-        line = int(counts[side].argmax())
-        counts[1 - side] -= (free[:, line] if side else free[line]) & kept[1 - side]
-        counts[side][line], kept[side][line] = 0, False
+        worst = int(counts[side].argmax())
+        counts[1 - side] -= (free[:, worst] if side else free[worst]) & kept[1 - side]
+        counts[side][worst], kept[side][worst] = 0, False
     return np.flatnonzero(kept[0]), np.flatnonzero(kept[1])

@@ -8,28 +8,28 @@ from certify.solvers.arrays import Indices, Sparse
 from certify.solvers.duplicates import partial_representatives
 
 
-def hard_submatrix(positives: Sparse, lines: int) -> tuple[Indices, Indices]:
-    """Up to `lines` rows and as many columns, without duplicates.
+def hard_submatrix(positives: Sparse, size: int) -> tuple[Indices, Indices]:
+    """Up to `size` rows and as many columns, without duplicates.
 
-    It grows by a row and a column in turn, each the one with the most positives among the lines
+    It grows by a row and a column in turn, each the one with the most positives among those
     already taken, then the most in all. That finds a dense core if there is one, and a tree if not.
     """
     sides = (positives, positives.T.tocsr())
     degrees = [np.diff(side.indptr) for side in sides]
     links = [np.zeros(len(degree), dtype=np.int64) for degree in degrees]
-    queues = [[(0, -int(d[k]), int(k)) for k in np.argsort(-d, kind="stable")[:lines]] for d in degrees]
+    queues = [[(0, -int(d[k]), int(k)) for k in np.argsort(-d, kind="stable")[:size]] for d in degrees]
     taken: tuple[set[int], set[int]] = (set(), set())
-    for turn in range(2 * lines):
+    for turn in range(2 * size):
         own, other = turn % 2, 1 - turn % 2
         while queues[own] and queues[own][0][2] in taken[own]:
             heapq.heappop(queues[own])
         if not queues[own]:
             continue
-        *_, line = heapq.heappop(queues[own])
-        taken[own].add(line)
-        met = sides[own].indices[sides[own].indptr[line] : sides[own].indptr[line + 1]]
+        *_, node = heapq.heappop(queues[own])
+        taken[own].add(node)
+        met = sides[own].indices[sides[own].indptr[node] : sides[own].indptr[node + 1]]
         links[other][met] += 1
-        met = met[np.argsort(-links[other][met], kind="stable")[:lines]]
+        met = met[np.argsort(-links[other][met], kind="stable")[:size]]
         for entry in zip((-links[other][met]).tolist(), (-degrees[other][met]).tolist(), met.tolist(), strict=True):
             heapq.heappush(queues[other], entry)
 

@@ -120,10 +120,10 @@ def _from_name(name: str, options: ReadOptions) -> Qrels:
         return catalog.read_content(sources.content_of(name), options)
     split = sources.split_of(path, options.key)
     with sources.naming(inner := split.relative_to(path).as_posix()):
-        graded = catalog.read_content(sources.content_of(split), replace(options, key=None))
+        qrels = catalog.read_content(sources.content_of(split), replace(options, key=None))
     if not (options.corpus or options.corpus_size) and (path / "corpus.jsonl").exists():
-        graded = graded.noting("documents that only corpus.jsonl names are left out, unless it is given to --corpus")
-    return replace(graded, format=f"a BEIR folder, whose {inner} is {graded.format}")
+        qrels = qrels.noting("documents that only corpus.jsonl names are left out, unless it is given to --corpus")
+    return replace(qrels, format=f"a BEIR folder, whose {inner} is {qrels.format}")
 
 
 def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Iterable[str] | None) -> Reading:
@@ -135,5 +135,5 @@ def _read_again(source: Matrix | Reading, options: ReadOptions, documents: Itera
     options.refuse("a Matrix", "format", "key", "columns", "blank", "min_grade")
     if matrix.free:
         raise InputError("reading options do not apply to a Matrix with free pairs")
-    graded = from_array(matrix.positives, "Matrix")
-    return decide(replace(graded, query_ids=matrix.query_ids, document_ids=matrix.document_ids), options, documents)
+    qrels = from_array(matrix.positives, "Matrix")
+    return decide(replace(qrels, query_ids=matrix.query_ids, document_ids=matrix.document_ids), options, documents)

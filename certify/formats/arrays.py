@@ -52,8 +52,8 @@ def from_one_of(arrays: Mapping[str, Any], key: str | None, format: str) -> Qrel
         raise InputError(f"it holds several matrices ({listed(candidates)}); pick one with --key")
     name = binary[0]
     layout = "sparse" if issparse(arrays[name]) else "dense"
-    graded = from_array(arrays[name], f"{layout} {format}" + (f" (array {name!r:.40})" if name else ""))
-    return graded.noting(f"it is the only 0/1 matrix among {listed(candidates)}") if len(candidates) > 1 else graded
+    qrels = from_array(arrays[name], f"{layout} {format}" + (f" (array {name!r:.40})" if name else ""))
+    return qrels.noting(f"it is the only 0/1 matrix among {listed(candidates)}") if len(candidates) > 1 else qrels
 
 
 def _canonical(array: Any) -> Any:

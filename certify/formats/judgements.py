@@ -51,7 +51,7 @@ class Judgements:
         else:
             self._unnumbered += documents
 
-    def graded(self, format: str) -> Qrels:
+    def qrels(self, format: str) -> Qrels:
         if not self._rows:
             raise InputError("it holds no judgements")
         require_entries(len(self._rows))

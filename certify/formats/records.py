@@ -42,7 +42,7 @@ def from_records(records: Iterable[tuple[int, Any]], format: str, unit: str, opt
             judgements.add(id_of(query), id_of(document), grade_of(grade[0], options.blank) if grade else 1.0)
         except ValueError as error:
             raise InputError(f"{unit} {number}: {error}") from error
-    return _noting_padded_ids(judgements.graded(format))
+    return _noting_padded_ids(judgements.qrels(format))
 
 
 def from_nested(queries: Iterable[tuple[Any, Any]], format: str, options: ReadOptions) -> Qrels:
@@ -55,13 +55,13 @@ def from_nested(queries: Iterable[tuple[Any, Any]], format: str, options: ReadOp
                 judgements.add(name, id_of(document), grade_of(grade, options.blank))
         except (ValueError, TypeError) as error:
             raise InputError(f"query {query!r:.60}: {error}") from error
-    return _noting_padded_ids(judgements.graded(format))
+    return _noting_padded_ids(judgements.qrels(format))
 
 
-def _noting_padded_ids(graded: Qrels) -> Qrels:
+def _noting_padded_ids(qrels: Qrels) -> Qrels:
     """Here an id is exact, unlike in delimited text."""
-    padded = [name for ids in (graded.query_ids, graded.document_ids) for name in ids or () if name != name.strip()]
-    return graded.noting(f"ids keep the spaces around them ({listed(padded, 1)})") if padded else graded
+    padded = [name for ids in (qrels.query_ids, qrels.document_ids) for name in ids or () if name != name.strip()]
+    return qrels.noting(f"ids keep the spaces around them ({listed(padded, 1)})") if padded else qrels
 
 
 def _fields(record: Any) -> tuple[tuple[str, ...], tuple[Any, ...]]:

@@ -51,35 +51,35 @@ class Qrels:
         return coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=self.shape).tocsr()
 
 
-def decide(graded: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
+def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
     """A pair is a positive if its highest grade is high enough. Every other pair is a negative, unless it is free."""
-    if graded.is_array:
-        graded = graded.noting(*_on_entries(graded.tally, options))
-    if options.graph and (graded.shape[0] != graded.shape[1] or graded.query_ids != graded.document_ids):
+    if qrels.is_array:
+        qrels = qrels.noting(*_on_entries(qrels.tally, options))
+    if options.graph and (qrels.shape[0] != qrels.shape[1] or qrels.query_ids != qrels.document_ids):
         raise InputError("--graph needs pairs, or a square matrix whose rows and columns have the same names")
     if options.transpose:
-        graded = graded.transposed()
+        qrels = qrels.transposed()
     if corpus is not None:
-        graded = _with_corpus(graded, corpus)
+        qrels = _with_corpus(qrels, corpus)
     elif options.corpus_size:
-        graded = _with_corpus_size(graded, options.corpus_size)
+        qrels = _with_corpus_size(qrels, options.corpus_size)
 
     with np.errstate(over="ignore"):  # the threshold is rounded to the grades' own precision
-        positive = graded.grades > 0 if options.min_grade is None else graded.grades >= options.min_grade
-    ones, zeros = graded.pairs(positive), graded.pairs(~positive)
+        positive = qrels.grades > 0 if options.min_grade is None else qrels.grades >= options.min_grade
+    ones, zeros = qrels.pairs(positive), qrels.pairs(~positive)
     if conflicts := int(ones.multiply(zeros).nnz):
-        graded = graded.noting(f"pairs judged both relevant and not ({conflicts:,}) count as relevant")
+        qrels = qrels.noting(f"pairs judged both relevant and not ({conflicts:,}) count as relevant")
     if not ones.nnz:
-        graded = graded.noting("no pair is a positive")
+        qrels = qrels.noting("no pair is a positive")
     repeats = len(positive) - int(ones.nnz + zeros.nnz - conflicts)
-    if options.unjudged == "ignore" or (graded.is_array and graded.tally.has_three_signs):
-        matrix = Matrix(pattern(ones), pattern(zeros > ones), FREE, graded.query_ids, graded.document_ids)
-        graded = graded.noting(*["no pair is a negative"] * (not matrix.exceptions.nnz))
+    if options.unjudged == "ignore" or (qrels.is_array and qrels.tally.has_three_signs):
+        matrix = Matrix(pattern(ones), pattern(zeros > ones), FREE, qrels.query_ids, qrels.document_ids)
+        qrels = qrels.noting(*["no pair is a negative"] * (not matrix.exceptions.nnz))
     else:
-        matrix = Matrix.full(ones, graded.query_ids, graded.document_ids)
-    if graded.masked:
-        matrix = freed(matrix, coo_array((np.ones(len(graded.masked[0])), graded.masked), graded.shape).tocsr())
-    return Reading(tidy(matrix), graded.format, graded.notes, None, options, graded.tally, repeats)
+        matrix = Matrix.full(ones, qrels.query_ids, qrels.document_ids)
+    if qrels.masked:
+        matrix = freed(matrix, coo_array((np.ones(len(qrels.masked[0])), qrels.masked), qrels.shape).tocsr())
+    return Reading(tidy(matrix), qrels.format, qrels.notes, None, options, qrels.tally, repeats)
 
 
 def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:
@@ -99,33 +99,33 @@ def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:
         yield "entries are not all 0 or 1: those above 0 are positives"
 
 
-def _with_corpus(graded: Qrels, corpus: Iterable[str]) -> Qrels:
-    if (own := graded.document_ids) is None:
+def _with_corpus(qrels: Qrels, corpus: Iterable[str]) -> Qrels:
+    if (own := qrels.document_ids) is None:
         raise InputError("its documents have no ids to find in a corpus; use --corpus-size")
     listed = dict.fromkeys(corpus)
     absent = [name for name in own if name not in listed]
-    if len(absent) == graded.shape[1]:
+    if len(absent) == qrels.shape[1]:
         raise InputError(f"the corpus has none of its documents, such as {absent[0]!r:.60}")
     if absent:
-        graded = graded.noting(f"documents that the corpus lacks ({len(absent):,}, such as {absent[0]!r:.60}) are kept")
+        qrels = qrels.noting(f"documents that the corpus lacks ({len(absent):,}, such as {absent[0]!r:.60}) are kept")
     ids = tuple(dict.fromkeys(chain(own, listed)))
-    return _widened(graded, len(ids), ids)
+    return _widened(qrels, len(ids), ids)
 
 
-def _with_corpus_size(graded: Qrels, size: int) -> Qrels:
-    if size < graded.shape[1]:
-        raise InputError(f"it has {graded.shape[1]:,} documents, more than --corpus-size {size}")
-    if graded.document_ids is None:
-        return _widened(graded, size, None)
-    taken = set(graded.document_ids)
+def _with_corpus_size(qrels: Qrels, size: int) -> Qrels:
+    if size < qrels.shape[1]:
+        raise InputError(f"it has {qrels.shape[1]:,} documents, more than --corpus-size {size}")
+    if qrels.document_ids is None:
+        return _widened(qrels, size, None)
+    taken = set(qrels.document_ids)
     fresh = (name for number in count(1) if (name := f"unjudged-{number}") not in taken)
-    return _widened(graded, size, tuple(islice(chain(graded.document_ids, fresh), size)))
+    return _widened(qrels, size, tuple(islice(chain(qrels.document_ids, fresh), size)))
 
 
-def _widened(graded: Qrels, size: int, ids: tuple[str, ...] | None) -> Qrels:
-    require_shape(shape := (graded.shape[0], size))
-    added = f"documents without a judgement ({size - graded.shape[1]:,}) were added"
-    return replace(graded, shape=shape, document_ids=ids).noting(added)
+def _widened(qrels: Qrels, size: int, ids: tuple[str, ...] | None) -> Qrels:
+    require_shape(shape := (qrels.shape[0], size))
+    added = f"documents without a judgement ({size - qrels.shape[1]:,}) were added"
+    return replace(qrels, shape=shape, document_ids=ids).noting(added)
 
 
 def tidy(matrix: Matrix) -> Matrix:
@@ -147,18 +147,18 @@ def freed(matrix: Matrix, pairs: Sparse) -> Matrix:
 
 
 def placed(listed: Qrels, matrix: Matrix) -> tuple[Sparse, int]:
-    """Every listed pair, whatever its grade, in the matrix's own lines, and how many of them it does not have.
+    """Every listed pair, whatever its grade, in the matrix's rows and columns, and how many it does not have.
 
     Ids are matched with the matrix's ids, which are its numbers from 0 if it has none. An array goes by position.
     """
     pairs = listed.pairs(np.ones(len(listed.rows), dtype=bool))
     entries, places, ids = pairs.tocoo(), [], (listed.query_ids, listed.document_ids)
     names = (matrix.query_id, matrix.document_id)
-    for lines, given, name, ours, theirs in zip(entries.coords, ids, names, matrix.shape, pairs.shape, strict=True):
+    for indices, given, name, ours, theirs in zip(entries.coords, ids, names, matrix.shape, pairs.shape, strict=True):
         if given is None and ours != theirs:
             raise InputError("it is {:,} x {:,}, and the matrix is {:,} x {:,}".format(*pairs.shape, *matrix.shape))
-        numbers = {} if given is None else {name(line): line for line in range(ours)}
-        places.append(lines if given is None else np.array([numbers.get(own, -1) for own in given])[lines])
+        numbers = {} if given is None else {name(place): place for place in range(ours)}
+        places.append(indices if given is None else np.array([numbers.get(own, -1) for own in given])[indices])
     inside = (places[0] >= 0) & (places[1] >= 0)
     if entries.nnz and not inside.any():
         raise InputError("the matrix has none of its pairs; --corpus adds documents that the qrels leave out")

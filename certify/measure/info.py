@@ -11,7 +11,7 @@ from certify.proof.arrays import Indices, Sparse
 from certify.proof.merging import Classes
 from certify.questions.reduction import merge_duplicates
 
-MOST_LINES = 1_000_000  # merging more would take longer than reading them did
+MOST_NODES = 1_000_000  # rows and columns; merging more would take longer than reading them did
 MOST_GRADES = 12  # past these, grades are scores, and only their range is of interest
 
 
@@ -31,13 +31,13 @@ class Side:
     median_weight: float
     most_weight: int
     without_positives: int
-    copies: int | None  # lines that merging removes as equal to another
+    copies: int | None  # rows or columns that merging removes as equal to another
     complements: int | None  # and as the complement of another
 
 
 @dataclass(frozen=True)
 class Blocks:
-    """Groups of queries and documents that positives connect. A line without positives is in none."""
+    """Groups of queries and documents that positives connect. One without positives is in no group."""
 
     count: int
     largest: tuple[int, int]
@@ -55,9 +55,9 @@ class Profile:
 
 def profile(reading: Reading) -> Profile:
     matrix = reading.matrix
-    merged = merge_duplicates(matrix) if sum(matrix.shape) <= MOST_LINES else None
+    merged = merge_duplicates(matrix) if sum(matrix.shape) <= MOST_NODES else None
     entries = matrix.positives.tocoo()
-    rows, columns = (np.cumsum(np.bincount(lines) > 0, dtype=np.int32)[lines] - 1 for lines in entries.coords)
+    rows, columns = (np.cumsum(np.bincount(owners) > 0, dtype=np.int32)[owners] - 1 for owners in entries.coords)
     return Profile(
         _grades(reading),
         reading.repeats,
@@ -79,9 +79,9 @@ def _grades(reading: Reading) -> Grades | None:
     return Grades(float(values[0]), float(values[-1]), len(values), counts)
 
 
-def _side(lines: Indices, size: int, classes: Classes | None) -> Side:
-    """`lines` has the line of each positive, numbered among those that have one."""
-    weights = np.sort(np.bincount(lines))
+def _side(owners: Indices, size: int, classes: Classes | None) -> Side:
+    """`owners` has the row, or the column, of each positive, numbered among those that have one."""
+    weights = np.sort(np.bincount(owners))
     empty = size - len(weights)
 
     def ranked(rank: int) -> int:

@@ -60,7 +60,7 @@ class Evidence:
         return ranks + self.bounds("vc_dimension")
 
     def limits_in(self, dim: int) -> list[Bound]:
-        """The upper bounds on the margin that hold in `dim` because they hold in a dimension at least as large."""
+        """The packing bounds on the margin that hold in `dim` because they hold in a dimension at least as large."""
         return [bound for bound in self.bounds("margin_in_dimension") if bound.dim >= dim]
 
     def has_vectors(self, dim: int) -> bool:
@@ -77,7 +77,7 @@ class Evidence:
         return embedding, hull
 
     def margin_bounds_in(self, dim: int) -> list[Bound]:
-        """The embedding's margin from below. From above every limit, which is 0 below the sign rank."""
+        """The embedding's margin from below. From above every bound in `dim`, and 0 below the sign rank."""
         embedding, _ = self.embedding_in(dim)
         lower = [b for b in self.bounds("margin", [embedding]) if b.side == "lower"]
         upper = self.limits_in(dim) + [b for b in self.bounds("margin") if b.side == "upper"]
@@ -107,7 +107,7 @@ class Evidence:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
         source = _last(finding for finding in self.findings if finding.witness.kind == bracket.upper_source)
         core = None
-        if source and isinstance(source.witness, Dual | BlockDual):  # the dual that names the core must prove the end
+        if source and isinstance(source.witness, Dual | BlockDual):  # the core's own dual must prove the bound
             _confirm(bracket.upper, "upper", bracket.upper_source, source.bounds, "the best margin")
             core = self._hard_core(source.witness)
         return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
@@ -117,7 +117,9 @@ class Evidence:
         reaching = [b for b in self.deciding(bracket.upper, "feasible") if b.source == Embedding.kind]
         # A margin within rounding of zero may count or not, depending on the BLAS.
         possible = (None, bool(reaching), self.has_vectors(bracket.upper))
-        require(any(vectors is value for value in possible), "it is wrong about vectors for the sign rank's upper end")
+        require(
+            any(vectors is value for value in possible), "it is wrong about vectors for the sign rank's upper bound"
+        )
         ranking = vc_dimension = None
         if "ranking" in claim:
             ranking = _confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
@@ -128,7 +130,7 @@ class Evidence:
     def curve(self, claims: Any) -> tuple[InDimension, ...]:
         is_list = isinstance(claims, list) and all(isinstance(claim, dict) for claim in claims)
         require(is_list and 1 <= len(claims) <= MAX_CURVE, f"a curve is a list of 1 to {MAX_CURVE} objects")
-        require(not any("quantize" in claim for claim in claims), "the vectors of a curve are not rounded")
+        require(not any("quantize" in claim for claim in claims), "the vectors of a curve are not quantized")
         points = tuple(map(self.in_dimension, claims))
         require(all(a.dim < b.dim for a, b in pairwise(points)), "the dimensions of a curve must increase")
         return points
@@ -176,19 +178,21 @@ class Evidence:
                 embedding and embedding.is_quantized(quantize, dim),
                 f"the stored vectors are not in the format {quantize!r}",
             )
-        if (unrounded := claim.get("unrounded_margin")) is not None:
+        if (unquantized := claim.get("unrounded_margin")) is not None:
             others = (f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)
-            _confirm(unrounded, "lower", Embedding.kind, self.bounds("margin", others), "the margin before rounding")
+            _confirm(
+                unquantized, "lower", Embedding.kind, self.bounds("margin", others), "the margin before quantization"
+            )
         details = {"ranking": ranking, "limits": limits, "as_trained": trained}
-        return details | {"quantize": quantize, "unrounded_margin": unrounded}
+        return details | {"quantize": quantize, "unrounded_margin": unquantized}
 
     def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []
         names = (self.matrix.query_id, self.matrix.document_id)
-        for name, (lines, weights) in zip(names, dual.weighted_lines(self.matrix), strict=True):
+        for name, (members, weights) in zip(names, dual.weighted_sides(self.matrix), strict=True):
             shares = weights * weights / math.fsum(weights * weights)  # the same on every machine
             heaviest = np.argsort(-shares, kind="stable")
-            sides.append(tuple((name(int(lines[k])), float(shares[k])) for k in heaviest if shares[k] > 0))
+            sides.append(tuple((name(int(members[k])), float(shares[k])) for k in heaviest if shares[k] > 0))
         return HardCore(*sides)
 
 

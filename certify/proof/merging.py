@@ -10,10 +10,10 @@ from certify.proof.matrix import NEGATIVE, Matrix
 
 @dataclass(frozen=True, eq=False)
 class Classes:
-    """Line j of the original is `signs[j]` times line `labels[j]` of the merged matrix."""
+    """Row j of the original is `signs[j]` times row `labels[j]` of the merged matrix. Likewise for columns."""
 
-    representatives: Indices  # for each original line, the original line that stands for it
-    kept: Indices  # the lines that stand for themselves, in order
+    representatives: Indices  # for each original row, the original row that stands for it
+    kept: Indices  # the rows that stand for themselves, in order
     labels: Indices
     signs: Signs
 
@@ -64,7 +64,7 @@ def _confirm(matrix: Matrix, proposed: object, name: str) -> Classes:
         opposite = np.bincount(row_of_entry(total)[total.data == 2], minlength=count) == width
     else:
         opposite = total.count_nonzero(axis=1) == 0
-    require((equal | opposite).all(), f"{name} join lines that are neither equal nor complementary")
+    require((equal | opposite).all(), f"{name} join rows or columns that are neither equal nor complementary")
 
     kept, labels = np.unique(representatives, return_inverse=True)
     return Classes(representatives, kept, labels, np.where(equal, 1, -1).astype(np.int8))

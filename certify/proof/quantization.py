@@ -1,6 +1,6 @@
-"""How vectors are rounded. The rule is part of a claim, so the checker applies it itself.
+"""How vectors are quantized. The rule is part of a claim, so the checker applies it itself.
 
-A rounded vector is its codes times its step, exactly. Every operation here is elementwise and
+A quantized vector is its codes times its step, exactly. Every operation here is elementwise and
 correctly rounded, so each machine gets the same bits.
 
     float16       each coordinate to the nearest float16
@@ -32,7 +32,7 @@ def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
 
 
 def worst_errors(lengths: Floats, steps: Floats, dim: int, scheme: str) -> Floats:
-    """The most that rounding can move vectors of these lengths, known before it is done (Proposition 8).
+    """The most that quantization can move vectors of these lengths, known before it is done (Proposition 8).
 
     A coordinate moves by half a step at most. In float16 that is 2^-11 of itself, or 2^-25 below the
     normal range. Signs keep no lengths, so they promise nothing. The last factor covers the rounding

@@ -22,7 +22,7 @@ NAMED_IN_SUMMARY = 10  # members of the hard core, on each side
 
 @dataclass(frozen=True)
 class Bracket(Generic[Number]):
-    """lower <= the true value <= upper. Each source is the kind of witness that proves that end."""
+    """lower <= the true value <= upper. Each source is the kind of witness that proves that bound."""
 
     lower: Number
     upper: Number
@@ -40,7 +40,7 @@ class Bracket(Generic[Number]):
 
 @dataclass(frozen=True, repr=False)
 class HardCore:
-    """Each id's share of the dual's weight, heaviest first. Together they force the upper end."""
+    """Each id's share of the dual's weight, heaviest first. Together they force the upper bound."""
 
     queries: tuple[tuple[str, float], ...]
     documents: tuple[tuple[str, float], ...]
@@ -71,7 +71,7 @@ class BestMargin(Bracket[float]):
 class SignRank(Bracket[int]):
     """The least dimension that allows a positive margin at threshold zero."""
 
-    vectors: bool | None = None  # whether stored vectors reach the upper end
+    vectors: bool | None = None  # whether stored vectors reach the upper bound
     ranking: Bracket[int] | None = None  # the least dimension in which positives can outrank negatives
     vc_dimension: Bracket[int] | None = None  # of the queries, as sets of documents
 
@@ -82,7 +82,7 @@ class SignRank(Bracket[int]):
 
 @dataclass(frozen=True)
 class TrainedMargins:
-    """Lower bounds on the margin of the vectors that a recipe left, before Lemma 1."""
+    """Lower bounds on the margin of the vectors that a baseline trainer left, before the queries are refitted."""
 
     at_zero: float
     at_best_threshold: float
@@ -111,7 +111,7 @@ class InDimension:
     _witness: Embedding | None = field(repr=False)
     threshold: str = "zero"
     ranking: Verdict | None = None  # whether each query's positives can outrank its negatives
-    limits: dict[str, float] | None = None  # upper bounds on the margin that depend on the dimension, by source
+    limits: dict[str, float] | None = None  # packing bounds on the margin in this dimension, by source
     as_trained: TrainedMargins | None = None
     quantize: str | None = None  # the number format that the stored vectors fit in
     unrounded_margin: float | None = None  # what other stored vectors, in float64, reach in this dimension
@@ -140,8 +140,8 @@ class InDimension:
             return None
         merged = merge(self._matrix, witness.query_representatives, witness.document_representatives)
         queries, documents = (
-            np.pad(vectors[lines.labels] * lines.signs[:, None], ((0, 0), (0, self.dim - witness.dim)))
-            for vectors, lines in ((witness.queries, merged.queries), (witness.documents, merged.documents))
+            np.pad(vectors[classes.labels] * classes.signs[:, None], ((0, 0), (0, self.dim - witness.dim)))
+            for vectors, classes in ((witness.queries, merged.queries), (witness.documents, merged.documents))
         )
         dtype = np.float16 if self.quantize == "float16" else np.int8
         return queries.astype(dtype), documents.astype(dtype)

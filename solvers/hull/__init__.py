@@ -1,4 +1,4 @@
-"""Lemma 1: for each query, the point of least norm in the hull of its signed documents.
+"""For each query, the minimum-norm point in the hull of its signed documents (the paper's Lemma 1).
 
 Pricing every document is the dearest step of Wolfe's method, so it only refills a small pool of
 candidates, and the iterations run on the pool. For a corpus past the cache, see `working_sets`.

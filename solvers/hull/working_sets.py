@@ -1,4 +1,4 @@
-"""Lemma 1 against a large corpus: each query solves on a working set, which one matrix product renews.
+"""Minimum-norm points for a large corpus: each query solves on a working set, which one matrix product renews.
 
 A block of queries is in flight, each with the state of Wolfe's method. In a round, the corpus is
 read once and multiplied by their current directions; each query keeps its highest-scoring negatives,

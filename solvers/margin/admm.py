@@ -24,13 +24,13 @@ from certify.solvers.margin.constraints import Constraints
 
 # t is this times (1 / margin) / n, which balances D * X against B. More favours the dual, less the factors.
 STEP_SIZE = 0.2
-# Light lines settle only if t is not too far above their weight, so a floor higher than this allows a larger t.
+# Light vectors settle only if t is not too far above their weight, so a floor higher than this allows a larger t.
 USUAL_FLOOR = 0.03
 # The step size of a run that only has to find the dual.
 DUAL_STEP_SIZE = 0.5
 # The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed.
 RATE = 2.0
-# Light lines answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
+# Light vectors answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
 LIGHT_DAMPING = 1 / 3
 # Steps before Anderson acceleration starts: until then the active constraints change wholesale.
 WARM_UP = 4
@@ -44,11 +44,11 @@ class Side:
         self.weights = np.full(len(logs), 1 / len(logs))
         self.norms = np.ones(len(logs))
         self.heavy: Mask = np.ones(len(logs), dtype=bool)  # above the floor
-        self.level = 1.0  # the mean squared length of the heavy lines, which all have it at the optimum
+        self.level = 1.0  # the mean squared length of the heavy vectors, which all have it at the optimum
 
     @property
     def spread(self) -> float:
-        """The number of lines that effectively share the weight."""
+        """The number of vectors that effectively share the weight."""
         return 1 / float(self.weights @ self.weights)
 
     def scales(self, floor: float) -> Floats:
@@ -75,7 +75,7 @@ class Side:
 class Admm:
     """The iteration's state, and the factors of its last step: U = left / a and V = right / b.
 
-    `floor` is the least weight of a line, as a share of the uniform weight. With `logs`, the weights
+    `floor` is the least weight of a vector, as a share of the uniform weight. With `logs`, the weights
     start from those logarithms.
     """
 

@@ -21,7 +21,7 @@ def affords_simplex(block: BlockClass) -> bool:
 def assemble(
     classes: Sequence[BlockClass], shared: Factors, private: Sequence[Factors], centred: Sequence[bool]
 ) -> Factors:
-    """Copy k of a line gets its shared vector, then its private vector tensored with a unit vector.
+    """Copy k of a row or column gets its shared vector, then its private vector tensored with a unit vector.
 
     A class's unit vectors are the corners of a simplex if it is `centred`, and otherwise orthogonal.
     `shared` covers one block of each class, class after class. Classes' private parts are orthogonal.
@@ -33,9 +33,9 @@ def assemble(
     dense, sparse = [], []
     for side in ("rows", "columns"):
         members = [getattr(block, side) for block in classes]
-        starts = np.cumsum([0] + [lines.shape[1] for lines in members])
-        places = [np.tile(np.arange(*starts[c : c + 2]), len(lines)) for c, lines in enumerate(members)]
-        order = np.argsort(np.concatenate([lines.ravel() for lines in members]))
+        starts = np.cumsum([0] + [copies.shape[1] for copies in members])
+        places = [np.tile(np.arange(*starts[c : c + 2]), len(copies)) for c, copies in enumerate(members)]
+        order = np.argsort(np.concatenate([copies.ravel() for copies in members]))
         parts = [kron(spread, getattr(own, side), "coo") for own, spread in zip(private, spreads, strict=True)]
         dense.append(getattr(shared, side)[np.concatenate(places)[order]])
         sparse.append(block_diag(parts, "csr", dtype=np.float64)[order])

@@ -1,4 +1,4 @@
-"""The connected blocks of a matrix, grouped by isomorphism."""
+"""The connected blocks of a matrix, grouped by isomorphism. Rows and columns are the nodes of its graph."""
 
 from dataclasses import dataclass
 
@@ -10,7 +10,7 @@ from scipy.sparse.csgraph import connected_components
 from certify.solvers.arrays import Indices, Signs, Sparse, signs_of
 
 # Larger blocks are seldom repeated, and are grouped only if they agree in the order given.
-MOST_LINES_TO_SORT = 100
+MOST_NODES_TO_SORT = 100
 
 Colours = NDArray[np.uint64]
 
@@ -35,7 +35,7 @@ class BlockClass:
 
 
 def block_classes(positives: Sparse) -> list[BlockClass]:
-    """Every line falls in one block. A line without positives is a block of its own."""
+    """Every row and column falls in one block. One without positives is a block of its own."""
     height = positives.shape[0]
     graph: Sparse = block_array([[None, positives], [positives.T, None]], format="csr")
     count, block = connected_components(graph, directed=False)
@@ -53,28 +53,28 @@ def block_classes(positives: Sparse) -> list[BlockClass]:
         key = (int(rows), (pointers - pointers[0]).tobytes(), entries.tobytes())
         groups.setdefault(key, []).append(order[start:stop])
     stacked = ((rows, np.array(members)) for (rows, _, _), members in groups.items())
-    return [BlockClass(lines[:, :rows], lines[:, rows:] - height) for rows, lines in stacked]
+    return [BlockClass(nodes[:, :rows], nodes[:, rows:] - height) for rows, nodes in stacked]
 
 
 def _canonical_colours(graph: Sparse, block: Indices, is_column: NDArray[np.bool_]) -> Colours:
-    """Colours that sort the lines of isomorphic blocks alike, for all blocks at once.
+    """Colours that sort the nodes of isomorphic blocks alike, for all blocks at once.
 
-    Colour refinement, with one line of each block singled out whenever it stops. That is exact for
+    Colour refinement, with one node of each block singled out whenever it stops. That is exact for
     trees and nearly all other graphs. A miss only splits a class: blocks are grouped by their entries.
     """
     colours = np.zeros(len(block), dtype=np.uint64)
-    lines = np.flatnonzero(np.bincount(block)[block] <= MOST_LINES_TO_SORT)
-    colours[lines] = _scrambled(is_column[lines].astype(np.uint64))
+    nodes = np.flatnonzero(np.bincount(block)[block] <= MOST_NODES_TO_SORT)
+    colours[nodes] = _scrambled(is_column[nodes].astype(np.uint64))
     cells = np.zeros(block.max() + 1, dtype=np.int64)  # distinct colours in each block
-    while len(lines):
-        neighbours = graph[lines].astype(np.uint64)
-        colours[lines] = _scrambled(3 * colours[lines] + neighbours @ _scrambled(colours))
-        lines = lines[np.lexsort((colours[lines], block[lines]))]
-        repeats = np.r_[False, (np.diff(block[lines]) == 0) & (np.diff(colours[lines]) == 0)]
-        before, cells = cells, np.bincount(block[lines[~repeats]], minlength=len(cells))
-        unsettled, first = np.unique(block[lines[repeats]], return_index=True)
-        colours[lines[repeats][first][cells[unsettled] <= before[unsettled]]] += np.uint64(1)
-        lines = lines[np.isin(block[lines], unsettled)]
+    while len(nodes):
+        neighbours = graph[nodes].astype(np.uint64)
+        colours[nodes] = _scrambled(3 * colours[nodes] + neighbours @ _scrambled(colours))
+        nodes = nodes[np.lexsort((colours[nodes], block[nodes]))]
+        repeats = np.r_[False, (np.diff(block[nodes]) == 0) & (np.diff(colours[nodes]) == 0)]
+        before, cells = cells, np.bincount(block[nodes[~repeats]], minlength=len(cells))
+        unsettled, first = np.unique(block[nodes[repeats]], return_index=True)
+        colours[nodes[repeats][first][cells[unsettled] <= before[unsettled]]] += np.uint64(1)
+        nodes = nodes[np.isin(block[nodes], unsettled)]
     return colours
 
 

@@ -19,7 +19,7 @@ from certify.solvers.margin.recognition import identity_size, subset_size
 
 
 def propose(positives: Sparse, memory: float) -> Proposal | None:
-    """The exact answer, if the matrix is one of these, with its lines in any order."""
+    """The exact answer, if the matrix is one of these, with its rows and columns in any order."""
     count, size = positives.shape
     if count == size == 1:
         return _single(signs_of(positives).astype(np.float64))
@@ -68,7 +68,7 @@ def _identity(positives: Sparse) -> Proposal:
     share = share if centred else 2 / 3
     shared = Factors(-one * math.sqrt(1 - share), one * math.sqrt(1 - share))
     private = Factors(one * math.sqrt(share), one * math.sqrt(share))
-    lines = (block.rows.ravel(), block.columns.ravel())
-    dual = BlockMultipliers(*lines, one[0], one[0], rare * one, -common * one, np.array([[n, 1, 1]]))
+    sides = (block.rows.ravel(), block.columns.ravel())
+    dual = BlockMultipliers(*sides, one[0], one[0], rare * one, -common * one, np.array([[n, 1, 1]]))
     lower = margin if centred else 1 / 3
     return Proposal(lower, margin, lambda: assemble([block], shared, [private], [centred]), lambda: dual)

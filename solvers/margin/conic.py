@@ -1,4 +1,4 @@
-"""The margin SDP and the Lemma 1 QP through cvxpy: an independent route to the same witnesses."""
+"""The margin SDP and the minimum-norm point's QP through cvxpy: an independent strategy for the same witnesses."""
 
 import time
 import warnings

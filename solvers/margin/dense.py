@@ -24,7 +24,7 @@ def solve(signs: Signs, gap: float) -> Iterator[Proposal]:
 @dataclass(frozen=True, eq=False)
 class Dense:
     constraints: Entrywise
-    rows: Indices  # where its lines stand in the whole matrix
+    rows: Indices  # where its rows stand in the whole matrix
     columns: Indices
 
     def start(self, floor: float) -> Admm:
@@ -48,5 +48,5 @@ class Dense:
 
 
 def _in_core(side: Side, floor: float) -> Indices:
-    """A light line that is nearly at full length may join the hard core once the floor is gone."""
+    """A light vector that is nearly at full length may join the hard core once the floor is gone."""
     return np.flatnonzero(side.heavy | (side.norms > (1 - floor / 3) * side.level))

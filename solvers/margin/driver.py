@@ -1,6 +1,6 @@
 """Steers the ADMM to a gap: the floor on weights, the working set for the dual, and the fallback.
 
-Lines outside the hard core want weight zero, but the factors then never settle. So the main run keeps
+Vectors outside the hard core want weight zero, but the factors then never settle. So the main run keeps
 a floor F on the weights, which costs the factors only about F^2 and the dual about F / 10. Once the
 factors have settled, a second, smaller run on the hard core alone, with next to no floor, gets the dual.
 """
@@ -12,7 +12,7 @@ from typing import Protocol
 from certify.solvers.margin.admm import USUAL_FLOOR, Admm
 from certify.solvers.margin.proposal import Proposal
 
-# Below this, light lines are lost in the rounding of the eigenproblem.
+# Below this, light vectors are lost in the rounding of the eigenproblem.
 LEAST_FLOOR = 1e-6
 # Steps between two looks at the bounds, which cost about one step.
 LOOK = 10
@@ -35,13 +35,13 @@ class Problem(Protocol):
     def start(self, floor: float) -> Admm: ...
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
-        """A lower end. `gap` is about how far the run is from its limit."""
+        """A lower bound. `gap` is about how far the run is from its limit."""
 
     def dual(self, admm: Admm) -> Proposal:
-        """An upper end."""
+        """An upper bound."""
 
     def core(self, admm: Admm, floor: float) -> "tuple[Problem, Admm]":
-        """The problem on the lines that matter to the dual, and a run that continues `admm` on it."""
+        """The problem on the rows and columns that matter to the dual, and a run that continues `admm` on it."""
 
 
 def first_floor(gap: float) -> float:
@@ -88,7 +88,7 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
 
 
 def _core_duals(problem: Problem, admm: Admm, best: Proposal) -> Iterator[Proposal]:
-    """Improves the upper end while its distance from the lower still falls by a tenth in five looks."""
+    """Improves the upper bound while its distance from the lower still falls by a tenth in five looks."""
     found, gaps = Proposal(), [math.inf] * 5
     while len(gaps) == 5 or 0 < gaps[-1] < 0.9 * gaps[-6]:
         for _ in range(LOOK // 2):

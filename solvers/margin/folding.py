@@ -1,7 +1,7 @@
 """The margin SDP of a matrix with repeated blocks, at the size of one block of each class.
 
-Some optimum is alike on equal blocks: a line's vector is a shared part, the same in all k copies, and
-a private part tensored with the corners of a simplex. If c is the product of two lines' shared parts
+Some optimum is alike on equal blocks: each vector is a shared part, the same in all k copies, and
+a private part tensored with the corners of a simplex. If c is the product of two vectors' shared parts
 and d that of their private parts, they score
 
     c + d   in the same block,        c - d / (k - 1)   in two different ones.

@@ -1,7 +1,7 @@
 """The margin SDP of a matrix with few specified pairs. A step costs those pairs times a small rank.
 
 Unit vectors of low rank climb the soft minimum of the signed scores x, each along the mean of its partners under the
-weights w = exp(-beta x). Where they rest, the same weights are a dual: with p = sum of w x on each line,
+weights w = exp(-beta x). Where they rest, the same weights are a dual: with p = sum of w x on each vector,
 B = S w / sqrt(p_j p_i) has norm 1 once the rank suffices, and the bound is the weighted mean of x. That is a few
 1 / beta above the least x, so beta rises whenever the norm's excess is the smaller part of the gap.
 """
@@ -21,13 +21,13 @@ from certify.solvers.margin.proposal import Multipliers, Proposal
 FIRST_RANK, RANK_GROWTH, MOST_RANK = 24, 1.5, 200
 FIRST_BETA, BETA_GROWTH, LAST_BETA = 20.0, 1.6, 1e7
 STEP = 1.0  # times 1 / beta
-# A line counts as at least this share of the mean weight, so that one far from the margin rests.
+# A vector counts as at least this share of the mean weight, so that one far from the margin rests.
 FLOOR = 1e-3
 # Steps between two looks at the bounds, as a multiple of the root of beta: the time that the momentum needs.
 LOOK = 6.0
 # Looks at one beta after which the rank is taken to be too low, and looks without progress that are a stall.
 RANK_PATIENCE, PATIENCE = 3, 10
-# The checker takes the dual as a dense matrix on its heaviest lines.
+# The checker takes the dual as a dense matrix on its heaviest rows and columns.
 MOST_DUAL_ENTRIES = 1.5e7
 # Multiplications between two yields.
 BATCH = 2e8
@@ -72,17 +72,17 @@ def _widened(vectors: Floats, rank: int, rng: np.random.Generator) -> Floats:
 
 
 def _dual(pairs: "coo_array[np.int8, tuple[int, int]]", weights: Floats, scores: Floats, slack: float) -> Proposal:
-    """Light lines have not come to rest. The lightest are left out, and the others get `slack` more weight in all."""
+    """Light vectors have not come to rest. The lightest are left out, and the others get `slack` more weight in all."""
     sides = list(zip((pairs.row, pairs.col), pairs.shape, strict=True))
-    masses = [np.bincount(lines, weights, size) for lines, size in sides]
+    masses = [np.bincount(owners, weights, size) for owners, size in sides]
     cut = 1e-3 * slack * weights.sum() / sum(pairs.shape)
     while math.prod(int((mass > cut).sum()) for mass in masses) > MOST_DUAL_ENTRIES:
         cut *= 2
     rows, columns = (np.flatnonzero(mass > cut) for mass in masses)
     J = csr_array((weights * pairs.data, (pairs.row, pairs.col)), pairs.shape)[rows][:, columns]
     own = [
-        np.bincount(lines, weights * np.abs(scores), size)[kept]
-        for (lines, size), kept in zip(sides, (rows, columns), strict=True)
+        np.bincount(owners, weights * np.abs(scores), size)[kept]
+        for (owners, size), kept in zip(sides, (rows, columns), strict=True)
     ]
     if not (J.nnz and own[0].any() and own[1].any()):
         return Proposal()
@@ -131,13 +131,13 @@ def _climb(
     masses: Floats,
     scores: Floats,
 ) -> None:
-    lines, rank = vectors.shape
+    nodes, rank = vectors.shape
     for _ in range(steps):
         least, total = _score(rows, columns, signs, ahead, scores), 0.0
-        for line in range(lines):
-            masses[line] = 0.0
+        for node in range(nodes):
+            masses[node] = 0.0
             for c in range(rank):
-                pulls[line, c] = 0.0
+                pulls[node, c] = 0.0
         for pair in range(len(rows)):
             exponent = beta * (least - scores[pair])
             if exponent > -25:
@@ -148,11 +148,11 @@ def _climb(
                 for c in range(rank):
                     pulls[j, c] += signs[pair] * weight * ahead[i, c]
                     pulls[i, c] += signs[pair] * weight * ahead[j, c]
-        for line in range(lines):
-            rate, square = STEP / beta / (masses[line] + FLOOR * total / lines), 0.0
+        for node in range(nodes):
+            rate, square = STEP / beta / (masses[node] + FLOOR * total / nodes), 0.0
             for c in range(rank):
-                ahead[line, c] += rate * pulls[line, c]
-                square += ahead[line, c] ** 2
+                ahead[node, c] += rate * pulls[node, c]
+                square += ahead[node, c] ** 2
             for c in range(rank):
-                moved = ahead[line, c] / math.sqrt(square)
-                ahead[line, c], vectors[line, c] = moved + momentum * (moved - vectors[line, c]), moved
+                moved = ahead[node, c] / math.sqrt(square)
+                ahead[node, c], vectors[node, c] = moved + momentum * (moved - vectors[node, c]), moved

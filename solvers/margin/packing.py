@@ -1,4 +1,4 @@
-"""Estimates of the margins at which a dimension runs out of room, and the sets that Theorem F.1 packs."""
+"""Estimates of the packing bounds on the margin in a dimension, and the sets that Theorem F.1 packs."""
 
 import math
 

@@ -70,6 +70,6 @@ class Proposal:
         )
 
     def upper_within(self, rows: Indices, columns: Indices) -> "Proposal":
-        """What a proposal for a submatrix says of the whole: its upper end."""
+        """What a proposal for a submatrix says of the whole: its upper bound."""
         multipliers = self.multipliers
         return Proposal().with_upper(self.upper, multipliers and (lambda: multipliers().within(rows, columns)))

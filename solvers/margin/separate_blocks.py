@@ -54,15 +54,15 @@ class SeparateBlocks:
             hardest = max(hardest, self.norms[c])
         yield best.with_lower(biased_margin(hardest), partial(self._factors, self.solved))
 
-    def hardest_lines(self, lines: int) -> tuple[Indices, Indices]:
-        """Whole blocks, by falling g, until either side has `lines` lines."""
+    def hardest_submatrix(self, side: int) -> tuple[Indices, Indices]:
+        """Whole blocks, by falling g, until there are `side` rows or as many columns."""
         rows: list[int] = []
         columns: list[int] = []
         for c in np.argsort(-self.norms, kind="stable"):
             for block_rows, block_columns in zip(self.classes[c].rows, self.classes[c].columns, strict=True):
                 rows.extend(block_rows)
                 columns.extend(block_columns)
-                if rows and columns and max(len(rows), len(columns)) >= lines:
+                if rows and columns and max(len(rows), len(columns)) >= side:
                     return np.array(rows), np.array(columns)
         return np.array(rows), np.array(columns)
 

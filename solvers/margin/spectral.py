@@ -13,7 +13,7 @@ from certify.solvers.margin.driver import LOOK, PATIENCE
 def solve(signs: Signs, row_copies: Indices, column_copies: Indices) -> Iterator[tuple[float, Floats | None]]:
     """Yields how far the best B may be from the infimum, relatively, and that B. Ends on a stall.
 
-    Lines weigh as many as they have copies. Any feasible X bounds the infimum by 1 / ||D * X||_nuclear.
+    Rows and columns weigh as many as they have copies. Any feasible X bounds the infimum by 1 / ||D * X||_nuclear.
     """
     admm = Admm(Entrywise(np.ascontiguousarray(signs)), 0.0, (np.log(row_copies), np.log(column_copies)))
     admm.rate = 0.0

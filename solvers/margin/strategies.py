@@ -21,7 +21,7 @@ BYTES_PER_ENTRY = 200
 FLOPS = 3e10
 # A gap of a few percent takes this many steps. With time for fewer, a submatrix tells more.
 USEFUL_STEPS = 30
-# Where a step takes longer, a small submatrix gives an upper end first.
+# Where a step takes longer, a small submatrix gives an upper bound first.
 SLOW_STEP = 0.5
 # Folding must save this factor in each step: the plain solver's repair saves steps.
 FOLDING_GAIN = 4
@@ -29,10 +29,10 @@ FOLDING_GAIN = 4
 SMALL_BLOCK = 250_000
 # ...and is then never held whole if it has more entries than this.
 MOST_ENTRIES_OF_BLOCKS = 4_000_000
-# Lines on each side of the hard submatrices, and their gap: the bracket's other end is far wider.
-SUBMATRIX_LINES = (150, 400, 1000)
+# The sides of the hard submatrices, and their gap: the bracket's other bound is far looser.
+SUBMATRIX_SIDES = (150, 400, 1000)
 SUBMATRIX_GAP = 3e-3
-# Below this many lines on the shorter side, a second BLAS thread gains nothing.
+# Below this size of the shorter side, a second BLAS thread gains nothing.
 THREADS_FROM = 140
 # A partial matrix with a smaller share of specified pairs is solved on those alone, unless it is this small.
 FEW, QUICK_STEP = 0.1, 2e-3
@@ -43,7 +43,7 @@ class Strategy:
     method: str
     start: Proposal  # needs no iteration, so there is a bracket however soon the run is stopped
     proposals: Generator[Proposal, None, None]
-    obstacle: str | None = None  # why this route cannot close the gap
+    obstacle: str | None = None  # why this strategy cannot close the gap
 
 
 def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
@@ -62,7 +62,7 @@ def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
 
     start = explicit.propose(positives)
     whole = Partial(2 * positives, -1)
-    early = _submatrices(whole, SUBMATRIX_LINES[:1] if step_seconds(shape) > SLOW_STEP else ())
+    early = _submatrices(whole, SUBMATRIX_SIDES[:1] if step_seconds(shape) > SLOW_STEP else ())
     if obstacle is None and use_folding:
         run = _threaded(shape, folding.solve(positives, classes, gap))
         return Strategy("ADMM on classes of blocks", start, _in_turn(early, run))
@@ -71,7 +71,7 @@ def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
     if small_blocks:
         run = _separately(whole, SeparateBlocks(positives, classes), gap)
         return Strategy("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
-    run = _submatrices(whole, SUBMATRIX_LINES)
+    run = _submatrices(whole, SUBMATRIX_SIDES)
     return Strategy("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
 
 
@@ -80,8 +80,8 @@ def for_partial(matrix: Partial, gap: float, seconds: float) -> Strategy:
     positives, shape = matrix.positives, matrix.offsets.shape
     entries = matrix.offsets if matrix.unlisted == 0 else None
     obstacle = obstacle_for(shape, seconds)
-    if line := in_one_dimension(matrix):
-        return Strategy("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*line)), _in_turn())
+    if vectors := in_one_dimension(matrix):
+        return Strategy("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*vectors)), _in_turn())
     start = explicit.propose(positives)
     if entries is not None and (
         obstacle or (step_seconds(shape) > QUICK_STEP and entries.nnz < FEW * math.prod(shape))
@@ -90,7 +90,7 @@ def for_partial(matrix: Partial, gap: float, seconds: float) -> Strategy:
     if obstacle is None:
         return Strategy("ADMM", start, _in_turn(_threaded(shape, dense.solve(matrix.signs(), gap))))
     completed = choose(positives, gap, seconds)
-    runs = _in_turn(_submatrices(matrix, SUBMATRIX_LINES[:2]), _lower_ends(completed, gap))
+    runs = _in_turn(_submatrices(matrix, SUBMATRIX_SIDES[:2]), _lower_bounds(completed, gap))
     return Strategy("a completion's vectors, and the dual of a hard submatrix", start, runs, obstacle)
 
 
@@ -140,12 +140,12 @@ def _upper_from(matrix: Partial, rows: Indices, columns: Indices) -> Iterator[Pr
 
 
 def _submatrices(matrix: Partial, sizes: Iterable[int]) -> Iterator[Proposal]:
-    for lines in sizes:
-        yield from _upper_from(matrix, *matrix.hard_lines(lines))
+    for side in sizes:
+        yield from _upper_from(matrix, *matrix.hard_lines(side))
 
 
-def _lower_ends(route: Strategy, gap: float) -> Iterator[Proposal]:
-    for proposal in _in_turn([route.start], route.proposals):
+def _lower_bounds(strategy: Strategy, gap: float) -> Iterator[Proposal]:
+    for proposal in _in_turn([strategy.start], strategy.proposals):
         yield Proposal().with_lower(proposal.lower, proposal.factors)
         if proposal.gap <= gap:
             return
@@ -154,5 +154,5 @@ def _lower_ends(route: Strategy, gap: float) -> Iterator[Proposal]:
 def _separately(matrix: Partial, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
     with machine.one_blas_thread():
         yield from blocks.solve(max(gap, SUBMATRIX_GAP))
-    for lines in SUBMATRIX_LINES[:2]:
-        yield from _upper_from(matrix, *blocks.hardest_lines(lines))
+    for side in SUBMATRIX_SIDES[:2]:
+        yield from _upper_from(matrix, *blocks.hardest_submatrix(side))

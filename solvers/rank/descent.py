@@ -11,7 +11,7 @@ from certify.solvers.rank.separation import Step
 
 # Steps without progress that end an attempt. Each further attempt at one dimension gets this many more.
 PATIENCE = 50
-# An attempt that ends with at most this many wrong pairs for each line was close, and is worth repeating longer.
+# An attempt that ends with at most this many wrong pairs for each vector was close, and is worth repeating longer.
 CLOSE = 0.1
 
 

@@ -10,7 +10,7 @@ from certify.solvers.arrays import Floats, Indices, Signs
 # Steps of each of the two searches.
 WEIGHT_STEPS, MULTIPLIER_STEPS = 40, 60
 POWER_STEPS = 30
-# Lines with less than this share of the largest weight are dropped.
+# Rows and columns with less than this share of the largest weight are dropped.
 NEGLIGIBLE = 1e-3
 
 
@@ -33,7 +33,7 @@ def plain(S: Signs, rng: np.random.Generator) -> float:
 
 
 def weigh(S: Signs) -> Weighted:
-    """With B = S * x y'. Each step takes weight from the lines that carry the largest singular values."""
+    """With B = S * x y'. Each step takes weight from the rows and columns that carry the largest singular values."""
     x, y, best = np.ones(len(S)), np.ones(S.shape[1]), None
     for step in range(WEIGHT_STEPS):
         x, y = x / np.linalg.norm(x), y / np.linalg.norm(y)

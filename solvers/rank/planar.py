@@ -1,6 +1,6 @@
 """Decides whether the sign rank is at most 2, in a few passes over the positives.
 
-Negate lines until one row and one column are constant, and read each column as the set of rows where it differs
+Negate rows and columns until one of each is constant, and read each column as the set of rows where it differs
 from that one. The rank is at most 2 exactly when these sets form two disjoint chains. Otherwise two sets cross,
 or one holds two disjoint ones, or three are disjoint. In each case three rows or three columns are shattered.
 """

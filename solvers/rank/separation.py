@@ -2,7 +2,7 @@
 
 It minimises sum w log(1 + exp(-S * (U V'))) + decay (|U|^2 + |V|^2) / 2 over vectors of any length, in float64.
 Margins are tiny there and first-order methods crawl, so each step is Gauss-Newton: conjugate gradients on the
-pairs that still matter, preconditioned by each line's own d x d block. Descent alone gets stuck with a few wrong
+pairs that still matter, preconditioned by each vector's own d x d block. Descent alone gets stuck with a few wrong
 pairs, whose vectors shrink to nothing. So a pair's weight w grows for as long as it is wrong, and fades afterwards.
 """
 
@@ -90,7 +90,7 @@ def truncated(vectors: Floats, count: int, dim: int) -> Floats:
     (Q, R), (P, T) = (np.linalg.qr(side) for side in np.split(vectors / lengths, [count]))
     left, values, right = np.linalg.svd(R @ T.T, full_matrices=False)
     kept = np.vstack([Q @ left[:, :dim], P @ right[:dim].T]) * np.sqrt(values[:dim]) * lengths
-    return np.pad(kept, ((0, 0), (0, dim - kept.shape[1])))  # a side may have fewer lines than that
+    return np.pad(kept, ((0, 0), (0, dim - kept.shape[1])))  # a side may have fewer vectors than that
 
 
 def descend(S: Signs, vectors: Floats, patience: int) -> Iterator[Step]:
@@ -132,8 +132,8 @@ def descend(S: Signs, vectors: Floats, patience: int) -> Iterator[Step]:
 def _gauss_newton(
     W: Floats, rows: Indices, columns: Indices, pulls: Floats, curvatures: Floats, decay: float, damping: float
 ) -> Floats:
-    lines, dim = W.shape
-    residual, blocks = -decay * W, np.zeros((lines, dim, dim))
+    nodes, dim = W.shape
+    residual, blocks = -decay * W, np.zeros((nodes, dim, dim))
     _linearise(W, rows, columns, pulls, curvatures, residual, blocks)
     diagonal = decay + damping * (1e-3 * np.einsum("kaa->k", blocks)[:, None] / dim + 1e-2 * decay + 1e-12)
     inverses = np.linalg.inv(blocks + diagonal[:, :, None] * np.eye(dim))

@@ -182,7 +182,7 @@ def test_many_different_blocks_are_solved_one_by_one(monkeypatch):
 
 def test_a_matrix_that_does_not_fit_gets_both_ends(monkeypatch):
     monkeypatch.setattr(machine, "memory", lambda: 1e6)
-    monkeypatch.setattr(strategies, "SUBMATRIX_LINES", (80,))
+    monkeypatch.setattr(strategies, "SUBMATRIX_SIDES", (80,))
     certificate = best_margin(generate("sparse", 6000, 3000, 3))
     assert 1 / (2 * math.sqrt(3) + 1) - 1e-12 < certificate.margin.lower < certificate.margin.upper < 0.32
     assert stage(certificate)["stop"] == "too large" and "memory" in stage(certificate)["notes"][0]

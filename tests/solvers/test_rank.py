@@ -153,7 +153,7 @@ def test_blocks_are_embedded_apart(monkeypatch):
     assert (bracket.upper, bracket.upper_source, bracket.vectors, bracket.ranking.upper) == (5, "blocks", False, 4)
 
 
-def test_a_start_keeps_its_dimension_though_a_side_has_fewer_lines():
+def test_a_start_keeps_its_dimension_though_a_side_is_shorter():
     assert separation.truncated(np.random.default_rng(0).normal(size=(7, 5)), 2, 4).shape == (7, 4)
 
 

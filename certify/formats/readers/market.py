@@ -54,8 +54,8 @@ def read(text: Text, options: ReadOptions) -> Qrels:
         return from_array(entries > 0 if field == "pattern" else entries, "Matrix Market")
     off = rows != columns
     entries = entries + coo_array(((-1 if skew else 1) * values[off], (columns[off], rows[off])), shape=shape)
-    graded = from_array(entries > 0 if field == "pattern" else entries, "Matrix Market")
-    return graded.noting(f"it is {symmetry}, so each entry off the diagonal is mirrored")
+    qrels = from_array(entries > 0 if field == "pattern" else entries, "Matrix Market")
+    return qrels.noting(f"it is {symmetry}, so each entry off the diagonal is mirrored")
 
 
 def _entries(lines: Iterator[tuple[int, list[str]]], promised: int, shape: tuple[int, ...], has_value: bool) -> Any:

@@ -44,8 +44,8 @@ def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Qrel
             raise InputError(PICKLED)
         if "" in matrices and options.key is None:  # parts without a prefix are what the file is about
             matrices = {"": matrices[""]}
-        graded = from_one_of(matrices, options.key, format)
-    return graded.noting(f"pickled members ({len(pickled):,}) were not loaded") if pickled else graded
+        qrels = from_one_of(matrices, options.key, format)
+    return qrels.noting(f"pickled members ({len(pickled):,}) were not loaded") if pickled else qrels
 
 
 def _with_parts_joined(arrays: Mapping[str, NDArray[Any]]) -> dict[str, Any]:

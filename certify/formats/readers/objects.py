@@ -75,9 +75,9 @@ def _from_array_like(source: Any) -> Qrels:
     if not (masked and array.ndim == 2 and array.dtype.kind in "biuf"):
         return from_array(np.asarray(array), "array")
     # What lies under the mask must not decide how the rest is read.
-    graded = from_array(np.ma.filled(array, np.ma.compressed(array).min(initial=0)), "array")
+    qrels = from_array(np.ma.filled(array, np.ma.compressed(array).min(initial=0)), "array")
     rows, columns = np.nonzero(np.ma.getmaskarray(array))
-    return replace(graded, masked=(rows, columns)).noting("masked entries are free pairs, which constrain nothing")
+    return replace(qrels, masked=(rows, columns)).noting("masked entries are free pairs, which constrain nothing")
 
 
 def _from_tensor(tensor: Any) -> Qrels:

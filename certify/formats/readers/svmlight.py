@@ -62,8 +62,8 @@ def _without_header(lines: Iterator[Line]) -> Qrels:
         judgements.add_query(query := str(len(judgements.queries)))
         for label, grade in _labels(number, line, in_features=False):
             judgements.add(query, str(label), grade)
-    graded = replace(judgements.graded("svmlight labels"), query_ids=None)
-    return graded.noting(f"blank lines between examples ({skipped:,}) are not rows") if skipped else graded
+    qrels = replace(judgements.qrels("svmlight labels"), query_ids=None)
+    return qrels.noting(f"blank lines between examples ({skipped:,}) are not rows") if skipped else qrels
 
 
 def _with_header(lines: Iterator[Line], shape: tuple[int, int], in_features: bool) -> Qrels:

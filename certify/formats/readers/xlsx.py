@@ -28,9 +28,9 @@ def read(content: bytes, options: ReadOptions) -> Qrels:
     require_unpacked(CELL_BYTES * width * len(rows), len(content), GRANTED_TO_TEXT)
     for _, cells in rows:
         cells += [""] * (width - len(cells))
-    graded = detection.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+    qrels = detection.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
     prose = [other for other in filled if other != name]
-    return graded.noting(f"sheets without a table were left out ({listed(prose)})") if prose else graded
+    return qrels.noting(f"sheets without a table were left out ({listed(prose)})") if prose else qrels
 
 
 def _is_prose(rows: list[Row]) -> bool:

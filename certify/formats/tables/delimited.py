@@ -138,23 +138,23 @@ def _separator(splits: dict[str, list[Row]], options: ReadOptions) -> str:
 
 def _merit(separator: str, table: list[Cells]) -> tuple[int, bool, int]:
     """A tab is seldom part of an id, so tabs need no grades to vouch for them."""
-    graded, alike = _agreement(table)
-    return alike, separator == "\t", graded
+    with_grade, alike = _agreement(table)
+    return alike, separator == "\t", with_grade
 
 
 def _against_spaces(separator: str, table: list[Cells], words: list[Cells]) -> str:
     """Spaces split every file, so they win only where they do better than the separator."""
-    (graded, alike), (graded_words, alike_words) = _agreement(table), _agreement(words)
+    (with_grade, alike), (words_with_grade, alike_words) = _agreement(table), _agreement(words)
     width, most = modal_width(table), modal_width(words)
-    if not alike or (graded_words >= graded and alike_words > alike):
+    if not alike or (words_with_grade >= with_grade and alike_words > alike):
         return SPACES
-    if graded_words < len(words) or width == most or any(cell.endswith(separator) for cell in words[0]):
+    if words_with_grade < len(words) or width == most or any(cell.endswith(separator) for cell in words[0]):
         return separator
     if table[0][0] == "" != table[-1][0]:  # the blank corner of a matrix with names
         return separator
     padded = sum(any(cell == "" or "  " in cell for cell in cells[: used(cells)]) for cells in table)
     if separator == "\t" and 2 * padded > len(table):
-        return SPACES if most == 4 or graded < graded_words else separator  # white space that aligns columns
+        return SPACES if most == 4 or with_grade < words_with_grade else separator  # white space that aligns columns
     if width == 2 and most == 4 and all(cells[1].upper() in ("0", "Q0") for cells in words):
         return SPACES
     if (width == 2 and most <= 4) or (separator == "\t" and (width, most) == (3, 4)):

@@ -57,11 +57,11 @@ def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Qrels:
     shape = (len(starts) - 1, outline.width - named)
     matrix = csr_array((np.asarray(entries), np.asarray(columns), np.asarray(starts)), shape=shape)
     sides = " and ".join(side for side, names in (("row", queries), ("column", documents)) if names)
-    graded = from_array(matrix, f"a dense matrix {f'with {sides}' if sides else 'without'} names, {sheet.kind}")
-    return with_names(graded, queries, documents).noting(*sheet.notes())
+    qrels = from_array(matrix, f"a dense matrix {f'with {sides}' if sides else 'without'} names, {sheet.kind}")
+    return with_names(qrels, queries, documents).noting(*sheet.notes())
 
 
-def with_names(graded: Qrels, queries: list[str], documents: list[str]) -> Qrels:
+def with_names(qrels: Qrels, queries: list[str], documents: list[str]) -> Qrels:
     for side, names in (("row", queries), ("column", documents)):
         for name, count in Counter(names).most_common(1):
             if count > 1:
@@ -69,9 +69,9 @@ def with_names(graded: Qrels, queries: list[str], documents: list[str]) -> Qrels
                     f"as a dense matrix it has {count:,} {side}s named {name!r:.40}; if it lists judgements, "
                     "pick the columns with --columns"
                 )
-        if names and plain(names[-1]) in _SUMS and graded.tally.values[-1] > 1:
+        if names and plain(names[-1]) in _SUMS and qrels.tally.values[-1] > 1:
             raise InputError(f"its last {side}, {names[-1]!r}, seems to hold sums; delete it, or rename it if not")
-    return replace(graded, query_ids=tuple(queries) or None, document_ids=tuple(documents) or None)
+    return replace(qrels, query_ids=tuple(queries) or None, document_ids=tuple(documents) or None)
 
 
 def counts_up(cells: Cells) -> bool:

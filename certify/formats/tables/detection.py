@@ -179,9 +179,9 @@ def _as_surely_judgements(sheet: Sheet, outline: Outline, options: ReadOptions) 
                 f"{'' if any(map(number_in, outline.column(3))) else ', and no positive'}; "
                 "for another order pick the columns, as with --columns 1,2 or --columns 1,2,3"
             )
-    graded = qrels.read(sheet, outline, places, options)
+    judged = qrels.read(sheet, outline, places, options)
     could_be_grades = outline.width > 2 and all(str(cell) in set("0123456789") for cell in outline.entries(0))
-    return graded.noting("if these digits are a matrix of grades, pass --format dense") if could_be_grades else graded
+    return judged.noting("if these digits are a matrix of grades, pass --format dense") if could_be_grades else judged
 
 
 def _could_be_header(pairs: Outline) -> bool:

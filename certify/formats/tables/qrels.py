@@ -33,7 +33,7 @@ def read(sheet: Sheet, outline: Outline, places: Places, options: ReadOptions) -
     format = f"pairs, {sheet.kind}" if len(places) == 2 else _KNOWN_AS.get((sheet.kind, width), f"qrels, {sheet.kind}")
     if header:
         format += f" (columns {listed(header[place] for place in places)})"
-    return judgements.graded(format).noting(*sheet.notes())
+    return judgements.qrels(format).noting(*sheet.notes())
 
 
 def _without_header(sheet: Sheet, batch: Batch, header: Cells) -> Batch:

@@ -1,10 +1,11 @@
 """Witnesses about a model's own vectors. Read in this order:
 
-corpus, quantization    the vectors as given, and cut or rounded
+../quantization         the rule of each quantized format, and its worst error
+corpus                  the vectors as given, and truncated or quantized
 judgements              the matrix, spread over the whole corpus
 scoring                 the one pass over a corpus, and its rounding error
 subject                 what is audited: the vectors, the rule and the sample
-best_queries            Lemma 1's two witnesses for each query
+best_queries            the two witnesses that each query's minimum-norm point gives
 benefits, model         what follows from a margin, and from the model's own query vectors
 results, claims         from findings to verdicts and counts
 """

@@ -16,7 +16,7 @@ class Benefits:
     """All rest on the worst query, so they are 0 or None unless each with something to rank has a margin."""
 
     lifted_margin: float  # at threshold zero and under cosine, with one more dimension
-    radius: float | None  # None without a Lipschitz constant, and for rounded vectors
+    radius: float | None  # None without a Lipschitz constant, and for quantized vectors
     smallest_subset: int | None  # None unless the queries are all k-subsets
     largest_subset: int | None
 

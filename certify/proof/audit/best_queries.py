@@ -1,4 +1,4 @@
-"""Lemma 1 for a model's own documents: each query's best margin, from below and from above."""
+"""Each query's best margin with a model's own documents, from below and above, by its minimum-norm point."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -39,7 +39,7 @@ class BestQueries:
         with its own threshold:  margin <= |P - N| / 2.
 
     Proof. The least of some scores is at most their weighted mean, which is the product of u with a
-    point. The first line applies this to the signed scores. The second applies it to the positives'
+    point. The first bound applies this to the signed scores. The second applies it to the positives'
     and, reversed, to the negatives', whose gap is twice the margin. Without weights on both sides,
     the bound is the length L of the longest document.
 
@@ -77,7 +77,7 @@ class BestQueries:
         task = subject.task(matrix)
         kept = task.judged.listing.offsets.nnz
         work = SPARSE_STEP * sparse_steps + work_of_scoring(task.judged, self.queries, dim, 1)
-        if subject.queries is not None:  # scored as they are, cut, and rounded
+        if subject.queries is not None:  # scored as they are, truncated, and quantized
             work += 3 * work_of_scoring(task.judged, subject.sample, full_dim, task.depth)
             kept += len(subject.sample) * task.depth
         return float(work + KEPT_NUMBER * kept)
@@ -139,14 +139,14 @@ class Brackets(Finding):
     doubt: float
     drift: float
 
-    def longest_between(self, caution: float) -> tuple[float, float]:
+    def longest_between(self, multiplier: float) -> tuple[float, float]:
         """Bounds on the length of the longest document."""
-        return self.longest * (1 - caution * self.doubt), self.longest * (1 + caution * self.doubt)
+        return self.longest * (1 - multiplier * self.doubt), self.longest * (1 + multiplier * self.doubt)
 
-    def upper_bounds(self, caution: float) -> tuple[Floats, Floats]:
+    def upper_bounds(self, multiplier: float) -> tuple[Floats, Floats]:
         """For each solved query, its best margin from above, and the mean length behind that from below."""
-        doubt = caution * self.ceiling_doubt
-        upper = np.minimum(self.ceilings + doubt * (1 + doubt) * self.mean_lengths, self.longest_between(caution)[1])
+        doubt = multiplier * self.ceiling_doubt
+        upper = np.minimum(self.ceilings + doubt * (1 + doubt) * self.mean_lengths, self.longest_between(multiplier)[1])
         return upper, (1 - doubt) * self.mean_lengths
 
 

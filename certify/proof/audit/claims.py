@@ -1,11 +1,11 @@
 """From what was computed to verdicts and counts, and from those to confirmed claims.
 
-An audit is judged with a *caution*: the multiple of each rounding bound that is given up. From 1
+An audit is judged with an *error multiplier*: the multiple of each rounding bound that is given up. From 1
 upward every verdict and bound is proved. Two machines compute values within two bounds of each other,
-so a claim is made with a caution of 4, and is confirmed if it lies between the results of 1 and 7.
+so a claim is made with a multiplier of 4, and is confirmed if it lies between the results of 1 and 7.
 
-A count of the queries for which A is proved and B is not does not move one way with the caution. So B
-is judged with a *contrary* caution, 7 for 1 and 1 for 7, which brackets the count query by query.
+A count of the queries for which A is proved and B is not does not move one way with the multiplier. So B
+is judged with a *contrary* multiplier, 7 for 1 and 1 for 7, which brackets the count query by query.
 """
 
 from collections.abc import Sequence
@@ -17,7 +17,7 @@ import numpy as np
 from certify.proof.arrays import Floats, require
 from certify.proof.audit.benefits import all_subsets, benefits
 from certify.proof.audit.best_queries import BestQueries, Brackets
-from certify.proof.audit.model import judge_model, promise_of_rounding
+from certify.proof.audit.model import judge_model, promise_of_quantization
 from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, Proved, summarised
 from certify.proof.audit.scoring import margins
 from certify.proof.quantization import bytes_per_vector
@@ -35,10 +35,10 @@ def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...
     variants = [found for found in findings if isinstance(found, Brackets)]
     require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
     require(len({found.task.subject for found in variants}) == 1, "the audits must share one subject")
-    cautions, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
+    multipliers, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
     for found, claim in zip(variants, claims, strict=True):
-        made, bold, shy = (judge(found, *pair) for pair in cautions)
-        audits.append(_confirmed(claim, made, bold, shy, "an audit"))
+        made, by_least, by_greatest = (judge(found, *pair) for pair in multipliers)
+        audits.append(_confirmed(claim, made, by_least, by_greatest, "an audit"))
         _require_sums(audits[-1])
     return tuple(audits)
 
@@ -55,28 +55,28 @@ def _require_sums(audit: Audit) -> None:
         require(left == audit.ranked_correctly, "the queries lost and gained do not add up to those ranked correctly")
 
 
-def _bounds(found: Brackets, caution: float) -> tuple[QueryBrackets, tuple[Floats, Floats], Proved]:
+def _bounds(found: Brackets, multiplier: float) -> tuple[QueryBrackets, tuple[Floats, Floats], Proved]:
     """Each row's bracket, the extreme scores of the solved queries, and what follows for each row."""
     witness, subject, ranked = found.witness, found.task.subject, found.task.judged.rankable
     assert isinstance(witness, BestQueries)
-    solved, (at_least, longest) = witness.queries, found.longest_between(caution)
-    extremes = found.scores.extremes(caution) if found.scores else (np.empty(0), np.empty(0))
+    solved, (at_least, longest) = witness.queries, found.longest_between(multiplier)
+    extremes = found.scores.extremes(multiplier) if found.scores else (np.empty(0), np.empty(0))
     lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, longest, np.nan)
     lower[solved] = np.maximum(margins(*extremes, subject.threshold), 0.0)
-    upper[solved], mean_lengths = found.upper_bounds(caution)
+    upper[solved], mean_lengths = found.upper_bounds(multiplier)
     negligible, served = np.zeros((2, len(ranked)), dtype=bool)
     negligible[solved] = upper[solved] <= NEGLIGIBLE * np.minimum(mean_lengths, at_least)
     if found.model is not None:
-        served[subject.sample] = margins(*found.model.extremes(caution), subject.threshold) > 0
+        served[subject.sample] = margins(*found.model.extremes(multiplier), subject.threshold) > 0
     return QueryBrackets(lower, upper), extremes, Proved(lower > 0, negligible, served)
 
 
-def judge(found: Brackets, caution: float, contrary: float) -> Audit:
+def judge(found: Brackets, multiplier: float, contrary: float) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
     assert isinstance(witness, BestQueries)
     ranked, solved, dim = task.judged.rankable, witness.queries, witness.vectors.shape[1]
-    (brackets, (lowest, highest), proved), denied = _bounds(found, caution), _bounds(found, contrary)[2]
-    lower, upper, longest = brackets.lower, brackets.upper, found.longest_between(caution)[1]
+    (brackets, (lowest, highest), proved), denied = _bounds(found, multiplier), _bounds(found, contrary)[2]
+    lower, upper, longest = brackets.lower, brackets.upper, found.longest_between(multiplier)[1]
     cases = [~ranked, proved.reachable, proved.unreachable(denied)]
     verdicts = np.select(cases, [NOTHING_TO_RANK, REACHABLE, UNREACHABLE], UNDECIDED)
 
@@ -86,7 +86,7 @@ def judge(found: Brackets, caution: float, contrary: float) -> Audit:
     known = slice(None) if len(solved) == everyone else slice(0)
     scheme, vectors, model = witness.quantize, subject.corpus.vectors, None
     if found.model is not None:
-        model = judge_model(found, witness.variant, subsets, (proved, caution), (denied, contrary))
+        model = judge_model(found, witness.variant, subsets, (proved, multiplier), (denied, contrary))
     size = bytes_per_vector(dim, scheme, subject.similarity == "dot") if scheme else dim * vectors.itemsize
     return Audit(
         threshold=subject.threshold,
@@ -107,7 +107,7 @@ def judge(found: Brackets, caution: float, contrary: float) -> Audit:
         margin=Bracket(*worst, witness.kind, witness.kind),
         lipschitz=subject.lipschitz,
         benefits=benefits(lowest[known], highest[known], worst[0], longest, task.lipschitz(witness.variant), subsets),
-        rounding=promise_of_rounding(found, witness.variant, caution) if scheme else None,
+        rounding=promise_of_quantization(found, witness.variant, multiplier) if scheme else None,
         ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
         model=model,
         verdicts=verdicts,
@@ -119,17 +119,21 @@ def judge(found: Brackets, caution: float, contrary: float) -> Audit:
     )
 
 
-def _confirmed(claim: Any, made: Any, bold: Any, shy: Any, name: str) -> Any:
-    """`made`, with the claim's own numbers in it, if each lies between `bold`'s and `shy`'s."""
+def _confirmed(claim: Any, made: Any, by_least: Any, by_greatest: Any, name: str) -> Any:
+    """`made`, with the claim's own numbers in it, if each lies between those of the least and greatest multiplier."""
     if is_dataclass(made) and not isinstance(made, type):
         require(isinstance(claim, dict), f"{name} is not an object")
         parts = {}
         for key in (part.name for part in summarised(made)):
-            its_own, boldest, shyest = (getattr(result, key) for result in (made, bold, shy))
-            parts[key] = _confirmed(claim.get(key), its_own, boldest, shyest, f"{key} in {name}")
+            its_own, least, greatest = (getattr(result, key) for result in (made, by_least, by_greatest))
+            parts[key] = _confirmed(claim.get(key), its_own, least, greatest, f"{key} in {name}")
         return replace(made, **parts)
-    alike = type(claim) in (type(bold), type(shy))
-    numbers = type(claim) is type(bold) is type(shy) and type(claim) in (int, float)
-    proved = min(bold, shy) <= claim <= max(bold, shy) if numbers else alike and claim in (bold, shy)
+    alike = type(claim) in (type(by_least), type(by_greatest))
+    numbers = type(claim) is type(by_least) is type(by_greatest) and type(claim) in (int, float)
+    proved = (
+        min(by_least, by_greatest) <= claim <= max(by_least, by_greatest)
+        if numbers
+        else alike and claim in (by_least, by_greatest)
+    )
     require(proved, f"it claims {claim!r} for {name}, but its witnesses give {made!r}")
     return claim

@@ -1,4 +1,4 @@
-"""A model's vectors: as they were given, and as a search sees them once they are cut and rounded."""
+"""A model's vectors: as they were given, and encoded for search, after truncation and quantization."""
 
 import hashlib
 import json
@@ -66,7 +66,7 @@ class Corpus:
 
 @dataclass(frozen=True)
 class Variant:
-    """Leading dimensions are kept first, and then rounded. None leaves the vectors as they are."""
+    """Leading dimensions are kept first, and then quantized. None leaves the vectors as they are."""
 
     truncate: int | None = None
     quantize: str | None = None
@@ -88,7 +88,7 @@ class EncodedVectors:
     lengths: Floats  # before any normalisation, with the same relative error
     longest: float  # no vector is longer
     doubt: float  # a share of `longest`, which neither another machine's value nor the true one is further from
-    drift: float  # rounding moved no vector further than this
+    drift: float  # quantization moved no vector further than this
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -114,7 +114,7 @@ class EncodedVectors:
 def encoded(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str]) -> EncodedVectors:
     """Raises UnusableVectors for the first vector outside the rounding model, by its `name`.
 
-    If rounding moves x by e |x| with e < 1, it turns x by at most asin e, so the unit vector moves
+    If quantization moves x by e |x| with e < 1, it turns x by at most asin e, so the unit vector moves
     by at most tan asin e = e / sqrt(1 - e^2).
     """
     cut, scheme = vectors[:, : variant.truncate], variant.quantize

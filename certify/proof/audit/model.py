@@ -19,26 +19,26 @@ from certify.proof.rounding import gamma
 def judge_model(
     found: Brackets, variant: Variant, subsets: Indices | None, held: tuple[Proved, float], other: tuple[Proved, float]
 ) -> Model:
-    """`held` is what the caution proves. `other` is from the contrary one, which judges what a count denies."""
-    (proved, caution), (denied, contrary) = held, other
+    """`held` is what the error multiplier proves. `other` is by the contrary one, for what a count denies."""
+    (proved, multiplier), (denied, contrary) = held, other
     task, subject, scores = found.task, found.task.subject, found.model
     assert scores is not None
     full, k = task.model_scores(Variant()), subject.top_k
-    lowest, highest = scores.extremes(caution)
+    lowest, highest = scores.extremes(multiplier)
     own, at_zero, by_rule = (margins(lowest, highest, rule) for rule in ("per-query", "zero", subject.threshold))
-    was_correct = _correct(full, caution)
-    low, high = _on_one_scale(task, variant, lowest, highest, caution)
+    was_correct = _correct(full, multiplier)
+    low, high = _on_one_scale(task, variant, lowest, highest, multiplier)
     best_global = (low.min() + high.max()) / 2
     at_global = margins(low - best_global, high - best_global, "zero")
-    (recall, ndcg), at_full_size = _measure(scores, k, caution), _measure(full, k, caution)
-    stays = _top_k_stays(full, scores, k, caution)
+    (recall, ndcg), at_full_size = _measure(scores, k, multiplier), _measure(full, k, multiplier)
+    stays = _top_k_stays(full, scores, k, multiplier)
 
     def spread(values: NDArray[Any]) -> NDArray[Any]:
         everywhere = np.full(len(proved.served), False if values.dtype == bool else np.nan)
         everywhere[subject.sample] = values
         return everywhere
 
-    vectors, (_, longest) = subject.corpus.vectors, found.longest_between(caution)
+    vectors, (_, longest) = subject.corpus.vectors, found.longest_between(multiplier)
     each = (lowest, highest, own, at_global, at_zero, by_rule > 0, was_correct, stays, recall, ndcg)
     return Model(
         top_k=k,
@@ -61,40 +61,40 @@ def judge_model(
     )
 
 
-def promise_of_rounding(found: Brackets, variant: Variant, caution: float) -> Rounding:
+def promise_of_quantization(found: Brackets, variant: Variant, multiplier: float) -> Rounding:
     """Proposition 8. If documents move by e_V and unit queries by e_U, a score moves by at most e_V + e_U L:
 
         u'.v' - u.v = u.(v' - v) + (u' - u).v'.
 
-    A margin above that stays positive. A best query is not rounded, so there e_U = 0.
+    A margin above that stays positive. A best query is not quantized, so there e_U = 0.
     """
-    task, inflation = found.task, 1 + 1e-8 * caution  # far above the rounding of any length behind these
+    task, inflation = found.task, 1 + 1e-8 * multiplier  # far above the rounding of any length behind these
     for_best = found.drift * inflation
     if found.model is None:
         return Rounding(_finite(for_best), None, None)
     for_model = (found.drift + task.queries(variant).drift * found.longest) * inflation
-    before = margins(*task.model_scores(Variant(variant.truncate)).extremes(caution), "per-query")
+    before = margins(*task.model_scores(Variant(variant.truncate)).extremes(multiplier), "per-query")
     return Rounding(_finite(for_best), _finite(for_model), _count(before > for_model))
 
 
-def _correct(scores: Scores, caution: float) -> NDArray[np.bool_]:
-    return margins(*scores.extremes(caution), "per-query") > 0
+def _correct(scores: Scores, multiplier: float) -> NDArray[np.bool_]:
+    return margins(*scores.extremes(multiplier), "per-query") > 0
 
 
 def _on_one_scale(
-    task: Task, variant: Variant, lowest: Floats, highest: Floats, caution: float
+    task: Task, variant: Variant, lowest: Floats, highest: Floats, multiplier: float
 ) -> tuple[Floats, Floats]:
     """A global threshold on dot products sees the queries' lengths. The longest is taken as 1."""
     if task.subject.similarity == "cosine":
         return lowest, highest
     queries = task.queries(variant)
-    shares, doubt = queries.lengths / queries.lengths.max(), caution * float(gamma(queries.shape[1] + 14))
+    shares, doubt = queries.lengths / queries.lengths.max(), multiplier * float(gamma(queries.shape[1] + 14))
     return shares * (lowest - doubt * np.abs(lowest)), shares * (highest + doubt * np.abs(highest))
 
 
-def _measure(scores: Scores, k: int, caution: float) -> tuple[Floats, Floats]:
+def _measure(scores: Scores, k: int, multiplier: float) -> tuple[Floats, Floats]:
     """Recall at k and nDCG at 10 for each query. Scores within their errors of each other tie."""
-    relevant = scores.leaders(2 * caution * scores.error).relevant
+    relevant = scores.leaders(2 * multiplier * scores.error).relevant
     counts = np.diff(scores.judged.positives.indptr)
     discounts = 1 / np.log2(np.arange(NDCG_DEPTH) + 2)
     ideal = np.cumsum(discounts)[np.minimum(counts, NDCG_DEPTH) - 1]
@@ -102,13 +102,13 @@ def _measure(scores: Scores, k: int, caution: float) -> tuple[Floats, Floats]:
     return relevant[:, :k].sum(axis=1) / counts, gains.sum(axis=1) / ideal
 
 
-def _top_k_stays(before: Scores, after: Scores, k: int, caution: float) -> NDArray[np.bool_]:
+def _top_k_stays(before: Scores, after: Scores, k: int, multiplier: float) -> NDArray[np.bool_]:
     """The first k are the same documents, and each time lead the rest by more than two errors."""
     sets, clear, k = [], [], min(k, before.negatives.shape[1] - 1)  # only a ranking of everything is cut shorter
     for scores in (before, after):
         leaders = scores.leaders()
         last, next_best = leaders.scores[:, k - 1], leaders.scores[:, k]
-        clear.append((last > next_best + 2 * caution * scores.error) | (next_best == -np.inf))
+        clear.append((last > next_best + 2 * multiplier * scores.error) | (next_best == -np.inf))
         sets.append(np.sort(leaders.documents[:, :k], axis=1))
     return np.asarray(clear[0] & clear[1] & (sets[0] == sets[1]).all(axis=1))
 

@@ -18,7 +18,7 @@ REACHABLE, UNREACHABLE, UNDECIDED, NOTHING_TO_RANK = "reachable", "unreachable",
 
 @dataclass(frozen=True, eq=False)
 class Proved:
-    """What holds for each row of the matrix at one caution. Each mask only shrinks as the caution grows."""
+    """What holds for each row of the matrix at one error multiplier. Each mask only shrinks as that grows."""
 
     reachable: NDArray[np.bool_]  # the stored vector has a positive margin
     negligible: NDArray[np.bool_]  # no vector has more than a negligible one
@@ -39,7 +39,7 @@ class Measured:
 
 @dataclass(frozen=True)
 class FullSize:
-    """The model before it was cut or rounded."""
+    """The model before it was truncated or quantized."""
 
     dim: int
     bytes_per_vector: int
@@ -51,8 +51,8 @@ class FullSize:
 class Rounding:
     """What Proposition 8 promises from the step alone. None where it promises nothing."""
 
-    reachable_above: float | None  # a best margin above this, before rounding, stays positive
-    ranked_above: float | None  # likewise for a margin of the model's, whose queries are rounded too
+    reachable_above: float | None  # a best margin above this, before quantization, stays positive
+    ranked_above: float | None  # likewise for a margin of the model's, whose queries are quantized too
     stay_ranked_correctly: int | None  # the queries that have such a margin
 
 

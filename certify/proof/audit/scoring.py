@@ -1,6 +1,6 @@
 """The one pass over a corpus: each query's positives, and its highest-scoring negatives.
 
-A score is the product of a query, scaled to unit length, with a document as it is searched. In
+A score is the product of a query, scaled to unit length, with an encoded document. In
 dimension d the query's entries have a relative error of gamma(d/2 + 3), the document's scale as
 much, the scaling adds one rounding and the dot product gamma(d). So a computed score is within
 
@@ -46,10 +46,10 @@ class Scores:
     negative_documents: Indices
     error: float
 
-    def extremes(self, caution: float) -> tuple[Floats, Floats]:
-        """No positive of a query scores below the first, and no negative above the second, if caution >= 1."""
+    def extremes(self, multiplier: float) -> tuple[Floats, Floats]:
+        """No positive of a query scores below the first, and no negative above the second, if multiplier >= 1."""
         lowest = np.minimum.reduceat(self.positives, self.judged.positives.indptr[:-1])
-        return lowest - caution * self.error, self.negatives.max(axis=1) + caution * self.error
+        return lowest - multiplier * self.error, self.negatives.max(axis=1) + multiplier * self.error
 
     def leaders(self, handicap: float = 0.0) -> Leaders:
         """As many places as there are negatives here. Positives lose `handicap`, and lose ties."""

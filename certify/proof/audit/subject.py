@@ -135,7 +135,7 @@ class Task:
         return encoded(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
 
     def lipschitz(self, variant: Variant) -> float | None:
-        """Rounding jumps, so an encoder that ends with it has no such constant."""
+        """Quantization jumps, so an encoder that ends with it has no such constant."""
         return None if variant.quantize else self.subject.lipschitz
 
     def model_scores(self, variant: Variant, documents: EncodedVectors | None = None) -> Scores:

@@ -1,4 +1,4 @@
-"""The margins of vectors as a recipe left them, at threshold zero and at their best threshold."""
+"""The margins of vectors as a baseline trainer left them, at threshold zero and at their best threshold."""
 
 from dataclasses import dataclass
 from fractions import Fraction

@@ -46,8 +46,8 @@ class BlockDual:
     def work(self, matrix: Matrix) -> float:
         return 4 * norm_work(self.between) + 1e7 * len(self._classes(matrix))
 
-    def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
-        """As `Dual.weighted_lines`."""
+    def weighted_sides(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
+        """As `Dual.weighted_sides`."""
         k, h, w = self._classes(matrix).T
         one_block = (_labels(h)[:, None] == _labels(w)) & (np.repeat(k, h) == 1)[:, None]
         used = (self.within != 0) | (self.between != 0) & ~one_block
@@ -105,8 +105,8 @@ class BlockDual:
     def _classes(self, matrix: Matrix) -> Indices:
         classes = indices(self.classes, (None, 3), "block classes", below=max(matrix.shape) + 1)
         require(len(classes) > 0 and (classes[:, 0] > 0).all(), "a block dual needs blocks")
-        lines = math.fsum(classes[:, 0] * (classes[:, 1] + classes[:, 2]))
-        require(classes[:, 1:].any(axis=1).all() and lines <= sum(matrix.shape), "the blocks do not fit the matrix")
+        covered = math.fsum(classes[:, 0] * (classes[:, 1] + classes[:, 2]))
+        require(classes[:, 1:].any(axis=1).all() and covered <= sum(matrix.shape), "the blocks do not fit the matrix")
         return classes
 
 
@@ -116,7 +116,7 @@ def _labels(lengths: Indices) -> Indices:
 
 
 def _places(copies: Indices, sizes: Indices) -> Indices:
-    """For the lines of all blocks, their index among the weights."""
+    """For the rows, or the columns, of all blocks, their index among the weights."""
     return np.concatenate([np.tile(np.r_[run], count) for run, count in zip(_runs(sizes), copies, strict=True)])
 
 

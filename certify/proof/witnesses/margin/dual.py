@@ -36,8 +36,8 @@ class Dual:
     def work(self, matrix: Matrix) -> float:
         return norm_work(self.multipliers)
 
-    def weighted_lines(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
-        """The queries with their weights, then the documents. A line without multipliers counts as 0."""
+    def weighted_sides(self, matrix: Matrix) -> Iterator[tuple[Indices, Floats]]:
+        """The queries with their weights, then the documents. One without multipliers counts as 0."""
         yield self.queries, self.query_weights * self.multipliers.any(axis=1)
         yield self.documents, self.document_weights * self.multipliers.any(axis=0)
 

@@ -58,7 +58,7 @@ class Vectors:
         return Vectors(self.dense / lengths[:, None], csr_array(parts, shape=self.sparse.shape))
 
     def expanded(self, classes: Classes, dim: int) -> Floats:
-        """A unit vector in dimension `dim` for each line of the original matrix."""
+        """A unit vector in dimension `dim` for each row, or each column, of the original matrix."""
         unit = self.unit()
         merged = np.hstack([unit.dense, unit.sparse.toarray()])
         result = np.zeros((len(classes.labels), dim))

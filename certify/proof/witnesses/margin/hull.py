@@ -1,4 +1,4 @@
-"""Hull weights prove, query by query, that fixed document vectors allow no larger margin (Lemma 1)."""
+"""Hull weights prove, query by query, that fixed document vectors allow no larger margin."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -58,9 +58,9 @@ class HullWeights:
         computed = np.divide(lengths, totals, out=np.ones_like(lengths), where=totals > 0)
 
         error = round_up(gamma(2 * longest_row(weights) + documents.terms + 10))
-        limits = np.minimum(np.nextafter(computed + error, np.inf), 1.0)
-        worst = Bound("fixed_documents", "upper", float(limits.min()), self.kind, slack=3 * error)
-        return Finding(self, (worst,), limits[merged.queries.labels])
+        ceilings = np.minimum(np.nextafter(computed + error, np.inf), 1.0)
+        worst = Bound("fixed_documents", "upper", float(ceilings.min()), self.kind, slack=3 * error)
+        return Finding(self, (worst,), ceilings[merged.queries.labels])
 
     def _embedding(self) -> Embedding:
         require(isinstance(self.embedding, Embedding), "hull weights must refer to an embedding")

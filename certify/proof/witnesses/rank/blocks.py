@@ -14,8 +14,8 @@ from certify.proof.witnesses.margin.embedding import Vectors, cosine_error
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
-    """A block for each line, with every positive inside a block, and vectors in dimension d whose products have the
-    right sign within each block. Every document has a positive first coordinate. Then, for d >= 2,
+    """A block for each row and column, with every positive inside a block, and vectors in dimension d whose products
+    have the right sign within each block. Every document has a positive first coordinate. Then, for d >= 2,
 
         sign rank <= d + 1,      and dimension d is enough for ranking.
 

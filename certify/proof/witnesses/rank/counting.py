@@ -32,7 +32,7 @@ class PatternCount:
 
     transposed: bool
     members: Indices
-    patterns: Indices  # the lines that show them
+    patterns: Indices  # the rows that show them
 
     def work(self, matrix: Matrix) -> float:
         return SPARSE_STEP * float(np.size(self.patterns))
@@ -49,7 +49,7 @@ def pattern_codes(matrix: Matrix, members: object, patterns: object) -> Indices:
     """For each of the rows `patterns`, an integer whose bits are its positives among the columns `members`."""
     columns = indices(members, (None,), "the set", below=matrix.shape[1], distinct=True)
     require(1 <= len(columns) <= MOST_MEMBERS, f"a set must have from 1 to {MOST_MEMBERS} members")
-    rows = indices(patterns, (None,), "the lines that show patterns", below=matrix.shape[0], distinct=True)
+    rows = indices(patterns, (None,), "the rows or columns that show patterns", below=matrix.shape[0], distinct=True)
     signs = matrix.signs(rows, columns)
     require((signs != FREE).all(), "a pattern leans on a free pair")
     codes = np.zeros(len(rows), dtype=np.int64)

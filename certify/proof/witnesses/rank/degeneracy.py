@@ -1,4 +1,4 @@
-"""An order in which every line has few positives with earlier ones proves an upper bound on the sign rank."""
+"""An order in which each row and column has few positives with earlier ones bounds the sign rank from above."""
 
 from dataclasses import dataclass
 from typing import ClassVar
@@ -15,9 +15,9 @@ class Degeneracy:
     """A place for each query and then each document, such that a query has at most a positives among earlier
     documents, and a document at most b among earlier queries. Then sign rank <= 2 a + 2 b + 2.
 
-    Proof. For a line v let p_v(x) = 1 - 2 prod (x - w)^2, over the places w of its earlier partners. That is 1 at
-    those places and at most -1 at any other integer. Score a pair in places j and i by K^j p_j(i) + K^i p_i(j).
-    For a large K the later line's term decides the sign, and rightly. The two terms have ranks 2 a + 1 and 2 b + 1.
+    Proof. For a row or column v let p_v(x) = 1 - 2 prod (x - w)^2, over the places w of its earlier partners. That is
+    1 at those places and at most -1 at any other integer. Score a pair in places j and i by K^j p_j(i) + K^i p_i(j).
+    For a large K the later one's term decides the sign, and rightly. The two terms have ranks 2 a + 1 and 2 b + 1.
     Free pairs count as negative.
     """
 
@@ -30,8 +30,8 @@ class Degeneracy:
         return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
-        lines = sum(matrix.shape)
-        places = indices(self.places, (lines,), "places", below=lines, distinct=True)
+        nodes = sum(matrix.shape)
+        places = indices(self.places, (nodes,), "places", below=nodes, distinct=True)
         rows, columns = row_of_entry(matrix.positives), matrix.positives.indices.astype(np.int64)
         query_is_later = places[rows] > places[matrix.shape[0] + columns]
         a, b = (int(np.bincount(owners).max(initial=0)) for owners in (rows[query_is_later], columns[~query_is_later]))

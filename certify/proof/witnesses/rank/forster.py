@@ -63,7 +63,7 @@ class Forster:
     documents: Indices
 
     def work(self, matrix: Matrix) -> float:
-        short, long = sorted(float(np.size(lines)) for lines in (self.queries, self.documents))
+        short, long = sorted(float(np.size(side)) for side in (self.queries, self.documents))
         return short**2 * (long + 6 * short) + 5e4 * short * long  # the last term stands for its memory
 
     def check(self, matrix: Matrix) -> Finding:

@@ -28,7 +28,7 @@ class ShatteredSet:
 
     transposed: bool
     members: Indices
-    patterns: Indices  # the lines that show the patterns
+    patterns: Indices  # the rows that show the patterns, or the columns if `transposed`
 
     def work(self, matrix: Matrix) -> float:
         return 0.0
