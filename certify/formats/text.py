@@ -44,7 +44,7 @@ class Text:
 def _decoded(content: bytes) -> str:
     """By its byte order mark, or else as UTF-8, or else as Windows-1252.
 
-    Ids are no prose, so no sample is judged: by the look of one, valid UTF-8 such as `d©` passes for Windows-1252.
+    Ids are no prose, so no sample is judged: by the look of one, valid UTF-8 such as `é€é` passes for Windows-1252.
     """
     from charset_normalizer import from_bytes
 

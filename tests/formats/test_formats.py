@@ -72,7 +72,7 @@ def test_text_forms(file, content):
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
-@pytest.mark.parametrize("name", ["é", "d©", "±×÷", "Ã©", "â€™", "中文", "😀", "aдb", "é?charset=cp1252"])
+@pytest.mark.parametrize("name", ["é", "é€é", "文aaa", "ÉaÉ", "Ã©", "â€™", "😀", "a\u200bb", "é?charset=cp1252"])
 def test_unicode_ids_are_never_guessed_at(file, name, encoding):
     assert read_matrix(file(f"q 0 {name} 1\n".encode(encoding))).document_ids == (name,)
 
