@@ -24,6 +24,10 @@ class HullPoints:
     distances: Floats  # the norm of each nearest point: the query's best margin
 
 
+def unit_rows(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
+
+
 def signs_of(positives: Sparse) -> Signs:
     return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)
 

@@ -11,7 +11,7 @@ from functools import cache
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Indices
+from certify.solvers.arrays import Floats, Indices, unit_rows
 
 # Smaller arrangements are found by descent.
 FEWEST_POINTS = 20
@@ -84,5 +84,4 @@ def _sections(code: Floats) -> Iterator[Floats]:
 
 def _in_own_span(points: Floats) -> Floats:
     left, values, _ = np.linalg.svd(points, full_matrices=False)
-    coordinates = (left * values)[:, values > 1e-8]
-    return np.asarray(coordinates / np.linalg.norm(coordinates, axis=1, keepdims=True))
+    return unit_rows((left * values)[:, values > 1e-8])

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from certify.solvers.arrays import Factors, Floats, Mask, Signs, Sparse
+from certify.solvers.arrays import Factors, Floats, Mask, Signs, Sparse, unit_rows
 from certify.solvers.constructions.simplex import simplex
 
 # Draws of the Khatri-Rao lift. Each keeps the theorem's promise with probability at least 1/2.
@@ -70,8 +70,7 @@ def khatri_rao(S: Signs, r: int, rng: np.random.Generator) -> Factors:
 
 def gaussian(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats:
     """Corollary 4: random directions for the documents, with the bias coordinate that suits k orthogonal positives."""
-    directions = rng.normal(size=(positives.shape[1], dim - 1))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions = unit_rows(rng.normal(size=(positives.shape[1], dim - 1)))
     return np.hstack([directions, np.full((len(directions), 1), (2 * math.sqrt(sparsity(positives))) ** -0.5)])
 
 
@@ -87,8 +86,7 @@ def projected(factors: Factors, dim: int, rng: np.random.Generator) -> Factors:
 
 def _lifted(ones: Mask, r: int, rng: np.random.Generator) -> tuple[float, Floats, Floats]:
     """The highest score of a negative, the projectors, and the matrices a a'."""
-    a = rng.normal(size=(ones.shape[1], r))
-    a /= np.linalg.norm(a, axis=1, keepdims=True)
+    a = unit_rows(rng.normal(size=(ones.shape[1], r)))
     documents, weights = _coordinates(a[:, :, None] * a[:, None, :]), ones.sum(axis=1)
     queries = np.zeros((len(ones), documents.shape[1]))
     for weight in np.unique(weights[weights > 0]):

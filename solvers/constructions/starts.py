@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Sparse
+from certify.solvers.arrays import Floats, Sparse, unit_rows
 from certify.solvers.constructions.codes import spherical_codes
 
 BIAS = 0.7  # beside a unit vector: puts most scores below zero
@@ -26,9 +26,9 @@ def around(positives: Sparse, points: Floats, dim: int, rng: np.random.Generator
 
 def widened(vectors: Floats, dim: int, rng: np.random.Generator) -> Floats:
     """Unit vectors close to these, in `dim` coordinates. If there are more, the principal ones stay."""
-    vectors = _principal(_unit(vectors), dim)
+    vectors = _principal(unit_rows(vectors), dim)
     noise = rng.normal(size=(len(vectors), dim)) * JITTER / np.sqrt(dim)
-    return _unit(np.pad(_unit(vectors), ((0, 0), (0, dim - vectors.shape[1]))) + noise)
+    return unit_rows(np.pad(unit_rows(vectors), ((0, 0), (0, dim - vectors.shape[1]))) + noise)
 
 
 def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Floats]:
@@ -51,20 +51,16 @@ def _fitted(code: Floats, size: int, dim: int, rng: np.random.Generator) -> Floa
         inside = np.linalg.norm(_principal(code, min(dim, code.shape[1] - 1)), axis=1)
         code = code[np.argsort(-inside.round(9), kind="stable")[: max(size, int(0.9 * len(code)))]]
     points = widened(code, dim, rng)
-    return np.vstack([points, _unit(rng.normal(size=(size - len(code), dim)))])
+    return np.vstack([points, unit_rows(rng.normal(size=(size - len(code), dim)))])
 
 
 def _crowding(points: Floats) -> float:
     """A soft maximum of the cosines, after the points have repelled each other for a while."""
     for _ in range(REPELLING_STEPS):
         weights = np.exp(20 * (points @ points.T - 3 * np.eye(len(points))))
-        points = _unit(points - 0.15 * weights @ points / weights.sum(axis=1, keepdims=True))
+        points = unit_rows(points - 0.15 * weights @ points / weights.sum(axis=1, keepdims=True))
     return float(weights.sum())
 
 
 def _principal(vectors: Floats, dim: int) -> Floats:
     return vectors if vectors.shape[1] <= dim else vectors @ np.linalg.eigh(vectors.T @ vectors)[1][:, -dim:]
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))

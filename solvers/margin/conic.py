@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.errors import SolverUnavailable
-from certify.solvers.arrays import Factors, Floats, HullPoints, Signs
+from certify.solvers.arrays import Factors, Floats, HullPoints, Signs, unit_rows
 from certify.solvers.margin.proposal import Multipliers, Proposal
 
 
@@ -119,8 +119,7 @@ def nearest_points(
     weights /= np.where(totals > 0, totals, 1)[:, None]
     points = (weights * signs) @ documents
     lengths = np.linalg.norm(points, axis=1)
-    directions = np.where(lengths[:, None] > 0, points, np.eye(1, points.shape[1]))
-    directions /= np.linalg.norm(directions, axis=1, keepdims=True)
+    directions = unit_rows(np.where(lengths[:, None] > 0, points, np.eye(1, points.shape[1])))
     return HullPoints(directions, csr_array(weights), np.where(totals > 0, lengths, np.inf))
 
 

@@ -14,7 +14,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
-from certify.solvers.arrays import Factors, Floats, Indices, Signs, Sparse
+from certify.solvers.arrays import Factors, Floats, Indices, Signs, Sparse, unit_rows
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.proposal import Multipliers, Proposal
 
@@ -67,8 +67,7 @@ def solve(signs: Sparse, gap: float) -> Iterator[Proposal]:
 
 
 def _widened(vectors: Floats, rank: int, rng: np.random.Generator) -> Floats:
-    wider = np.hstack([vectors, 0.01 * rng.normal(size=(len(vectors), rank - vectors.shape[1]))])
-    return np.asarray(wider / np.linalg.norm(wider, axis=1, keepdims=True))
+    return unit_rows(np.hstack([vectors, 0.01 * rng.normal(size=(len(vectors), rank - vectors.shape[1]))]))
 
 
 def _dual(pairs: "coo_array[np.int8, tuple[int, int]]", weights: Floats, scores: Floats, slack: float) -> Proposal:
