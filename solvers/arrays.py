@@ -17,11 +17,15 @@ Mask: TypeAlias = NDArray[np.bool_]
 
 @dataclass(frozen=True, eq=False)
 class HullPoints:
-    """Lemma 1's two witnesses for each query. Where the origin is in the hull, the direction is arbitrary."""
+    """Two witnesses from each query's minimum-norm point. Where that is the origin, the direction is arbitrary."""
 
     directions: Floats  # unit rows
     weights: Sparse  # rows that sum to 1
     distances: Floats  # the norm of each nearest point: the query's best margin
+
+
+def unit_rows(vectors: Floats) -> Floats:
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
 
 
 def signs_of(positives: Sparse) -> Signs:

@@ -1,6 +1,6 @@
-"""How vectors are rounded. The rule is part of a claim, so the checker applies it itself.
+"""How vectors are quantized. The rule is part of a claim, so the checker applies it itself.
 
-A rounded vector is its codes times its step, exactly. Every operation here is elementwise and
+A quantized vector is its codes times its step, exactly. Every operation here is elementwise and
 correctly rounded, so each machine gets the same bits.
 
     float16       each coordinate to the nearest float16
@@ -19,12 +19,6 @@ BITS = {"float16": 16, "int8": 8, "int4": 4, "binary": 1}
 STEP_BYTES = 4
 
 
-def quantized(vectors: Floats, scheme: str) -> Floats:
-    """The rounded rows, for nonzero rows. float16 can round a row to zero or to infinity."""
-    codes, steps = encode(vectors, scheme)
-    return np.asarray(codes * steps[:, None])
-
-
 def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
     """The codes, and a step for each row. A step has the 24 significant bits of a float32."""
     if scheme == "binary":
@@ -38,7 +32,7 @@ def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
 
 
 def worst_errors(lengths: Floats, steps: Floats, dim: int, scheme: str) -> Floats:
-    """The most that rounding can move vectors of these lengths, known before it is done (Proposition 8).
+    """The most that quantization can move vectors of these lengths, known before it is done (Proposition 8).
 
     A coordinate moves by half a step at most. In float16 that is 2^-11 of itself, or 2^-25 below the
     normal range. Signs keep no lengths, so they promise nothing. The last factor covers the rounding
