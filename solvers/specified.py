@@ -30,7 +30,7 @@ class Partial:
         part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
         return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)
 
-    def hard_lines(self, size: int) -> tuple[Indices, Indices]:
+    def hard_part(self, size: int) -> tuple[Indices, Indices]:
         """Where few pairs are specified, a hard part is one that has many."""
         return hard_submatrix(abs(self.offsets) if self.unlisted == 0 else self.positives, size)
 

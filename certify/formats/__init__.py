@@ -13,11 +13,11 @@ from typing import Any
 from certify.errors import InputError
 from certify.formats import catalog, corpus, sources
 from certify.formats.arrays import from_array
-from certify.formats.options import ReadOptions
 from certify.formats.readers import irds
 from certify.formats.readers.objects import from_object
 from certify.formats.reading import Reading, ReadMatrix
 from certify.formats.rules import Qrels, decide, freed, placed, tidy
+from certify.options import ReadOptions
 from certify.proof.matrix import Matrix
 
 __all__ = ["Ignoring", "ReadOptions", "Reading", "read", "read_as_recorded", "read_matrix", "recorded_options"]

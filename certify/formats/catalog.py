@@ -7,11 +7,11 @@ from itertools import chain
 from typing import Generic, TypeVar
 
 from certify.errors import InputError
-from certify.formats.options import ReadOptions
 from certify.formats.readers import json_files, market, matlab, numpy_files, parquet, svmlight, xlsx
 from certify.formats.rules import Qrels
 from certify.formats.tables import delimited, dense, detection
 from certify.formats.text import Text
+from certify.options import ReadOptions
 
 Content = TypeVar("Content", bytes, Text)
 

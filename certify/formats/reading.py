@@ -5,7 +5,7 @@ from typing import Any
 
 from numpy.typing import NDArray
 
-from certify.formats.options import ReadOptions
+from certify.options import ReadOptions
 from certify.proof.matrix import Matrix
 
 

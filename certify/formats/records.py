@@ -6,9 +6,9 @@ from typing import Any
 
 from certify.errors import InputError
 from certify.formats.judgements import Judgements
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables.fields import Places, chosen_fields, grade_of, id_of, listed, named_fields, refuse_run
+from certify.options import ReadOptions
 
 
 class Members(tuple[tuple[Any, Any], ...]):

@@ -11,8 +11,8 @@ from scipy.sparse import coo_array, csr_array
 
 from certify.errors import InputError
 from certify.formats.limits import require_shape
-from certify.formats.options import ReadOptions
 from certify.formats.reading import Reading, Tally
+from certify.options import ReadOptions
 from certify.proof.arrays import Indices, Sparse
 from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
 

@@ -59,7 +59,7 @@ class Evidence:
         ranks = [replace(b, quantity="vc_dimension") for b in self.bounds("sign_rank") if b.side == "upper"]
         return ranks + self.bounds("vc_dimension")
 
-    def limits_in(self, dim: int) -> list[Bound]:
+    def packing_bounds_in(self, dim: int) -> list[Bound]:
         """The packing bounds on the margin that hold in `dim` because they hold in a dimension at least as large."""
         return [bound for bound in self.bounds("margin_in_dimension") if bound.dim >= dim]
 
@@ -80,7 +80,7 @@ class Evidence:
         """The embedding's margin from below. From above every bound in `dim`, and 0 below the sign rank."""
         embedding, _ = self.embedding_in(dim)
         lower = [b for b in self.bounds("margin", [embedding]) if b.side == "lower"]
-        upper = self.limits_in(dim) + [b for b in self.bounds("margin") if b.side == "upper"]
+        upper = self.packing_bounds_in(dim) + [b for b in self.bounds("margin") if b.side == "upper"]
         return lower + upper + [Bound("margin", "upper", 0.0, b.source) for b in self.deciding(dim, "impossible")]
 
     def fixed_document_bounds(self, dim: int) -> list[Bound]:
@@ -166,7 +166,7 @@ class Evidence:
         require(decided, f"the verdict on ranking in dimension {dim} is not proved")
         require(all(isinstance(part, dict | None) for part in (limits, trained)), "a claim is not an object")
         for source, value in (limits or {}).items():
-            _confirm(value, "upper", source, self.limits_in(dim), f"the margin in dimension {dim}")
+            _confirm(value, "upper", source, self.packing_bounds_in(dim), f"the margin in dimension {dim}")
         if trained is not None:
             trained = TrainedMargins(trained.get("at_zero"), trained.get("at_best_threshold"))
             fitting = [_last(f for f in self.findings if isinstance(f.witness, AsTrained) and f.witness.dim <= dim)]

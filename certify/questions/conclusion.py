@@ -35,7 +35,7 @@ def claims_in_dimension(evidence: Evidence, dim: int) -> dict[str, Any]:
     margin = tightest(evidence.margin_bounds_in(dim))
     verdict, reason = _verdict(tightest(evidence.bounds("sign_rank")), dim)
     limits: dict[str, float] = {}
-    for bound in evidence.limits_in(dim):
+    for bound in evidence.packing_bounds_in(dim):
         limits[bound.source] = min(bound.value, limits.get(bound.source, 1.0))
     at_zero, at_best = (tightest(evidence.bounds(name)).lower for name in ("trained_at_zero", "trained_at_best"))
     trained = any(finding.witness.kind == AsTrained.kind for finding in evidence.findings)

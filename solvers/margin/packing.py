@@ -12,12 +12,12 @@ MOST_SETS = 32
 TRIES = 1000
 
 
-def ball_limit(count: int, dim: int, reach: float = 1.0) -> float:
+def ball_bound(count: int, dim: int, reach: float = 1.0) -> float:
     """The m at which count = (1 + reach / m)^dim."""
     return reach / math.expm1(math.log(count) / dim)
 
 
-def cap_limit(count: int, dim: int) -> float:
+def cap_bound(count: int, dim: int) -> float:
     """The m at which `count` caps of angle asin m fill the sphere."""
     return float(np.sqrt(betaincinv((dim - 1) / 2, 0.5, 2 / count))) if dim > 1 else math.inf
 

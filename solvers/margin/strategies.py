@@ -141,7 +141,7 @@ def _upper_from(matrix: Partial, rows: Indices, columns: Indices) -> Iterator[Pr
 
 def _submatrices(matrix: Partial, sizes: Iterable[int]) -> Iterator[Proposal]:
     for side in sizes:
-        yield from _upper_from(matrix, *matrix.hard_lines(side))
+        yield from _upper_from(matrix, *matrix.hard_part(side))
 
 
 def _lower_bounds(strategy: Strategy, gap: float) -> Iterator[Proposal]:

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import Any
 
 from certify.formats.arrays import from_array
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables import dense, detection
 from certify.formats.tables.fields import DOCUMENT, QUERY, place_of
 from certify.formats.tables.sheet import Row, Sheet, cell_of
+from certify.options import ReadOptions
 
 
 def read(frame: Any, options: ReadOptions) -> Qrels:

@@ -2,9 +2,9 @@
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.options import ReadOptions
 from certify.formats.records import from_records
 from certify.formats.rules import Qrels
+from certify.options import ReadOptions
 
 PREFIX = "irds:"
 

@@ -12,13 +12,13 @@ from collections.abc import Iterator
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.options import ReadOptions
 from certify.formats.records import Members, from_nested, from_records
 from certify.formats.rules import Qrels
 from certify.formats.tables import detection
 from certify.formats.tables.fields import listed, named_fields
 from certify.formats.tables.sheet import Sheet, cell_of
 from certify.formats.text import Text
+from certify.options import ReadOptions
 
 _START = re.compile(r"""[\s\[]*\{\s*(["'}]|$)|\s*\[\s*(\[\s*(["\[]|[-\d.]+\s*[,\]]|true|false|$)|\]?\s*$)""")
 _CELLS = re.compile(r"[}\]]\t[^\s,}\]]")

@@ -11,9 +11,9 @@ from scipy.sparse import coo_array
 from certify.errors import InputError
 from certify.formats.arrays import from_array
 from certify.formats.limits import require_entries, require_shape
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.text import Text
+from certify.options import ReadOptions
 
 _BANNER = re.compile(
     r"\s*%+\s*matrixmarket\s+matrix\s+(coordinate|array)\s+(pattern|real|double|integer|unsigned-integer)"

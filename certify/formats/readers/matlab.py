@@ -10,9 +10,9 @@ import subprocess
 import sys
 
 from certify.errors import InputError
-from certify.formats.options import ReadOptions
 from certify.formats.readers.numpy_files import read_npz
 from certify.formats.rules import Qrels
+from certify.options import ReadOptions
 
 REFUSED = 3  # the worker's exit status when its output is a message
 

@@ -13,8 +13,8 @@ from scipy import sparse
 from certify.errors import InputError
 from certify.formats.arrays import from_array, from_one_of
 from certify.formats.limits import GRANTED_TO_ARRAYS, require_shape, require_unpacked
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
+from certify.options import ReadOptions
 from certify.proof.archive import DAMAGE, Archive, PickledArray, read_npy
 
 PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"

@@ -12,13 +12,13 @@ from scipy.sparse import coo_array, issparse
 from certify.errors import InputError
 from certify.formats.arrays import from_array
 from certify.formats.limits import require_shape
-from certify.formats.options import ReadOptions
 from certify.formats.readers import frames
 from certify.formats.records import from_nested, from_records
 from certify.formats.rules import Qrels
 from certify.formats.tables import detection
 from certify.formats.tables.fields import RUN
 from certify.formats.tables.sheet import Sheet, cell_of
+from certify.options import ReadOptions
 
 
 def from_object(source: Any, options: ReadOptions) -> Qrels:

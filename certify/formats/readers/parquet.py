@@ -6,10 +6,10 @@ from typing import Any
 from certify.errors import InputError
 from certify.formats.extras import optional
 from certify.formats.limits import GRANTED_TO_TEXT, require_entries, require_unpacked
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables import detection
 from certify.formats.tables.sheet import Row, Sheet, cell_of
+from certify.options import ReadOptions
 from certify.proof.archive import DAMAGE
 
 BATCH_CELLS = 2**16

@@ -17,10 +17,10 @@ from certify.errors import InputError
 from certify.formats.arrays import from_array
 from certify.formats.judgements import Judgements
 from certify.formats.limits import require_shape
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables.fields import grade_of
 from certify.formats.text import Line, Text
+from certify.options import ReadOptions
 
 Labels: TypeAlias = list[tuple[int, float]]
 

@@ -8,11 +8,11 @@ from typing import Any
 from certify.errors import InputError
 from certify.formats.extras import optional
 from certify.formats.limits import GRANTED_TO_TEXT, require_unpacked
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables import detection
 from certify.formats.tables.fields import is_number, listed
 from certify.formats.tables.sheet import Row, Sheet, cell_of, used
+from certify.options import ReadOptions
 
 MOST_ROWS = 2**20  # Excel's own limit
 CELL_BYTES = 8  # an empty cell takes no room in the file, and this much in memory

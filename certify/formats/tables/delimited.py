@@ -8,11 +8,11 @@ from dataclasses import dataclass
 from itertools import dropwhile, islice
 
 from certify.errors import InputError
-from certify.formats.options import ReadOptions
 from certify.formats.tables.fields import is_number, named_fields
 from certify.formats.tables.outline import ends_in_grade, modal_width, named_header
 from certify.formats.tables.sheet import Batch, Cells, Remarks, Row, Sheet, used
 from certify.formats.text import Line, Text
+from certify.options import ReadOptions
 
 SPACES = " "  # stands for any run of white space
 BLOCK = 2**16  # characters, few enough to stay in the processor's cache

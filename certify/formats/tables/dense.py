@@ -11,11 +11,11 @@ from scipy.sparse import csr_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables.fields import QUERY, grade_of, id_of, is_number, number_in, place_of, plain
 from certify.formats.tables.outline import Outline, are_binary, are_distinct
 from certify.formats.tables.sheet import Cells, Sheet, is_blank
+from certify.options import ReadOptions
 
 # What each format says of numbers in the first row or column that could be names: are they?
 FORMATS = {"dense": None, "dense-named": True, "dense-bare": False}

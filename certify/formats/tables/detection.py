@@ -4,7 +4,6 @@ import re
 from typing import NoReturn
 
 from certify.errors import InputError
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables import dense, qrels
 from certify.formats.tables.fields import (
@@ -22,6 +21,7 @@ from certify.formats.tables.fields import (
 )
 from certify.formats.tables.outline import Outline, are_binary, are_distinct, named_header, outline_of
 from certify.formats.tables.sheet import Cells, Sheet, is_blank, used
+from certify.options import ReadOptions
 
 JUDGEMENT_FORMATS = ("qrels", "trec", "beir", "pairs", "triples")
 POSITIONS = {2: (0, 1), 3: (0, 1, 2), 4: (0, 2, 3)}

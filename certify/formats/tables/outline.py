@@ -4,9 +4,9 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from certify.formats.options import ReadOptions
 from certify.formats.tables.fields import Places, chosen_fields, is_number, named_fields, number_in
 from certify.formats.tables.sheet import Cells, Row, Sheet, is_blank, used
+from certify.options import ReadOptions
 
 
 @dataclass(frozen=True)

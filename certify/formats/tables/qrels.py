@@ -5,11 +5,11 @@ from functools import lru_cache, partial
 from typing import Any
 
 from certify.formats.judgements import Judgements
-from certify.formats.options import ReadOptions
 from certify.formats.rules import Qrels
 from certify.formats.tables.fields import Places, grade_of, id_of, listed
 from certify.formats.tables.outline import Outline
 from certify.formats.tables.sheet import Batch, Cells, Sheet
+from certify.options import ReadOptions
 
 _KNOWN_AS = {
     ("separated by tabs", 3): "BEIR TSV",

@@ -33,7 +33,7 @@ def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
     """The largest dimension that these bounds or the sign rank should prove short of `margin`, or 0."""
     count, ruled_out = 2 * max(problem.merged.matrix.shape), int(bracket(known, "sign_rank").lower) - 1
     short = (
-        dim for dim in range(2, MOST_DIMENSIONS + 1) if SAFETY * packing.cap_limit(count, dim) < min(margin, USEFUL)
+        dim for dim in range(2, MOST_DIMENSIONS + 1) if SAFETY * packing.cap_bound(count, dim) < min(margin, USEFUL)
     )
     return ruled_out if problem.matrix.free else max([ruled_out, *short])
 
@@ -45,17 +45,17 @@ def _search(dims: Iterable[int], problem: Problem, known: Evidence, budget: Budg
     rank, merged, shape = bracket(known, "sign_rank"), problem.merged, problem.merged.matrix.shape
     open_dims = [dim for dim in sorted(set(dims)) if rank.lower <= dim <= MOST_DIMENSIONS]
     transposed, count = shape[1] > shape[0], 2 * max(shape)
-    yield from _if_useful(partial(Volume, transposed), open_dims, partial(packing.ball_limit, count))
-    yield from _if_useful(partial(Caps, transposed), open_dims, partial(packing.cap_limit, count))
+    yield from _if_useful(partial(Volume, transposed), open_dims, partial(packing.ball_bound, count))
+    yield from _if_useful(partial(Caps, transposed), open_dims, partial(packing.cap_bound, count))
 
     size = rank.lower // 2  # two sets together must be shattered
     reach = math.sqrt(size) / packing.least_apart(size)
-    hopeful = any(packing.ball_limit(2 * packing.MOST_SETS, dim, reach) < USEFUL for dim in open_dims)
+    hopeful = any(packing.ball_bound(2 * packing.MOST_SETS, dim, reach) < USEFUL for dim in open_dims)
     if size >= 2 and hopeful and math.prod(shape) <= MOST_ENTRIES:
         members, ones = (merged.queries if transposed else merged.documents).kept, merged.matrix.oriented(transposed)
         sets = members[packing.shattered_family(ones.signs() > 0, size, problem.rng("packing"))]
         if len(sets) >= 2:
-            estimate = partial(packing.ball_limit, 2 * len(sets), reach=reach)
+            estimate = partial(packing.ball_bound, 2 * len(sets), reach=reach)
             yield from _if_useful(partial(ShatteredPacking, transposed, sets), open_dims, estimate)
 
 

@@ -104,6 +104,6 @@ def _dense(problem: Problem, matrix: Partial, rows: Indices, columns: Indices) -
     """The matrix or a hard part of it, with its rows and columns. The seed decides the order of equal choices."""
     j, i = map(np.arange, matrix.offsets.shape)
     if len(rows) * len(columns) > SHATTERING_SIDE**2:
-        j, i = matrix.hard_lines(SHATTERING_SIDE)
+        j, i = matrix.hard_part(SHATTERING_SIDE)
     i = problem.rng("shattering").permutation(i)
     return matrix.signs(j, i), rows[j], columns[i]

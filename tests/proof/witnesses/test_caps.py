@@ -40,7 +40,7 @@ def test_a_free_pair_is_no_evidence():
 
 @pytest.mark.parametrize("dim", [2, 3, 4, 5, 8, 13])
 def test_the_exact_check_of_caps_agrees_with_the_beta_function(dim):
-    limit = packing.cap_limit(56, dim)
+    limit = packing.cap_bound(56, dim)
     assert HONEST.bounds(dims=np.array([dim]), margins=np.array([limit * (1 + 1e-10)]))
     with pytest.raises(CertificateRejected):
         HONEST.bounds(dims=np.array([dim]), margins=np.array([limit * (1 - 1e-10)]))

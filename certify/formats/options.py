@@ -1,1 +1,0 @@
-from certify.options import ReadOptions as ReadOptions
