@@ -13,7 +13,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 import certify
-from certify.report.figures.common import save_figure
 
 ROOT = Path(__file__).resolve().parents[1]
 METHODS = {"sigmoid": "#d9822b", "infonce": "#7a5aa6", "auto": "#1f6fb2"}
@@ -103,7 +102,7 @@ def main(arguments: list[str]) -> None:
     cells, start = Cells(FULL if arguments else REDUCED), time.perf_counter()
     for k in cells.grid.sizes:
         for draw in (margins, dimensions):
-            save_figure(draw(cells, k), cells.path.parent / f"{cells.grid.name}-{draw.__name__}-k{k}.png")
+            draw(cells, k).savefig(cells.path.parent / f"{cells.grid.name}-{draw.__name__}-k{k}.png", dpi=150)
     print(f"Wrote four figures to {cells.path.parent} after {(time.perf_counter() - start) / 60:.0f} minutes.")
 
 

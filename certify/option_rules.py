@@ -30,7 +30,7 @@ class Declaration:
     rule: Rule
     commands: tuple[str, ...]
     help: str
-    noun: str = ""  # in messages; by default the flag
+    noun: str = ""  # in messages; by default the table's
     flags: tuple[str, ...] = ()  # by default the keyword, with dashes
     keyword: str = ""  # by default the field's name
     required_in: tuple[str, ...] = ()
@@ -49,7 +49,11 @@ class Table:
     def __post_init__(self) -> None:
         for keyword, part, declared in self.declared():
             if (value := getattr(self, part.name)) is not None or part.default is not None:
-                object.__setattr__(self, part.name, declared.rule.check(declared.noun or flag(keyword), value))
+                object.__setattr__(self, part.name, declared.rule.check(declared.noun or self.noun(keyword), value))
+
+    @staticmethod
+    def noun(keyword: str) -> str:
+        return flag(keyword)
 
     @classmethod
     def declared(cls, *commands: str) -> list[tuple[str, Field[Any], Declaration]]:
@@ -91,7 +95,7 @@ def number(metavar: str, wanted: str, holds: Callable[[float], bool]) -> Rule:
 def choice(choices: Sequence[str], metavar: str | None = None) -> Rule:
     def check(noun: str, value: Any) -> str:
         if not (isinstance(value, str) and value in choices):
-            raise InputError(f"there is no {noun} {value!r:.60}; choose from {', '.join(choices)}")
+            raise InputError(f"there is no {noun.removeprefix('the ')} {value!r:.60}; choose from {', '.join(choices)}")
         return str(value)
 
     return Rule(str, check, metavar or "|".join(choices))

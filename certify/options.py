@@ -53,7 +53,6 @@ class Options(Table):
         number("M", "above 0, and at most 1", lambda margin: 0 < margin <= 1),
         ("curve",),
         "Find the dimension that this margin needs.",
-        noun="the target margin",
     )
     keep: float | None = option(
         None,
@@ -67,30 +66,25 @@ class Options(Table):
         number("G", "above 0 and below 1", lambda gap: 0 < gap < 1),
         SDP,
         f"Stop once (upper - lower) / upper of the best margin is proved to be this. [default: {GAP}]",
-        noun="the gap",
     )
     spectral: bool = option(
         False, rules.SWITCH, ("run", "margin", "batch"), "Add the paper's unweighted spectral bound (Theorem 1.2)."
     )
     method: str = option(
-        "auto", choice(METHODS, "NAME"), EMBEDDING, f"How to find the embedding: {', '.join(METHODS)}.", noun="method"
+        "auto", choice(METHODS, "NAME"), EMBEDDING, f"How to find the embedding: {', '.join(METHODS)}."
     )
     steps: int | None = option(
-        None, whole("N", 1, 2**63 - 1), EMBEDDING, f"For sigmoid and infonce. [default: {STEPS}]", noun="the steps"
+        None, whole("N", 1, 2**63 - 1), EMBEDDING, f"For sigmoid and infonce. [default: {STEPS}]"
     )
     quantize: str | None = option(
         None, choice(QUANTIZATIONS), EMBEDDING, "Quantize the vectors, and certify the result.", noun="quantization"
     )
-    device: str = option("auto", choice(("auto", "cpu", "cuda", "mps")), TRAINING, "Where to train.", noun="device")
+    device: str = option("auto", choice(("auto", "cpu", "cuda", "mps")), TRAINING, "Where to train.")
 
     threshold: str = option(
-        "per-query",
-        choice(("per-query", "zero")),
-        AUDIT,
-        "Positives outrank negatives, or are the scores above zero.",
-        noun="threshold",
+        "per-query", choice(("per-query", "zero")), AUDIT, "Positives outrank negatives, or are the scores above zero."
     )
-    similarity: str = option("cosine", choice(("cosine", "dot")), AUDIT, "How to score.", noun="similarity")
+    similarity: str = option("cosine", choice(("cosine", "dot")), AUDIT, "How to score.")
     truncate: tuple[int | None, ...] = option(
         (None,),
         rules.variants("D,...", rules.DIMENSION),
@@ -116,9 +110,7 @@ class Options(Table):
         "Of the encoders. Turns margins into a radius for the inputs.",
         noun="the Lipschitz constant",
     )
-    sample: int | None = option(
-        None, whole("N", 1), AUDIT, "Audit this many queries, drawn with the seed.", noun="the sample"
-    )
+    sample: int | None = option(None, whole("N", 1), AUDIT, "Audit this many queries, drawn with the seed.")
     store_documents: bool | None = option(
         None,
         rules.SWITCH,
@@ -132,22 +124,22 @@ class Options(Table):
         choice(("auto", "scs", "clarabel", "mosek")),
         (*SDP, *AUDIT),
         "Our own SDP and QP solvers, or one through cvxpy.",
-        noun="solver",
     )
-    seed: int = option(
-        0, whole("N", 0), (*QUESTIONS, *AUDIT, "generate"), "Seeds every random choice.", noun="the seed"
-    )
+    seed: int = option(0, whole("N", 0), (*QUESTIONS, *AUDIT, "generate"), "Seeds every random choice.")
     time_limit: float | None = option(
         None,
         number("SECONDS", "a positive number of seconds", lambda seconds: seconds > 0),
         (*QUESTIONS, *AUDIT),
         "For the whole command. Spare time buys restarts. [default: until each stage stalls, within 600]",
-        noun="the time limit",
         help_in={
             "batch": "For each job. [default: until each stage stalls, within 600]",
             "audit": "Queries that are left stay undecided. [default: 600]",
         },
     )
+
+    @staticmethod
+    def noun(keyword: str) -> str:
+        return f"the {keyword.replace('_', ' ')}"
 
     def __post_init__(self) -> None:
         """The rules that concern several options."""

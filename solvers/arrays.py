@@ -1,6 +1,6 @@
 """The arrays that solvers exchange. A sign matrix holds +1 for a positive and -1 for a negative."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -23,9 +23,19 @@ class HullPoints:
     weights: Sparse  # rows that sum to 1
     distances: Floats  # the norm of each nearest point: the query's best margin
 
+    def among(self, members: Indices, size: int) -> "HullPoints":
+        """From an answer about these documents alone, to one about all `size`."""
+        own = self.weights
+        return replace(self, weights=csr_array((own.data, members[own.indices], own.indptr), (own.shape[0], size)))
+
 
 def unit_rows(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-300))
+    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-300))
+
+
+def unit(vectors: Floats) -> Floats:
+    """A zero vector becomes the first axis."""
+    return unit_rows(np.where(vectors.any(axis=1, keepdims=True), vectors, np.eye(1, vectors.shape[1])))
 
 
 def signs_of(positives: Sparse) -> Signs:

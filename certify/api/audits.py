@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 
 from certify.api.certificate import Certificate, delivered
-from certify.errors import InputError
 from certify.formats import read
 from certify.options import TOP_K, Options
-from certify.proof.audit.corpus import Corpus
 from certify.questions.audit.answer import answer
 from certify.questions.audit.resuming import Earlier
 from certify.questions.budget import Budget, Progress
-from certify.vectors import QUERIES, read_vectors
+from certify.vectors import QUERIES, read_if_given, read_vectors
 
 
 def audit(
@@ -45,11 +43,5 @@ def audit(
     """
     options = Options.of("audit", locals())
     budget = Budget.of(options.time_limit, progress)
-    corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
+    corpus, model = read_vectors(documents, document_ids), read_if_given(queries, query_ids, QUERIES)
     return delivered(answer(read(matrix, ignore=ignore), corpus, model, options, budget, resume, executor))
-
-
-def read_model(queries: object, ids: object) -> Corpus | None:
-    if queries is None and ids is not None:
-        raise InputError("query ids need query vectors: pass --queries too")
-    return None if queries is None else read_vectors(queries, ids, QUERIES)

@@ -8,6 +8,7 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats
 from certify.proof.audit.benefits import Benefits, all_subsets, thresholds
 from certify.proof.audit.results import Audit
+from certify.solvers.arrays import unit_rows
 
 
 def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
@@ -23,7 +24,7 @@ def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
     root = np.sqrt(np.nanmax(np.abs(chosen)))
     documents = audit.task.documents(audit.witness.variant).vectors() / audit.longest
     lifted = (np.c_[queries, -chosen / (root or 1.0)], np.c_[documents, np.full(len(documents), root)])
-    return _unit(lifted[0]), _unit(lifted[1])
+    return unit_rows(lifted[0]), unit_rows(lifted[1])
 
 
 def subset_query(audit: Audit, documents: Iterable[str | int], *, model: bool = False) -> Floats:
@@ -45,7 +46,7 @@ def subset_query(audit: Audit, documents: Iterable[str | int], *, model: bool = 
     if not least <= len(wanted) <= most:
         raise InputError(f"the margin proves subsets of {least} to {most} documents retrievable, not {len(wanted)}")
     shared = np.isin(members, [columns[name] for name in wanted]).sum(axis=1)
-    return _unit(queries[rows[shared == min(len(wanted), members.shape[1])]].mean(axis=0))
+    return unit_rows(queries[rows[shared == min(len(wanted), members.shape[1])]].mean(axis=0))
 
 
 def _side(audit: Audit, model: bool) -> tuple[Benefits, Floats, tuple[Floats, Floats]]:
@@ -59,7 +60,3 @@ def _side(audit: Audit, model: bool) -> tuple[Benefits, Floats, tuple[Floats, Fl
     queries[audit.sample] = audit.task.queries(audit.witness.variant).vectors()
     each = audit.model.queries
     return audit.model.benefits, queries, (each.lowest_positive[audit.sample], each.highest_negative[audit.sample])
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=-1, keepdims=True))

@@ -4,18 +4,18 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import product
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
 from certify.options import Options
-from certify.proof.audit.results import REACHABLE, Audit
+from certify.proof.audit.results import REACHABLE
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
-from certify.report.figures.common import check_picture_path, save_figure
 from certify.report.text.audit_table import csv_table
 from certify.solvers import machine
 from certify.storage import replacing, write_archive
@@ -38,8 +38,7 @@ class AnswerFiles:
     def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
         if self.embedding and self.options.dim is None:
             raise InputError("--save-embedding needs --dim")
-        if self.plot:
-            check_picture_path(self.plot)
+        _require_picture(self.plot)
         named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
         ensure_safe_to_write(inputs, named | {"the embedding": self.embedding, "the plot": self.plot})
 
@@ -68,8 +67,7 @@ class AnswerFiles:
         if self.plot:
             from certify.report.figures.curve import curve_figure
 
-            save_figure(curve_figure(certificate), self.plot)
-            yield self.plot
+            yield _save_picture(curve_figure(certificate), self.plot)
         if self.embedding and result and result.vectors:
             arrays = {
                 "queries": result.queries,
@@ -101,26 +99,36 @@ class AuditFiles:
         return [path.parent / f"{path.stem}{tag}{path.suffix}" for tag in tags]
 
     def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
-        if self.plot:
-            check_picture_path(self.plot)
+        _require_picture(self.plot)
         if self.best_queries and self.best_queries.suffix != ".npz":
             raise InputError(f"{self.best_queries}: query vectors are written as .npz")
         named = {"the certificate": self.certificate, "the table": self.table, "the plot": self.plot}
         ensure_safe_to_write(inputs, named | {f"the query vectors {path.name}": path for path in self.best_query_files})
 
-    def write_extras(self, audits: Sequence[Audit]) -> Iterator[Path]:
+    def write_extras(self, certificate: Checked) -> Iterator[Path]:
         """Yields each file once it is written."""
+        audits = certificate.audits or ()
         if self.table:
             with replacing(self.table) as file:
                 file.writelines(row.encode(errors="backslashreplace") for row in csv_table(audits))
             yield self.table
         if self.plot:
-            from certify.report.figures.audit import plot_audits
+            from certify.report.figures.audit import audit_figure
 
-            save_figure(plot_audits(audits), self.plot)
-            yield self.plot
+            yield _save_picture(audit_figure(certificate), self.plot)
         for path, audit in zip(self.best_query_files, audits, strict=False):
             arrays = {"ids": np.array(audit.query_ids), "embeddings": audit.best_queries}
             arrays["margins"] = audit.query_margins.lower
             write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
             yield path
+
+
+def _require_picture(path: Path | None) -> None:
+    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
+        raise InputError(f"{path}: a picture is written as .png, .svg or .pdf")
+
+
+def _save_picture(figure: Any, path: Path) -> Path:
+    with replacing(path) as file:
+        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
+    return path

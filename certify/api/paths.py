@@ -2,14 +2,12 @@
 
 import os
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from certify.batches.inputs import stem_of
 from certify.errors import InputError, OutputError
-from certify.formats.sources import files_of
-from certify.proof.archive import DAMAGE, open_archive
+from certify.formats.sources import files_of, members_of
 from certify.storage import ensure_writable
 
 
@@ -52,12 +50,8 @@ def _within(folder: Path) -> list[Path]:
 
 def _is_certificate(path: Path) -> bool:
     """By its name, however damaged it is, or else by its manifest. Matrices and vectors are .npz files too."""
-    if path.name.endswith(".cert.npz"):
-        return True
-    if path.suffix == ".npz" and path.is_file():
-        with suppress(*DAMAGE), open_archive(path) as archive:
-            return "manifest.json" in archive.names
-    return False
+    is_archive = path.suffix == ".npz" and path.is_file()
+    return path.name.endswith(".cert.npz") or (is_archive and "manifest.json" in members_of(path))
 
 
 def _same_file(first: Path, second: Path) -> bool:

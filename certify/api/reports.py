@@ -1,16 +1,17 @@
 """Verifies certificates, one in memory at a time, and puts them on an HTML page."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
-from certify.api.verification import supplied_documents
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked, verify_again, verify_file
+from certify.questions.budget import Progress
 from certify.report.html.page import Failure, Page
 from certify.storage import replacing
+from certify.vectors import read_if_given
 
 Source = Checked | str | os.PathLike[str]
 
@@ -30,32 +31,33 @@ def html_report(
     Each is verified first, also one in memory, and CertificateRejected is raised if one fails. `documents` go to the
     audits that hold only a digest. The first `pictures` certificates get pictures.
     """
-    named = _named(certificates)
-    corpus, page = supplied_documents(documents, document_ids), _empty_page(len(named), pictures)
-    for name, source in named:
-        page.add(name, _verified(source, allow_large, corpus))
-    return page.html()
+    return page_of(certificates, documents, document_ids, allow_large, pictures, strict=True).html()
 
 
-def page_of_files(
-    paths: Sequence[Path],
-    documents: Path | None,
-    document_ids: Path | None,
+def page_of(
+    certificates: object,
+    documents: object,
+    document_ids: object,
     allow_large: bool,
-    pictures: int | None,
-    progress: Callable[[str, str], None] | None,
+    pictures: int,
+    progress: Progress | None = None,
+    strict: bool = False,
 ) -> Page:
-    """Checks every file, whatever happens to the others. The page names one that fails, without its claims."""
-    corpus = supplied_documents(documents, document_ids)
-    page = _empty_page(len(paths), PICTURED if pictures is None else pictures)
-    for number, (name, path) in enumerate(_named(paths), 1):
+    """Unless `strict`, it checks every one whatever happens to the others, and names one that fails."""
+    named, corpus = _named(certificates), read_if_given(documents, document_ids)
+    if type(pictures) is not int or pictures < 0:
+        raise InputError(f"pictures needs a number of certificates from 0 up, not {pictures!r}")
+    page = Page(len(named), pictures)
+    for number, (name, source) in enumerate(named, 1):
         if progress:
-            progress("report", f"{number} of {len(paths)}: {name}")
+            progress("report", f"{number} of {len(named)}: {name}")
         try:
-            page.add(name, _verified(path, allow_large, corpus))
+            page.add(name, _verified(source, allow_large, corpus))
         except CertificateRejected as error:
+            if strict:
+                raise
             reason = error.__cause__ if isinstance(error.__cause__, CertificateRejected) else error  # without the path
-            page.failures.append(Failure(name, str(reason), str(error), isinstance(error, CertificateUnreadable)))
+            page.failures.append(Failure(name, str(reason), type(error)(str(error))))
     return page
 
 
@@ -84,12 +86,6 @@ def _named(certificates: object) -> list[tuple[str, Source]]:
         ("Certificate" + f" {number}" * (len(sources) > 1) if isinstance(source, Checked) else next(files), source)
         for number, source in enumerate(sources, 1)
     ]
-
-
-def _empty_page(count: int, pictures: int) -> Page:
-    if type(pictures) is not int or pictures < 0:
-        raise InputError(f"pictures needs a number of certificates from 0 up, not {pictures!r}")
-    return Page(count, pictures)
 
 
 def _verified(source: Source, allow_large: bool, documents: Corpus | None) -> Checked:

@@ -4,12 +4,11 @@ import os
 from pathlib import Path
 
 from certify.api.certificate import Certificate
-from certify.errors import CertificateRejected, InputError
+from certify.errors import CertificateRejected
 from certify.formats import read_as_recorded
-from certify.proof.audit.corpus import Corpus
 from certify.proof.binding import require_about, require_audit
 from certify.proof.certificate import verify_file
-from certify.vectors import read_vectors
+from certify.vectors import read_if_given
 
 
 def verify(
@@ -27,7 +26,7 @@ def verify(
     it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
     that would take very long to check needs `allow_large`.
     """
-    certificate = Certificate.of(verify_file(Path(path), allow_large, supplied_documents(documents, document_ids)))
+    certificate = Certificate.of(verify_file(Path(path), allow_large, read_if_given(documents, document_ids)))
     try:
         if documents is not None:
             require_audit(certificate)
@@ -37,9 +36,3 @@ def verify(
     except CertificateRejected as error:
         raise CertificateRejected(f"{path}: {error}") from error
     return certificate
-
-
-def supplied_documents(documents: object, ids: object) -> Corpus | None:
-    if documents is None and ids is not None:
-        raise InputError("document ids need document vectors: pass --documents too")
-    return None if documents is None else read_vectors(documents, ids)

@@ -34,7 +34,7 @@ class Input:
         paths = {stem: folder / f"{stem}{f'.d{dim}' if dim else ''}.cert.npz" for stem in self.stems}
         owners = {stem: _owners(path) for stem, path in paths.items()}
         own = [stem for stem in self.stems if self.origin in owners[stem]]
-        free = [s for s in self.stems if s not in self.shared and (not owners[s] or _digests(matrix) in owners[s])]
+        free = [s for s in self.stems if s not in self.shared and (not owners[s] or matrix.digests in owners[s])]
         return paths[[*own, *free, self.stems[-1]][0]]
 
 
@@ -115,10 +115,6 @@ def _input(name: str, source: object, place: str, stems: list[str]) -> Input:
 
 def _plain(name: str) -> str:
     return re.sub(r"[^\w.-]+", "-", name)
-
-
-def _digests(matrix: Matrix) -> tuple[str, str | None]:
-    return matrix.sha256, matrix.ids_sha256
 
 
 def _owners(path: Path) -> list[object]:

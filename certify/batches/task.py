@@ -48,9 +48,9 @@ class BatchTask:
 
     def verified(self, path: Path) -> Checked:
         """An option that is newer than the certificate counts as having had its default."""
-        certificate, matrix = verify_file(path, allow_large=True), self.reading.matrix
+        certificate = verify_file(path, allow_large=True)
         record, dim = certificate.record, certificate.embedding and certificate.embedding.dim
-        if (certificate.matrix.sha256, certificate.matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
+        if certificate.matrix.digests != self.reading.matrix.digests:
             raise CertificateRejected("it is about another matrix")
         stored, defaults = record.get("options"), Options().record(*QUESTIONS)
         alike = isinstance(stored, dict) and defaults | stored == self.options.record(*QUESTIONS)

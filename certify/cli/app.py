@@ -1,8 +1,7 @@
 """The program, and how a function becomes one of its commands."""
 
-import functools
 import inspect
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from typing import Annotated, Any
 
 import typer
@@ -26,11 +25,14 @@ app = typer.Typer(
 )
 
 
-def command(function: Command) -> Command:
-    """Registers the function under its name. It returns its exit status, or None for success."""
-    name, own = function.__name__, inspect.signature(function).parameters
+def command(function: Command) -> None:
+    register(function.__name__, inspect.getdoc(function), function)
 
-    @functools.wraps(function)
+
+def register(name: str, help: str | None, function: Command, without: Container[str] = ()) -> None:
+    """The function returns its exit status, or None for success. The parameters `without` keep their defaults."""
+    own = {key: value for key, value in inspect.signature(function).parameters.items() if key not in without}
+
     def run(**given: Any) -> None:
         for table in own.keys() & TABLES:
             given[table] = {key: given.pop(f"{table}_{key}") for key, _, _ in TABLES[table].declared(name)}
@@ -43,8 +45,7 @@ def command(function: Command) -> Command:
     ]
     vars(run)["__signature__"] = inspect.Signature(parameters)
     run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
-    app.command(name)(run)
-    return function
+    app.command(name, help=help)(run)
 
 
 def _flags(table: str, command: str) -> Iterator[inspect.Parameter]:

@@ -4,15 +4,17 @@ import gzip
 import io
 import os
 import sys
+import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
 
 from certify.errors import InputError
 from certify.formats.limits import GRANTED_TO_TEXT, MOST_BYTES, require_unpacked
 from certify.formats.tables.fields import listed
+from certify.proof.archive import DAMAGE
 
 STANDARD_INPUT = "-"
 CHUNK = 2**22
@@ -52,6 +54,13 @@ def files_of(name: str | Path) -> list[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         return [path]
     return [*splits_in(path).values(), *path.glob("corpus.jsonl*"), *path.glob("queries.jsonl*")]
+
+
+def members_of(path: Path) -> list[str]:
+    """Of a zip archive. Any other file, or a damaged one, has none."""
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
+        return file.namelist()
+    return []
 
 
 def splits_in(folder: Path) -> dict[str, Path]:

@@ -120,6 +120,10 @@ class Matrix:
         text = json.dumps([self.query_ids, self.document_ids], separators=(",", ":"))
         return hashlib.sha256(text.encode("ascii")).hexdigest()
 
+    @property
+    def digests(self) -> tuple[str, str | None]:
+        return self.sha256, self.ids_sha256
+
     def query_id(self, row: int) -> str:
         """The row's id, or its number from 0 where there are no ids."""
         return str(row) if self.query_ids is None else self.query_ids[row]

@@ -128,23 +128,24 @@ class InDimension:
 
     @cached_property
     def _unit_rows(self) -> tuple[Floats, Floats] | tuple[None, None]:
-        if not self.vectors or self._witness is None:
-            return None, None
-        merged = merge(self._matrix, self._witness.query_representatives, self._witness.document_representatives)
-        queries, documents = self._witness.vectors()
-        return queries.expanded(merged.queries, self.dim), documents.expanded(merged.documents, self.dim)
+        return self._expanded(*self._witness.unit_vectors()) if self.vectors and self._witness else (None, None)
 
     def codes(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """With `vectors` and `quantize`: the queries and the documents in that format, not scaled to unit length."""
-        if not (self.vectors and self.quantize and (witness := self._witness)):
+        if not (self.vectors and self.quantize and self._witness):
             return None
-        merged = merge(self._matrix, witness.query_representatives, witness.document_representatives)
-        queries, documents = (
-            np.pad(vectors[classes.labels] * classes.signs[:, None], ((0, 0), (0, self.dim - witness.dim)))
-            for vectors, classes in ((witness.queries, merged.queries), (witness.documents, merged.documents))
-        )
         dtype = np.float16 if self.quantize == "float16" else np.int8
-        return queries.astype(dtype), documents.astype(dtype)
+        return self._expanded(self._witness.queries.astype(dtype), self._witness.documents.astype(dtype))
+
+    def _expanded(self, queries: NDArray[Any], documents: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
+        """From the merged matrix to the original, and padded to `dim`."""
+        assert self._witness
+        merged = merge(self._matrix, self._witness.query_representatives, self._witness.document_representatives)
+        queries, documents = (
+            np.pad(vectors[classes.labels] * classes.signs[:, None], ((0, 0), (0, self.dim - vectors.shape[1])))
+            for vectors, classes in ((queries, merged.queries), (documents, merged.documents))
+        )
+        return queries, documents
 
     def summary(self) -> dict[str, Any]:
         return {

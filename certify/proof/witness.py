@@ -1,7 +1,8 @@
 """What a witness is, and what checking one returns."""
 
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any, ClassVar, Literal, Protocol
+from typing import Any, ClassVar, Literal
 
 from certify.proof.arrays import Floats
 from certify.proof.matrix import Matrix
@@ -51,15 +52,17 @@ class Finding:
     per_query: Floats | None = None  # a bound on each query's margin, on the side that the witness proves
 
 
-class Witness(Protocol):
+class Witness(ABC):
     """A frozen dataclass of untrusted arrays. Its fields are what the certificate file stores."""
 
     __dataclass_fields__: ClassVar[dict[str, Any]]
     kind: ClassVar[str]
     argument: ClassVar[str]  # why it proves its bounds, in one sentence for the user
 
+    @abstractmethod
     def work(self, matrix: Matrix) -> float:
         """Roughly the multiplications that `check` takes, beyond a few passes over the matrix."""
 
+    @abstractmethod
     def check(self, matrix: Matrix) -> Finding:
         """What the witness proves about `matrix`. Raises CertificateRejected if it is malformed."""

@@ -5,9 +5,6 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
-from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
 from certify.proof.results import Bracket
 from certify.proof.witness import Bound, Finding, Quantity
@@ -71,15 +68,6 @@ def least_dimension(known: Evidence, margin: float) -> int | None:
 def embedding_of(finding: Finding) -> Embedding:
     assert isinstance(finding.witness, Embedding)
     return finding.witness
-
-
-def unit_vectors(finding: Finding) -> tuple[Floats, Floats]:
-    """Of an embedding's merged queries and documents, dense."""
-    queries, documents = (
-        np.hstack([unit.dense, unit.sparse.toarray()])
-        for unit in (side.unit() for side in embedding_of(finding).vectors())
-    )
-    return queries, documents
 
 
 def _outdoes(first: Finding, second: Finding) -> bool:

@@ -81,9 +81,3 @@ def sparse_in_range(array: Sparse) -> Sparse:
     result.data = in_range(result.data)
     result.eliminate_zeros()
     return result
-
-
-def unit(vectors: Floats) -> Floats:
-    """A zero vector becomes the first axis."""
-    vectors = np.where(vectors.any(axis=1, keepdims=True), vectors, np.eye(1, vectors.shape[1]))
-    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

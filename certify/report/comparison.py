@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
-from certify.proof.results import Bracket
+from certify.report.numbers import span
 from certify.report.query_margins import headline
 from certify.report.text.audit_sizes import label_of
 from certify.report.text.dimensions import rounded_bounds
@@ -29,10 +29,10 @@ def entry(name: str, certificate: Checked) -> Entry:
     best, rank, result = certificate.margin, certificate.sign_rank, headline(certificate)
     cells = {
         "queries x documents": "{:,} x {:,}".format(*certificate.matrix.shape),
-        "best margin": _span(best) if best else "",
-        "sign rank": " to ".join(map(str, sorted({rank.lower, rank.upper}))) if rank else "",
+        "best margin": span(*rounded_bounds(best)) if best else "",
+        "sign rank": span(rank.lower, rank.upper) if rank else "",
         "dimension": ", ".join(filter(None, [f"{result.dim}: {result.verdict}", result.quantize])) if result else "",
-        "margin in it": _span(result.margin) if result else "",
+        "margin in it": span(*rounded_bounds(result.margin)) if result else "",
     }
     audits = list(map(_audit_cells, certificate.audits or ()))
     spans = [(part.lower, min(part.upper, 1)) if part else None for part in (best, result.margin if result else None)]
@@ -60,7 +60,3 @@ def _audit_cells(audit: Audit) -> Cells:
         "ranked correctly": f"{audit.ranked_correctly:,}" if audit.model else "",
         "nDCG@10, measured": f"{audit.model.measured.ndcg_at_10:.4f}" if audit.model else "",
     }
-
-
-def _span(bracket: Bracket[float]) -> str:
-    return " to ".join(dict.fromkeys(rounded_bounds(bracket)))

@@ -27,6 +27,10 @@ def gap_at_most(gap: float) -> str:
     return f"{at_most(100 * Fraction(gap), 2)}%" if gap >= 1e-5 else at_most(gap, 1)
 
 
+def span(lower: object, upper: object) -> str:
+    return f"{lower}" if lower == upper else f"{lower} to {upper}"
+
+
 def counted(count: int, singular: str, plural: str | None = None) -> str:
     return f"{count:,} {singular if count == 1 else plural or singular + 's'}"
 

@@ -18,7 +18,7 @@ from certify.vectors.ids import read_ids, validated_ids
 from certify.vectors.names import DOCUMENTS, QUERIES, Names
 from certify.vectors.tables import Table, from_object
 
-__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_vectors"]
+__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_if_given", "read_vectors"]
 
 READERS: dict[str, Callable[[Path, Names], Table]] = {
     ".npy": numpy_files.read_npy,
@@ -50,6 +50,12 @@ def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS) ->
         return Corpus(table.vectors, None if ids is None else validated_ids(ids, count))
     except InputError as error:
         raise InputError(f"{origin}{error}") from error
+
+
+def read_if_given(source: object, ids: object, side: Names = DOCUMENTS) -> Corpus | None:
+    if source is None and ids is not None:
+        raise InputError(f"ids need their vectors: pass --{side.vectors[0]} too")
+    return None if source is None else read_vectors(source, ids, side)
 
 
 def files_of(path: Path, but: Path | None = None) -> list[Path]:

@@ -11,7 +11,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.errors import SolverUnavailable
-from certify.solvers.arrays import Factors, Floats, HullPoints, Signs, unit_rows
+from certify.solvers.arrays import Factors, Floats, HullPoints, Signs, unit
 from certify.solvers.margin.proposal import Multipliers, Proposal
 
 
@@ -118,9 +118,7 @@ def nearest_points(
     totals = weights.sum(axis=1)
     weights /= np.where(totals > 0, totals, 1)[:, None]
     points = (weights * signs) @ documents
-    lengths = np.linalg.norm(points, axis=1)
-    directions = unit_rows(np.where(lengths[:, None] > 0, points, np.eye(1, points.shape[1])))
-    return HullPoints(directions, csr_array(weights), np.where(totals > 0, lengths, np.inf))
+    return HullPoints(unit(points), csr_array(weights), np.where(totals > 0, np.linalg.norm(points, axis=1), np.inf))
 
 
 def _solve(problem: Any, solver: str, tolerance: float, seconds: float) -> bool:

@@ -12,8 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from helpers import Forgery
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 from scipy.sparse import load_npz
 
 import certify

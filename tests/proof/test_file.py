@@ -10,8 +10,7 @@ from helpers import Forgery
 
 import certify
 from certify import CertificateUnreadable, CertifyError
-from certify.proof import audit
-from certify.proof import certificate as checker
+from certify.proof import audit, certificate as checker
 from certify.proof.kinds import KINDS
 
 

@@ -5,8 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 from helpers import exact, is_positive_semidefinite, seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from certify.proof.norms import squared_norm
 from certify.proof.rounding import round_down, round_up, sqrt_up

@@ -38,7 +38,6 @@ def audit(
     quiet: flags.Quiet = False,
 ) -> Exit:
     """Which queries are out of reach for a model's document vectors, and how far those can shrink."""
-    from certify.api.audits import read_model
     from certify.api.outputs import AuditFiles
     from certify.api.paths import default_name, files_behind
     from certify.cli.answering import save_and_present, status_after
@@ -47,7 +46,7 @@ def audit(
     from certify.questions.audit.answer import answer
     from certify.questions.budget import Budget
     from certify.report.text.audit import describe_audits
-    from certify.vectors import files_of, read_vectors
+    from certify.vectors import QUERIES, files_of, read_if_given, read_vectors
 
     chosen = Options.of("audit", options)
     budget = Budget.of(chosen.time_limit)
@@ -56,7 +55,7 @@ def audit(
     files.ensure_safe([*files_behind(matrix, reading), *shards, document_ids, query_ids])
 
     source = read_aloud(matrix, reading, quiet)
-    corpus, model = read_vectors(documents, document_ids), read_model(queries, query_ids)
+    corpus, model = read_vectors(documents, document_ids), read_if_given(queries, query_ids, QUERIES)
     for path, found, ids in (
         (documents, corpus, source.matrix.document_ids),
         (queries, model, source.matrix.query_ids),
@@ -77,6 +76,6 @@ def audit(
         show_json(certificate.summary()) if json else show(describe_audits(audits))
 
     save_and_present(certificate, files.certificate, present, quiet)
-    for path in files.write_extras(audits):
+    for path in files.write_extras(certificate):
         note(f"Wrote {path}", quiet)
     return status_after(certificate, required)

@@ -7,7 +7,7 @@ from typer import Option
 
 from certify.cli import flags
 from certify.cli.app import command
-from certify.cli.output import Exit, complain, live_progress, note
+from certify.cli.output import Exit, live_progress, note, refuse
 
 
 @command
@@ -26,17 +26,17 @@ def report(
 ) -> Exit:
     """Verify certificates, and show them in one self-contained HTML file."""
     from certify.api.paths import certificates_in, ensure_safe_to_write
-    from certify.api.reports import page_of_files, save_page
+    from certify.api.reports import PICTURED, page_of, save_page
 
     paths = certificates_in(certificates)
     shards = list(documents.glob("*")) if documents and documents.is_dir() else []
     ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
     with live_progress(quiet) as progress:
-        page = page_of_files(paths, documents, document_ids, allow_large, pictures, progress)
-    for failure in page.failures:
-        complain(failure.message if failure.unreadable else f"rejected: {failure.message}")
+        page = page_of(
+            paths, documents, document_ids, allow_large, PICTURED if pictures is None else pictures, progress
+        )
+    statuses = [refuse(failure.error) for failure in page.failures]
     if page.entries:
         save_page(page, output)
     note(f"Wrote {output}" if page.entries else f"{output} was not written: no certificate verified", quiet)
-    statuses = (Exit.UNUSABLE if failure.unreadable else Exit.NOT_PROVED for failure in page.failures)
     return min(statuses, default=Exit.ANSWERED)  # a rejection outranks an unreadable file

@@ -31,13 +31,13 @@ def verify(
 ) -> Exit:
     """Prove every claim of a certificate again, from the file alone."""
     from certify.api.paths import certificates_in
-    from certify.api.verification import supplied_documents
     from certify.api.verifier import Verifier
     from certify.report.presentation import Style
+    from certify.vectors import read_if_given
 
     if ignore and not matrix:
         raise InputError("--ignore needs --matrix")
-    paths, corpus = certificates_in(certificates), supplied_documents(documents, document_ids)
+    paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids)
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
     verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), in_full)

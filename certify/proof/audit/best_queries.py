@@ -1,7 +1,6 @@
 """Each query's best margin with a model's own documents, from below and above, by its minimum-norm point."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -25,11 +24,11 @@ from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.quantization import BITS
 from certify.proof.rounding import gamma
-from certify.proof.witness import SPARSE_STEP, Finding
+from certify.proof.witness import SPARSE_STEP, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
-class BestQueries:
+class BestQueries(Witness):
     """For some sampled queries, a vector u and weights w > 0 on documents V, in one variant.
 
     The margin of u is a lower bound on the query's best margin. For any unit u, with P and N the
@@ -52,10 +51,8 @@ class BestQueries:
     A row of `twins` is a query, a positive and a negative whose vectors are equal.
     """
 
-    kind: ClassVar[str] = "best_queries"
-    argument: ClassVar[str] = (
-        "For each solved query, a vector gives the lower bound, and weights on documents the upper bound."
-    )
+    kind = "best_queries"
+    argument = "For each solved query, a vector gives the lower bound, and weights on documents the upper bound."
 
     subject: Subject
     truncate: int | None

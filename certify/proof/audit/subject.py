@@ -6,7 +6,7 @@ import sys
 from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -17,7 +17,7 @@ from certify.proof.audit.corpus import Corpus, EncodedVectors, UnusableVectors, 
 from certify.proof.audit.judgements import UNNAMED, Judgements
 from certify.proof.audit.scoring import Scores, score
 from certify.proof.matrix import Matrix
-from certify.proof.witness import SPARSE_STEP, Finding
+from certify.proof.witness import SPARSE_STEP, Finding, Witness
 
 THRESHOLDS = ("per-query", "zero")
 SIMILARITIES = ("cosine", "dot")
@@ -29,17 +29,15 @@ KEPT_ID = 20 * KEPT_NUMBER  # a string, and its places in a tuple and a set
 
 
 @dataclass(frozen=True, eq=False)
-class Subject:
+class Subject(Witness):
     """Document vectors, a rule, a sample of the queries and, if there are any, the model's vectors for those.
 
     A large corpus is known by its digest alone, and whoever checks must supply it. `unnamed` says what
     the documents are that the matrix does not name, since how the matrix lists its pairs means nothing.
     """
 
-    kind: ClassVar[str] = "audit_subject"
-    argument: ClassVar[str] = (
-        "The document vectors or their digest, the rule, the sample, and the model's query vectors."
-    )
+    kind = "audit_subject"
+    argument = "The document vectors or their digest, the rule, the sample, and the model's query vectors."
 
     sha256: str
     documents: NDArray[Any] | None
@@ -152,17 +150,20 @@ def judgements(matrix: Matrix, corpus: Corpus, unnamed: str) -> Judgements:
 
     Columns are matched with vectors by id, and by position only if they have none.
     """
-    size = len(corpus.vectors)
-    if matrix.document_ids is None:
-        if size != matrix.shape[1]:
-            raise UnusableVectors(
-                f"there are {size:,} document vectors for {matrix.shape[1]:,} columns; "
-                "a matrix without ids is matched by position"
-            )
-        place = np.arange(size)
-    else:
-        place = rows_named(matrix.document_ids, corpus, "document")
+    size, ids = len(corpus.vectors), matrix.document_ids
+    place = (
+        rows_by_position(matrix.shape[1], corpus, "document") if ids is None else rows_named(ids, corpus, "document")
+    )
     return Judgements.placed(matrix, place, size, corpus.ids, UNNAMED[unnamed])
+
+
+def rows_by_position(count: int, corpus: Corpus, side: str) -> Indices:
+    if len(corpus.vectors) != count:
+        raise UnusableVectors(
+            f"there are {len(corpus.vectors):,} {side} vectors, and the matrix needs {count:,}; "
+            "without ids they are matched by position"
+        )
+    return np.arange(count)
 
 
 def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:

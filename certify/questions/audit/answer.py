@@ -16,7 +16,7 @@ from certify.proof.audit import BestQueries, Subject
 from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.claims import PORTABLE, judge
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant
-from certify.proof.audit.subject import Task, judgements, rows_named
+from certify.proof.audit.subject import Task, judgements, rows_by_position, rows_named
 from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
@@ -134,14 +134,8 @@ def _task(
 
 def _rows_of(model: Corpus, matrix: Matrix, queries: Indices, corpus: Corpus) -> Indices:
     """Where the model keeps these queries."""
-    (count, dim), wanted = model.vectors.shape, corpus.vectors.shape[1]
-    if dim != wanted:
+    if (dim := model.vectors.shape[1]) != (wanted := corpus.vectors.shape[1]):
         raise InputError(f"query vectors have {dim} dimensions, and document vectors {wanted}")
-    if matrix.query_ids is not None:
-        return rows_named(tuple(matrix.query_ids[row] for row in queries), model, "query")
-    if count != matrix.shape[0]:
-        raise InputError(
-            f"there are {count:,} query vectors for {matrix.shape[0]:,} rows; "
-            "a matrix without ids is matched by position"
-        )
-    return queries
+    if matrix.query_ids is None:
+        return rows_by_position(matrix.shape[0], model, "query")[queries]
+    return rows_named(tuple(matrix.query_ids[row] for row in queries), model, "query")

@@ -1,6 +1,6 @@
 """An audit's queries on workers. Their answers are proposals, which the checker scores with all the others."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -11,7 +11,7 @@ from scipy.sparse import csr_array, vstack
 
 from certify.errors import CertifyError
 from certify.parallel.workers import Workers, leave_if_abandoned
-from certify.proof.arrays import Indices, require
+from certify.proof.arrays import Floats, Indices, Sparse, require
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE
@@ -82,13 +82,14 @@ def _solved(solve: Solve, judged: Judgements, documents: EncodedVectors, rows: I
         leave_if_abandoned()
         return bool(budget.stop)
 
-    found = [(rows[:0], HullPoints(np.empty((0, dim)), csr_array((0, size)), np.empty(0)))]
-    found += solve(judged, rows, documents, stopped)
-    return (
-        np.concatenate([part for part, _ in found]),
-        np.vstack([points.directions for _, points in found]),
-        vstack([points.weights for _, points in found], format="csr"),
-    )
+    nothing = rows[:0], HullPoints(np.empty((0, dim)), csr_array((0, size)), np.empty(0))
+    return joined([nothing, *solve(judged, rows, documents, stopped)])
+
+
+def joined(answers: Sequence[Answers]) -> tuple[Indices, Floats, Sparse]:
+    rows, points = zip(*answers, strict=True)
+    weights = csr_array(vstack([part.weights for part in points], format="csr"))
+    return np.concatenate(rows), np.vstack([part.directions for part in points]), weights
 
 
 def _well_formed(answer: Any, asked: Indices, judged: Judgements, documents: EncodedVectors) -> Answers:

@@ -26,7 +26,7 @@ def earlier_answers(
         found = [witness for witness in stored.witnesses if isinstance(witness, BestQueries)]
         if not found:
             raise InputError("it is no audit")
-        if (stored.matrix.sha256, stored.matrix.ids_sha256) != (matrix.sha256, matrix.ids_sha256):
+        if stored.matrix.digests != matrix.digests:
             raise InputError("it is about another matrix")
         for witness in found:
             witness.work(matrix)  # confirms the form of every array

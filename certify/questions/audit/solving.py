@@ -1,12 +1,11 @@
 """Proposes the witness for one variant: twins first, then minimum-norm points while time lasts."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import replace
+from collections.abc import Iterator
 from functools import partial
 from itertools import takewhile
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from certify.proof.arrays import Floats, Indices, Signs, Sparse, row_of_entry
 from certify.proof.audit import BestQueries
@@ -15,7 +14,7 @@ from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.subject import Task
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.proof.rounding import SMALLEST
-from certify.questions.audit.distributed import Answers, Helpers, Solve, Stopped
+from certify.questions.audit.distributed import Answers, Helpers, Solve, Stopped, joined
 from certify.questions.budget import Budget
 from certify.solvers import hull, machine
 from certify.solvers.arrays import HullPoints
@@ -67,10 +66,8 @@ def propose(
         solved += len(answers[0])
         budget.tick(f"{solved:,} of {len(subject.sample):,} queries")
 
-    rows = np.concatenate([rows for rows, _ in found])
-    vectors = np.vstack([points.directions for _, points in found])
+    rows, vectors, weights = joined(found)
     vectors[~(np.abs(vectors) >= SMALLEST)] = 0.0
-    weights = csr_array(vstack([points.weights for _, points in found], format="csr"))
     weights.data[~(weights.data >= NOISE)] = 0.0
     weights.eliminate_zeros()
     order = np.argsort(rows)
@@ -87,23 +84,18 @@ def _solve(
             entries = slice(*listing.offsets.indptr[row : row + 2])
             members, signs = listing.offsets.indices[entries], listing.offsets.data[None, entries]
             points = _nearest_points(documents.vectors(members) / documents.longest, signs, per_query, solver)
-            yield np.array([row]), _among_all(points, members, size)
+            yield np.array([row]), points.among(members, size)
     elif listing.unlisted == NEGATIVE and len(background) < size:
         named = Matrix(listing.positives[:, background], listing.exceptions[:, background])
         within = Judgements(named, np.ones(len(background), dtype=bool), NEGATIVE)
         for part, points in _solve_against_all(within, rows, documents.only(background), per_query, solver, stopped):
-            yield part, _among_all(points, background, size)
+            yield part, points.among(background, size)
     else:
         yield from _solve_against_all(judged, rows, documents, per_query, solver, stopped)
 
 
 def _solve_against_all(
-    judged: Judgements,
-    rows: Indices,
-    documents: EncodedVectors,
-    per_query: bool,
-    solver: str,
-    stopped: Callable[[], bool],
+    judged: Judgements, rows: Indices, documents: EncodedVectors, per_query: bool, solver: str, stopped: Stopped
 ) -> Iterator[Answers]:
     size, dim = documents.shape
     if solver == "auto" and size * dim > CACHED:
@@ -144,13 +136,6 @@ def _nearest_points(vectors: Floats, signs: Signs, per_query: bool, solver: str)
 
     conic.ensure_available(solver)
     return conic.nearest_points(vectors, signs, solver, per_query=per_query)
-
-
-def _among_all(points: HullPoints, members: Indices, size: int) -> HullPoints:
-    """From an answer about these documents alone."""
-    weights = points.weights
-    moved = csr_array((weights.data, members[weights.indices], weights.indptr), (weights.shape[0], size))
-    return replace(points, weights=moved)
 
 
 def find_twins(judged: Judgements, sample: Indices, documents: EncodedVectors) -> Indices:

@@ -16,10 +16,10 @@ from certify.questions.budget import Budget
 from certify.questions.embedding import refitting
 from certify.questions.evidence import best_in, embedding_of, margin_of
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, oriented, unit
+from certify.questions.reduction import embedding_from, oriented
 from certify.questions.stage import Steps
 from certify.solvers import machine
-from certify.solvers.arrays import Factors, signs_of
+from certify.solvers.arrays import Factors, signs_of, unit
 from certify.solvers.constructions import curves, sparse_rows
 from certify.solvers.rank import ordering
 

@@ -1,16 +1,14 @@
 """The user's own vectors, from which training starts."""
 
 import os
-import zipfile
-from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.proof.archive import DAMAGE
+from certify.formats.sources import members_of
 from certify.proof.arrays import Floats
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, encoded
-from certify.proof.audit.subject import rows_named
+from certify.proof.audit.subject import rows_by_position, rows_named
 from certify.proof.certificate import Checked, verify_file
 from certify.proof.matrix import Matrix
 from certify.vectors import QUERIES, read_vectors
@@ -26,7 +24,7 @@ class Initial:
 
 def read_initial(source: object, matrix: Matrix) -> Initial:
     """From document vectors, a pair (queries, documents), a certificate, or a file as `--save-embedding` writes."""
-    members = _members(source)
+    members = members_of(Path(source)) if isinstance(source, str | os.PathLike) else []
     if isinstance(source, str | os.PathLike) and "manifest.json" in members:
         source = verify_file(Path(source))
     queries: Corpus | None = None
@@ -50,17 +48,7 @@ def read_initial(source: object, matrix: Matrix) -> Initial:
         raise InputError(str(error)) from error
 
 
-def _members(source: object) -> list[str]:
-    """Of an archive. Whatever else `source` is, its reader will say."""
-    if isinstance(source, str | os.PathLike):
-        with suppress(*DAMAGE), zipfile.ZipFile(Path(source)) as file:
-            return file.namelist()
-    return []
-
-
 def _matched(given: Corpus, ids: tuple[str, ...] | None, count: int, side: str) -> Floats:
     """By id where both have ids, and otherwise by position."""
-    vectors = given.vectors[rows_named(ids, given, side)] if ids and given.ids else given.vectors
-    if len(vectors) != count:
-        raise InputError(f"there are {len(vectors):,} {side} vectors, and the matrix needs {count:,}")
+    vectors = given.vectors[rows_named(ids, given, side) if ids and given.ids else rows_by_position(count, given, side)]
     return encoded(vectors, Variant(), True, lambda row: f"{side} {ids[row] if ids else row!r}").vectors()

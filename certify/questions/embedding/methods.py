@@ -13,16 +13,7 @@ from certify.questions.budget import Budget
 from certify.questions.embedding import refitting, training
 from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited, on_the_curve
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import (
-    best_in,
-    bracket,
-    embedding_of,
-    margin_in,
-    margin_of,
-    tightest,
-    unit_vectors,
-    without,
-)
+from certify.questions.evidence import best_in, bracket, embedding_of, margin_in, margin_of, tightest, without
 from certify.questions.problem import Problem
 from certify.questions.reduction import unmerged
 from certify.questions.stage import Ledger, Outcome, run_stage
@@ -121,7 +112,7 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
 
 def _refitted(problem: Problem, ledger: Ledger, budget: Budget, source: Finding) -> Ledger:
     """The result has a bracket for each query, so it replaces its source even if rounding makes it a little worse."""
-    outcome = refitting.refit(problem, ledger.known, budget, Factors(*unit_vectors(source)))
+    outcome = refitting.refit(problem, ledger.known, budget, Factors(*embedding_of(source).unit_vectors()))
     if outcome.findings and margin_of(outcome.findings[0]) >= margin_of(source) * (1 - 1e-9):
         ledger = replace(ledger, known=without(ledger.known, source))
     return ledger.plus(outcome)

@@ -10,7 +10,7 @@ from certify.proof.quantization import encode
 from certify.proof.witness import Finding
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
-from certify.questions.evidence import embedding_of, margin_of, unit_vectors
+from certify.questions.evidence import embedding_of, margin_of
 from certify.questions.problem import Problem
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
@@ -29,7 +29,7 @@ def quantize(problem: Problem, known: Evidence, budget: Budget, source: Finding,
 
     def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
         yield Remark(method=f"to {scheme}")
-        rng, vectors = problem.rng("quantization", dim), unit_vectors(source)
+        rng, vectors = problem.rng("quantization", dim), given.unit_vectors()
         for turn in range(max(2, min(ROTATIONS, int(MOST_WORK / (count * size * (width + 50)))))):
             basis = np.linalg.qr(rng.normal(size=(width, given.dim)))[0].T if turn else np.eye(given.dim, width)
             queries, documents = (encode(side @ basis, scheme)[0].astype(np.float64) for side in vectors)

@@ -12,10 +12,10 @@ from certify.proof.matrix import FREE, Matrix
 from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions.budget import Budget, Stop
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, sparse_in_range, unit
+from certify.questions.reduction import embedding_from, sparse_in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
-from certify.solvers.arrays import Factors, HullPoints
+from certify.solvers.arrays import Factors, HullPoints, unit
 
 # Refitting's share of the remaining time leaves some to the checker and the file.
 SHARE = 0.7
@@ -56,8 +56,7 @@ def best_queries(
         scores = (signs * (vectors @ own.T) for vectors in (found.directions, queries[rows]))
         new, old = (signed.min(axis=1, where=signs != 0, initial=1) for signed in scores)
         queries[rows] = np.where((new > old)[:, None], found.directions, queries[rows])
-        members = found.weights.indices if columns is None else columns[found.weights.indices]
-        weights.append(csr_array((found.weights.data, members, found.weights.indptr), (len(signs), len(documents))))
+        weights.append((found if columns is None else found.among(columns, len(documents))).weights)
         done += len(signs)
         if stop := budget.tick(f"{done:,} of {len(queries):,}"):
             break

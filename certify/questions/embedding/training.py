@@ -21,12 +21,12 @@ from certify.questions.embedding import refitting
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import best_in, embedding_of, margin_of, unit_vectors
+from certify.questions.evidence import best_in, embedding_of, margin_of
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, in_range, unit
+from certify.questions.reduction import embedding_from, in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
-from certify.solvers.arrays import Factors
+from certify.solvers.arrays import Factors, unit
 from certify.solvers.constructions import starts
 
 if TYPE_CHECKING:
@@ -65,7 +65,9 @@ def anneal(
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
-            trainer.consider(np.pad(np.vstack(unit_vectors(held)), ((0, 0), (0, dim - embedding_of(held).dim))))
+            trainer.consider(
+                np.pad(np.vstack(embedding_of(held).unit_vectors()), ((0, 0), (0, dim - embedding_of(held).dim)))
+            )
         return trainer
 
     search = partial(_train, task, "annealing", build, partial(embedding_from, problem.merged))
@@ -173,7 +175,7 @@ def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np
     yield from codes[:1]
     yield starts.random(positives, dim, rng)
     if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
-        yield starts.widened(np.vstack(unit_vectors(widest)), dim, rng)
+        yield starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
     yield from codes[1:CODE_STARTS]
     if refitting.work(problem.merged.matrix.shape, dim) < 1e11:
         with suppress(Unsuited):

@@ -12,12 +12,12 @@ from certify.proof.claims import Evidence
 from certify.proof.witnesses.rank.blocks import Blocks
 from certify.questions.budget import Budget
 from certify.questions.embedding.constructions import on_the_curve
-from certify.questions.evidence import best_in, bracket, unit_vectors
+from certify.questions.evidence import best_in, bracket, embedding_of
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, in_range, unit
+from certify.questions.reduction import embedding_from, in_range
 from certify.questions.stage import Steps
 from certify.solvers import machine
-from certify.solvers.arrays import Factors
+from certify.solvers.arrays import Factors, unit
 from certify.solvers.margin.blocks import BlockClass, block_classes
 
 if TYPE_CHECKING:
@@ -72,7 +72,7 @@ def _whole(problem: Problem, known: Evidence, allowance: _Allowance) -> Steps[No
     S, upper = matrix.signs(), rank.upper + (not known.has_vectors(rank.upper))
     attempts = math.inf if problem.options.time_limit else ATTEMPTS
     if held := best_in(known, rank.upper):
-        yield from _for_ranking(problem, known, allowance, S, np.vstack(unit_vectors(held)))
+        yield from _for_ranking(problem, known, allowance, S, np.vstack(embedding_of(held).unit_vectors()))
     for step in allowance.of(descent.falling(S, rank.lower, upper, problem.rng("descent"), attempts)):
         if step.wrong == 0 and step.vectors.shape[1] < upper:
             upper = step.vectors.shape[1]

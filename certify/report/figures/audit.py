@@ -1,30 +1,22 @@
 """What each size keeps, against the bytes of one vector."""
 
-from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Callable
+from typing import Any
+
+from matplotlib.figure import Figure
 
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
 
-if TYPE_CHECKING:
-    from matplotlib.figure import Figure
-
 # A title, a value for each variant, and the model's own at full size.
 Panel = tuple[str, Callable[[Any], float], float | None]
 
 
-def audit_figure(certificate: Checked) -> "Figure":
-    """What each variant of an audit keeps, against its bytes."""
-    if not certificate.audits:
+def audit_figure(certificate: Checked) -> Figure:
+    """What each variant of an audit keeps, against its bytes: a curve for each quantization, through its dimensions."""
+    if not (audits := certificate.audits):
         raise InputError("the certificate holds no audit")
-    return plot_audits(certificate.audits)
-
-
-def plot_audits(audits: Sequence[Audit]) -> "Figure":
-    """A curve for each quantization, through its dimensions."""
-    from matplotlib.figure import Figure
-
     first, panels = audits[0], _panels(audits[0])
     figure = Figure(figsize=(9, 1 + 1.5 * len(panels)), layout="constrained")
     grid = figure.subplots(len(panels) // 2, 2, sharex=True, squeeze=False)

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 from certify.errors import InputError
 from certify.proof.certificate import Checked
 from certify.report.comparison import Entry, entry
-from certify.report.figures.common import LIMIT, REACHED, WIDTH, name_ticks
+from certify.report.figures.common import LIMIT, REACHED, WIDTH, name_ticks, plain_axes, with_legend
 
 
 def comparison_figure(certificates: Mapping[str, Checked]) -> Figure:
@@ -21,8 +21,7 @@ def draw_comparison(entries: Sequence[Entry]) -> Figure:
     shown = [one for one in entries if one.best or one.in_dimension]
     if not shown:
         raise InputError("none of the certificates holds a margin")
-    figure = Figure(figsize=(WIDTH + 1, 1.2 + 0.32 * len(shown)), layout="constrained")
-    axes = figure.subplots()
+    axes = plain_axes(1.2 + 0.32 * len(shown), WIDTH + 1)
     best = [(place - 0.17, one.best) for place, one in enumerate(shown)]
     limited = [(place + 0.17, one.in_dimension) for place, one in enumerate(shown)]
     for brackets, colour, label in ((best, LIMIT, "in any dimension"), (limited, REACHED, "in dimension d")):
@@ -36,6 +35,4 @@ def draw_comparison(entries: Sequence[Entry]) -> Figure:
     name_ticks(axes.yaxis, [one.name.removesuffix(".cert.npz") for one in shown], 26)
     axes.set(xlabel="margin, from its lower to its upper bound", xlim=(0, None), ylim=(len(shown) - 0.5, -0.5))
     axes.hlines([place + 0.5 for place in range(len(shown) - 1)], *axes.get_xlim(), color="#e8e8e8", lw=0.6)
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return figure
+    return with_legend(axes)

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
 from certify.proof.certificate import Checked
-from certify.report.figures.common import LIMIT, QUIET, REACHED, WIDTH
+from certify.report.figures.common import LIMIT, QUIET, REACHED, plain_axes, with_legend
 from certify.report.numbers import counted
 
 MOST_TICKS = 14
@@ -48,8 +48,7 @@ def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], 
     """Steps, not slopes: a lower bound holds in all larger dimensions, and an upper bound in all smaller ones."""
     dims, lower, claimed = map(list, zip(*steps, strict=True))
     upper = [min(bound, 1) for bound in claimed]  # a claim may be weaker than that, and too large for a float
-    figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
-    axes = figure.subplots()
+    axes = plain_axes(3.9)
     axes.fill_between(
         dims, lower, [*upper[1:], upper[-1]], step="post", color=QUIET, alpha=0.12, lw=0, label="undecided"
     )
@@ -68,9 +67,7 @@ def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], 
     axes.set(xlabel="dimension", ylabel="margin at threshold zero", ylim=(0, None))
     count, size = certificate.matrix.shape
     axes.set_title(f"{counted(count, 'query', 'queries')} x {counted(size, 'document')}", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return figure
+    return with_legend(axes)
 
 
 def _spaced(dims: list[int]) -> list[int]:

@@ -13,7 +13,7 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
 from certify.proof.certificate import Checked
 from certify.proof.matrix import NEGATIVE, Matrix
-from certify.report.figures.common import QUIET, REACHED, WIDTH, name_ticks
+from certify.report.figures.common import QUIET, REACHED, WIDTH, name_ticks, plain_axes, with_legend
 
 MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
 MOST_NAMED = 20  # rows, and columns, of the hard core's picture
@@ -44,8 +44,7 @@ def matrix_figure(certificate: Checked) -> Figure:
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_locator(MaxNLocator(5, integer=True, min_n_ticks=1))
         axis.set_major_formatter(lambda place, _: f"{round(place):,}")
-    _legend(figure, matrix, [Patch(color=CORE_COLOUR, label="weight in the hard core")] if core else [])
-    return figure
+    return _with_keys(axes, matrix, [Patch(color=CORE_COLOUR, label="weight in the hard core")] if core else [])
 
 
 def core_figure(certificate: Checked) -> Figure:
@@ -55,8 +54,7 @@ def core_figure(certificate: Checked) -> Figure:
         raise InputError("the certificate names no hard core")
     queries, documents = core.queries[:MOST_NAMED], core.documents[:MOST_NAMED]
     part = Matrix.from_signs(matrix.signs(_places(queries, matrix.query_ids), _places(documents, matrix.document_ids)))
-    figure = Figure(figsize=(WIDTH, 4.8), layout="constrained")
-    axes = figure.subplots()
+    axes = plain_axes(4.8)
     _draw(axes, part, 1, 1)
     name_ticks(axes.yaxis, [name for name, _ in queries], 16)
     name_ticks(
@@ -65,8 +63,7 @@ def core_figure(certificate: Checked) -> Figure:
     axes.hlines(np.arange(len(queries) - 1) + 0.5, -0.5, len(documents) - 0.5, color="#e8e8e8", lw=0.6)
     axes.vlines(np.arange(len(documents) - 1) + 0.5, -0.5, len(queries) - 0.5, color="#e8e8e8", lw=0.6)
     axes.set(xlabel="documents, heaviest first", ylabel="queries, heaviest first")
-    _legend(figure, part, [])
-    return figure
+    return _with_keys(axes, part, [])
 
 
 def _draw(axes: Axes, matrix: Matrix, tall: int, wide: int) -> None:
@@ -84,7 +81,7 @@ def _draw(axes: Axes, matrix: Matrix, tall: int, wide: int) -> None:
     colours = (1 - ink) * (1 - free + free * to_rgb(FREE_COLOUR)) + ink * to_rgb(REACHED)
     extent = (-0.5, pairs.shape[1] * wide - 0.5, pairs.shape[0] * tall - 0.5, -0.5)
     axes.imshow(colours.clip(0, 1), extent=extent, aspect="auto", origin="upper", interpolation="nearest")
-    axes.spines[:].set_color(QUIET)
+    axes.spines[:].set(color=QUIET, visible=True)
 
 
 def _places(members: Sequence[tuple[str, float]], ids: Sequence[str] | None) -> Indices:
@@ -107,9 +104,7 @@ def _bars(axes: Axes, places: Indices, members: Sequence[tuple[str, float]], ste
     axes.spines[:].set_color(QUIET)
 
 
-def _legend(figure: Figure, matrix: Matrix, more: Sequence[Patch]) -> None:
+def _with_keys(axes: Axes, matrix: Matrix, more: Sequence[Patch]) -> Figure:
     keys = [Patch(color=REACHED, label="positive"), Patch(facecolor="white", edgecolor=QUIET, label="negative")]
     keys += [Patch(color=FREE_COLOUR, label="free")] if matrix.free else []
-    figure.legend(
-        handles=[*keys, *more], loc="outside lower center", ncols=4, frameon=False, fontsize=9, handlelength=1
-    )
+    return with_legend(axes, 4, handles=[*keys, *more], handlelength=1)

@@ -7,7 +7,7 @@ from matplotlib.ticker import MaxNLocator
 from certify.errors import InputError
 from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
-from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, WIDTH
+from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, plain_axes, with_legend
 from certify.report.query_margins import QueryMargins, largest, margins_of_audit, margins_of_vectors
 
 MOST_STEPS = 400  # about one for each pixel
@@ -31,8 +31,7 @@ def draw_query_margins(margins: QueryMargins) -> Figure:
     count = len(margins.rows)
     edges = np.linspace(0, count, min(count, MOST_STEPS) + 1).round().astype(np.int64)
     lower = np.sort(margins.lower)[edges[:-1]]
-    figure = Figure(figsize=(WIDTH, 3.9), layout="constrained")
-    axes = figure.subplots()
+    axes = plain_axes(3.9)
     if margins.upper is not None:
         upper = np.sort(margins.upper)[edges[1:] - 1]
         axes.stairs(upper, edges, baseline=lower, fill=True, color=QUIET, alpha=0.12, lw=0)
@@ -57,6 +56,4 @@ def draw_query_margins(margins: QueryMargins) -> Figure:
     axes.xaxis.set_major_locator(MaxNLocator(5, integer=True))
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.set_title(f"dimension {margins.dim:,}", loc="left")
-    axes.spines[["top", "right"]].set_visible(False)
-    figure.legend(loc="outside lower center", ncols=2, frameon=False, fontsize=9)
-    return figure
+    return with_legend(axes)

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from certify import __version__
+from certify.errors import CertificateRejected, CertificateUnreadable
 from certify.proof.certificate import Checked
 from certify.report import comparison
 from certify.report.figures.common import svg_uri
@@ -19,8 +20,11 @@ class Failure:
 
     name: str
     reason: str
-    message: str  # the reason, after the whole path
-    unreadable: bool
+    error: CertificateRejected  # with the whole path, and without a traceback, which would hold the witnesses
+
+    @property
+    def unreadable(self) -> bool:
+        return isinstance(self.error, CertificateUnreadable)
 
 
 @dataclass

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
-from certify.report.numbers import at_least, at_most, counted, printable, quoted
+from certify.report.numbers import at_least, at_most, counted, printable, quoted, span
 from certify.report.parts import Part, Table
 from certify.report.query_margins import largest, own_margins
 from certify.report.text.audit_sizes import among, describe_sizes, size_of
@@ -215,7 +215,7 @@ def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
         f" in {audit.dim + 1} dimensions{among(audit, 'for')} (Proposition 2)."
     )
     if (least := benefits.smallest_subset) is not None:
-        sizes = " to ".join(map(str, dict.fromkeys([least, benefits.largest_subset])))
+        sizes = span(least, benefits.largest_subset)
         relevant = len(np.unique(audit.task.judged.positives.indices))
         yield (
             f"The queries{' with something to rank' * bool(audit.nothing_to_rank)} are all subsets of one size."

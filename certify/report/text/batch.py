@@ -1,7 +1,7 @@
 """A batch as a table."""
 
 from certify.batches.summary import Batch, BatchJob
-from certify.report.numbers import at_least, at_most, counted, printable
+from certify.report.numbers import at_least, at_most, counted, printable, span
 from certify.report.text.certificate import table
 
 WIDEST_NAME = 44
@@ -29,22 +29,14 @@ def _cells(job: BatchJob) -> tuple[str, ...]:
     name = name if len(name) <= WIDEST_NAME else "..." + name[3 - WIDEST_NAME :]
     if job.summary is None:
         return name, "", "", "", dim, "", "", job.status
-    in_dim = _margin(row["dim_margin_lower"], row["dim_margin_upper"]) if job.dim else ""
+    in_dim = span(at_least(row["dim_margin_lower"]), at_most(row["dim_margin_upper"])) if job.dim else ""
     return (
         name,
         f"{row['queries']:,} x {row['documents']:,}",
-        _margin(row["margin_lower"], row["margin_upper"]),
-        _span(str(row["sign_rank_lower"]), str(row["sign_rank_upper"])),
+        span(at_least(row["margin_lower"]), at_most(row["margin_upper"])),
+        span(row["sign_rank_lower"], row["sign_rank_upper"]),
         dim,
         row["verdict"] if row["verdict"] in ("impossible", "unknown") else in_dim,
         "" if job.seconds is None else f"{job.seconds:.1f}",
         job.status,
     )
-
-
-def _margin(lower: float, upper: float) -> str:
-    return _span(at_least(lower), at_most(upper))
-
-
-def _span(lower: str, upper: str) -> str:
-    return lower if lower == upper else f"{lower} to {upper}"

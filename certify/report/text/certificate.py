@@ -14,7 +14,7 @@ from certify.proof.results import BestMargin, Bracket, SignRank
 from certify.proof.structure import identity_size, subset_size
 from certify.proof.theory import consequences
 from certify.questions.reduction import merge_duplicates
-from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted
+from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted, span
 from certify.report.text import dimensions
 from certify.report.text.dimensions import rounded_bounds
 
@@ -141,7 +141,7 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
     if rank.vectors is False:
         yield "The upper bound comes without usable vectors."
     if ranking := rank.ranking:
-        needed = ranking.lower if ranking.gap == 0 else f"{ranking.lower} to {ranking.upper}"
+        needed = span(ranking.lower, ranking.upper)
         yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
 
 

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 from forging import MATRICES, as_matrix, damaged_floats, damaged_indices, flipped, scaled_rows
 from helpers import exact, seeds
-from hypothesis import assume, given
-from hypothesis import strategies as st
+from hypothesis import assume, given, strategies as st
 from scipy.sparse import csr_array
 
 from certify import Matrix

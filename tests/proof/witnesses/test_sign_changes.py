@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 from forging import MATRICES, as_matrix, damaged_indices, partial_signs
 from helpers import seeds
-from hypothesis import given
-from hypothesis import strategies as st
+from hypothesis import given, strategies as st
 
 from certify import CertificateRejected
 from certify.proof.witnesses.rank.order import SignChanges

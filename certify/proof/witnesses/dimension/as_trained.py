@@ -2,27 +2,26 @@
 
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Floats, require, tiles
 from certify.proof.matrix import Matrix
 from certify.proof.rounding import round_down
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 from certify.proof.witnesses.margin.embedding import Vectors, cosine_error
 
 
 @dataclass(frozen=True, eq=False)
-class AsTrained:
+class AsTrained(Witness):
     """A vector for each row and column. If all positives have a cosine >= p and all negatives one <= q, their margin
     is at least min(p, -q) at threshold zero, and at least (p - q) / 2 at the threshold halfway between.
 
     The second is the paper's figure. It says nothing of what is possible at threshold zero.
     """
 
-    kind: ClassVar[str] = "as_trained"
-    argument: ClassVar[str] = "The vectors as a baseline trainer left them, scored on every pair that is not free."
+    kind = "as_trained"
+    argument = "The vectors as a baseline trainer left them, scored on every pair that is not free."
 
     queries: Floats
     documents: Floats

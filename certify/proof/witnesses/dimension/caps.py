@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 from certify.proof.arrays import require
 from certify.proof.witnesses.dimension.packing import Volume
@@ -24,10 +23,8 @@ class Caps(Volume):
     The right one is Wallis's: 2 or pi, times a rational.
     """
 
-    kind: ClassVar[str] = "caps"
-    argument: ClassVar[str] = (
-        "Different rows, or columns, are centres of disjoint caps, and a sphere has room for only so many."
-    )
+    kind = "caps"
+    argument = "Different rows, or columns, are centres of disjoint caps, and a sphere has room for only so many."
 
     @staticmethod
     def is_full(count: int, dim: int, margin: Fraction) -> bool:

@@ -7,20 +7,19 @@ only gets harder to meet as the margin grows. The check is that m meets it at be
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 
 MOST_DIMENSIONS = 256  # none of these bounds says anything beyond, for a matrix that can be written down
 EXACT_WORK = 3e9  # for one dimension, at the worst
 
 
 @dataclass(frozen=True, eq=False)
-class Volume:
+class Volume(Witness):
     """Theorem 1.3 of the paper. If the rows and their negations are M different sign vectors,
 
         M <= (1 + 1 / m)^d.
@@ -29,10 +28,8 @@ class Volume:
     around them are disjoint, and lie in the ball of radius 1 + m. With `transposed`, the columns are counted.
     """
 
-    kind: ClassVar[str] = "volume"
-    argument: ClassVar[str] = (
-        "Different rows, or columns, need vectors that lie apart, and a ball has room for only so many."
-    )
+    kind = "volume"
+    argument = "Different rows, or columns, need vectors that lie apart, and a ball has room for only so many."
 
     transposed: bool
     dims: Indices

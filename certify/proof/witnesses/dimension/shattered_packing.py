@@ -3,21 +3,20 @@
 from dataclasses import dataclass
 from fractions import Fraction
 from itertools import combinations
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices, indices, require
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.rounding import sqrt_up
-from certify.proof.witness import SPARSE_STEP, Finding
+from certify.proof.witness import SPARSE_STEP, Finding, Witness
 from certify.proof.witnesses.dimension.packing import EXACT_WORK, packing_bounds
 
 LARGEST_SET = 13  # the union of two larger ones has more patterns than a matrix may have rows
 
 
 @dataclass(frozen=True, eq=False)
-class ShatteredPacking:
+class ShatteredPacking(Witness):
     """Theorems 1.5 and F.1, sharpened. Take F >= 2 sets of s documents. Each has at least h members outside any
     other, and on the union of any two the queries show every sign pattern or its negation. Then
 
@@ -30,8 +29,8 @@ class ShatteredPacking:
     With `transposed`, queries and documents change places.
     """
 
-    kind: ClassVar[str] = "shattered_packing"
-    argument: ClassVar[str] = "Sums over shattered sets must lie apart, and a ball has room for only so many."
+    kind = "shattered_packing"
+    argument = "Sums over shattered sets must lie apart, and a ball has room for only so many."
 
     transposed: bool
     sets: Indices

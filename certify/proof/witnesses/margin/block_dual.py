@@ -4,7 +4,6 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 
@@ -12,12 +11,12 @@ from certify.proof.arrays import Floats, Indices, floats, indices, require, row_
 from certify.proof.matrix import NEGATIVE, Matrix
 from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import SMALLEST, gamma, sqrt_up
-from certify.proof.witness import Finding
+from certify.proof.witness import Finding, Witness
 from certify.proof.witnesses.margin.dual import margin_bound
 
 
 @dataclass(frozen=True, eq=False)
-class BlockDual:
+class BlockDual(Witness):
     """The `Dual` on a submatrix that is negative outside disjoint blocks, and alike on a class's blocks.
 
     Class c has k_c blocks of h_c queries by w_c documents. Weights and multipliers are indexed by the
@@ -32,8 +31,8 @@ class BlockDual:
     So ||B||_op is at most the largest of the norms of F and of the T_c that occur.
     """
 
-    kind: ClassVar[str] = "block_dual"
-    argument: ClassVar[str] = "A dual on blocks that have only negatives between them, stored once for equal blocks."
+    kind = "block_dual"
+    argument = "A dual on blocks that have only negatives between them, stored once for equal blocks."
 
     classes: Indices  # a row (k, h, w) for each
     queries: Indices  # class after class, block after block

@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import Matrix
 from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import gamma, round_up, sqrt_up
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
-class Dual:
+class Dual(Witness):
     """Weights a, b >= 0 on some queries and documents, and a matrix B on them whose signs agree with S.
 
         margin <= ||B||_op |a| |b| / sum_ji a_j |B_ji| b_i.
@@ -24,8 +23,8 @@ class Dual:
     right side is at most ||B||_op ||diag(a) U||_F ||diag(b) V||_F = ||B||_op |a| |b|.
     """
 
-    kind: ClassVar[str] = "dual"
-    argument: ClassVar[str] = "The norm of a weighted matrix with the same signs limits the margin of every embedding."
+    kind = "dual"
+    argument = "The norm of a weighted matrix with the same signs limits the margin of every embedding."
 
     queries: Indices
     documents: Indices

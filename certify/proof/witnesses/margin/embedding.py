@@ -1,7 +1,6 @@
 """An embedding proves a lower bound on the margin, and an upper bound on the sign rank."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -18,10 +17,10 @@ from certify.proof.arrays import (
     tiles,
 )
 from certify.proof.matrix import FREE, NEGATIVE, Matrix
-from certify.proof.merging import Classes, merge
+from certify.proof.merging import merge
 from certify.proof.quantization import fits
 from certify.proof.rounding import gamma, round_up
-from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,17 +56,12 @@ class Vectors:
         parts = (self.sparse.data / lengths[row], self.sparse.indices, self.sparse.indptr)
         return Vectors(self.dense / lengths[:, None], csr_array(parts, shape=self.sparse.shape))
 
-    def expanded(self, classes: Classes, dim: int) -> Floats:
-        """A unit vector in dimension `dim` for each row, or each column, of the original matrix."""
-        unit = self.unit()
-        merged = np.hstack([unit.dense, unit.sparse.toarray()])
-        result = np.zeros((len(classes.labels), dim))
-        result[:, : merged.shape[1]] = merged[classes.labels] * classes.signs[:, None]
-        return result
+    def whole(self) -> Floats:
+        return np.hstack([self.dense, self.sparse.toarray()])
 
 
 @dataclass(frozen=True, eq=False)
-class Embedding:
+class Embedding(Witness):
     """Vectors U, V of any nonzero length for the rows and columns of the merged matrix.
 
         margin >= min over the pairs that are not free of S[j, i] cos(U[j], V[i]).
@@ -80,10 +74,8 @@ class Embedding:
     Without it each query still ranks its positives first, in one dimension fewer.
     """
 
-    kind: ClassVar[str] = "embedding"
-    argument: ClassVar[str] = (
-        "Stored vectors score every pair that is not free on its right side, by at least their margin."
-    )
+    kind = "embedding"
+    argument = "Stored vectors score every pair that is not free on its right side, by at least their margin."
 
     query_representatives: Indices
     document_representatives: Indices
@@ -108,6 +100,10 @@ class Embedding:
         require(queries.sparse.shape[1] <= stored, "an embedding has more sparse coordinates than values")
         require(min(queries.terms, documents.terms) > 0, "an embedding holds a zero vector")
         return queries, documents
+
+    def unit_vectors(self) -> tuple[Floats, Floats]:
+        queries, documents = self.vectors()
+        return queries.unit().whole(), documents.unit().whole()
 
     def is_quantized(self, scheme: object, dim: int) -> bool:
         """Whether the vectors, padded to `dim` with zeros, are codes of the scheme. Signs cannot be padded."""

@@ -1,7 +1,6 @@
 """Hull weights prove, query by query, that fixed document vectors allow no larger margin."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
@@ -10,12 +9,12 @@ from certify.proof.arrays import Sparse, longest_row, require, row_of_entry, spa
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import merge
 from certify.proof.rounding import gamma, round_up
-from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 from certify.proof.witnesses.margin.embedding import Embedding
 
 
 @dataclass(frozen=True, eq=False)
-class HullWeights:
+class HullWeights(Witness):
     """For each merged query j, weights w > 0 on some of the embedding's documents V, taken as unit vectors.
 
         the margin of any unit query u <= |sum_i w_i S[j, i] V[i]| / sum_i w_i.
@@ -28,8 +27,8 @@ class HullWeights:
     most 1. Squares that underflow lose less than 1e-100. So gamma(2k + d + 10) covers everything.
     """
 
-    kind: ClassVar[str] = "hull_weights"
-    argument: ClassVar[str] = "No query vector has a margin above the length of a weighted mean of signed documents."
+    kind = "hull_weights"
+    argument = "No query vector has a margin above the length of a weighted mean of signed documents."
 
     embedding: Embedding
     weights: Sparse

@@ -1,7 +1,6 @@
 """The dual with equal weights proves the paper's spectral bound on the margin."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
@@ -9,12 +8,12 @@ from certify.proof.arrays import Floats, Indices
 from certify.proof.matrix import Matrix
 from certify.proof.merging import merge
 from certify.proof.norms import norm_work
-from certify.proof.witness import Finding
+from certify.proof.witness import Finding, Witness
 from certify.proof.witnesses.margin.dual import Dual
 
 
 @dataclass(frozen=True, eq=False)
-class SpectralDual:
+class SpectralDual(Witness):
     """The dual with equal weight on all queries and on all documents: Theorem 1.2 of the paper.
 
         margin <= sqrt(N n) ||J||_op / sum |J|.
@@ -23,8 +22,8 @@ class SpectralDual:
     `Dual` whose squared weights are the numbers of copies.
     """
 
-    kind: ClassVar[str] = "spectral_dual"
-    argument: ClassVar[str] = "A dual with equal weight on all queries and on all documents."
+    kind = "spectral_dual"
+    argument = "A dual with equal weight on all queries and on all documents."
 
     query_representatives: Indices
     document_representatives: Indices

@@ -1,19 +1,18 @@
 """Vectors that rank rightly within each block of a block-diagonal matrix prove an upper bound on the sign rank."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from certify.proof.arrays import Floats, Indices, indices, require, row_of_entry, tiles
 from certify.proof.matrix import Matrix
-from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 from certify.proof.witnesses.margin.embedding import Vectors, cosine_error
 
 
 @dataclass(frozen=True, eq=False)
-class Blocks:
+class Blocks(Witness):
     """A block for each row and column, with every positive inside a block, and vectors in dimension d whose products
     have the right sign within each block. Every document has a positive first coordinate. Then, for d >= 2,
 
@@ -30,10 +29,8 @@ class Blocks:
     Free pairs count as negative. With `transposed`, queries and documents change places, and ranking gains nothing.
     """
 
-    kind: ClassVar[str] = "blocks"
-    argument: ClassVar[str] = (
-        "Vectors that rank rightly within each block serve the whole matrix once the blocks move apart."
-    )
+    kind = "blocks"
+    argument = "Vectors that rank rightly within each block serve the whole matrix once the blocks move apart."
 
     transposed: bool
     query_blocks: Indices

@@ -3,20 +3,19 @@
 import math
 from dataclasses import dataclass
 from itertools import accumulate
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Indices, indices, require
 from certify.proof.matrix import FREE, Matrix
-from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 
 # A pattern is then one 64-bit integer. No matrix has the rows to make a larger set worth its size.
 MOST_MEMBERS = 62
 
 
 @dataclass(frozen=True, eq=False)
-class PatternCount:
+class PatternCount(Witness):
     """c documents on which the queries show M sign patterns, a pattern and its negation counted once.
 
         sign rank >= the least d with sum over i < d of C(c - 1, i) >= M.
@@ -27,22 +26,24 @@ class PatternCount:
     With `transposed`, queries and documents change places.
     """
 
-    kind: ClassVar[str] = "pattern_count"
-    argument: ClassVar[str] = "The matrix shows more sign patterns than hyperplanes in fewer dimensions can produce."
+    kind = "pattern_count"
+    argument = "The matrix shows more sign patterns than hyperplanes in fewer dimensions can produce."
 
     transposed: bool
     members: Indices
-    patterns: Indices  # the rows that show them
+    patterns: Indices  # the rows that show them, or the columns if `transposed`
 
     def work(self, matrix: Matrix) -> float:
         return SPARSE_STEP * float(np.size(self.patterns))
 
     def check(self, matrix: Matrix) -> Finding:
-        codes = pattern_codes(matrix.oriented(self.transposed), self.members, self.patterns)
-        size = len(self.members)
-        count = np.unique(np.minimum(codes, 2**size - 1 - codes)).size
+        count, size = self.count(matrix), len(self.members)
         cells = accumulate(math.comb(size - 1, i) for i in range(size))
         return Finding(self, (Bound("sign_rank", "lower", 1 + sum(most < count for most in cells), self.kind),))
+
+    def count(self, matrix: Matrix) -> int:
+        codes = pattern_codes(matrix.oriented(self.transposed), self.members, self.patterns)
+        return np.unique(np.minimum(codes, 2 ** len(self.members) - 1 - codes)).size
 
 
 def pattern_codes(matrix: Matrix, members: object, patterns: object) -> Indices:

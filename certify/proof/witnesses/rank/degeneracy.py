@@ -1,17 +1,16 @@
 """An order in which each row and column has few positives with earlier ones bounds the sign rank from above."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Indices, indices, row_of_entry
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
-class Degeneracy:
+class Degeneracy(Witness):
     """A place for each query and then each document, such that a query has at most a positives among earlier
     documents, and a document at most b among earlier queries. Then sign rank <= 2 a + 2 b + 2.
 
@@ -21,8 +20,8 @@ class Degeneracy:
     Free pairs count as negative.
     """
 
-    kind: ClassVar[str] = "degeneracy"
-    argument: ClassVar[str] = "The rows and columns have an order in which each has few positives with earlier ones."
+    kind = "degeneracy"
+    argument = "The rows and columns have an order in which each has few positives with earlier ones."
 
     places: Indices
 

@@ -3,7 +3,6 @@
 import math
 from dataclasses import dataclass
 from fractions import Fraction
-from typing import ClassVar
 
 import numpy as np
 
@@ -11,11 +10,11 @@ from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import gamma
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
-class WeightedForster:
+class WeightedForster(Witness):
     """Weights x, y > 0 on some queries and documents, and a matrix B on them with S * B >= t x y' in every entry.
 
         sign rank >= t |x| |y| / ||B||_op      for t > 0.
@@ -29,10 +28,8 @@ class WeightedForster:
     a contradiction. The floor on *every* entry matters: with the margin's dual in B's place the claim is false.
     """
 
-    kind: ClassVar[str] = "weighted_forster"
-    argument: ClassVar[str] = (
-        "A weighted, signed submatrix has a small norm, which takes many dimensions by Forster's bound."
-    )
+    kind = "weighted_forster"
+    argument = "A weighted, signed submatrix has a small norm, which takes many dimensions by Forster's bound."
 
     queries: Indices
     documents: Indices
@@ -53,11 +50,11 @@ class WeightedForster:
 
 
 @dataclass(frozen=True, eq=False)
-class Forster:
+class Forster(Witness):
     """A submatrix S of N x n pairs, none free: sign rank >= sqrt(N n) / ||S||_op. That is equal weights and B = S."""
 
-    kind: ClassVar[str] = "forster"
-    argument: ClassVar[str] = "A submatrix has a small operator norm, which takes many dimensions by Forster's bound."
+    kind = "forster"
+    argument = "A submatrix has a small operator norm, which takes many dimensions by Forster's bound."
 
     queries: Indices
     documents: Indices

@@ -1,17 +1,16 @@
 """An order with few sign changes proves an upper bound on the sign rank."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Indices, Signs, indices, require, signs
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Bound, Finding
+from certify.proof.witness import Bound, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)
-class SignChanges:
+class SignChanges(Witness):
     """An order of the documents, some negated, along which no query changes sign more than k times.
 
     Then sign rank <= k + 1. Proof. Give the document in place t the vector +-(1, t, ..., t^k), and a
@@ -24,8 +23,8 @@ class SignChanges:
     With `transposed`, queries and documents change places.
     """
 
-    kind: ClassVar[str] = "sign_changes"
-    argument: ClassVar[str] = "An order with few sign changes lets polynomials of low degree have the matrix's signs."
+    kind = "sign_changes"
+    argument = "An order with few sign changes lets polynomials of low degree have the matrix's signs."
 
     transposed: bool
     order: Indices

@@ -1,22 +1,21 @@
 """Documents on which the queries show every subset prove a lower bound on the VC dimension."""
 
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 
 from certify.proof.arrays import Indices, require
 from certify.proof.matrix import Matrix
-from certify.proof.witness import SPARSE_STEP, Bound, Finding
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 from certify.proof.witnesses.rank.counting import pattern_codes
 
 
 @dataclass(frozen=True, eq=False)
-class VCSet:
+class VCSet(Witness):
     """c documents, and 2^c queries whose positives among them are all the subsets. Then the VC dimension is >= c."""
 
-    kind: ClassVar[str] = "vc_set"
-    argument: ClassVar[str] = "Documents of which every subset is exactly what some query finds relevant among them."
+    kind = "vc_set"
+    argument = "Documents of which every subset is exactly what some query finds relevant among them."
 
     members: Indices
     patterns: Indices

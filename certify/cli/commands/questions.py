@@ -1,0 +1,83 @@
+"""`certify run`, `margin`, `rank`, `embed` and `curve`: one function, of whose flags each takes some."""
+
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from certify.cli import flags
+from certify.cli.app import register
+from certify.cli.output import Exit, complain, live_progress, note, show, show_json
+from certify.options import Options
+
+EMBEDDING = {"scheduler", "init", "resume", "required", "save_embedding"}
+
+# Each command's help, and its parameters among those that not all take.
+COMMANDS = {
+    "run": ("Margin, sign rank and, with --dim, an embedding.", EMBEDDING),
+    "margin": ("How large the margin can be, in any dimension.", {"required"}),
+    "rank": ("How few dimensions allow a positive margin: the sign rank.", set()),
+    "embed": ("What margin is possible in one dimension.", EMBEDDING),
+    "curve": ("The margin against the dimension, or the dimension that a margin needs.", {"plot", "scheduler"}),
+}
+
+
+def ask(
+    command: str,
+    matrix: flags.Matrix,
+    reading: flags.Keywords,
+    options: flags.Keywords,
+    plot: Annotated[Path | None, Option(metavar="FILE", help="Also draw the curve: .png, .svg or .pdf.")] = None,
+    scheduler: flags.Scheduler = None,
+    init: flags.Init = None,
+    resume: flags.Resume = False,
+    required: flags.Required = None,
+    output: flags.Output = None,
+    save_embedding: flags.SaveEmbedding = None,
+    theory: flags.Theory = False,
+    latex: flags.Latex = False,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> Exit:
+    from certify.api.outputs import AnswerFiles
+    from certify.api.paths import default_name, files_behind
+    from certify.cli.answering import save_and_present, status_after
+    from certify.cli.reading import read_aloud
+    from certify.questions.answer import answer, ensure_available
+    from certify.questions.budget import Budget
+    from certify.report.presentation import Style
+    from certify.report.text.certificate import shortfalls, wrapped
+
+    chosen, style = Options.of(command, options), Style(theory, latex)
+    budget = Budget.of(chosen.time_limit)
+    files = AnswerFiles(chosen, output or default_name(matrix, command, chosen.dim), save_embedding, plot)
+    files.ensure_safe([*files_behind(matrix, reading), init])
+    ensure_available(chosen.beside(scheduler))
+    source = read_aloud(matrix, reading, quiet)
+    files.ensure_room(source.matrix)
+    with live_progress(quiet) as progress:
+        budget = replace(budget, progress=progress)
+        certificate = answer(command, source, chosen, budget, files.start(init, resume), scheduler)
+
+    def present() -> None:
+        remarks = " ".join(shortfalls(certificate))
+        if json or latex:
+            show_json(style.summary(certificate)) if json else show(style.text(certificate))
+            note(remarks, quiet or not remarks)
+        else:
+            show(style.text(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
+
+    save_and_present(certificate, files.certificate, present, quiet)
+    if files.settle_checkpoint(certificate):
+        note(f"Kept {files.checkpoint}; --resume goes on from it", quiet)
+    for path in files.write_extras(certificate):
+        note(f"Wrote {path}", quiet)
+    if save_embedding and not (certificate.embedding and certificate.embedding.vectors):
+        complain(f"{save_embedding} was not written: there are no vectors with a positive margin")
+    return status_after(certificate, required)
+
+
+for _name, (_help, _own) in COMMANDS.items():
+    register(_name, _help, partial(ask, _name), without={*EMBEDDING, "plot"} - _own)
