@@ -54,8 +54,8 @@ bench-gpu: ## Time the trainer on CUDA, beside the paper's trainer and the card'
 	@$(NEEDS_CUDA)
 	$(GPU_PYTHON) -m benchmarks baseline
 
-fuzz: $(READY) ## Damage files of every format at random, for much longer than the tests do
-	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py
+fuzz: $(READY) ## Damage files at random and check every small matrix, for much longer than the tests do
+	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py tests/report/truth tests/measure
 
 lint: $(READY) ## Check style, types and the direction of imports
 	$(BIN)/ruff check .

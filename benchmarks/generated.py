@@ -1,4 +1,4 @@
-"""`certify.best_margin` at its defaults on 240 seeded matrices, each side from 8 to 250 lines or a multiple of that."""
+"""`certify.best_margin` at its defaults on 240 seeded matrices, each side from 8 to 250 or a multiple of that."""
 
 import statistics
 import time

@@ -1,4 +1,4 @@
-"""The trainers: gradients, the paper's recipes, starts, memory and checkpoints. The CUDA cases need only torch."""
+"""The trainers: gradients, the baselines, starts, memory and checkpoints. The CUDA cases need only torch."""
 
 import math
 import signal
@@ -86,10 +86,10 @@ def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
         schedule.step()
         vectors.data = torch.nn.functional.normalize(vectors.data, dim=1)
 
-    recipe = baselines.Baseline(tiled(device, 75), baselines.LOSSES[name], start.numpy(), steps)
-    assert len(list(recipe.run())) == steps
-    assert torch.allclose(recipe.vectors.cpu().double(), vectors, atol=1e-3)
-    assert recipe.t.item() == pytest.approx(t.item(), rel=1e-3)
+    baseline = baselines.Baseline(tiled(device, 75), baselines.LOSSES[name], start.numpy(), steps)
+    assert len(list(baseline.run())) == steps
+    assert torch.allclose(baseline.vectors.cpu().double(), vectors, atol=1e-3)
+    assert baseline.t.item() == pytest.approx(t.item(), rel=1e-3)
 
 
 @on_each_device

@@ -68,7 +68,7 @@ def test_nothing_in_the_summary_is_believed(forge, verdict, section, key, value)
 def stored(tmp_path_factory):
     folder = tmp_path_factory.mktemp("stored")
     curve(PAIRS, [3, 4, 8], target_margin=0.3).save(folder / "curve")
-    certify.embed(PAIRS, 7, method="sigmoid", steps=600).save(folder / "recipe")
+    certify.embed(PAIRS, 7, method="sigmoid", steps=600).save(folder / "baseline")
     return folder
 
 
@@ -95,8 +95,8 @@ def stored(tmp_path_factory):
         ("curve", ("target", "out_of_reach"), True),
         ("curve", ("target", "margin"), 0.4),
         ("curve", ("target", "keep"), 0.5),
-        ("recipe", ("embedding", "as_trained", "at_zero"), 0.3),
-        ("recipe", ("embedding", "as_trained", "at_best_threshold"), 0.3),
+        ("baseline", ("embedding", "as_trained", "at_zero"), 0.3),
+        ("baseline", ("embedding", "as_trained", "at_best_threshold"), 0.3),
     ],
 )
 def test_a_false_claim_about_dimensions_is_rejected(stored, tmp_path, name, path, value):

@@ -25,7 +25,7 @@ def reached(ones, dim, method, **options):
 
 
 def explicit_margin(signs, factors):
-    """With the construction's own queries, before Lemma 1."""
+    """With the construction's own queries, before they are refitted."""
     U, V = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in (factors.rows, factors.columns))
     return (signs * (U @ V.T)).min()
 

@@ -1,4 +1,4 @@
-"""Lemma 1's kernel: its two witnesses meet, on awkward points too, and cvxpy agrees."""
+"""The minimum-norm-point kernel: its two witnesses meet, on awkward points too, and cvxpy agrees."""
 
 import numpy as np
 import pytest

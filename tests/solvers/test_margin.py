@@ -1,4 +1,4 @@
-"""The best margin: closed forms, references, an independent solver, symmetries, and each route."""
+"""The best margin: closed forms, references, an independent solver, symmetries, and each solver strategy."""
 
 import json
 import math

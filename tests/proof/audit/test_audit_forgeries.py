@@ -183,7 +183,7 @@ def test_a_weight_on_a_free_pair(tmp_path):
 
 
 def test_a_tiny_margin_is_not_counted_as_both_verdicts(tmp_path):
-    """At this margin the boldest reading proves it positive, and the shyest only that it is negligible."""
+    """At this margin the least error multiplier proves it positive, and the greatest only that it is negligible."""
     certify.audit([[1, 0]], [[1, 6e-15], [1, -6e-15]]).save(tmp_path / "tiny")
     forgery = Forgery(tmp_path / "tiny")
     forgery.summary["audits"][0] |= {"reachable": 1, "unreachable": 1}
