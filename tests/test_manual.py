@@ -19,6 +19,7 @@ def examples(page):
     return [(language, code) for language, code in blocks if not NEEDS_MORE.search(code)]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("page", [page for page in PAGES if examples(page)], ids=lambda page: page.stem)
 def test_a_pages_examples_run_in_turn(cli, page):
     Path("qrels.txt").write_text("a 0 x 2\na 0 y 1\nb 0 y 2\nc 0 z 3\n")

@@ -15,6 +15,7 @@ import certify
 MATRIX = certify.generate("sparse", 12, 8, 2)
 
 
+@pytest.mark.slow
 def test_a_certificate_survives_its_file(tmp_path):
     certificate = certify.run(MATRIX, dim=np.int64(5))
     certificate.save(str(tmp_path / "a.cert.npz"))
@@ -28,6 +29,7 @@ def test_a_certificate_survives_its_file(tmp_path):
         again.margin.lower = 1.0
 
 
+@pytest.mark.slow
 def test_the_library_is_silent_and_leaves_global_state_alone(capfd):
     def state():
         legacy = np.random.get_state()  # noqa: NPY002
@@ -40,17 +42,14 @@ def test_the_library_is_silent_and_leaves_global_state_alone(capfd):
     assert capfd.readouterr() == ("", "")
 
 
+@pytest.mark.slow
 def test_ctrl_c_in_training_carries_the_certificate_so_far(tmp_path):
     def interrupt(_stage, state):
         if "step 150," in state:
             signal.raise_signal(signal.SIGINT)
 
-    handler = signal.signal(signal.SIGINT, signal.default_int_handler)
-    try:
-        with pytest.raises(KeyboardInterrupt) as caught:
-            certify.run(MATRIX, dim=6, progress=interrupt)
-    finally:
-        signal.signal(signal.SIGINT, handler)
+    with pytest.raises(KeyboardInterrupt) as caught:
+        certify.run(MATRIX, dim=6, progress=interrupt)
     caught.value.certificate.save(tmp_path / "partial")
     certificate = certify.verify(tmp_path / "partial")
     assert certificate.embedding.vectors and certificate.record["stages"][2]["stop"] == "interrupted"

@@ -28,7 +28,7 @@ def test_ones_own_witnesses_make_a_certificate(tmp_path):
     assert (found.sign_rank.lower, found.sign_rank.upper, found.sign_rank.upper_source) == (3, 3, "sign_changes")
 
 
-def test_witnesses_name_lines_by_id():
+def test_witnesses_name_rows_and_columns_by_id():
     rank = check(QRELS, ShatteredSet(["x", "y", "z"]), Order(list("abcd"), transposed=True)).sign_rank
     assert (rank.lower, rank.upper) == (3, 3)
     assert check(QRELS, ShatteredSet(["x", "y"]), dim=1).embedding.verdict == "impossible"
@@ -71,6 +71,7 @@ def test_a_false_or_malformed_witness_is_refused(witness, error, reason):
         check(H, witness)
 
 
+@pytest.mark.slow
 def test_merging_keeps_the_best_of_each_kind_in_either_order(cli):
     np.save("pairs.npy", PAIRS.toarray())
     cli("rank", "pairs.npy", "-o", "rank.npz")

@@ -50,6 +50,7 @@ def made(tmp_path_factory):
     return path
 
 
+@pytest.mark.slow
 def test_the_command_lists_a_bad_file_and_finishes_the_rest(cli):
     write("in/a.npy", 4), write("in/deep/b.npy", 5)
     Path("in/bad.npz").write_bytes(b"PK\x03\x04 and no more")
@@ -159,6 +160,7 @@ def test_a_workers_answer_is_not_believed(batch, lie):
     assert kept.read_bytes() == before and len(list(Path("out").iterdir())) == 3
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "words"),
     [
@@ -180,6 +182,7 @@ def test_bad_usage_is_one_line_and_loses_nothing(cli, arguments, words):
     assert sorted(os.listdir()) == ["a.npy", "summary.csv"] and Path("summary.csv").read_text() == "1,0\n0,1\n"  # noqa: PTH208
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("jobs", [1, 2])
 def test_verify_names_each_rejected_file_in_a_folder(cli, made, jobs):
     write("all/deep/matrix.npy", 3)
@@ -195,6 +198,7 @@ def test_verify_names_each_rejected_file_in_a_folder(cli, made, jobs):
     assert found == list(zip(names, [True, False, False, True], strict=True))
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("make"), reason="needs make")
 def test_the_make_targets_call_the_command(tmp_path):
     program = tmp_path / "env/bin/certify"

@@ -54,7 +54,7 @@ def test_a_long_document_does_not_turn_a_failure_into_a_tie(cli):
     assert "with a threshold for each query -0.98" in cli(*WITH_MODEL, "--similarity", "dot").text
 
 
-def test_rounded_vectors_have_no_radius(cli):
+def test_quantized_vectors_have_no_radius(cli):
     Path("qrels.txt").write_text("good 0 a 1\n")
     plain, rounded = cli(*WITH_MODEL, "--lipschitz", 2, "--quantize", "none,int8", "--json").json["audits"]
     assert plain["benefits"]["radius"] > 0 and plain["model"]["benefits"]["radius"] > 0

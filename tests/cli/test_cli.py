@@ -32,6 +32,7 @@ def one_line(outcome, status, *words):
     assert outcome.err.count("\n") == 1 and all(word in outcome.err for word in words), outcome.err
 
 
+@pytest.mark.slow
 def test_the_main_job(cli, data):
     made = cli(data / "limit-small.npz", "--dim", 20, "--json", "--require-margin", 0.15)
     margin, rank, embedding = (made.json[key] for key in ("margin", "sign_rank", "embedding"))
@@ -46,6 +47,7 @@ def test_the_main_job(cli, data):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "file", "sections"),
     [
@@ -228,6 +230,7 @@ def test_printed_bounds_are_rounded_the_safe_way(value, digits):
     assert low <= value <= high and high - low <= Fraction(value) / 10 ** (digits - 1)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("arguments", "absent"),
     [(["verify", "tiny.d3.cert.npz"], {"torch", "numba", "cvxpy"}), (["--help"], {"numpy", "torch", "numba", "cvxpy"})],
@@ -240,6 +243,7 @@ def test_light_commands_load_no_solver(cli, qrels, arguments, absent):
     assert "typer" in loaded and not loaded & absent
 
 
+@pytest.mark.slow
 def test_progress_shows_on_a_terminal_and_ctrl_c_keeps_the_best_so_far(cli):
     cli("generate", "sparse", 500, 300, 3, "-o", "m.npz")
     screen, terminal = pty.openpty()

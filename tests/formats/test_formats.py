@@ -199,12 +199,14 @@ def test_a_bad_object(source):
         read_matrix(source)
 
 
+@pytest.mark.slow
 def test_real_files_have_their_reference_shape(cli, data):
     for name, expected in json.loads((data / "reference.json").read_text()).items():
         found = cli("info", data / name, "--json", *expected.get("options", ())).json["matrix"]
         assert [found["queries"], found["documents"], found["positives"]] == [*expected["shape"], expected["positives"]]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "derived", "options"),
     [

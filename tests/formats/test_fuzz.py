@@ -18,6 +18,7 @@ import certify
 from certify import CertifyError, InputError, read_matrix
 
 SCALE = 40 if os.environ.get("CERTIFY_FUZZ") == "long" else 1
+FORMATS = [pytest.param(name, marks=[pytest.mark.slow] * (name in MATLAB)) for name in WRITERS]  # read in a process
 HANG_SECONDS = 600
 
 AWKWARD = [
@@ -80,7 +81,7 @@ def any_damage(content, rng):
     return (damaged_inside if content.startswith(b"PK") and rng.random() < 0.7 else damaged)(content, rng)
 
 
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_a_round_trip_keeps_the_entries_and_the_ids(tmp_path, format):
     for seed, rng in cases(format, 12):
         table = random_table(rng, format)
@@ -91,7 +92,7 @@ def test_a_round_trip_keeps_the_entries_and_the_ids(tmp_path, format):
             assert (list(matrix.query_ids), list(matrix.document_ids)) == (table.queries, table.documents), seed
 
 
-@pytest.mark.parametrize("format", WRITERS)
+@pytest.mark.parametrize("format", FORMATS)
 def test_damage_to_a_matrix_gives_a_matrix_or_one_line(tmp_path, format):
     for seed, rng in cases(format, 4):
         content = WRITERS[format](random_table(rng, format, least=2))

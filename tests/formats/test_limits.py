@@ -114,6 +114,7 @@ def causes(tmp_path_factory):
     return json.loads(subprocess.run(line, cwd=folder, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", HOSTILE)
 def test_refused_under_a_cap(causes, name):
     assert HOSTILE[name][1] in causes[name]
@@ -143,6 +144,7 @@ def test_nothing_is_unpickled(cli, save):
     assert "save_npz" in cli("info", "m").err and not Path("sprung").exists()
 
 
+@pytest.mark.slow
 def test_a_matlab_file_cannot_read_another_file(cli):
     Path("other").write_bytes(bytes([1, 0, 0, 1]))
     Path("m").write_bytes(matlab_73(lambda file: file.create_dataset("A", (2, 2), "u1", external=[("other", 0, 4)])))
@@ -150,6 +152,7 @@ def test_a_matlab_file_cannot_read_another_file(cli):
         read_matrix("m")
 
 
+@pytest.mark.slow
 def test_a_crash_of_the_matlab_reader_is_an_error(cli):
     content = saved(scipy.io.savemat, {"A": np.eye(2)})
     Path("m").write_bytes(content.replace(struct.pack("<2i", 9, 32), struct.pack("<2i", 8, 32)))  # no such type
@@ -164,6 +167,7 @@ def test_names_in_messages_cannot_send_terminal_codes(cli):
     assert "title" in str(refusal.value) and str(refusal.value).isprintable()
 
 
+@pytest.mark.slow
 def test_a_kill_during_writing_leaves_the_older_file_whole(cli):
     Path("c.npz").write_text("older")
     script = (

@@ -108,6 +108,7 @@ def test_a_beir_folder(cli):
     assert "also the input" in cli("rank", "set", "--key", "dev", "-o", "set/qrels/test.tsv").err
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "content",
     [

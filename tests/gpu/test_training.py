@@ -17,6 +17,8 @@ from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
 
+pytestmark = pytest.mark.slow
+
 PAIRS = generate("subsets", 10, 2)
 SIGNS = torch.tensor(2.0 * PAIRS.toarray() - 1)
 _CUDA = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
@@ -73,7 +75,7 @@ def test_an_annealing_step_follows_the_gradient_of_the_soft_maximum(device, room
 
 @on_each_device
 @pytest.mark.parametrize("name", LOSSES)
-def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
+def test_a_baseline_takes_the_steps_of_autograd_and_torchs_adam(device, name):
     start, steps = random_vectors(55, 4), 60
     vectors, t = start.clone().requires_grad_(), torch.tensor(baselines.LOSSES[name].first, requires_grad=True)
     adam, schedules = torch.optim.Adam([vectors, t], lr=0.01), torch.optim.lr_scheduler
@@ -94,7 +96,7 @@ def test_a_recipe_takes_the_steps_of_autograd_and_torchs_adam(device, name):
 
 @on_each_device
 @pytest.mark.parametrize("method", LOSSES)
-def test_a_recipe_reports_its_margin_before_and_after_lemma_1(tmp_path, device, method):
+def test_a_baseline_reports_its_margin_before_and_after_refitting(tmp_path, device, method):
     embed(PAIRS, 8, method=method, steps=1500, device=device).save(tmp_path / "a.npz")
     result, forgery = certify.verify(tmp_path / "a.npz").embedding, Forgery(tmp_path / "a.npz")
     scores = forgery["as_trained.queries"] @ forgery["as_trained.documents"].T
@@ -187,7 +189,7 @@ def test_the_float64_search_steps_in_where_annealing_finds_no_margin(monkeypatch
 
 
 @on_each_device
-def test_a_resumed_recipe_ends_exactly_as_an_unbroken_one(tmp_path, device):
+def test_a_resumed_baseline_ends_exactly_as_an_unbroken_one(tmp_path, device):
     options = {"method": "sigmoid", "steps": 400, "device": device, "checkpoint": tmp_path / "state.npz"}
     unbroken = embed(PAIRS, 9, **options).embedding
     with pytest.raises(certify.Interrupted):

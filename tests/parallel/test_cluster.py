@@ -20,6 +20,8 @@ from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
 
+pytestmark = pytest.mark.slow
+
 distributed = pytest.importorskip("distributed")
 
 IDENTITY = np.eye(7, dtype=int)

@@ -90,6 +90,7 @@ def test_a_large_check_must_be_asked_for(honest, monkeypatch, limit):
     assert certify.verify(honest / "main", allow_large=True).sign_rank.lower == 5
 
 
+@pytest.mark.slow
 def test_random_damage_is_refused_or_harmless(honest, tmp_path):
     content, rng = (honest / "main").read_bytes(), np.random.default_rng(0)
     summary, refused = certify.verify(honest / "main").summary(), 0

@@ -69,6 +69,7 @@ def test_another_solver_gives_the_same_margins(threshold):
     assert theirs.query_margins.upper == pytest.approx(ours.query_margins.upper, abs=1e-6)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind", ["spread", "near duplicates", "narrow cone", "needle", "signs", "flat"])
 @pytest.mark.parametrize("threshold", RULES)
 def test_working_sets_close_the_same_brackets(kind, threshold, request):
@@ -242,12 +243,12 @@ def test_a_gap_of_exactly_zero_promises_nothing():
         ({"documents": {"a": [1e300, 0], "b": [1.0, 0]}}, 'the document "a" has a length outside'),
         ({"documents": {"a": [1e6, 0], "b": [1.0, 0]}, "quantize": "float16"}, 'float16 the document "a" holds inf'),
         ({"documents": np.eye(2)}, "pass them with --document-ids"),
-        ({"matrix": [[1, 0, 0]]}, "2 document vectors for 3 columns"),
-        ({"matrix": [[1, 0]], "queries": np.eye(2)}, "2 query vectors for 1 rows"),
+        ({"matrix": [[1, 0, 0]]}, "2 document vectors, and the matrix needs 3"),
+        ({"matrix": [[1, 0]], "queries": np.eye(2)}, "2 query vectors, and the matrix needs 1"),
         ({"queries": {"p": [1.0, 0]}}, 'no vector for the query "q"'),
         ({"queries": {"q": [0.0, 0]}}, 'the query "q" is a zero vector'),
         ({"queries": {"q": [1.0, 0, 0]}}, "3 dimensions"),
-        ({"query_ids": ["q"]}, "need query vectors"),
+        ({"query_ids": ["q"]}, "pass --queries too"),
         ({"truncate": 1}, 'in its first 1 dimensions the document "b" is a zero vector'),
         ({"truncate": 3}, "cannot be truncated to 3"),
         ({"truncate": [2, 0]}, "truncate must be a whole number"),

@@ -33,6 +33,7 @@ def test_a_shattered_packing_is_found_for_sparse_rows():
     assert limits["shattered_packing"] == pytest.approx(math.sqrt(0.5) / (24 ** (1 / 5) - 1))
 
 
+@pytest.mark.slow
 def test_caps_are_tight_for_a_staircase_in_the_plane():
     margin = certify.embed(generate("triangular", 8), 2).embedding.margin
     assert margin.upper_source == "caps" and holds(margin, math.sin(math.pi / 16)) and margin.gap < 1e-3
@@ -46,6 +47,7 @@ def test_an_impossible_verdict_speaks_of_ranking(cli, dim, ranking, words):
     assert (result.verdict, result.ranking) == ("impossible", ranking)
 
 
+@pytest.mark.slow
 def test_a_curve_is_one_certificate_with_a_picture(cli, tmp_path):
     np.save("pairs.npy", PAIRS.toarray())
     points = cli("curve", "pairs.npy", "--dims", "12,4,7-9", "--plot", "curve.svg", "--json").json["curve"]
@@ -63,6 +65,7 @@ def test_lower_ends_never_fall_though_a_dimension_finds_nothing(untrained):
     assert all(point.documents.shape == (9, point.dim) for point in points)
 
 
+@pytest.mark.slow
 def test_a_target_is_bracketed_from_both_sides():
     certificate = curve(PAIRS, keep=0.5)
     target, points = certificate.target, {point.dim: point.margin for point in certificate.curve}

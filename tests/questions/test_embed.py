@@ -18,7 +18,8 @@ def measured(ones, result):
     return (np.where(ones, 1, -1) * (result.queries @ result.documents.T)).min(axis=1)
 
 
-def test_each_original_line_gets_a_vector_and_each_query_a_bracket():
+@pytest.mark.slow
+def test_each_original_row_and_column_gets_a_vector_and_each_query_a_bracket():
     ones = PAIRS.toarray()[:, [*range(10), 3]]
     ones = np.vstack([ones, ones[:2], 1 - ones[5:7], np.zeros((1, 11))])
     result = embed(ones, 7).embedding
@@ -48,6 +49,7 @@ def test_below_the_sign_rank_is_impossible():
     assert result.margin.upper == 0 and result.documents is None
 
 
+@pytest.mark.slow
 def test_a_failed_trainer_proves_nothing():
     result = embed(generate("hadamard", 16), 5).embedding
     assert (result.verdict, result.vectors, result.margin.lower) == ("unknown", False, 0)
@@ -60,7 +62,8 @@ def test_an_order_proves_feasibility_without_vectors(monkeypatch):
     assert (result.verdict, result.reason, result.vectors) == ("feasible", "sign_changes", False)
 
 
-def test_lemma_1_through_cvxpy():
+@pytest.mark.slow
+def test_refitting_through_cvxpy():
     certificate = embed(generate("subsets", 7, 2), 6, solver="clarabel")
     assert "cvxpy with clarabel" in [stage["method"] for stage in certificate.record["stages"]]
     assert certificate.embedding.margin.lower > 0.15 and certificate.embedding.fixed_documents.gap < 1e-5
@@ -69,10 +72,10 @@ def test_lemma_1_through_cvxpy():
 @pytest.mark.parametrize(
     ("scheme", "dim", "share"), [("float16", 10, 0.99), ("int8", 10, 0.95), ("int4", 10, 0.5), ("binary", 2000, 0.2)]
 )
-def test_rounded_vectors_are_the_ones_certified(cli, scheme, dim, share):
+def test_quantized_vectors_are_the_ones_certified(cli, scheme, dim, share):
     np.save("pairs.npy", np.vstack([PAIRS.toarray(), 1 - PAIRS[[0]].toarray()]))
     options = ("--dim", dim, "--quantize", scheme, "--save-embedding", "vectors.npz", "-o", "a.npz")
-    assert f"rounded to {scheme}" in cli("embed", "pairs.npy", *options).text
+    assert f"quantized to {scheme}" in cli("embed", "pairs.npy", *options).text
     result, saved = verify("a.npz").embedding, np.load("vectors.npz")
     assert share * result.unrounded_margin < result.margin.lower < result.unrounded_margin == pytest.approx(1 / 3)
     queries, documents = (saved[f"{side}_codes"] for side in ("query", "document"))
@@ -92,6 +95,7 @@ def test_rounding_may_cost_the_whole_margin():
     ) and result.unrounded_margin > 0
 
 
+@pytest.mark.slow
 def test_the_spectral_bound_leaves_the_vectors_equal():
     plain, spectral = (run(generate("sparse", 14, 9, 2), 5, spectral=asked) for asked in (False, True))
     assert spectral.margin.spectral_upper and "training" in [stage["name"] for stage in plain.record["stages"]]
@@ -99,6 +103,7 @@ def test_the_spectral_bound_leaves_the_vectors_equal():
     assert (plain.embedding.queries == spectral.embedding.queries).all()
 
 
+@pytest.mark.slow
 def test_embed_loosens_the_gap_only_if_none_is_given(cli, monkeypatch):
     monkeypatch.setattr(margin, "SLOW_STEP", 0)
     monkeypatch.setattr(distributed, "by_any_means", lambda problem, ledger, *_: ledger)

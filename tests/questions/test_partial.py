@@ -146,6 +146,7 @@ def test_a_few_free_pairs_in_a_matrix_too_large_to_hold(monkeypatch):
     assert overlap(wide, exact) and wide.gap < 0.2
 
 
+@pytest.mark.slow
 def test_with_nothing_free_every_result_is_the_full_matrixs():
     ones = partial((9, 7), 0, seed=0) > 0
     judged = {str(j): {str(i): int(one) for i, one in enumerate(row)} for j, row in enumerate(ones)}
@@ -154,6 +155,7 @@ def test_with_nothing_free_every_result_is_the_full_matrixs():
     assert certify.run(judged, 5, ignore=np.zeros(ones.shape)).summary() == full
 
 
+@pytest.mark.slow
 @settings(max_examples=12)
 @given(seeds)
 def test_no_lower_bound_passes_the_upper_bound_of_any_completion(seed):
@@ -199,6 +201,7 @@ def test_a_shattered_set_that_leans_on_a_free_pair_is_rejected():
         witness.check(as_matrix(np.array([[1, 1, 0], [1, 1, 1]])))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", baselines.LOSSES)
 @pytest.mark.parametrize("way", ["few free", "few specified", "singly"])
 def test_gradients_leave_free_pairs_out(monkeypatch, name, way):
@@ -218,6 +221,7 @@ def test_gradients_leave_free_pairs_out(monkeypatch, name, way):
     assert tiled.margins(vectors.detach().float()[None] / 10) == pytest.approx((S * scores)[S != 0].min().item() / 100)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("shape", "free"), [((30, 20), 0.2), ((200, 300), 0.98)])
 def test_an_embedding_is_judged_on_the_specified_pairs(shape, free):
     signs = partial(shape, free, seed=1)
@@ -227,6 +231,7 @@ def test_an_embedding_is_judged_on_the_specified_pairs(shape, free):
     assert result.limits == {} and result.fixed_documents.gap < 1e-6
 
 
+@pytest.mark.slow
 def test_a_curve_and_the_constructions_take_free_pairs():
     signs = np.where(certify.generate("subsets", 7, 2).toarray(), 1, -1) * (partial((21, 7), 0.2, seed=0) != 0)
     assert all(point.vectors for point in certify.curve(signs, [6, 7]).curve)

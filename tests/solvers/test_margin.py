@@ -70,6 +70,7 @@ def test_known_margins(matrix, value):
     assert holds(margin, value) and margin.gap <= 1e-7
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "gap"),
     [
@@ -113,6 +114,7 @@ def test_a_conic_solver_is_not_started_on_what_it_cannot_hold():
     assert stage(certificate)["stop"] == "too large" and certificate.margin.lower > 0.2
 
 
+@pytest.mark.slow
 @settings(max_examples=25)
 @given(small_matrices(), seeds)
 def test_symmetries_leave_the_brackets_overlapping(ones, seed):
@@ -161,6 +163,7 @@ def test_isomorphic_blocks_are_grouped_and_others_are_not():
             assert (2 * positives[rows][:, columns].toarray() - 1 == block.signs(positives)).all()
 
 
+@pytest.mark.slow
 def test_small_blocks_are_never_held_whole():
     matrix = random_blocks(1, 4, [3000])
     tracemalloc.start()

@@ -51,6 +51,7 @@ def test_known_ranks_in_any_order(matrix, value, ranking):
     assert ranking is None or ends(bracket.ranking) == (ranking, ranking)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("value", [1, 2, 3, 6])
 def test_a_planted_rank_is_bracketed_within_one(value):
     bracket = sign_rank(planted((120, 80), value, seed=value)).sign_rank
@@ -74,6 +75,7 @@ def has_rank_two(ones):
     return any((np.diff(signs[:, order] * negations) != 0).sum(axis=2).max(axis=1).min() <= 1 for order in orders)
 
 
+@pytest.mark.slow
 @settings(max_examples=300)
 @given(small_matrices(5))
 def test_rank_two_is_decided_with_a_witness_either_way(ones):
@@ -146,6 +148,7 @@ def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():
     assert Degeneracy(len(turns) - 1 - turns).check(matrix).bounds[0].value == 6
 
 
+@pytest.mark.slow
 def test_blocks_are_embedded_apart(monkeypatch):
     monkeypatch.setattr(rank.vectors, "_whole", lambda *_: iter(()))
     blocks = [planted((20, 16), 3, seed) for seed in range(3)]

@@ -41,6 +41,7 @@ def test_embedding(seed, with_sparse_part):
         assert Fraction(margin) ** 2 <= least <= Fraction(margin + 1e-13) ** 2
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     ("name", "kind"), [("main", "embedding"), ("blocks", "embedding")], ids=["dense", "sparse and in bulk"]
 )
