@@ -163,9 +163,9 @@ class Options(Table):
             raise InputError(f"an audit takes at most {MOST_VARIANTS} variants")
 
     @classmethod
-    def of(cls, command: str, keywords: Mapping[str, Any]) -> Self:
+    def of(cls, command: str, keywords: Mapping[str, Any], **others: Any) -> Self:
         """From a function's arguments, which must hold each option that the command takes."""
-        return cls(**{part.name: keywords[keyword] for keyword, part, _ in cls.declared(command)})
+        return cls(**{part.name: keywords[keyword] for keyword, part, _ in cls.declared(command)}, **others)
 
     @property
     def trains(self) -> bool:

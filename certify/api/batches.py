@@ -53,7 +53,7 @@ def batch(
     this machine, or to `executor`. `time_limit` is for each job. Other keywords are those of `read_matrix`.
     """
     given = dict(locals())
-    asked = [Options.of("run", given | {"dim": each}) for each in DIMENSIONS.check("a batch", dim) or [None]]
+    asked = [Options.of("batch", given, dim=each) for each in DIMENSIONS.check("a batch", dim) or [None]]
     if worker_count(jobs) and executor is not None:
         raise InputError("give either --jobs or --scheduler: a number of local workers, or an executor")
     rules, folder = ReadOptions.checked(reading), Path(output)

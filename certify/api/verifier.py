@@ -51,6 +51,7 @@ class Verifier:
     allow_large: bool
     required: float | None
     style: Style
+    json: bool
     in_full: bool
 
     def judge_all(self, paths: Sequence[Path], jobs: int | None) -> Iterator[Verdict]:
@@ -67,15 +68,16 @@ class Verifier:
         except CertificateRejected as error:
             return Verdict(path, type(error)(str(error)))  # without the traceback, which holds the witnesses
         remarks = list(shortfalls(certificate)) if self.in_full and not self.style.latex else []
-        summary, text = self.style.summary(certificate), self._text(path, certificate)
+        how = str(recorded_options(certificate.record.get("reading"))) if self.matrix else ""
+        if how and (self.json or self.style.latex):  # they decide which matrix the claims are about
+            remarks.append(f"{path} has {self.matrix} read with {how}.")
+        summary, text = self.style.summary(certificate), self._text(path, certificate, how)
         return Verdict(path, None, summary, text, remarks, unmet_requirement(certificate, self.required))
 
-    def _text(self, path: Path, certificate: Checked) -> str:
+    def _text(self, path: Path, certificate: Checked, how: str) -> str:
         if self.style.latex:
             return self.style.text(certificate)
-        about = f", about the matrix in {self.matrix}" if self.matrix else ""
-        if self.matrix and (how := str(recorded_options(certificate.record.get("reading")))):
-            about += f", read with {how}"
+        about = f", about the matrix in {self.matrix}" * bool(self.matrix) + f", read with {how}" * bool(how)
         text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")
         if self.in_full:
             text += f"\n\n{describe_audits(certificate.audits) if certificate.audits else self.style.text(certificate)}"

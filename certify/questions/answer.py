@@ -20,7 +20,7 @@ from certify.questions.embedding import curve, distributed, methods, packing_bou
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.initial import read_initial
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import best_in, keep_best, margin_in, margin_of, only_for
+from certify.questions.evidence import best_in, keep_best, margin_in, only_for
 from certify.questions.problem import Problem
 from certify.questions.rank import sign_rank
 from certify.questions.stage import Ledger, Outcome, run_stage
@@ -160,7 +160,7 @@ def _in_dimension(
     if not (scheme := problem.options.quantize):
         return ledger, chosen
     source = chosen.findings[0] if chosen.findings else best_in(ledger.known, task.dim)
-    if source is None or margin_of(source) == 0:
-        return ledger, Outcome()
+    if source is None:
+        return ledger, chosen
     quantized = quantization.quantize(problem, ledger.known, budget, source, task.dim, scheme)
     return ledger.plus(Outcome(chosen.findings, quantized.stages)), quantized  # the source shows what quantizing cost

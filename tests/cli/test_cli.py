@@ -264,3 +264,11 @@ def test_progress_shows_on_a_terminal_and_ctrl_c_keeps_the_best_so_far(cli):
     os.close(screen)
     certificate = certify.verify("m.margin.cert.npz")
     assert process.returncode == 130 and certificate.record["interrupted"] and certificate.margin.upper < 0.3
+
+
+@pytest.mark.parametrize("style", ["--quiet", "--json", "--latex"])
+def test_verify_names_the_reading_options_that_a_certificate_chose(cli, style):
+    np.save("m.npy", np.eye(6, dtype=int))
+    cli("margin", "m.npy", "--min-grade", 9, "-o", "easy.npz")
+    outcome = cli("verify", "easy.npz", "--matrix", "m.npy", style)
+    assert outcome.status == 0 and (outcome.out + outcome.err).count("read with --min-grade 9") == 1

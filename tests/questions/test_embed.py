@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from helpers import holds, subsets_margin
 
-from certify import best_margin, embed, generate, run, verify
+from certify import InputError, best_margin, embed, generate, run, verify
 from certify.questions import margin
-from certify.questions.embedding import distributed, methods
+from certify.questions.embedding import distributed, methods, quantization
 
 PAIRS = generate("subsets", 10, 2)
 
@@ -115,3 +115,18 @@ def test_embed_loosens_the_gap_only_if_none_is_given(cli, monkeypatch):
     )
     assert 1 - truth / tight <= 1e-3 < 1 - truth / loose <= 2e-2
     assert [embed(ones, 12, **given).embedding.margin.upper for given in ({}, {"gap": 1e-3})] == [loose, tight]
+
+
+def test_a_method_that_fails_is_not_rescued_by_quantizing(cli):
+    """The sign rank's vectors have a margin in this dimension, but they are neither Gaussian nor binary."""
+    np.save("m.npy", np.tri(7))
+    options = ("m.npy", "--dim", 3, "--require-margin", 0.01, "--json")
+    assert cli("run", *options).status == 0
+    outcome = cli("run", *options, "--method", "gaussian", "--quantize", "binary")
+    assert outcome.status == 1 and outcome.json["embedding"]["quantize"] == "binary"
+
+
+def test_unquantized_vectors_never_stand_in_for_quantized_ones(monkeypatch):
+    monkeypatch.setattr(quantization, "encode", lambda *_: bytearray(2**62))
+    with pytest.raises(InputError, match="cannot be quantized to binary: memory ran out"):
+        embed(np.eye(6), 6, quantize="binary")

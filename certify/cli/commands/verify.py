@@ -40,7 +40,7 @@ def verify(
     paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids)
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
-    verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), in_full)
+    verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full)
 
     entries, statuses = [], []
     for verdict in verifier.judge_all(paths, jobs):

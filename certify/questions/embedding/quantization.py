@@ -37,4 +37,6 @@ def quantize(problem: Problem, known: Evidence, budget: Budget, source: Finding,
             yield None
 
     outcome = run_stage("rounding", search, problem, known, budget)
+    if not outcome.findings:  # the unquantized vectors must not stand in as the answer
+        raise InputError(f"the vectors cannot be quantized to {scheme}: {outcome.stages[0].notes[-1]}")
     return replace(outcome, findings=tuple(sorted(outcome.findings, key=margin_of, reverse=True)[:1]))
