@@ -68,7 +68,7 @@ def parts(reading):
         '{"qid": ["a", "b", "a"], "docid": ["x", "y", "z"], "rel": [1, 1, 1]}',
         pd.DataFrame({"qid": list("aba"), "pid": list("xyz")}, index=[7, 3, 5]).set_index("qid").to_parquet(),
     ],
-    ids=lambda content: repr(content[:24]),
+    ids=lambda content: "workbook" if content[:2] == b"PK" else repr(content[:24]),  # a zip file holds the time
 )
 def test_forms_of_one_matrix(reading, content):
     assert parts(reading(content)) == (ONES, PLAIN)
