@@ -1,5 +1,7 @@
 """The `certify` command. It parses and prints; numpy and the rest load only once a command runs."""
 
+import atexit
+import gc
 import sys
 
 from certify.cli.commands import app
@@ -15,6 +17,7 @@ def main(arguments: list[str] | None = None) -> None:
     known = {command.name for command in app.registered_commands} | OWN_OPTIONS
     if arguments and arguments[0] not in known:
         arguments = ["run", *arguments]
+    atexit.register(gc.freeze)  # the last collection, over all that scipy and torch hold, would only delay the exit
     try:
         app(arguments, prog_name="certify")
     except CertifyError as error:
