@@ -1,10 +1,9 @@
 """The work of `command`, `peers` and `hull`, beside the release. The two take turns, so that a change in the
-machine's speed falls on both alike. Each figure is the median of the rounds."""
+machine's speed falls on both alike. Each figure is the least of the rounds, since noise only adds."""
 
 import io
 import json
 import os
-import statistics
 import subprocess
 import sys
 import tarfile
@@ -14,31 +13,30 @@ from pathlib import Path
 from benchmarks.measuring import Skipped, command, header, real_file, row
 
 RELEASE = os.environ.get("RELEASE", "eaa7b52")
-ROUNDS = 7
+ROUNDS = 11
 ROOT = Path(__file__).resolve().parents[1]
 
 # Runs under either tree, so it uses only what both have.
 _IN_PROCESS = """
-import json, statistics, sys, timeit
+import json, sys, timeit
 import numpy as np
 import certify
 from certify.solvers import hull, machine
 
-def median(work):
-    work()
-    return statistics.median(timeit.repeat(work, number=1, repeat=5))
+def least(work):
+    return min(timeit.repeat(work, number=1, repeat=9))
 
 seconds = {}
 for name, path in json.loads(sys.argv[1]).items():
     matrix = certify.read_matrix(path)
-    seconds[f"`best_margin`, {name}"] = median(lambda: certify.best_margin(matrix))
+    seconds[f"`best_margin`, {name}"] = least(lambda: certify.best_margin(matrix))
 for size, dim in ((240, 30), (1000, 64)):
     documents = np.random.default_rng(0).normal(size=(size, dim)) / np.sqrt(dim)
     documents[:, 0] = 0.7
     documents /= np.linalg.norm(documents, axis=1, keepdims=True)
     signs = (2 * certify.generate("sparse", 2000, size, 2).toarray() - 1).astype(np.int8)
     with machine.one_blas_thread():
-        seconds[f"2,000 minimum-norm points, {size:,} x {dim}"] = median(lambda: hull.nearest_points(documents, signs))
+        seconds[f"2,000 minimum-norm points, {size:,} x {dim}"] = least(lambda: hull.nearest_points(documents, signs))
 print(json.dumps(seconds))
 """
 
@@ -52,7 +50,7 @@ def run() -> None:
                 rounds[tree] += [_measure(tree, Path(folder, "main.cert.npz"))] * bool(turn)
     header("Seconds", RELEASE, "Now", "Ratio")
     for name in rounds[ROOT][0]:
-        old, new = (statistics.median(seconds[name] for seconds in rounds[tree]) for tree in trees)
+        old, new = (min(seconds[name] for seconds in rounds[tree]) for tree in trees)
         row(name, f"{old:.3f}", f"{new:.3f}", f"{new / old:.2f}")
 
 
