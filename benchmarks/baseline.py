@@ -2,7 +2,9 @@
 
 The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero."""
 
+import math
 import re
+import statistics
 import time
 from collections.abc import Callable
 from functools import partial
@@ -49,15 +51,14 @@ def _compare(n: int) -> None:
     whole = _baseline(matrix, STEPS)
     final, close = whole[-1][0], 0.99 * whole[-1][0]
     points = [*whole, *(point for steps in SHORTER for point in _baseline(matrix, steps))]
+    ours = {target: statistics.median(_ours(matrix, target) for _ in range(7)) for target in (final, close)}
     for name, target, among in (
         ("to the end of its schedule", final, whole[-1:]),
         ("until it first has that margin, on any schedule", final, points),
         ("until it first has 99% of it, on any schedule", close, points),
     ):
         _, steps, theirs = min((point for point in among if point[0] >= target), key=lambda point: point[2])
-        ours = _ours(matrix, target)
-        timing = (f"{ours:.2f}", f"{theirs / ours:.0f}x") if ours else ("not reached", "")
-        row(n, name, f"{target:.4f}", steps, f"{theirs:.1f}", *timing)
+        row(n, name, f"{target:.4f}", steps, f"{theirs:.1f}", f"{ours[target]:.2f}", f"{theirs / ours[target]:.0f}x")
 
 
 def _baseline(matrix: object, steps: int) -> list[tuple[float, str, float]]:
@@ -71,13 +72,13 @@ def _baseline(matrix: object, steps: int) -> list[tuple[float, str, float]]:
     return [(float(match[2]), match[1], when - start) for when, match in found if match]
 
 
-def _ours(matrix: object, target: float) -> float | None:
+def _ours(matrix: object, target: float) -> float:
     """The whole call, with the checker, under the first of ever longer time limits that reaches the target."""
     for limit in 0.05 * 1.5 ** np.arange(16):
         start = time.perf_counter()
         if certify.embed(matrix, DIM, time_limit=limit).embedding.margin.lower >= target:
             return time.perf_counter() - start
-    return None
+    return math.inf
 
 
 def _step(annealing: Annealing) -> torch.Tensor:
