@@ -1,6 +1,7 @@
 """The default trainer beside the paper's sigmoid trainer on the best device here, and the cost of one step.
 
-The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero."""
+The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero.
+A cell has its seconds over ours."""
 
 import math
 import re
@@ -8,6 +9,7 @@ import statistics
 import time
 from collections.abc import Callable
 from functools import partial
+from itertools import product
 
 import numpy as np
 import torch
@@ -27,9 +29,9 @@ def run() -> None:
     device = devices.resolve("auto")
     print(f"\nOn {torch.cuda.get_device_name() if device.type == 'cuda' else device.type}.")
     certify.embed(certify.generate("subsets", 30, 2), DIM, time_limit=5)  # loads and compiles
-    header("All pairs of", "The baseline is timed", "Margin", "Its steps", "Its seconds", "Our seconds", "Ratio")
-    for n in (40, 60):
-        _compare(n)
+    header("All pairs of", "Seed", "Its margin", "To its last step", "To that margin", "To 99% of it")
+    for n, seed in product((40, 60), range(3)):
+        _compare(n, seed)
 
     scale = 1 if device.type == "cpu" else 10
     header("Queries", "Documents", "Milliseconds", "Against a tenth of the queries", "Share of the product rate")
@@ -46,37 +48,38 @@ def run() -> None:
         before = seconds
 
 
-def _compare(n: int) -> None:
+def _compare(n: int, seed: int) -> None:
+    """The baseline's margin varies with the seed, and our time to reach it far more."""
     matrix = certify.generate("subsets", n, 2)
-    whole = _baseline(matrix, STEPS)
+    whole = _baseline(matrix, STEPS, seed)
     final, close = whole[-1][0], 0.99 * whole[-1][0]
-    points = [*whole, *(point for steps in SHORTER for point in _baseline(matrix, steps))]
-    ours = {target: statistics.median(_ours(matrix, target) for _ in range(7)) for target in (final, close)}
-    for name, target, among in (
-        ("to the end of its schedule", final, whole[-1:]),
-        ("until it first has that margin, on any schedule", final, points),
-        ("until it first has 99% of it, on any schedule", close, points),
-    ):
-        _, steps, theirs = min((point for point in among if point[0] >= target), key=lambda point: point[2])
-        row(n, name, f"{target:.4f}", steps, f"{theirs:.1f}", f"{ours[target]:.2f}", f"{theirs / ours[target]:.0f}x")
+    points = [*whole, *(point for steps in SHORTER for point in _baseline(matrix, steps, seed))]
+    ours = {target: statistics.median(_ours(matrix, target, seed) for _ in range(5)) for target in (final, close)}
+    cells = []
+    for target, among in ((final, whole[-1:]), (final, points), (close, points)):
+        theirs = min(seconds for margin, seconds in among if margin >= target)
+        cells.append(f"{theirs:.1f} / {ours[target]:.2f} = {theirs / ours[target]:.0f}x")
+    row(n, seed, f"{final:.4f}", *cells)
 
 
-def _baseline(matrix: object, steps: int) -> list[tuple[float, str, float]]:
-    """Its best margin so far, its steps and its seconds of training. It measures 100 times in a schedule."""
+def _baseline(matrix: object, steps: int, seed: int) -> list[tuple[float, float]]:
+    """Its best margin so far and its seconds of training. It measures 100 times in a schedule."""
     reports = []
-    certify.embed(
-        matrix, DIM, method="sigmoid", steps=steps, progress=lambda *said: reports.append((time.perf_counter(), *said))
-    )
+
+    def note(stage: str, state: str) -> None:
+        reports.append((time.perf_counter(), stage, state))
+
+    certify.embed(matrix, DIM, method="sigmoid", steps=steps, seed=seed, progress=note)
     start = next(when for when, stage, _ in reports if stage == "training")
-    found = ((when, re.fullmatch(r"step (.*), margin (\S+) .*", state)) for when, _, state in reports)
-    return [(float(match[2]), match[1], when - start) for when, match in found if match]
+    found = ((when, re.fullmatch(r"step .*, margin (\S+) .*", state)) for when, _, state in reports)
+    return [(float(match[1]), when - start) for when, match in found if match]
 
 
-def _ours(matrix: object, target: float) -> float:
+def _ours(matrix: object, target: float, seed: int) -> float:
     """The whole call, with the checker, under the first of ever longer time limits that reaches the target."""
     for limit in 0.05 * 1.5 ** np.arange(16):
         start = time.perf_counter()
-        if certify.embed(matrix, DIM, time_limit=limit).embedding.margin.lower >= target:
+        if certify.embed(matrix, DIM, time_limit=limit, seed=seed).embedding.margin.lower >= target:
             return time.perf_counter() - start
     return math.inf
 
