@@ -1,0 +1,353 @@
+"""What each sentence and row about an audit means, by scores computed anew and each query's cone programme."""
+
+from functools import cache, cached_property
+from itertools import combinations, product
+
+import brute_force as truth
+import numpy as np
+from auditing import best_margin_by_cvxpy
+from report.truth.reader import Reader
+
+SLACK, TIE = 2e-8, 1e-12  # the error of Clarabel, and of a score
+AUDIT = Reader()
+knows = AUDIT.knows
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=1, keepdims=True)
+
+
+def quantized(vectors, scheme):
+    if scheme == "binary":
+        return np.where(vectors > 0, 1.0, -1.0)
+    steps = (np.abs(vectors).max(axis=1, keepdims=True) / 127).astype(np.float32)
+    return np.rint(vectors / steps) * steps if scheme == "int8" else vectors
+
+
+@cache
+def best_of(documents, signs, threshold):
+    return best_margin_by_cvxpy(np.array(documents), np.array(signs), threshold)
+
+
+class Size:
+    """The truth at one size. Arrays have an entry for each sampled query."""
+
+    def __init__(self, t, dim, scheme=None):
+        self.dim, self.scheme, self.rule, self.S = dim, scheme, t.rule, t.S[t.rows]
+        self.documents = quantized(t.documents[:, :dim], scheme)
+        self.documents = unit(self.documents) if t.cosine else self.documents
+        if t.queries is not None:
+            queries = quantized(t.queries[t.rows, :dim], scheme)
+            self.queries, self.lengths = unit(queries), np.linalg.norm(queries, axis=1)
+            self.scores = self.queries @ self.documents.T
+            self.low = self.scores.min(axis=1, where=self.S > 0, initial=np.inf)
+            self.high = self.scores.max(axis=1, where=self.S < 0, initial=-np.inf)
+            self.ranking, self.at_zero = (self.low - self.high) / 2, np.minimum(self.low, -self.high)
+            self.own = self.at_zero if t.rule == "zero" else self.ranking
+
+    @cached_property
+    def best(self):
+        return np.array([best_of(tuple(map(tuple, self.documents)), tuple(row), self.rule) for row in self.S])
+
+    def leaders(self):
+        """For each query, its documents that are not free, with ties against the positives."""
+        orders = (np.lexsort((row, -scores.round(11))) for row, scores in zip(self.S, self.scores, strict=True))
+        return [order[row[order] != 0] for order, row in zip(orders, self.S, strict=True)]
+
+    def measures(self, k, recall, ndcg):
+        hits, discounts = (
+            [row[order] > 0 for row, order in zip(self.S, self.leaders(), strict=True)],
+            1 / np.log2(np.arange(2, 12)),
+        )
+        recalls = [each[:k].sum() / each.sum() for each in hits]
+        gains = [each[:10] @ discounts[: len(each)] / discounts[: each.sum()].sum() for each in hits]
+        return np.allclose([np.mean(recalls), np.mean(gains)], [float(recall), float(ndcg)], rtol=0, atol=5.1e-5)
+
+
+def positive(values, doubt=TIE):
+    return int((values > doubt).sum())
+
+
+def rankable(S):
+    return (S > 0).any(axis=1) & (S < 0).any(axis=1)
+
+
+def shows(printed, value):
+    """A lower bound to four digits."""
+    return abs(value) < 1e-10 if printed == "tie" else value - 1e-3 * abs(value) - TIE <= printed <= value
+
+
+# The setting. `t.at` is the size that the text is about.
+
+AMONG = r"(?: (?:for|over) every (sampled query|query with something to rank))?"
+SIZE = r"INT dimensions?(?: in (\w+))?"
+LABEL, SIGNED = r"INT(?: (int8|binary))?", r"(tie|-?\d[\d.e-]*)"
+
+
+def covers(t, among):
+    sampled = "sampled query" if len(t.rows) < rankable(t.S).sum() else "query with something to rank"
+    return among == (None if len(t.rows) == len(t.S) else sampled)
+
+
+AUDIT.says(
+    "A failure is a query that the model is not proved to get right, so a tie is one.",
+    "Shrinking may have merged them.",
+    "Look for duplicate documents and missing judgements.",
+    "Being reachable is only a ceiling, and even random vectors may reach it.",
+    "Without --queries, the audit can rule a size out but cannot recommend one.",
+    "Pass --queries to see what the model really does.",
+    "Quantization is discontinuous, so no perturbation radius is proved for quantized vectors.",
+    "The worst queries, by their proved margins:",
+    "|query|verdict|best margin|",
+    "|query|verdict|best margin|model's margin|diagnosis|",
+    "|size|bytes|reachable|unreachable|undecided|worst margin at least|",
+    "The tables are about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:",
+    "|size|best margins survive above|",
+    "|size|best margins survive above|the model's above|stay ranked correctly|",
+)
+
+
+@knows(r"INT QUERIES against INT documents?, by (cosine|dot product)\.")
+def _(t, count, documents, similarity):
+    t.at = Size(t, t.documents.shape[1])
+    return (count, documents, similarity == "cosine") == (*t.S.shape, t.cosine)
+
+
+knows(r"The matrix names INT of them, and the others are negatives\.")(
+    lambda t, named: named == t.named and (t.S[:, named:] == -1).all()
+)
+knows(r"The matrix names INT of them, and the others are free\.")(
+    lambda t, named: named == t.named and not t.S[:, named:].any()
+)
+knows(r"Free pairs \(INT\) constrain nothing, and are left out of every ranking\.")(
+    lambda t, free: free == (t.S == 0).sum()
+)
+knows(r"The threshold is per-query: every positive must outrank every negative, as in top-k search\.")(
+    lambda t: t.rule == "per-query"
+)
+knows(r"The threshold is zero: positives must score above zero, and negatives below\.")(lambda t: t.rule == "zero")
+knows(r"Nothing to rank, for want of a positive or a negative: INT QUERIES\.")(
+    lambda t, count: count == (~rankable(t.S)).sum()
+)
+knows(r"This is about a sample of INT QUERIES; the other INT stay undecided\.")(
+    lambda t, sample, others: (sample, sample + others) == (len(t.rows), rankable(t.S).sum())
+)
+
+
+@knows(rf"At {SIZE}:")
+@knows(rf"The worst queries at {SIZE}, by their proved margins:")
+def _(t, dim, scheme):
+    t.at = Size(t, dim, scheme)
+    return True
+
+
+# The model.
+
+knows(r"[Tt]he model ranks INT of INT QUERIES correctly\.")(
+    lambda t, right, count: (right, count) == (positive(t.at.ranking), len(t.rows))
+)
+knows(r"Measured recall@INT is NUM, and nDCG@10 NUM\.")(lambda t, *figures: t.at.measures(*figures))
+knows(r"At threshold zero it gets INT right\.")(lambda t, right: right == positive(t.at.at_zero))
+
+
+@knows(r"Of its INT failures?, a better query vector would do for INT, and the documents forbid INT\.")
+def _(t, failures, mended, forbidden):
+    t.best_of_failures, t.sorted_out = t.at.best[t.at.own <= TIE], mended + forbidden
+    possible = mended <= positive(t.best_of_failures, SLACK) and forbidden <= (t.best_of_failures < SLACK).sum()
+    return possible and failures == len(t.best_of_failures)
+
+
+knows(r"For the other INT that is undecided\.")(lambda t, others: others + t.sorted_out == len(t.best_of_failures))
+knows(r"So the query side is at fault: no failure needs a new index\.")(lambda t: (t.best_of_failures > SLACK).all())
+knows(r"So the index is at fault: no query encoder can give these more than a negligible margin\.")(
+    lambda t: (t.best_of_failures < SLACK).all()
+)
+knows(rf"The model's worst margin{AMONG}, which is negative if a score is on the wrong side:")(covers)
+knows(rf"\|with a threshold for each query\|{SIGNED}\|")(lambda t, margin: shows(margin, t.at.ranking.min()))
+knows(rf"\|at threshold zero\|{SIGNED}\|")(lambda t, margin: shows(margin, t.at.at_zero.min()))
+
+
+@knows(rf"\|at the best global threshold, NUM\|{SIGNED}\|")
+def _(t, threshold, margin):
+    scales = 1 if t.cosine else t.at.lengths / t.at.lengths.max()
+    low, high = (scales * t.at.low).min(), (scales * t.at.high).max()
+    return np.isclose(float(threshold), (low + high) / 2, rtol=5e-3) and shows(margin, (low - high) / 2)
+
+
+# Any query vector.
+
+REACH = r"[Ww]ith these documents, some query vector is proved to serve INT of INT QUERIES \(reachable\), and"
+
+
+def reaches(t, reachable, count, unreachable=0, tolerance=0):
+    t.open = count - reachable - unreachable
+    blocked = (t.at.best < tolerance + SLACK).sum()
+    return count == len(t.rows) and reachable <= positive(t.at.best, SLACK) and unreachable <= blocked
+
+
+knows(rf"{REACH} no query is proved unreachable\.")(reaches)
+knows(rf"{REACH} none can serve INT \(unreachable\) with a margin above NUM\.")(
+    lambda t, *figures: t.cosine and reaches(t, *figures)
+)
+knows(
+    rf"{REACH} none can serve INT \(unreachable\) with a margin above NUM of the mean length of the documents in the"
+    r" way\."
+)(reaches)
+knows(r"No answer is stored for INT QUERIES \(undecided\); --resume continues the run\.")(
+    lambda t, count: count == len(t.rows) - len(t.audits[0].witness.queries) <= t.open
+)
+knows(r"For INT QUERIES the stored answer proves neither verdict \(undecided\)\.")(lambda t, count: count == t.open)
+knows(rf"The worst query's best margin{AMONG} is between NUM and NUM\.")(
+    lambda t, among, lower, upper: covers(t, among) and lower - SLACK <= t.at.best.min() <= upper + SLACK
+)
+knows(
+    r"For INT QUERIES the best margin is so small that it may not survive float32: look for near-duplicate documents\."
+)(lambda t, count: count <= (t.at.best < 1e-6).sum())
+
+
+@knows(
+    r"For at least INT QUERIES, a positive and a negative have equal vectors:"
+    r' ((?:"\d+" and "\d+" for "\d+"[;.] ?)+?)(?:\.\.\.|(?<=\.))'
+)
+def _(t, count, shown):
+    equal = np.isclose(t.at.documents[:, None], t.at.documents, rtol=1e-15, atol=0).all(axis=2)
+    for first, second, row in np.reshape(ids(shown), (-1, 3)):
+        assert equal[first, second] and t.S[row, first] > 0 > t.S[row, second]
+    return count <= sum(equal[row > 0][:, row < 0].any() for row in t.S)
+
+
+def ids(text):
+    return [int(name) for name in (text or "").split('"')[1::2]]
+
+
+@knows(rf"\|INT\|(reachable|unreachable|undecided)\|(>=|<=) NUM\|(?:{SIGNED}\|([a-z ]+)\|)?")
+def _(t, row, verdict, relation, bound, own, diagnosis):
+    t.row, t.bound = row, bound if relation == "<=" else 1e-6
+    place = list(t.rows).index(row)
+    best, served = t.at.best[place], own is not None and t.at.own[place] > TIE
+    assert {"reachable": best > SLACK, "unreachable": best < SLACK, "undecided": True}[verdict]
+    assert own is None or shows(own, t.at.own[place])
+    expected = {"reachable": "a better query vector would do", "unreachable": "the documents forbid it"}
+    assert own is None or diagnosis == ("served" if served else expected.get(verdict, "undecided"))
+    return bound <= best + SLACK if relation == ">=" else best - SLACK <= bound
+
+
+NAMED = r'("[\d", ]+")(?: and INT more)?'
+
+
+@knows(rf"in the way: (?:relevant {NAMED})?(?:; )?(?:not relevant {NAMED})?$")
+def _(t, relevant, more_relevant, others, more_others):
+    """With so many more on each side, those that are named must bound the query's margin alone."""
+    row, named = t.S[t.row], [*ids(relevant), *ids(others)]
+    assert (row[ids(relevant)] > 0).all() and (row[ids(others)] < 0).all()
+    extras = (
+        combinations(set(np.flatnonzero(row == sign)) - set(named), more or 0)
+        for sign, more in ((1, more_relevant), (-1, more_others))
+    )
+    rows = (row * np.isin(range(len(row)), [*named, *first, *second]) for first, second in product(*extras))
+    return any(best_margin_by_cvxpy(t.at.documents, signs, t.rule) <= t.bound + SLACK for signs in rows)
+
+
+# What a margin buys.
+
+
+@knows(
+    r"(The model's margin|With the best query vectors, the margin) lifts to at least NUM at threshold zero in INT"
+    rf" dimensions{AMONG} \(Proposition 2\)\."
+)
+def _(t, whose, margin, dim, among):
+    """The lift is carried out."""
+    audit = next(audit for audit in t.audits if (audit.dim, audit.quantize) == (t.at.dim, t.at.scheme))
+    queries = t.at.queries if "model" in whose else unit(audit.witness.vectors)[np.argsort(audit.witness.queries)]
+    longest = np.linalg.norm(t.at.documents, axis=1).max()
+    scores = queries @ t.at.documents.T / longest
+    low, high = scores.min(1, where=t.at.S > 0, initial=1), scores.max(1, where=t.at.S < 0, initial=-1)
+    half = (low - high).min() / 2
+    thresholds = np.clip(0, high + half, low - half)
+    shared = np.sqrt(np.abs(thresholds).max() + 1e-30)
+    U, V = np.c_[queries, -thresholds / shared], np.c_[t.at.documents / longest, np.full(t.S.shape[1], shared)]
+    lifted = (t.at.S * (unit(U) @ unit(V).T)).min(where=t.at.S != 0, initial=1)
+    return covers(t, among) and dim == U.shape[1] and margin <= lifted + TIE
+
+
+@knows(
+    r"The queries(?: with something to rank)? are all subsets of one size\. So among the INT documents that are"
+    r" relevant to some query, it proves every set of INT(?: to INT)? retrievable \(Propositions 4 and 5\)\."
+)
+def _(t, count, least, most):
+    relevant, rows = np.flatnonzero((t.S > 0).any(axis=0)), {tuple(np.flatnonzero(row > 0)) for row in t.at.S}
+    sets = (chosen for number in range(least, (most or least) + 1) for chosen in combinations(relevant, number))
+    signs = (np.where(np.isin(range(t.S.shape[1]), chosen), 1, -1) for chosen in sets)
+    complete = count == len(relevant) and rows == set(combinations(relevant, len(min(rows))))
+    return complete and all(truth.can_rank(t.at.documents, row) for row in signs)
+
+
+@knows(
+    r"If the encoders are NUM-Lipschitz with any cutting and scaling to unit length included, the INT QUERIES that"
+    r" (the model serves|are reachable, with their best vectors,) stay right while either the query or the documents"
+    r" move by less than a radius of NUM \(Proposition 6\)\."
+)
+def _(t, constant, count, whose, radius):
+    margins = np.sort(t.at.own if "model" in whose else t.at.best + SLACK)[::-1]
+    longest = max(np.linalg.norm(t.at.documents, axis=1).max(), 1)
+    return float(constant) == t.lipschitz and radius * constant * longest <= margins[count - 1]
+
+
+knows(r"No perturbation radius is proved: that takes a query vector with a margin\.")(
+    lambda t: t.audits[0].reachable == 0 if t.queries is None else positive(t.at.own) == 0
+)
+
+# Sizes.
+
+
+@knows(
+    r"What the model keeps at each size\. Recall and nDCG are measured\. A query counts as ranked correctly, and its"
+    r" top INT as staying, only where that is proved\. Lost queries are proved correct with the vectors as given and"
+    r" not proved so at this size, and gained ones the reverse\."
+)
+def _(t, k):
+    return k == t.top_k
+
+
+knows(r"\|size\|bytes\|recall@INT\|nDCG@10\|ranked correctly\|lost\|gained\|top INT stays\|")(
+    lambda t, k, again: k == again == t.top_k
+)
+knows(rf"What any query vector could do{AMONG}(?:, which is only a ceiling that even random vectors may reach)?:")(
+    covers
+)
+
+
+def weighs(t, dim, scheme, weight):
+    return weight == {None: 8 * dim, "int8": dim + 4 * (not t.cosine), "binary": -(-dim // 8)}[scheme]
+
+
+@knows(r"\|INT as given\|INT\|NUM\|NUM\|INT\|\|\|\|")
+def _(t, dim, weight, recall, ndcg, right):
+    t.full = Size(t, t.documents.shape[1])
+    measured = t.full.measures(t.top_k, recall, ndcg)
+    return dim == t.full.dim and weighs(t, dim, None, weight) and measured and right == positive(t.full.ranking)
+
+
+@knows(rf"\|{LABEL}\|INT\|NUM\|NUM\|INT\|INT\|INT\|INT\|")
+def _(t, dim, scheme, weight, recall, ndcg, right, lost, gained, stays):
+    at = Size(t, dim, scheme)
+    before, after = t.full.ranking > TIE, at.ranking > TIE
+    same = sum(set(a[: t.top_k]) == set(b[: t.top_k]) for a, b in zip(t.full.leaders(), at.leaders(), strict=True))
+    counted = (right, lost, gained) == (after.sum(), (before & ~after).sum(), (after & ~before).sum())
+    return weighs(t, dim, scheme, weight) and at.measures(t.top_k, recall, ndcg) and counted and stays <= same
+
+
+@knows(rf"\|{LABEL}\|INT\|INT\|INT\|INT\|NUM\|")
+def _(t, dim, scheme, weight, reachable, unreachable, undecided, worst):
+    best = Size(t, dim, scheme).best
+    counted = reachable <= positive(best, SLACK) and unreachable <= (best < SLACK).sum()
+    added = reachable + unreachable + undecided == len(best)
+    return weighs(t, dim, scheme, weight) and counted and added and worst <= best.min(initial=1) + SLACK
+
+
+@knows(rf"\|{LABEL}\|(?:nothing|NUM)\|(?:(?:nothing|NUM)\|INT\|)?")
+def _(t, dim, scheme, best_above, own_above, stay):
+    before, after = Size(t, dim), Size(t, dim, scheme)
+    assert best_above is None or (after.best[before.best > best_above] > SLACK).all()
+    assert own_above is None or (after.ranking[before.ranking > own_above] > 0).all()
+    return stay is None or stay <= positive(np.minimum(before.ranking, after.ranking))
