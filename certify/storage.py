@@ -5,6 +5,7 @@ import os
 import secrets
 import stat
 import zipfile
+import zlib
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from dataclasses import fields
@@ -67,8 +68,16 @@ def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
             if name.endswith(".json"):
                 archive.writestr(name, json.dumps(value, indent=1, allow_nan=False))
             else:
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as stream:
-                    npy.write_array(stream, np.asarray(value), allow_pickle=False)
+                array = np.asarray(value)
+                member = zipfile.ZipInfo(f"{name}.npy") if _is_noise(array) else f"{name}.npy"  # stored as it is
+                with archive.open(member, "w", force_zip64=True) as stream:
+                    npy.write_array(stream, array, allow_pickle=False)
+
+
+def _is_noise(array: np.ndarray[Any, Any]) -> bool:
+    """Trained vectors barely shrink, and deflating them takes twenty times as long as writing them."""
+    sample = array.flat[: 2**13].tobytes()
+    return array.size > 2**17 and len(zlib.compress(sample, 1)) > 0.8 * len(sample)
 
 
 def ensure_writable(path: Path) -> None:

@@ -12,8 +12,9 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from certify.gpu.devices import tensor_of
 from certify.gpu.pairs import Pairs
-from certify.gpu.state import Array, State, tensor_of
+from certify.gpu.state import Array, State
 from certify.gpu.tiles import LOWEST, Tile
 
 RATE, LAST_RATE = 1e-2, 1e-4
@@ -32,7 +33,7 @@ def _sigmoid_slopes(tile: Tile) -> None:
 def _infonce_slopes(tile: Tile) -> None:
     """Of the sum over positives of -log softmax(z), where the softmax runs over a query's documents."""
     tile.softmax()
-    tile.flat[:, tile.positives] -= 1
+    tile.flat.index_copy_(1, tile.positives, tile.flat.index_select(1, tile.positives).sub_(1))
 
 
 @dataclass(frozen=True)
@@ -70,6 +71,8 @@ def learning_rate(step: int, steps: int) -> float:
 
 
 class Baseline:
+    wants_time = False
+
     def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:
         self.pairs, self.loss, self.steps, self.step = pairs, loss, steps, 0
         unit = start / np.linalg.norm(start, axis=1, keepdims=True)

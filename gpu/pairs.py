@@ -9,7 +9,8 @@ import torch
 from torch import Tensor
 
 from certify.gpu import devices
-from certify.gpu.tiles import DenseTile, ListedTile, Tile, add_at
+from certify.gpu.state import Watch
+from certify.gpu.tiles import Bags, DenseTile, ListedTile, Tile
 
 Result = TypeVar("Result")
 
@@ -21,9 +22,9 @@ SINGLY = 30
 class Pairs:
     """Tensors are runs x vectors x coordinates, queries first: small problems are trained many at a time."""
 
-    def __init__(self, offsets: Any, unlisted: int, device: torch.device) -> None:
+    def __init__(self, offsets: Any, unlisted: int, device: torch.device, watch: Watch = lambda: None) -> None:
         """The signs are the CSR matrix `offsets`, plus `unlisted`. A pair whose sign is 0 is free."""
-        self.offsets, self.unlisted, self.device = offsets, unlisted, device
+        self.offsets, self.unlisted, self.device, self.watch = offsets, unlisted, device, watch
         self.count, self.size = offsets.shape
         self.singly = unlisted == 0 and SINGLY * offsets.nnz < self.count * self.size
         self.entries = SINGLY * offsets.nnz if self.singly else self.count * self.size  # what a pass costs
@@ -31,7 +32,9 @@ class Pairs:
         self._tiles: list[Tile] = []
         rows, columns = (offsets > -unlisted).nonzero()
         self.positives = len(rows)
-        self._owners = (self._indices(rows), self._indices(self.count + columns))
+        self._ends = self._indices(rows), self._indices(columns)
+        each = torch.arange(self.positives, device=device)
+        self._owners = Bags(torch.cat([self._ends[0], self.count + self._ends[1]]), each.repeat(2))
 
     def tiles(self, runs: int) -> list[Tile]:
         if not self._tiles or len(self._tiles[0].flat) != runs:
@@ -39,21 +42,41 @@ class Pairs:
             self._tiles = list(self._cut(runs))
         return self._tiles
 
-    def scored(self, queries: Tensor, documents: Tensor) -> Iterator[Tile]:
-        """Each tile in turn, holding the products of its queries with all documents."""
-        for tile in self.tiles(len(queries)):
+    def scored(self, queries: Tensor, documents: Tensor, tiles: list[Tile] | None = None) -> Iterator[Tile]:
+        """Each tile in turn, holding the products of its pairs. Without a list's `tiles`, those are all pairs."""
+        for place, tile in enumerate(self.tiles(len(queries)) if tiles is None else tiles):
+            if place:
+                self.watch()
             tile.score(queries, documents)
             yield tile
 
     def add_by_vector(self, sums: Tensor, values: Tensor) -> None:
         """Adds each positive's value to its query's sum and to its document's."""
-        for owners in self._owners:
-            add_at(sums, owners, values)
+        self._owners.add(sums.T, values.T)
+
+    def list_above(self, vectors: Tensor, bars: Tensor, most: int) -> tuple[list[Tile], int] | None:
+        """Tiles of the positives and of the negatives above either vector's bar, and the number of those, up to `most`."""
+        rows, columns, found = [self._ends[0]], [self._ends[1]], 0
+        for tile in self.scored(vectors[:, : self.count], vectors[:, self.count :]):
+            assert isinstance(tile, DenseTile)
+            tile.fill_free(-math.inf).index_fill_(1, tile.positives, -math.inf)
+            hits = (tile.scores[0] > bars[tile.rows, None]).logical_or_(tile.scores[0] > bars[self.count :])
+            if (found := found + int(hits.count_nonzero())) > most:
+                return None
+            j, i = hits.nonzero(as_tuple=True)
+            rows.append(j + tile.rows.start)
+            columns.append(i)
+        tiles, size = list[Tile](), 1 + self.room // vectors.shape[2]
+        for place, (j, i) in enumerate(zip(torch.cat(rows).split(size), torch.cat(columns).split(size), strict=True)):
+            positives = torch.arange(min(max(self.positives - place * size, 0), len(j)), device=self.device)
+            tiles.append(ListedTile(vectors.new_empty(1, len(j)), positives, self.count, j, i))
+        return tiles, found
 
     def extremes(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
-        """For each run, the lowest score of a positive and the highest of a negative."""
+        """For each run, the lowest score of a positive and the highest of a negative. The pass is never abandoned."""
         lowest, highest = vectors.new_ones(len(vectors)), -vectors.new_ones(len(vectors))
-        for tile in self.scored(vectors[:, : self.count], vectors[:, self.count :]):
+        for tile in self.tiles(len(vectors)):
+            tile.score(vectors[:, : self.count], vectors[:, self.count :])
             if len(tile.positives):
                 lowest = torch.minimum(lowest, tile.flat[:, tile.positives].amin(dim=1))
             tile.flat.index_fill_(1, tile.positives, -1.0)

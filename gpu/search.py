@@ -8,37 +8,43 @@ structure. The plan follows counted operations, not seconds, so a seed repeats i
 import math
 import time
 from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
 
 import numpy as np
-import torch
-from torch import Tensor
 
 from certify.gpu.annealing import Annealing
-from certify.gpu.pairs import Pairs
-from certify.gpu.state import Array, State, tensor_of
+from certify.gpu.neighbours import Prices, least_beta
+from certify.gpu.state import Array, Descent, Engine, State
 
 # Steps in the three rounds of successive halving, and then in the first that explores and the first that deepens.
-FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 150, 400, 1500, 800, 2500
+FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 100, 300, 1500, 600, 2000
 # However large the matrix, the final round takes as many steps as this many operations buy, within these bounds.
-FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 2e12, 400, 1200
+FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 2e12, 300, 1000
 # With fewer vectors than this, all those shrink with the root of their number, to this share at the least.
 MANY_VECTORS, SHORTEST = 1200, 0.25
 MOST_RUNS = 8
 # Runs begin between the least beta and COLDEST / margin, and end at FROZEN / margin or LEAST_GROWTH times higher.
-LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 12.0, 20.0, 600.0, 50.0
-BLIND_BETA = 40.0  # while no margin is known
+LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 8.0, 20.0, 600.0, 50.0
+# While no margin is known. A start that is colder can collapse: with many pairs wrong, the cheapest way to right them
+# is to shrink every score to zero, and the documents then gather at one point and never spread again.
+BLIND_BETA, BLIND_END = 12.0, 6000.0
 MELTING = 3.0  # a run that begins below MELTING / margin forgets much of its start
 # The schedule treats smaller margins as this one: float32 scores are too coarse for a larger beta.
 FINEST = 2e-3
 # Below this margin the loss is ill-conditioned, and runs grow longer, to twice the usual at most.
 NARROW = 0.04
-# Operations for a whole search, about 20 s on two cores, and what the interpreter costs in each step.
-BUDGET, OVERHEAD = 1e12, 2e7
-# A larger matrix gets this many steps, up to a limit in operations: with fewer, a start that jams can survive.
-HALVING_STEPS, LARGEST_BUDGET = 2600, 5e12
-RATE, GPU_SPEED = 5e10, 30
+# Operations for a whole search, about 5 s on two cores, and what the interpreter costs in each step.
+BUDGET, OVERHEAD = 5e11, 1e7
+# A larger matrix gets this many steps, up to a limit in operations.
+HALVING_STEPS, LARGEST_BUDGET = 1500, 2e12
+# The hot part of a run wants this many dense steps. Where they would take over half the budget, it keeps to lists too.
+HOT_STEPS = 120
+# For estimates: that part's share of a run, and the steps that a list lasts in it and after it.
+HOT_SHARE, HOT_LIFE, COLD_LIFE = 0.35, 6, 20
+# With time to spare, a run that would take this share of its time takes all of it: no longer one could follow.
+STRETCH = 0.25
 # The search has stalled when a round of each kind gains less than this share of the margin.
 LEAST_GAIN = 3e-3
 
@@ -47,6 +53,7 @@ LEAST_GAIN = 3e-3
 class Limits:
     goal: float  # a margin that is enough
     seconds: Callable[[], float]  # that are left
+    rate: float  # operations in a second on the CPU
     endless: bool  # whether to go on past a stall, for as long as there is time
     patient: bool  # whether to go on if successive halving finds no margin
     effort: float = 1.0  # the share of the usual budget
@@ -54,24 +61,30 @@ class Limits:
 
 class Search:
     def __init__(
-        self, pairs: Pairs, dim: int, starts: Iterator[Array], rng: np.random.Generator, limits: Limits
+        self, engine: Engine, dim: int, starts: Iterator[Array], rng: np.random.Generator, limits: Limits
     ) -> None:
         """`starts` gives the likeliest first, and never ends."""
-        self.pairs, self.starts, self.rng, self.limits = pairs, starts, rng, limits
-        self.best: Tensor | None = None
+        self.engine, self.starts, self.rng, self.limits = engine, starts, rng, limits
+        self.best: Array | None = None
         self.margin, self.rounds, self.steps = -math.inf, 0, 0
+        self.wants_time = False
         self._current: tuple[Annealing, int] | None = None
-        self._given: list[Tensor] = []
+        self._given: list[Array] = []
         self._first_beta = BLIND_BETA  # of the run that found the best
 
-        entries, vectors = pairs.entries, pairs.count + pairs.size
-        self._shape = (vectors, dim)
-        self._speed = 1 if pairs.device.type == "cpu" else GPU_SPEED
-        self._cost = (6.0 * entries * (dim + 12) + 100.0 * vectors * dim) / self._speed
-        self._width = max(1, min(MOST_RUNS, 2 * pairs.room // (entries + 4 * vectors * dim)))  # runs in one batch
-        self._least_scale = min(max(math.sqrt(vectors / MANY_VECTORS), SHORTEST), 1.0)
+        self._shape = (sum(engine.offsets.shape), dim)
+        self._width = min(engine.width(dim), MOST_RUNS)  # runs in one batch
+        self._least_scale = min(max(math.sqrt(self._shape[0] / MANY_VECTORS), SHORTEST), 1.0)
+        prices, at_hand = Prices.of(engine, dim), limits.rate * limits.seconds()
+        dense, listing = prices.unlisted / engine.speed, prices.lists_can_pay and self._width == 1
+        self._sparing = (
+            listing and HOT_STEPS * dense > (at_hand if limits.endless else min(at_hand, LARGEST_BUDGET)) / 2
+        )
+        hot, cold = (min(prices.listed(prices.usual / 2, life) / engine.speed, dense) for life in (HOT_LIFE, COLD_LIFE))
+        self._cost = HOT_SHARE * (hot if self._sparing else dense) + (1 - HOT_SHARE) * cold if listing else dense
+        self._measuring = prices.scan / engine.speed / limits.rate  # seconds
         usual = min(max(BUDGET, HALVING_STEPS * self._cost), LARGEST_BUDGET)
-        self._budget = min(limits.effort * usual, RATE * limits.seconds())
+        self._budget = min(limits.effort * usual, at_hand)
 
     @property
     def status(self) -> str:
@@ -81,59 +94,65 @@ class Search:
     def converged(self) -> bool:
         return self.margin >= self.limits.goal
 
-    def consider(self, vectors: Array) -> None:
+    def consider(self, vectors: Array, margin: float | None = None, first_beta: float = BLIND_BETA) -> None:
         """Unit vectors that join the starts, and count as they are."""
-        self._given.append(tensor_of(vectors, self.pairs.device))
-        self._keep(self._given[-1][None], [BLIND_BETA])
+        self._given.append(vectors := vectors.astype(np.float32))
+        self._keep(vectors, self.engine.one(vectors).margins()[0] if margin is None else margin, first_beta)
 
     def run(self) -> Iterator[None]:
         """Yields after every step."""
         if self._current:
-            yield from self._finish(*self._current, share=0.9)
+            yield from self._finish(*self._current, share=0.97)
         if self.rounds == 0 or self.best is None:
             yield from self._halve()
         while not self.converged and (self.limits.patient or self.margin > 0):
             before, growth = self.margin, min(1.3 ** (self.rounds - 1), 100) * self._scale
-            if not (self.limits.endless or self._budget > self._cost * DEEPEN * growth):
+            if self.limits.endless:
+                self.wants_time = self.limits.seconds() < FEWEST_STEPS / 10 * self._cost / self.limits.rate
+                if self.wants_time:
+                    return
+            elif self._budget < self._cost * DEEPEN * growth:
                 return
             yield from self._explore(round(EXPLORE * growth))
-            yield from self._restart([self._best()], [self._beta_of_best()], round(DEEPEN * growth), 0.95)
+            yield from self._restart([self._best()], [self._beta_of_best()], round(DEEPEN * growth), 0.97)
             self.rounds += 1
             if not self.limits.endless and self.margin <= max(before, 0) * (1 + LEAST_GAIN):
                 return
 
     def result(self) -> Array | None:
-        """The best unit vectors so far, those of an unfinished run included."""
+        """The best unit vectors so far, those of an unfinished run included if there is room to measure them."""
         if self._current:
-            self._keep(self._current[0].vectors, self._current[0].betas[:, 0].tolist())
-        return None if self.best is None else self.best.cpu().numpy()
+            with suppress(MemoryError):
+                self._measured(self._current[0].descent, self._current[0].betas)
+        return self.best
 
     def state(self) -> State:
         state = {"rounds": np.array(self.rounds), "first_beta": np.array(self._first_beta)}
-        if (best := self.result()) is not None:
-            state["best"] = best
+        if self.best is not None:
+            state["best"] = self.best
         if self._current:
             run, steps = self._current
-            state |= {"runs": run.vectors.cpu().numpy(), "betas": run.betas.cpu().numpy()}
+            state |= {"runs": run.descent.vectors(), "betas": run.betas.astype(np.float32)}
             state |= {"steps": np.array(steps), "progress": np.array(run.progress)}
         return state
 
     def restore(self, state: State) -> None:
         self.rounds = max(int(state["rounds"]), 0)
         if "best" in state:
-            self._given.append(tensor_of(state["best"].reshape(self._shape), self.pairs.device))
-            self._keep(self._given[-1][None], [float(state["first_beta"])])
+            self.consider(state["best"].reshape(self._shape), None, float(state["first_beta"]))
         if "runs" in state:
             betas, steps, progress = state["betas"].reshape(-1, 2), int(state["steps"]), float(state["progress"])
             if not (len(betas) and betas.min() > 0 and steps > 0 and 0 <= progress < 2):
                 raise ValueError("a run's schedule is out of range")
-            vectors = tensor_of(state["runs"].reshape(len(betas), *self._shape), self.pairs.device)
-            self._current = Annealing(self.pairs, vectors, tensor_of(betas, self.pairs.device), progress), steps
+            starts = list(state["runs"].reshape(len(betas), *self._shape).astype(np.float32))
+            self._current = Annealing(self.engine, starts, betas.astype(np.float64), progress, self._sparing), steps
 
     def _halve(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs
-        survivors = self._given + self._next_starts(min(0.27 * affordable / FIRST, MOST_RUNS))
-        if len(survivors) > 1:
+        count = min(0.2 * affordable / FIRST, MOST_RUNS)
+        survivors = [self._best()] if self.margin > 0 and count < 1 else self._given + self._next_starts(count)
+        self._given = []
+        if len(survivors) > 1 or count >= 1:
             survivors = yield from self._restart(
                 survivors, [BLIND_BETA] * len(survivors), round(FIRST * self._scale), 0.35
             )
@@ -150,63 +169,80 @@ class Search:
         left = self._budget / (self._cost + OVERHEAD) / self._scale
         fewest = min(max(self.limits.effort * FINAL_WORK / self._cost, FEWEST_STEPS), ENOUGH_STEPS)
         steps = round(self._scale * min(max(left, fewest), FINAL if left > FINAL + DEEPEN else math.inf))
-        yield from self._restart(
-            [survivors[0] if self.best is None else self.best], [self._beta_of_best()], steps, 0.95
-        )
+        survivors = survivors[:1] if self.best is None else [self.best]
+        yield from self._restart(survivors, [self._beta_of_best()], steps, 0.97)
         self.rounds = 1
 
     def _explore(self, steps: int) -> Iterator[None]:
         """Half fresh starts and half the best, perturbed, each at a temperature of its own."""
         runs = max(self._width, 2)
-        if self.limits.endless or self._budget > self._cost * (runs * steps + DEEPEN):
+        at_hand = self.limits.rate * self.limits.seconds() / 2 if self.limits.endless else self._budget
+        if at_hand > self._cost * (runs * steps + DEEPEN):
             best = self._best()
             sizes = self.rng.uniform(0, 0.7, runs // 2) / math.sqrt(best.shape[1])
-            perturbed = [best + tensor_of(self.rng.normal(0, size, best.shape), best.device) for size in sizes]
+            perturbed = [best + float(size) * self.rng.standard_normal(best.shape, np.float32) for size in sizes]
             betas = self.rng.permutation(self._betas(runs)) * self.rng.uniform(0.85, 1.15, runs)
             yield from self._restart(perturbed + self._next_starts(runs - len(perturbed)), list(betas), steps, 0.5)
 
     def _restart(
-        self, starts: list[Tensor], betas: list[float], steps: int, share: float
-    ) -> Generator[None, None, list[Tensor]]:
-        """Anneals each from its beta, within `share` of the time that is left, and returns the results, best first."""
-        results: list[tuple[float, Tensor]] = []
-        batches = math.ceil(len(starts) / self._width)
-        for batch in range(batches):
-            if not self.converged:
-                vectors = torch.stack(starts[batch::batches])
-                ranges = [(first, max(self._last_beta(), LEAST_GROWTH * first)) for first in betas[batch::batches]]
-                run = Annealing(self.pairs, vectors, vectors.new_tensor(ranges))
-                margins = yield from self._finish(run, steps, share / (batches - share * batch))
-                results += zip(margins, run.vectors, strict=True)
+        self, starts: list[Array], betas: list[float], steps: int, share: float
+    ) -> Generator[None, None, list[Array]]:
+        """Anneals each from its beta, within `share` of the time that is left, and returns the results, best first.
+
+        If memory runs out, the rest go one at a time.
+        """
+        results: list[tuple[float, Array]] = []
+        while (left := len(starts) - len(results)) and not self.converged:
+            batches = math.ceil(left / self._width)
+            batch = slice(len(results), len(results) + math.ceil(left / batches))
+            least = least_beta(self.engine, starts[batch][0]) if self._sparing else 0.0
+            ranges = [(max(first, least), max(self._last_beta(), LEAST_GROWTH * first)) for first in betas[batch]]
+            try:
+                run = Annealing(self.engine, starts[batch], np.array(ranges), sparing=self._sparing)
+                results += yield from self._finish(run, steps, share / batches)
+                del run  # before the next one is built
+            except MemoryError:
+                if self._width == 1:
+                    raise
+                self._width, self._current = 1, None
         return [vectors for _, vectors in sorted(results, key=lambda result: -result[0])] or starts
 
-    def _finish(self, run: Annealing, steps: int, share: float) -> Generator[None, None, list[float]]:
+    def _finish(self, run: Annealing, steps: int, share: float) -> Generator[None, None, list[tuple[float, Array]]]:
         """If the steps would not fit in the time, the run cools faster: one that is cut short is worth little."""
         self._current, began, taken = (run, steps), time.monotonic(), 0
-        seconds = share * self.limits.seconds()
+        seconds, spent, pace = share * self.limits.seconds() - self._measuring, 0.0, 0.0
+        stretching = self.limits.endless and share > 0.9
         while run.progress < 1:
-            spent = time.monotonic() - began
-            hurried = (1 - run.progress) * spent / (taken + 3) / max(seconds - spent, 1e-9)
-            run.step(max(1 / steps, min(hurried, 0.1)))
+            # What is left, in steps like the last ones: those after the hot part are cheaper.
+            cheaper = min(self._cost * self.engine.speed / run.prices.unlisted, 1) if run.awaits_lists else 1
+            hurried = (1 - run.progress) * pace * cheaper / max(seconds - spent, 1e-9)
+            advance = hurried if stretching and hurried > STRETCH / steps else max(hurried, 1 / steps)
+            self._budget -= run.step(min(advance, 0.1)) / self.engine.speed + OVERHEAD
             taken, self.steps = taken + 1, self.steps + 1
-            self._budget -= len(run.vectors) * self._cost + OVERHEAD
             yield
+            before, spent = spent, time.monotonic() - began
+            pace += (spent - before - pace) / min(taken + 2, 20)
+        results = self._measured(run.descent, run.betas)
         self._current = None
-        return self._keep(run.vectors, run.betas[:, 0].tolist())
+        return results
 
-    def _keep(self, runs: Tensor, first_betas: list[float]) -> list[float]:
-        margins: list[float] = self.pairs.margins(runs).nan_to_num(-1.0).tolist()
-        if (best := max(margins)) > self.margin:
-            place = margins.index(best)
-            self.margin, self.best, self._first_beta = best, runs[place].clone(), first_betas[place]
-        return margins
+    def _measured(self, descent: Descent, betas: Array) -> list[tuple[float, Array]]:
+        margins = np.nan_to_num(descent.margins(), nan=-1.0).tolist()
+        results = list(zip(margins, descent.vectors(), strict=True))
+        for (margin, vectors), (first, _) in zip(results, betas, strict=True):
+            self._keep(vectors, margin, float(first))
+        return results
 
-    def _best(self) -> Tensor:
+    def _keep(self, vectors: Array, margin: float, first_beta: float) -> None:
+        if margin > self.margin:
+            self.margin, self.best, self._first_beta = margin, vectors, first_beta
+
+    def _best(self) -> Array:
         assert self.best is not None
         return self.best
 
-    def _next_starts(self, count: float) -> list[Tensor]:
-        return [tensor_of(start, self.pairs.device) for start in islice(self.starts, max(int(count), 1))]
+    def _next_starts(self, count: float) -> list[Array]:
+        return [start.astype(np.float32, copy=False) for start in islice(self.starts, max(int(count), 1))]
 
     @property
     def _scale(self) -> float:
@@ -220,7 +256,7 @@ class Search:
         return list(np.geomspace(LEAST_BETA, min(COLDEST / self._guess(), 500), 2 * count + 1)[1::2])
 
     def _last_beta(self) -> float:
-        return FROZEN / self._guess() if self.margin > 0 else 0.0
+        return FROZEN / self._guess() if self.margin > 0 else BLIND_END
 
     def _beta_of_best(self) -> float:
         """As the run that found it began, unless that would melt it."""

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
+from functools import cached_property
 
 import torch
 from torch import Tensor
+from torch.nn.functional import embedding_bag
 
 # A loss treats smaller exponents as this one: they count for nothing, and would make slow subnormal numbers.
 LOWEST = -40.0
@@ -52,42 +54,67 @@ class DenseTile(Tile):
     def softmax(self) -> None:
         self.fill_free(torch.finfo(self.flat.dtype).min)
         z = self.scores
-        counts = torch.bincount(self.positives // z.shape[2], minlength=z.shape[1])
         z.sub_(z.amax(dim=2, keepdim=True)).clamp_(min=LOWEST).exp_()
-        z.mul_(counts[:, None] / z.sum(dim=2, keepdim=True))
+        z.mul_(self._positives_in_row[:, None] / z.sum(dim=2, keepdim=True))
 
     def fill_free(self, value: float) -> Tensor:
         return self.flat.index_fill_(1, self.free, value) if len(self.free) else self.flat
 
+    @cached_property
+    def _positives_in_row(self) -> Tensor:
+        """Counted once, because `bincount` waits for the device."""
+        _, height, width = self.scores.shape
+        return torch.bincount(self.positives // width, minlength=height)
+
 
 @dataclass(frozen=True, eq=False)
 class ListedTile(Tile):
-    rows: Tensor  # of each pair, in order
+    rows: Tensor  # of each pair
     columns: Tensor
 
     def score(self, queries: Tensor, documents: Tensor) -> None:
         torch.linalg.vecdot(queries.index_select(1, self.rows), documents.index_select(1, self.columns), out=self.flat)
 
     def pull(self, queries: Tensor, documents: Tensor, sums: Tensor) -> None:
-        weights = self.flat[..., None]
-        add_at(sums, self.rows, documents.index_select(1, self.columns).mul_(weights))
-        add_at(sums, self.count + self.columns, queries.index_select(1, self.rows).mul_(weights))
+        by_row, by_column = self._bags
+        for run, weights in enumerate(self.flat):
+            by_row.add(sums[run], documents[run], weights)
+            by_column.add(sums[run, self.count :], queries[run], weights)
 
     def softmax(self) -> None:
-        z, rows = self.flat, self.rows - self.rows[0]
-        places, totals = rows.expand_as(z), z.new_zeros(len(z), int(rows[-1]) + 1)
-        tops = totals.scatter_reduce(1, places, z, "amax", include_self=False)
+        z, (alone, counts) = self.flat, self._by_row
+        places, totals = self.rows.expand_as(z), z.new_zeros(self.count, len(z))
+        tops = totals.T.scatter_reduce(1, places, z, "amax", include_self=False)
         z.sub_(tops.gather(1, places)).clamp_(min=LOWEST).exp_()
-        add_at(totals, rows, z)
-        z.mul_((torch.bincount(rows[self.positives], minlength=totals.shape[1]) / totals).gather(1, places))
+        alone.add(totals, z.T)
+        z.mul_(counts / totals.T.gather(1, places))
+
+    @cached_property
+    def _bags(self) -> tuple["Bags", "Bags"]:
+        return Bags(self.rows, self.columns), Bags(self.columns, self.rows)
+
+    @cached_property
+    def _by_row(self) -> tuple["Bags", Tensor]:
+        """The pairs of each row, and for each pair the positives in its row."""
+        counts = torch.bincount(self.rows[self.positives], minlength=self.count)[self.rows]
+        return Bags(self.rows, torch.arange(len(self.rows), device=self.rows.device)), counts
 
 
-def add_at(sums: Tensor, owners: Tensor, values: Tensor) -> None:
-    """sums[:, owners] += values, where an owner may repeat, and always in the same order."""
-    if sums.device.type != "cpu":  # there the other two are a race of atomic additions
-        sums.transpose(0, 1).index_put_((owners,), values.transpose(0, 1), accumulate=True)
-    elif sums.ndim == 2:
-        sums.scatter_add_(1, owners.expand_as(values), values)
-    else:
-        for run, own in zip(sums, values, strict=True):
-            run.index_add_(0, owners, own)
+class Bags:
+    """Adds rows of a table to the rows of their owners, always in the same order, and without waiting for the device.
+
+    Of torch's own ways, `index_add_` is a race of atomic additions, and `index_put_` can break a CUDA graph.
+    """
+
+    def __init__(self, owners: Tensor, members: Tensor) -> None:
+        ordered, self._order = owners.sort(stable=True)
+        self._owners, sizes = ordered.unique_consecutive(return_counts=True)
+        self._members, self._starts = members[self._order], sizes.cumsum(0) - sizes
+
+    def add(self, sums: Tensor, table: Tensor, weights: Tensor | None = None) -> None:
+        if len(self._order):
+            weights = None if weights is None else weights[self._order]
+            bags = embedding_bag(
+                self._members, table.contiguous(), self._starts, mode="sum", per_sample_weights=weights
+            )
+            sums.index_add_(0, self._owners, bags)

@@ -1,5 +1,6 @@
 """The arrays that solvers exchange. A sign matrix holds +1 for a positive and -1 for a negative."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -27,6 +28,14 @@ class HullPoints:
         """From an answer about these documents alone, to one about all `size`."""
         own = self.weights
         return replace(self, weights=csr_array((own.data, members[own.indices], own.indptr), (own.shape[0], size)))
+
+
+def aligned(shape: tuple[int, ...], kind: type[np.floating[Any]] = np.float64) -> NDArray[Any]:
+    """Zeros on cache lines of their own: no vector load straddles two lines, and no two threads share one."""
+    size = math.prod(shape)
+    memory = np.zeros(size + 32, dtype=kind)
+    start = -memory.ctypes.data % 64 // memory.itemsize
+    return memory[start : start + size].reshape(shape)
 
 
 def unit_rows(vectors: Floats) -> Floats:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.extending import register_jitable
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -14,6 +15,7 @@ _OPTIONS = {
     "fastmath": {"reassoc", "contract", "arcp", "nsz"},
     # Kernels allocate nothing. Then no view or call counts references, which threads would fight over.
     "_nrt": False,
+    "no_cfunc_wrapper": True,
 }
 
 
@@ -23,3 +25,8 @@ def kernel(function: Function) -> Function:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
     except RuntimeError:  # no folder for the cache can be written
         return cast(Function, numba.njit(**_OPTIONS)(function))
+
+
+def inner(function: Function) -> Function:
+    """A kernel that only other kernels call. Without a wrapper for Python it compiles much sooner."""
+    return cast(Function, register_jitable(**_OPTIONS)(function))

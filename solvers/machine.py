@@ -2,11 +2,14 @@
 
 import os
 import threading
+import timeit
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 ASSUMED_MEMORY = 8e9  # where the system does not say
 WORKERS = "CERTIFY_WORKERS"  # the variable that tells a worker how many share the machine's memory
@@ -31,6 +34,25 @@ def memory() -> float:
     with suppress(ValueError, OSError):
         total = min(total, int(Path("/sys/fs/cgroup/memory.max").read_text()))
     return total / (1 + (_number_in(WORKERS) or 1))
+
+
+class Rates(NamedTuple):
+    """In a second, in float64."""
+
+    product: float  # operations of a matrix product, on all cores
+    entries: float  # that numpy passes over
+
+
+USUAL_RATES = Rates(6e10, 1.5e9)
+
+
+@cache
+def rates() -> Rates:
+    """As measured now, in about a tenth of a second."""
+    factor, tile = np.ones((1024, 128)), np.zeros((1024, 1024))
+    works = (lambda: np.matmul(factor, factor.T.copy(), out=tile), lambda: tile.max(axis=0))
+    product, entries = (float(np.median(timeit.repeat(work, number=2, repeat=7))) / 2 for work in works)
+    return Rates(2 * 128 * tile.size / product, tile.size / entries)
 
 
 @contextmanager

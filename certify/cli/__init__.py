@@ -2,7 +2,9 @@
 
 import atexit
 import gc
+import signal
 import sys
+import threading
 
 from certify.cli.commands import app
 from certify.cli.output import Exit, complain, status_of
@@ -18,6 +20,10 @@ def main(arguments: list[str] | None = None) -> None:
     if arguments and arguments[0] not in known:
         arguments = ["run", *arguments]
     atexit.register(gc.freeze)  # the last collection, over all that scipy and torch hold, would only delay the exit
+    if threading.current_thread() is threading.main_thread() and signal.getsignal(signal.SIGTERM) == signal.SIG_DFL:
+        signal.signal(
+            signal.SIGTERM, signal.default_int_handler
+        )  # schedulers and containers send it in place of Ctrl-C
     try:
         app(arguments, prog_name="certify")
     except CertifyError as error:

@@ -54,9 +54,11 @@ def refuse(error: CertifyError) -> Exit:
 
 @contextmanager
 def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
-    """On a terminal, a line for each stage that is gone when the work ends."""
+    """Notes as they come and, on a terminal, a line for each stage that is gone when the work ends."""
+    from certify.questions.budget import NOTE
+
     if quiet or not sys.stderr.isatty():
-        yield None
+        yield None if quiet else lambda stage, state: note(state, stage != NOTE)
         return
     from rich.console import Console
     from rich.progress import Progress, SpinnerColumn, TaskID, TextColumn, TimeElapsedColumn
@@ -71,6 +73,9 @@ def live_progress(quiet: bool) -> Iterator[Callable[[str, str], None] | None]:
         tasks: dict[str, TaskID] = {}
 
         def report(stage: str, state: str) -> None:
+            if stage == NOTE:
+                note(state)
+                return
             if stage not in tasks:
                 for earlier in tasks.values():
                     display.update(earlier, completed=1)

@@ -143,7 +143,8 @@ def _initializer() -> Callable[[], None]:
         os._exit(0)
 
     def initialize() -> None:
-        signal.signal(signal.SIGINT, signal.SIG_IGN)
+        for number in (signal.SIGINT, signal.SIGTERM):  # the parent decides what becomes of the work
+            signal.signal(number, signal.SIG_IGN)
         os.dup2(2, 1)  # what libraries print must not mix with the parent's output
         threading.Thread(target=exit_with_parent, daemon=True).start()
         sys.path.insert(0, home)  # the parent may have found it in a folder that it has since left

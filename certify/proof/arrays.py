@@ -1,6 +1,7 @@
 """What an untrusted array must be before a check computes with it."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -18,6 +19,8 @@ Shape: TypeAlias = tuple[int | None, ...]  # None admits any length
 
 # Entries in one tile of scores: 8 MB, enough for full speed in a matrix product.
 TILE = 2**20
+# Is told the share of a pass that is done. It may raise an exception, and the check then proves nothing.
+WATCH: ContextVar[Callable[[float], None] | None] = ContextVar("watch", default=None)
 
 
 def require(condition: object, complaint: str) -> None:
@@ -104,6 +107,8 @@ def tiles(costs: NDArray[Any]) -> Iterator[slice]:
     start = 0
     while start < len(costs):
         stop = max(start + 1, int(np.searchsorted(spent, spent[start] + TILE, side="right")) - 1)
+        if start and (watch := WATCH.get()):
+            watch(start / len(costs))
         yield slice(start, stop)
         start = stop
 

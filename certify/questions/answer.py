@@ -9,14 +9,15 @@ from typing import Any
 
 from certify.errors import InputError, SolverUnavailable
 from certify.formats import Reading
+from certify.gpu.choice import device_for
 from certify.options import BASELINES, QUESTIONS, Options
 from certify.parallel.workers import Workers, connected
 from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.questions.budget import Budget
+from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import claims_in_dimension, record_of, strongest_claims
-from certify.questions.embedding import curve, distributed, methods, packing_bounds, quantization
+from certify.questions.embedding import curve, distributed, methods, packing_bounds, plan, quantization
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.initial import read_initial
 from certify.questions.embedding.task import EmbeddingTask
@@ -33,10 +34,14 @@ SECTIONS = {
     "embed": (),
     "curve": ("margin", "sign_rank", "curve"),
 }
+RANK, MARGIN = "sign rank", "margin"
 # Each stage's share of the time that remains, when other stages follow it.
 RANK_SHARE = 0.15
 MARGIN_SHARE = 0.5
 MARGIN_SHARE_OF_CURVE = 0.25
+MARGIN_SHARE_IN_PASSING = 0.12  # where it only bounds the margin in a far smaller dimension
+# A stage that ran out of time starts again if this multiple of that time is left over at the end.
+SECOND_TURN = 2.0
 
 
 @dataclass(frozen=True)
@@ -64,7 +69,12 @@ def answer(
         if workers and options.beside(workers) != options:
             _ensure_available_on(workers, options, budget.share(0.5))
         task = _task(reading.matrix, options, start or Start())
-        ledger, claims = _run(Problem.of(reading.matrix, options), budget, SECTIONS[command], task, workers)
+        problem = Problem.of(reading.matrix, options)
+        if task and not options.time_limit:
+            plan.ensure_room(problem.merged.matrix, task.dim)
+        ledger, claims = _run(
+            problem, budget.promised() if options.time_limit else budget, SECTIONS[command], task, workers
+        )
         return confirm(ledger.known, claims, record_of(reading, options.record(*QUESTIONS), ledger.stages, budget))
 
 
@@ -75,9 +85,7 @@ def ensure_available(options: Options) -> None:
 
         conic.ensure_available(options.solver)
     if options.device not in ("auto", "cpu"):
-        from certify.gpu import devices
-
-        devices.resolve(options.device)
+        device_for(options.device)
 
 
 def _ensure_available_on(workers: Workers, options: Options, budget: Budget) -> None:
@@ -105,12 +113,14 @@ def _run(
 ) -> tuple[Ledger, dict[str, Any]]:
     """Returns the evidence that is worth storing, and the strongest claims that it supports."""
     options, dims, chosen = problem.options, list[int](), Outcome()
-    ledger, spectral = _in_any_dimension(problem, budget, sections)
+    embeds = "curve" in sections or (task is not None and _announce_plan(problem, budget, task.dim))
+    ledger, spectral = _in_any_dimension(problem, budget, sections, embeds)
     if "curve" in sections:
         ledger, dims = curve.trace(problem, ledger, budget, workers)
     elif task and (options.method in BASELINES or not ledger.known.deciding(task.dim, "impossible")):
         dims = [task.dim]
         ledger, chosen = _in_dimension(problem, ledger, budget, task, workers)
+    ledger = _second_turns(problem, ledger, budget, sections)
 
     kept = only_for(keep_best(ledger.known, spectral.findings), [*dims, *[math.inf] * ("margin" in sections)])
     known = Evidence(problem.matrix, (*kept.findings, *chosen.findings))
@@ -126,26 +136,58 @@ def _run(
     return replace(ledger, known=known), claims
 
 
-def _in_any_dimension(problem: Problem, budget: Budget, sections: tuple[str, ...]) -> tuple[Ledger, Outcome]:
+def _announce_plan(problem: Problem, budget: Budget, dim: int) -> bool:
+    """Says at once if the time or the memory is too short for the dimension. False if nothing will be trained."""
+    if problem.options.method != "auto":
+        reason = methods.obstacle_to_named(problem, budget, dim)
+        planned = 0 if reason else dim
+    elif dim < min(problem.merged.matrix.shape):
+        planned, reason = methods.planned_dimension(problem, budget, dim)
+    else:
+        return True
+    if reason:
+        outcome = "Fewer dimensions will be trained, and padded with zeros" if planned else "No vectors will be made"
+        budget.announce(f"{outcome}: {reason}.")
+    return planned > 0
+
+
+def _in_any_dimension(
+    problem: Problem, budget: Budget, sections: tuple[str, ...], embeds: bool
+) -> tuple[Ledger, Outcome]:
     """The sign rank and the best margin. The spectral bound stays apart, so that it cannot steer the training."""
     options, ledger, spectral = problem.options, Ledger(Evidence(problem.matrix, ())), Outcome()
-    embeds = options.dim is not None or "curve" in sections
-    if "sign_rank" in sections or embeds:
-        search = partial(sign_rank, thorough="sign_rank" in sections)
-        share = RANK_SHARE if embeds or "margin" in sections else 1.0
-        ledger = ledger.plus(run_stage("sign rank", search, problem, ledger.known, budget.share(share)))
+    if "sign_rank" in sections or options.dim:
+        alone = sections == SECTIONS["rank"]
+        search = partial(sign_rank, thorough="sign_rank" in sections, endless=alone and bool(options.time_limit))
+        ledger = ledger.plus(run_stage(RANK, search, problem, ledger.known, budget.share(1.0 if alone else RANK_SHARE)))
 
     if "margin" in sections or (options.dim and not ledger.known.deciding(options.dim, "impossible")):
         from certify.questions import margin  # loads numba
 
         in_passing = "margin" not in sections and 4 * (options.dim or 0) < min(problem.merged.matrix.shape)
-        share = MARGIN_SHARE_OF_CURVE if "curve" in sections else MARGIN_SHARE if embeds else 1.0
-        first = budget.share(MARGIN_SHARE if options.spectral else share)
+        share = (
+            MARGIN_SHARE_OF_CURVE if "curve" in sections else MARGIN_SHARE_IN_PASSING if in_passing else MARGIN_SHARE
+        )
+        share = share if embeds else 1.0
+        first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
         search = partial(margin.best_margin, in_passing=in_passing)
-        ledger = ledger.plus(run_stage("margin", search, problem, ledger.known, first))
+        ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first))
         if options.spectral:
             spectral = run_stage("spectral bound", margin.spectral_bound, problem, ledger.known, budget.share(share))
     return ledger.noting(*spectral.stages), spectral
+
+
+def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tuple[str, ...]) -> Ledger:
+    """Time that the later stages left goes to those that were cut short. The best margin has the first claim."""
+    for name, section in ((MARGIN, "margin"), (RANK, "sign_rank")):
+        turn = next((stage for stage in ledger.stages if stage.name == name), None)
+        cut_short = turn is not None and turn.stop is Stop.TIME_LIMIT and budget.remaining > SECOND_TURN * turn.seconds
+        if cut_short and section in sections and not budget.stop:
+            from certify.questions import margin
+
+            search = margin.best_margin if name == MARGIN else partial(sign_rank, thorough=True, endless=False)
+            ledger = ledger.plus(run_stage(name, search, problem, ledger.known, budget.share(0.95)))
+    return ledger
 
 
 def _in_dimension(

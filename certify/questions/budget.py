@@ -1,5 +1,6 @@
 """When a stage must stop: at its share of the time, or on Ctrl-C."""
 
+import math
 import signal
 import threading
 import time
@@ -11,9 +12,12 @@ from typing import Self, TypeAlias
 
 # Called with the name of the stage and a few words on how it stands.
 Progress: TypeAlias = Callable[[str, str], None]
+NOTE = "note"  # stands for the stage where the words are a sentence that the user should see at once
 
 # Without a time limit, stages stop when they stall, and within this in all.
 DEFAULT_SECONDS = 600.0
+# A check that is under way at the time limit may go on for this share of the limit, and these seconds.
+GRACE_SHARE, GRACE_SECONDS = 0.15, 2.0
 
 
 class Stop(StrEnum):
@@ -31,6 +35,7 @@ class Budget:
     interrupted: threading.Event  # one for all shares of a command's budget
     progress: Progress | None = None
     stage: str = ""
+    latest: float = math.inf  # when even a check is given up
 
     @classmethod
     def of(cls, seconds: float | None, progress: Progress | None = None) -> Self:
@@ -56,6 +61,14 @@ class Budget:
         """This part of the time that remains now."""
         return replace(self, deadline=self.deadline - (1 - part) * self.remaining)
 
+    def less(self, seconds: float) -> Self:
+        """Leaves these to what follows."""
+        return replace(self, deadline=self.deadline - seconds)
+
+    def promised(self) -> Self:
+        """A whole budget, whose limit holds for checks too."""
+        return replace(self, latest=self.deadline + GRACE_SHARE * (self.deadline - self.began) + GRACE_SECONDS)
+
     def named(self, stage: str) -> Self:
         return replace(self, stage=stage)
 
@@ -65,23 +78,29 @@ class Budget:
             self.progress(self.stage, status)
         return self.stop
 
+    def announce(self, note: str) -> None:
+        if self.progress and note:
+            self.progress(NOTE, note)
+
     @contextmanager
     def deferring_interrupt(self) -> Iterator[None]:
         """The first Ctrl-C lets the work end between two steps, and the second ends it at once.
 
-        A program's own handler is left alone.
+        So does SIGTERM, if it has Ctrl-C's handler, but a second one changes nothing: schedulers and `timeout` send
+        it both to a process and to its group. A program's own handler is left alone.
         """
-        ours = threading.current_thread() is threading.main_thread()
-        if not ours or signal.getsignal(signal.SIGINT) is not signal.default_int_handler:
-            yield
-            return
+        signals = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+        taken = [number for number in signals if signal.getsignal(number) is signal.default_int_handler]
 
-        def note(*_: object) -> None:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+        def note(number: int, _: object) -> None:
+            if number == signal.SIGINT:
+                signal.signal(number, signal.default_int_handler)
             self.interrupted.set()
 
-        signal.signal(signal.SIGINT, note)
+        for number in taken:
+            signal.signal(number, note)
         try:
             yield
         finally:
-            signal.signal(signal.SIGINT, signal.default_int_handler)
+            for number in taken:
+                signal.signal(number, signal.default_int_handler)

@@ -17,13 +17,16 @@ from dataclasses import dataclass, replace
 from typing import Any, Self, TypeAlias, TypeVar
 
 from certify.errors import CertificateRejected
+from certify.proof.arrays import WATCH
 from certify.proof.claims import Evidence
+from certify.proof.matrix import Matrix
 from certify.proof.witness import Finding, Witness
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import keep_best
 from certify.questions.problem import Problem
 
 WORKERS = "workers"  # the name under which the wait for them is recorded
+LONG_CHECK = 1.0  # seconds
 
 
 @dataclass(frozen=True)
@@ -101,16 +104,39 @@ def run_stage(
                     method, notes = step.method or method, notes + [step.note] * bool(step.note)
                 elif step is not None:
                     try:
-                        findings.append(step.check(known.matrix))
+                        findings.append(_checked(step, known.matrix, budget))
                         known = keep_best(known, findings[-1:])
                     except CertificateRejected as error:
                         notes.append(f"the checker refused a proposed {step.kind}: {error}")
     except StopIteration as ended:
         stop = ended.value
+    except _Overdue as overdue:
+        stop, notes = Stop.TIME_LIMIT, [*notes, str(overdue)]
     except MemoryError:
         stop, notes = Stop.TOO_LARGE, [*notes, "memory ran out"]
     record = StageRecord(name, method, stop or budget.stop or Stop.STALLED, tuple(notes), time.monotonic() - began)
     return Outcome(tuple(findings), (record,))
+
+
+class _Overdue(Exception):
+    pass
+
+
+def _checked(witness: Witness, matrix: Matrix, budget: Budget) -> Finding:
+    """A long check shows its progress, and is given up if it would break the time limit by more than its grace."""
+    began = time.monotonic()
+
+    def watch(done: float) -> None:
+        if (now := time.monotonic()) > began + LONG_CHECK:
+            budget.tick(f"checking, {done:.0%}")
+            if now > budget.latest:
+                raise _Overdue(f"checking the {witness.kind} would have taken about {(now - began) / done:,.0f} s")
+
+    token = WATCH.set(watch)
+    try:
+        return witness.check(matrix)
+    finally:
+        WATCH.reset(token)
 
 
 def primed(search: Callable[[Asked, Evidence, Budget], Steps[Result]], problem: Asked, budget: Budget) -> Steps[Result]:

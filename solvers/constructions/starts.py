@@ -1,8 +1,9 @@
 """Vectors from which to train: queries, then documents."""
 
 import numpy as np
+from scipy.sparse import vstack
 
-from certify.solvers.arrays import Floats, Sparse, unit_rows
+from certify.solvers.arrays import Factors, Floats, Reals, Sparse, unit_rows
 from certify.solvers.constructions.codes import spherical_codes
 
 BIAS = 0.7  # beside a unit vector: puts most scores below zero
@@ -31,6 +32,34 @@ def widened(vectors: Floats, dim: int, rng: np.random.Generator) -> Floats:
     return unit_rows(np.pad(unit_rows(vectors), ((0, 0), (0, dim - vectors.shape[1]))) + noise)
 
 
+def projected(factors: Factors, dim: int, rng: np.random.Generator) -> Reals:
+    """A random projection of vectors that have a margin, as in Theorem 1.4, in float32.
+
+    Their bias holds about half of each squared length. It keeps a coordinate of its own, which halves the noise.
+    """
+    dense = np.vstack([factors.rows, factors.columns], dtype=np.float32)
+    result = np.zeros((len(dense), dim), dtype=np.float32)
+    if dense.shape[1]:
+        axis = principal_axis(dense)
+        result[:, 0] = dense @ axis
+        mixing = _mixing(len(axis), dim - 1, rng)
+        result[:, 1:] = dense @ (mixing - np.outer(axis, axis @ mixing))
+    if factors.sparse_rows is not None and factors.sparse_columns is not None:
+        sparse = vstack([factors.sparse_rows, factors.sparse_columns], format="csr", dtype=np.float32)
+        result[:, 1:] += sparse @ _mixing(sparse.shape[1], dim - 1, rng)
+    return result
+
+
+def principal_axis(vectors: Reals) -> Reals:
+    """By a few steps of the power method on some of them. Where that is slow to converge, no axis stands out."""
+    some = vectors[:: 1 + len(vectors) // 1000]
+    axis = some[np.einsum("vc,vc->v", some, some).argmax()]
+    for _ in range(6):
+        axis = np.einsum("v,vc->c", np.einsum("vc,c->v", some, axis), some)
+        axis /= max(np.linalg.norm(axis), 1e-30)
+    return axis
+
+
 def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Floats]:
     """Starts with the shorter side on a spherical code: first those that stay farthest apart when fitted to it."""
     if positives.shape[0] < positives.shape[1]:
@@ -43,6 +72,11 @@ def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Fl
         and CODE_DIMENSIONS[0] <= code.shape[1] - dim <= CODE_DIMENSIONS[1]
     ]
     return [around(positives, points, dim, rng) for points in sorted(fitted, key=_crowding)]
+
+
+def _mixing(rows: int, dim: int, rng: np.random.Generator) -> Reals:
+    """Random signs, so that each row has length 1."""
+    return np.where(rng.integers(2, size=(rows, dim), dtype=bool), *np.float32([1, -1]) / dim**0.5)
 
 
 def _fitted(code: Floats, size: int, dim: int, rng: np.random.Generator) -> Floats:

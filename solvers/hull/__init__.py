@@ -9,13 +9,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, HullPoints, Indices, Signs
+from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
 from certify.solvers.compiled import kernel
 from certify.solvers.hull.updated_qr import norm, zero
 from certify.solvers.hull.wolfe import (
     TOLERANCE,
     Search,
-    aligned,
     begin,
     conclude,
     descend,

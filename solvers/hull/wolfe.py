@@ -20,7 +20,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.solvers.arrays import Floats, HullPoints, Indices, Signs
+from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
 from certify.solvers.compiled import kernel
 from certify.solvers.hull.updated_qr import add_row, append, delete, dot, norm, project_out, zero
 
@@ -61,14 +61,6 @@ def new_search(size: int, dim: int, per_query: bool, candidates: int) -> Search:
     weights, scratch, heap = (aligned((count,)) for count in (most, most, candidates))
     active, pooled = (aligned((count,)).view(np.int64) for count in (most, candidates))
     return Search(dim, per_query, Q, R, r, r_b if per_query else r, r_c, weights, active, scratch, pool, pooled, heap)
-
-
-def aligned(shape: tuple[int, ...]) -> Floats:
-    """Zeros on cache lines of their own: no vector load straddles two lines, and no two threads share one."""
-    size = math.prod(shape)
-    memory = np.zeros(size + 16)
-    start = -memory.ctypes.data % 64 // 8
-    return memory[start : start + size].reshape(shape)
 
 
 def hull_points(directions: Floats, members: Indices, weights: Floats, distances: Floats, size: int) -> HullPoints:

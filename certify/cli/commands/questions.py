@@ -69,7 +69,8 @@ def ask(
         else:
             show(style.text(certificate) + (f"\n\n{wrapped(remarks)}" if remarks else ""))
 
-    save_and_present(certificate, files.certificate, present, quiet)
+    with budget.deferring_interrupt():
+        save_and_present(certificate, files.certificate, present, quiet)
     if files.settle_checkpoint(certificate):
         note(f"Kept {files.checkpoint}; --resume goes on from it", quiet)
     for path in files.write_extras(certificate):

@@ -5,24 +5,28 @@ from dataclasses import replace
 from functools import partial
 
 from certify.errors import InputError
+from certify.gpu.choice import device_for
 from certify.options import BASELINES, GAP
 from certify.proof.claims import Evidence
 from certify.proof.witness import Finding
 from certify.proof.witnesses.dimension.as_trained import AsTrained
-from certify.questions.budget import Budget
+from certify.questions.budget import Budget, Stop
 from certify.questions.embedding import refitting, training
-from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited, on_the_curve
+from certify.questions.embedding.constructions import CONSTRUCTIONS, MOST_DIMENSIONS, Unsuited, on_the_curve
+from certify.questions.embedding.plan import BRIEF, Costs
 from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import best_in, bracket, embedding_of, margin_in, margin_of, tightest, without
 from certify.questions.problem import Problem
 from certify.questions.reduction import unmerged
-from certify.questions.stage import Ledger, Outcome, run_stage
+from certify.questions.stage import Ledger, Outcome, StageRecord, run_stage
 from certify.solvers.arrays import Factors
+from certify.solvers.constructions.curves import HIGHEST_DEGREE
 
-# Where refitting only adds brackets to vectors that are optimal already, it is done if that takes a few seconds.
-OPTIONAL_WORK = 5e10
+# A projection is checked before the training if that takes at most this share of the time.
+FIRST_CHECK = 0.03
 # `auto` tries a construction if refitting it would take at most this much: a fraction of a second.
 CONSTRUCTION_WORK = 5e8
+CURVES = ("vandermonde", "trigonometric")
 # The share of the usual effort for a dimension in which the curve's margin is too fine to train from.
 LAST_HOPE = 0.15
 
@@ -30,6 +34,8 @@ LAST_HOPE = 0.15
 def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> tuple[Ledger, Outcome]:
     """The method that the user named. Its vectors are the answer even if others are better, so they stay apart."""
     method = problem.options.method
+    if reason := obstacle_to_named(problem, budget, task.dim):
+        return ledger.noting(StageRecord("training", method, Stop.TOO_LARGE, (reason,))), Outcome()
     if method in BASELINES:
         # Copies weigh in the loss, and a complement is another query to InfoNCE.
         problem = replace(problem, merged=unmerged(problem.matrix))
@@ -46,18 +52,41 @@ def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTas
     return ledger.noting(*refitted.stages), refitted
 
 
+def obstacle_to_named(problem: Problem, budget: Budget, dim: int) -> str:
+    """A named method cannot be given fewer dimensions, but a construction may use far fewer than it is given."""
+    method, matrix = problem.options.method, problem.merged.matrix
+    dim = dim if method in BASELINES else min(dim, HIGHEST_DEGREE + 1 if method in CURVES else MOST_DIMENSIONS)
+    return Costs.of(matrix, dim).obstacle(min(dim, *matrix.shape) if method == "simplex" else dim, budget.remaining)
+
+
 def by_any_means(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> Ledger:
     """The method `auto`."""
     shape = problem.merged.matrix.shape
     if ledger.known.deciding(task.dim, "impossible"):
         return ledger
     if needs_training(problem, ledger.known, task):
-        task = replace(task, dim=min(task.dim, *shape), goal=_within_reach(problem, ledger.known, task))
-        ledger = _construct(problem, _train(problem, ledger, budget, task), budget, task)
+        dim, reason = planned_dimension(problem, budget, task.dim)
+        task = replace(task, dim=dim or task.dim, goal=_within_reach(problem, ledger.known, task))
+        if reason:
+            ledger = ledger.noting(
+                StageRecord("training", "none" if not dim else f"in dimension {dim:,}", Stop.TOO_LARGE, (reason,))
+            )
+        if dim:
+            ledger = _construct(problem, _train(problem, ledger, budget, task), budget, task)
     best, hull = ledger.known.embedding_in(task.dim)
-    if best and hull is None and refitting.work(shape, embedding_of(best).dim) <= OPTIONAL_WORK:
+    if best and hull is None and refitting.work(shape, embedding_of(best).dim) <= refitting.MOST_WORK:
         return _refitted(problem, ledger, budget, best)
     return ledger
+
+
+def planned_dimension(problem: Problem, budget: Budget, dim: int) -> tuple[int, str]:
+    """That which the time and the memory allow to be trained, or 0, and the reason if that is less than would help."""
+    dim = min(dim, *problem.merged.matrix.shape)
+    costs = Costs.of(problem.merged.matrix, dim)
+    on_cpu = costs.dimension(dim, budget.remaining, accelerated=False)
+    if on_cpu[0] == dim or device_for(problem.options.device)[0] == "cpu":
+        return on_cpu
+    return costs.dimension(dim, budget.remaining, accelerated=True)
 
 
 def needs_training(problem: Problem, known: Evidence, task: EmbeddingTask) -> bool:
@@ -81,6 +110,9 @@ def _train(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask
         return ledger.plus(outcome)
 
     dim = task.dim
+    brief = Costs.of(problem.merged.matrix, dim).check(dim) < FIRST_CHECK * budget.remaining
+    if dim >= training.PROJECTING and brief and not budget.stop:
+        ledger = ledger.plus(training.project(problem, ledger.known, budget, dim))
     close = dim <= bracket(ledger.known, "sign_rank").lower + 1
     if close and margin_in(ledger.known, dim) == 0:
         ledger = ledger.plus(
@@ -91,7 +123,8 @@ def _train(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask
     ledger = with_trained(training.anneal(problem, ledger.known, budget, task, effort=effort))
     if margin_in(ledger.known, dim) <= min(training.TRAINABLE, task.goal) and not budget.stop:
         ledger = with_trained(training.separate(problem, ledger.known, budget, dim, effort))
-        if not hopeless or margin_in(ledger.known, dim) > training.TRAINABLE or problem.options.time_limit:
+        wanted = not hopeless or margin_in(ledger.known, dim) > training.TRAINABLE or problem.options.time_limit
+        if wanted and planned_dimension(problem, budget, dim)[0] == dim:
             ledger = with_trained(training.anneal(problem, ledger.known, budget, task, attempt=1))
     return ledger
 
@@ -112,6 +145,9 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
 
 def _refitted(problem: Problem, ledger: Ledger, budget: Budget, source: Finding) -> Ledger:
     """The result has a bracket for each query, so it replaces its source even if rounding makes it a little worse."""
+    dim = embedding_of(source).dim
+    if refitting.seconds(Costs.of(problem.merged.matrix, dim), dim) > max(budget.remaining, 3 * BRIEF):
+        return ledger.plus(refitting.bound_hardest(problem, ledger.known, budget, source))
     outcome = refitting.refit(problem, ledger.known, budget, Factors(*embedding_of(source).unit_vectors()))
     if outcome.findings and margin_of(outcome.findings[0]) >= margin_of(source) * (1 - 1e-9):
         ledger = replace(ledger, known=without(ledger.known, source))

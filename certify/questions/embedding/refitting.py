@@ -1,5 +1,6 @@
 """Gives every query its best vector for fixed documents, the minimum-norm point, and the hull weights that prove it."""
 
+import math
 from collections.abc import Iterator
 from functools import partial
 
@@ -9,16 +10,24 @@ from scipy.sparse import csr_array, vstack
 from certify.proof.arrays import Floats, Indices, Signs, Sparse
 from certify.proof.claims import Evidence
 from certify.proof.matrix import FREE, Matrix
+from certify.proof.witness import Finding
 from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions.budget import Budget, Stop
+from certify.questions.embedding.plan import Costs
+from certify.questions.evidence import embedding_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, sparse_in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, HullPoints, unit
 
-# Refitting's share of the remaining time leaves some to the checker and the file.
-SHARE = 0.7
+# Refitting's share of the time that its check leaves.
+SHARE = 0.9
+# Trained queries gain little from it. All get it if that takes at most this much work, which is a few seconds.
+# Otherwise the hardest get their hull weights, within a fraction of that.
+MOST_WORK, HARDEST_WORK = 5e10, 2.5e9
+# A matrix product does this many operations in the time of one of that work.
+SLOWNESS = 6
 # Operations in one batch of hull problems, between two looks at the clock: a fraction of a second.
 BATCH_WORK = 2e9
 # Where unlisted pairs are free, a batch of this many queries sees only the documents that they name.
@@ -30,19 +39,52 @@ def work(shape: tuple[int, int], dim: int) -> float:
     return shape[0] * (10.0 * shape[1] * (dim + 40) + 8.0 * min(dim, shape[1]) ** 2 * dim)
 
 
+def seconds(costs: Costs, dim: int) -> float:
+    """To refit all queries of trained vectors and check them again. Infinite where that is not worth its work."""
+    whole = work(costs.matrix.shape, dim) if costs.matrix.unlisted != FREE else 400.0 * costs.matrix.offsets.nnz * dim
+    return SLOWNESS * whole / costs.rates.product + costs.check(dim) if whole <= MOST_WORK else math.inf
+
+
+def bound_hardest(problem: Problem, known: Evidence, budget: Budget, source: Finding) -> Outcome:
+    """Hull weights for the queries of least margin, which bound what these documents allow. No vector changes."""
+    embedding, matrix = embedding_of(source), problem.merged.matrix
+
+    def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
+        yield Remark(method=f"{_method(problem)}, for the {len(hardest):,} hardest")
+        queries, documents = unit(embedding.queries[hardest]), unit(embedding.documents)
+        _, weights, stop = best_queries(matrix.with_rows(hardest), queries, documents, problem.options.solver, budget)
+        own, documents = weights.tocoo(), documents[:0]
+        yield HullWeights(embedding, sparse_in_range(csr_array((own.data, (hardest[own.row], own.col)), matrix.shape)))
+        return stop
+
+    assert source.per_query is not None
+    count = int(HARDEST_WORK / work((1, matrix.shape[1]), embedding.dim))
+    hardest = np.argsort(source.per_query[problem.merged.queries.kept], kind="stable")[:count]
+    dense = embedding.sparse_queries is None
+    return (
+        run_stage("best queries", search, problem, known, budget) if count and dense and not budget.stop else Outcome()
+    )
+
+
 def refit(problem: Problem, known: Evidence, budget: Budget, vectors: Factors) -> Outcome:
     """The embedding of these documents with their best queries, and then its hull weights."""
-    return run_stage("best queries", partial(_search, vectors), problem, known, budget.share(SHARE))
+    dim = vectors.columns.shape[1]
+    own = budget.less(min(Costs.of(problem.merged.matrix, dim).check(dim), budget.remaining / 2)).share(SHARE)
+    return run_stage("best queries", partial(_search, vectors), problem, known, own)
 
 
 def _search(vectors: Factors, problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
     solver, documents = problem.options.solver, unit(vectors.columns)
-    yield Remark(method="Wolfe's method" if solver == "auto" else f"cvxpy with {solver}")
+    yield Remark(method=_method(problem))
     queries, weights, stop = best_queries(problem.merged.matrix, unit(vectors.rows), documents, solver, budget)
     embedding = embedding_from(problem.merged, Factors(queries, documents))
     yield embedding
     yield HullWeights(embedding, sparse_in_range(weights))
     return stop
+
+
+def _method(problem: Problem) -> str:
+    return "Wolfe's method" if problem.options.solver == "auto" else f"cvxpy with {problem.options.solver}"
 
 
 def best_queries(

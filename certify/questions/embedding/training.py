@@ -3,7 +3,7 @@
 import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
@@ -12,6 +12,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from certify.errors import OutputError
+from certify.gpu.choice import device_for, engine_on
+from certify.gpu.state import Halted
 from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
 from certify.proof.witness import Witness
@@ -20,24 +22,26 @@ from certify.questions.budget import Budget, Stop
 from certify.questions.embedding import refitting
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited
+from certify.questions.embedding.plan import Costs
 from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import best_in, embedding_of, margin_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
-from certify.solvers.arrays import Factors, unit
+from certify.solvers.arrays import Factors, Reals, unit
 from certify.solvers.constructions import starts
 
 if TYPE_CHECKING:
-    from certify.gpu.pairs import Pairs
-    from certify.gpu.state import Trainer
+    from certify.gpu.state import Trainer, Watch
 
-# Training's share of the remaining time leaves some to refitting the queries.
-SHARE = 0.8
-# Float32 copies of the vectors that a search holds at once.
-COPIES = 40
-CHECKPOINT_SECONDS = 60.0
+# Of the time that its check and refitting leave, training takes this share. The float64 search takes half of it.
+SHARE = 0.95
+REFITTING_SHARE = 0.1  # the most for which time is set aside
+# From this dimension on, a random projection of the best margin's vectors is the likeliest start.
+PROJECTING = 384
+# A checkpoint is due after these seconds, and after this multiple of the time that the last one took.
+CHECKPOINT_SECONDS, CHECKPOINT_SPACING = 60.0, 20
 CODE_STARTS = 5  # in successive halving; later rounds try the others
 # The SDP's vectors are a start only if they are dense and this few, as their principal axes are needed.
 MOST_SDP_COORDINATES = 1000
@@ -55,41 +59,62 @@ def anneal(
     if attempt and checkpoint:  # the first attempt has taken over the stored state
         task = replace(task, checkpoint=replace(checkpoint, stored=None))
 
-    def build(pairs: "Pairs", budget: Budget) -> "Trainer":
+    def build(device: str, budget: Budget, watch: "Watch", _: ExitStack) -> "Trainer":
         from certify.gpu.search import Limits, Search
 
         rng = problem.rng("training", dim, attempt, checkpoint.resumptions if checkpoint else 0)
-        patient = attempt > 0 or margin_of(held) > TRAINABLE
-        limits = Limits(task.goal, lambda: budget.remaining, bool(problem.options.time_limit), patient, effort)
-        trainer = Search(pairs, dim, _starts(problem, known, budget, dim, rng), rng, limits)
+        patient, endless = attempt > 0 or margin_of(held) > TRAINABLE, bool(problem.options.time_limit)
+        limits = Limits(
+            task.goal, lambda: budget.remaining, Costs.of(matrix, dim).training_rate, endless, patient, effort
+        )
+        engine = engine_on(device, matrix.offsets, matrix.unlisted, watch)
+        trainer = Search(engine, dim, _starts(problem, known, budget, dim, rng), rng, limits)
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
-            trainer.consider(
-                np.pad(np.vstack(embedding_of(held).unit_vectors()), ((0, 0), (0, dim - embedding_of(held).dim)))
-            )
+            vectors = np.vstack(embedding_of(held).unit_vectors(), dtype=np.float32)
+            trainer.consider(np.pad(vectors, ((0, 0), (0, dim - vectors.shape[1]))), margin_of(held))
         return trainer
 
+    matrix = problem.merged.matrix
     search = partial(_train, task, "annealing", build, partial(embedding_from, problem.merged))
-    return run_stage("training", search, problem, known, budget.share(SHARE))
+    return run_stage("training", search, problem, known, _own(problem, budget, dim))
 
 
 def baseline(problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask) -> Outcome:
     """One of the paper's trainers, on a problem with nothing merged. Its finding is about the vectors as trained."""
-    options = problem.options
+    options, matrix = problem.options, problem.matrix
 
-    def build(pairs: "Pairs", budget: Budget) -> "Trainer":
-        from certify.gpu.baselines import LOSSES, Baseline
+    def build(device: str, budget: Budget, watch: "Watch", contexts: ExitStack) -> "Trainer":
+        import torch
 
+        from certify.gpu import baselines, devices, pairs
+
+        contexts.enter_context(devices.memory_errors())
+        contexts.enter_context(torch.inference_mode())
         start = _given(problem, budget, task)
-        start = problem.rng("baseline").normal(size=(sum(problem.matrix.shape), task.dim)) if start is None else start
-        return Baseline(pairs, LOSSES[options.method], start, options.steps or 0)
+        start = problem.rng("baseline").normal(size=(sum(matrix.shape), task.dim)) if start is None else start
+        tiled = pairs.Pairs(matrix.offsets, matrix.unlisted, torch.device(device), watch)
+        return baselines.Baseline(tiled, baselines.LOSSES[options.method], start, options.steps or 0)
 
     def as_trained(vectors: Factors) -> Witness:
         return AsTrained(in_range(vectors.rows), in_range(vectors.columns))
 
     search = partial(_train, task, f"Adam on the {options.method} loss", build, as_trained)
-    return run_stage("training", search, problem, known, budget.share(SHARE))
+    own = _own(problem, budget, task.dim).less(2 * Costs.of(matrix, task.dim).check(task.dim))
+    return run_stage("training", search, problem, known, own)
+
+
+def project(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Outcome:
+    """In many dimensions a projection of the best margin's vectors often keeps a margin, before any training."""
+
+    def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
+        yield Remark(method="a random projection of the best margin's vectors")
+        if (vectors := _projected(known, dim, problem.rng("projection", dim))) is not None:
+            yield embedding_from(problem.merged, _sides(problem, vectors))
+        return Stop.CONVERGED
+
+    return run_stage("projection", search, problem, known, budget)
 
 
 def separate(problem: Problem, known: Evidence, budget: Budget, dim: int, effort: float) -> Outcome:
@@ -114,48 +139,77 @@ def separate(problem: Problem, known: Evidence, budget: Budget, dim: int, effort
     return run_stage("separation", search, problem, known, budget.share(SHARE / 2))
 
 
+def _own(problem: Problem, budget: Budget, dim: int) -> Budget:
+    """The trainer's time, which leaves enough for the check, and for refitting the queries and checking them again."""
+    costs = Costs.of(problem.merged.matrix, dim)
+    refit = refitting.seconds(costs, dim)
+    after = costs.check(dim) + (refit if refit < REFITTING_SHARE * budget.remaining else 0)
+    return budget.less(min(after, budget.remaining / 2)).share(SHARE)
+
+
 def _train(
     task: EmbeddingTask,
     method: str,
-    build: Callable[["Pairs", Budget], "Trainer"],
+    build: Callable[[str, Budget, "Watch", ExitStack], "Trainer"],
     witness_from: Callable[[Factors], Witness],
     problem: Problem,
     known: Evidence,
     budget: Budget,
 ) -> Steps[Stop | None]:
-    matrix = problem.merged.matrix
+    def watch() -> None:
+        if budget.stop:
+            raise Halted
+
     if budget.stop:
         return budget.stop
-    if (needed := 4.0 * COPIES * sum(matrix.shape) * task.dim) > machine.memory():
-        yield Remark(note=f"training would need about {needed / 1e9:,.0f} GB of memory")
-        return Stop.TOO_LARGE
-    from certify.gpu import devices, pairs
-
-    device = devices.resolve(problem.options.device)
-    with devices.running():
-        trainer = build(pairs.Pairs(matrix.offsets, matrix.unlisted, device), budget)
+    device, fallback = device_for(problem.options.device)
+    budget.announce(fallback)
+    yield Remark(note=fallback)
+    with ExitStack() as contexts:
+        trainer = build(device, budget, watch, contexts)
         stop, trouble = _run(trainer, task.checkpoint, budget)
-        status, vectors = trainer.status, trainer.result()
-        del trainer  # its tiles make room for the checker's
-    yield Remark(f"{method} on {device.type}: {status}", trouble)
+        vectors, status = trainer.result(), trainer.status
+        unsaved = _save(task.checkpoint, trainer)
+        del trainer  # its arrays make room for the checker's
+    yield Remark(f"{method} on {device}: {status}", trouble)
+    yield Remark(note=unsaved)
     if vectors is not None:
-        vectors = unit(np.nan_to_num(vectors.astype(np.float64)))
-        yield witness_from(Factors(vectors[: matrix.shape[0]], vectors[matrix.shape[0] :]))
+        witness, vectors = witness_from(_sides(problem, vectors)), None
+        yield witness
     return stop
 
 
 def _run(trainer: "Trainer", checkpoint: Checkpoint | None, budget: Budget) -> tuple[Stop, str]:
-    """Why it stopped, and what kept the checkpoint from being saved, if anything did."""
-    saved, stop = time.monotonic(), None
+    """Why it stopped, and a note if memory ran out. The trainer keeps its best vectors however it ends."""
+    due = time.monotonic() + CHECKPOINT_SECONDS
     if checkpoint:
         checkpoint.restore(trainer)
-    for _ in trainer.run():
-        if stop := budget.tick(trainer.status):
-            break
-        if time.monotonic() - saved > CHECKPOINT_SECONDS:
-            _save(checkpoint, trainer)
-            saved = time.monotonic()
-    return stop or (Stop.CONVERGED if trainer.converged else Stop.STALLED), _save(checkpoint, trainer)
+    try:
+        for _ in trainer.run():
+            if stop := budget.tick(trainer.status):
+                return stop, ""
+            if (now := time.monotonic()) > due:
+                _save(checkpoint, trainer)
+                due = now + max(CHECKPOINT_SECONDS, CHECKPOINT_SPACING * (time.monotonic() - now))
+    except Halted:
+        return budget.stop or Stop.TIME_LIMIT, ""
+    except MemoryError:
+        return Stop.TOO_LARGE, "memory ran out"
+    if trainer.converged:
+        return Stop.CONVERGED, ""
+    return Stop.TIME_LIMIT if trainer.wants_time else Stop.STALLED, ""
+
+
+def _sides(problem: Problem, vectors: Reals) -> Factors:
+    count = problem.merged.matrix.shape[0]
+    return Factors(*(unit(np.nan_to_num(side).astype(np.float64)) for side in (vectors[:count], vectors[count:])))
+
+
+def _projected(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | None:
+    if not (widest := best_in(known)) or embedding_of(widest).dim <= dim:
+        return None
+    queries, documents = (side.unit() for side in embedding_of(widest).vectors())
+    return starts.projected(Factors(queries.dense, documents.dense, queries.sparse, documents.sparse), dim, rng)
 
 
 def _save(checkpoint: Checkpoint | None, trainer: "Trainer") -> str:
@@ -163,14 +217,17 @@ def _save(checkpoint: Checkpoint | None, trainer: "Trainer") -> str:
     try:
         if checkpoint:
             checkpoint.save(trainer)
-    except OutputError as error:
+    except (OutputError, MemoryError) as error:
         return f"the checkpoint was not kept: {error}"
     return ""
 
 
-def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np.random.Generator) -> Iterator[Floats]:
+def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np.random.Generator) -> Iterator[Reals]:
     """The likeliest first, and then random ones and codes without end."""
     positives = problem.merged.matrix.positives
+    if dim >= PROJECTING and (projected := _projected(known, dim, rng)) is not None:
+        yield projected
+        del projected
     codes = starts.from_codes(positives, dim, rng)
     yield from codes[:1]
     yield starts.random(positives, dim, rng)

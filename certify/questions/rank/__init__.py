@@ -38,8 +38,11 @@ QUICK: tuple[tuple[Search, ...], ...] = (
 QUICK_SHARE, VC_SHARE = 0.4, 0.1
 
 
-def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool) -> Steps[Stop | None]:
-    """Searches until the bounds meet or all have stalled. Verdicts on dimensions need no `thorough` search."""
+def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool, endless: bool) -> Steps[Stop | None]:
+    """Searches until the bounds meet or all have stalled. Verdicts on dimensions need no `thorough` search.
+
+    An `endless` one goes on past a stall, which suits it only if no other stage could use the time.
+    """
     yield from _decide_up_to_two(problem)
     known = yield Remark(method="shattered sets, counting, Forster's bound and orders" + ", then vectors" * thorough)
     quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
@@ -49,7 +52,7 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool)
             break
     if thorough:
         known, _ = yield from _in_turns([lower.vc_sets], problem, known, budget.share(VC_SHARE))
-        known, stop = yield from _in_turns([vectors.search], problem, known, budget)
+        known, stop = yield from _in_turns([partial(vectors.search, endless=endless)], problem, known, budget)
     return Stop.CONVERGED if bracket(known, "sign_rank").gap == 0 else stop
 
 

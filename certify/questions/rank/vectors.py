@@ -23,7 +23,7 @@ from certify.solvers.margin.blocks import BlockClass, block_classes
 if TYPE_CHECKING:
     from certify.solvers.rank.separation import Step
 
-# Without a time limit: the failures at one dimension that end the descent, and its multiplications, about 35 s.
+# Unless the search is endless: the failures at one dimension that end the descent, and its multiplications, about 35 s.
 ATTEMPTS = 2
 MOST_WORK = 4e10
 # The blocks of either side get this share of the remaining time, and of that work.
@@ -47,12 +47,12 @@ class _Allowance:
                 return
 
 
-def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
+def search(problem: Problem, known: Evidence, budget: Budget, endless: bool) -> Steps[None]:
     """The curve through the best order, vectors for each block apart, and then for the whole in falling dimension."""
     if budget.stop is None:
         yield from on_the_curve(problem, known, budget, bracket(known, "sign_rank").upper)
     known = yield None
-    rank, work = bracket(known, "sign_rank"), math.inf if problem.options.time_limit else MOST_WORK
+    rank, work = bracket(known, "sign_rank"), math.inf if endless else MOST_WORK
     if rank.gap == 0 and known.has_vectors(rank.upper) and bracket(known, "ranking").upper < max(rank.upper, 2):
         return
     with machine.one_blas_thread():
@@ -70,7 +70,7 @@ def _whole(problem: Problem, known: Evidence, allowance: _Allowance) -> Steps[No
     if not separation.has_room(math.prod(matrix.shape), matrix.free):
         return
     S, upper = matrix.signs(), rank.upper + (not known.has_vectors(rank.upper))
-    attempts = math.inf if problem.options.time_limit else ATTEMPTS
+    attempts = math.inf if allowance.work == math.inf else ATTEMPTS
     if held := best_in(known, rank.upper):
         yield from _for_ranking(problem, known, allowance, S, np.vstack(embedding_of(held).unit_vectors()))
     for step in allowance.of(descent.falling(S, rank.lower, upper, problem.rng("descent"), attempts)):

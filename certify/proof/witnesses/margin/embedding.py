@@ -22,6 +22,9 @@ from certify.proof.quantization import fits
 from certify.proof.rounding import gamma, round_up
 from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 
+# The documents in one tile. With more, it would hold too few queries for a matrix product's full speed.
+WIDTH = 1024
+
 
 @dataclass(frozen=True, eq=False)
 class Vectors:
@@ -161,21 +164,37 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
 
     # A pair that is scored singly holds several temporaries, where a kind holds one.
     singles, in_bulk = meetings + np.diff(matrix.offsets.indptr), matrix.unlisted == NEGATIVE
-    for rows in tiles(len(kinds) + 4 * singles if in_bulk else (4.0 + 2 * kinds.shape[1]) * singles):
+    for rows in tiles(min(len(kinds), WIDTH) + 4 * singles if in_bulk else (4.0 + 2 * kinds.shape[1]) * singles):
         # One complex matrix carries both: the sparse score as real part, S - unlisted as imaginary part.
         single = queries.sparse[rows] @ sparse_columns + 1j * matrix.offsets[rows]
         row, column = row_of_entry(single), kind[single.indices]
         sign = single.data.imag + matrix.unlisted
         if in_bulk:
-            dense_scores = queries.dense[rows] @ kinds.T
-            scores = dense_scores[row, column]
-            taken = np.bincount(row * len(kinds) + column, minlength=dense_scores.size)
-            dense_scores[taken.reshape(dense_scores.shape) == sizes] = -np.inf
-            least[rows] = np.minimum(least[rows], -dense_scores.max(axis=1))
+            scores, highest = _against_kinds(queries.dense[rows], kinds, sizes, row, column)
+            least[rows] = np.minimum(least[rows], -highest)
         else:
             scores = np.einsum("ij,ij->i", queries.dense[rows][row], kinds[column])
         np.minimum.at(least[rows], row, np.where(sign == FREE, 1.0, sign * (scores + single.data.real)))
     return least
+
+
+def _against_kinds(
+    queries: Floats, kinds: Floats, sizes: Indices, row: Indices, column: Indices
+) -> tuple[Floats, Floats]:
+    """The scores at (row, column), and each query's highest with a kind whose documents are not all among those pairs."""
+    order = np.argsort(places := column.astype(np.int64) * len(queries) + row)
+    places = places[order]
+    distinct, taken = np.unique(places, return_counts=True)
+    covered = distinct[taken == sizes[distinct // len(queries)]]
+    scores, highest = np.empty(len(places)), np.full(len(queries), -np.inf)
+    for start in range(0, len(kinds), WIDTH):
+        tile = kinds[start : start + WIDTH] @ queries.T
+        first = start * len(queries)
+        own, hidden = (slice(*np.searchsorted(among, [first, first + tile.size])) for among in (places, covered))
+        scores[order[own]] = tile.take(places[own] - first)
+        tile.put(covered[hidden] - first, -np.inf)
+        highest = np.maximum(highest, tile.max(axis=0))
+    return scores, highest
 
 
 def _distinct_rows(dense: Floats) -> tuple[Floats, Indices]:

@@ -1,0 +1,89 @@
+"""What vectors of a dimension cost in time and memory, and so which dimension is trained.
+
+Vectors in fewer dimensions than were asked for answer the question too, padded with zeros. So where the time is too
+short for the whole dimension, a smaller one that can be trained and checked is worth more than none.
+"""
+
+import math
+from bisect import bisect_right
+from dataclasses import dataclass
+from typing import Self
+
+from certify.errors import InputError
+from certify.proof.matrix import FREE, Matrix
+from certify.solvers import machine
+
+# Passes over the vectors' entries to build, check and write them, and over each score in the checker.
+ENTRY_PASSES, SCORE_PASSES = 400, 7
+# A margin over the estimate of a check, whose speed varies.
+CAUTION = 1.2
+# Training on the CPU wants as long as this many checks, and in the fewest dimensions that are worth it can do with fewer.
+WANTED_CHECKS, FEWEST_CHECKS, FEWEST_DIMENSIONS = 8.0, 2.0, 24
+# The peak for each entry of the vectors, in the trainer or in the checker.
+BYTES = 56
+# Below this many seconds nothing is measured or planned, so a small run does not depend on the machine's speed.
+BRIEF = 0.3
+
+
+@dataclass(frozen=True)
+class Costs:
+    matrix: Matrix  # merged
+    rates: machine.Rates
+
+    @classmethod
+    def of(cls, matrix: Matrix, dim: int) -> Self:
+        usual = cls(matrix, machine.USUAL_RATES)
+        return usual if usual.check(dim) < BRIEF else cls(matrix, machine.rates())
+
+    def check(self, dim: int) -> float:
+        """The seconds from trained vectors to a written certificate."""
+        listed = self.matrix.unlisted == FREE
+        pairs, singly = (0, self.matrix.offsets.nnz) if listed else (math.prod(self.matrix.shape), 0)
+        entries = SCORE_PASSES * pairs + (ENTRY_PASSES * sum(self.matrix.shape) + 20 * singly) * dim
+        return CAUTION * (2.0 * pairs * dim / self.rates.product + entries / self.rates.entries)
+
+    def memory(self, dim: int) -> float:
+        return float(BYTES * sum(self.matrix.shape) * dim)
+
+    @property
+    def training_rate(self) -> float:
+        """Operations in a second, in float32."""
+        return 1.7 * self.rates.product
+
+    def dimension(self, dim: int, seconds: float, accelerated: bool) -> tuple[int, str]:
+        """The dimension to train in, which is 0 for none, and the reason if it is not `dim`."""
+
+        def largest(checks: float) -> int:
+            def too_large(d: int) -> bool:
+                return self.check(d) > max(seconds / (1 + checks), BRIEF) or self.memory(d) > machine.memory()
+
+            return bisect_right(range(1, dim + 1), False, key=too_large)
+
+        least = min(dim, FEWEST_DIMENSIONS)
+        chosen = max(largest(1.0 if accelerated else WANTED_CHECKS), min(largest(FEWEST_CHECKS), least))
+        if chosen == dim:
+            return dim, ""
+        return chosen - chosen % 8 if chosen >= least else 0, self._needs(dim)
+
+    def obstacle(self, dim: int, seconds: float) -> str:
+        """Why vectors of this very dimension cannot be made and checked, if they cannot."""
+        fits = self.check(dim) <= max(seconds / 2, BRIEF) and self.memory(dim) <= machine.memory()
+        return "" if fits else self._needs(dim)
+
+    def _needs(self, dim: int) -> str:
+        memory = f" and {_gigabytes(self.memory(dim))}" * (self.memory(dim) > machine.memory())
+        return f"one checked pass in dimension {dim:,} would take about {self.check(dim):,.0f} s{memory}"
+
+
+def ensure_room(matrix: Matrix, dim: int) -> None:
+    """From the shorter side up, the best margin's own vectors may fit in the dimension, and they can be sparse."""
+    if dim < min(matrix.shape) and (needed := BYTES * sum(matrix.shape) * dim) > machine.memory():
+        largest = int(machine.memory() / BYTES / sum(matrix.shape))
+        raise InputError(
+            f"vectors of dimension {dim:,} would need about {_gigabytes(needed)}, and {machine.memory() / 1e9:,.1f} GB can be"
+            f" used; ask for at most {largest:,}, or give a time limit to get the most that fits"
+        )
+
+
+def _gigabytes(size: float) -> str:
+    return f"{size / 1e9:,.1f} GB of memory"

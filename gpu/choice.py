@@ -1,0 +1,39 @@
+"""Which device trains. Loading torch takes seconds, so it is asked only where there may be a GPU."""
+
+import sys
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from certify.gpu.state import Engine, Watch
+
+# On Linux every GPU that torch can use has one of these: NVIDIA's driver, the same on Jetson and under WSL, and ROCm's.
+DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
+
+
+def device_for(name: str) -> tuple[str, str]:
+    """The kind of device, and a note if a GPU had to be passed over."""
+    if name == "cpu" or (name == "auto" and "torch" not in sys.modules and _surely_no_gpu()):
+        return "cpu", ""
+    from certify.gpu import devices
+
+    device, note = devices.resolve(name)
+    return device.type, note
+
+
+def engine_on(device: str, offsets: Any, unlisted: int, watch: Watch = lambda: None) -> Engine:
+    if device == "cpu":
+        from certify.gpu.cpu.engine import Cpu
+
+        return Cpu(offsets, unlisted, watch)
+    import torch
+
+    from certify.gpu import accelerated, devices, pairs
+
+    with devices.memory_errors():
+        return accelerated.Accelerator(pairs.Pairs(offsets, unlisted, torch.device(device), watch))
+
+
+@cache
+def _surely_no_gpu() -> bool:
+    return sys.platform == "linux" and not any(Path(driver).exists() for driver in DRIVERS)

@@ -1,0 +1,277 @@
+"""Lays the vectors out for the kernels, and shares a step among threads.
+
+The longer side of the matrix serves as its rows. Each thread owns some of them, and its own sums for the columns.
+"""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+
+from certify.gpu.annealing import FLOOR, LEAST_WEIGHT, soft_step
+from certify.gpu.cpu import kernels
+from certify.gpu.cpu.kernels import HEIGHT, WIDTH, Listed, Side
+from certify.gpu.cpu.lanes import LANES, ROWS
+from certify.gpu.state import Array, Watch
+from certify.solvers import machine
+from certify.solvers.arrays import aligned
+from certify.solvers.constructions.starts import principal_axis
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+# Waking a thread pays for a share of this many multiplications. Past MOST_PARTS, their sums cost more than they gain.
+SHARE, MOST_PARTS = 4e6, 16
+# Runs too small to be shared go abreast, this many at a time.
+ABREAST = 8
+# A thread's multiplications between two looks at the clock: a tenth of a second.
+STRIP = 3e9
+# A list whose vectors outgrow the cache is sorted into panels of columns that fit there. Both are numbers of floats.
+CACHE, PANEL = 2**20, 2**18
+# A listed pair is left out of a step if it weighs less than this share of the floor.
+NEGLIGIBLE = 0.03
+# The stiff axis turns slowly, and is updated after so many steps.
+TURNING = 8
+
+
+class Cpu:
+    speed, singly = 1.0, 14.0
+
+    def __init__(self, offsets: Any, unlisted: int, watch: Watch = lambda: None) -> None:
+        self.offsets, self.unlisted, self.watch = offsets, unlisted, watch
+        self.room = min(machine.memory() / 4, 4e8 + 2e3 * sum(offsets.shape))
+        self._threads = machine.cores()
+        self._pool = ThreadPoolExecutor(max(self._threads - 1, 1))
+        self._layouts: dict[int, _Layout] = {}
+
+    def width(self, dim: int) -> int:
+        return 1 if self._shares(dim) >= 2 else ABREAST
+
+    def one(self, start: Array) -> "CpuRun":
+        return self._run(start, max(1, min(self._shares(start.shape[1]), self._threads, MOST_PARTS)))
+
+    def several(self, starts: list[Array]) -> "_Abreast":
+        return _Abreast(self, [self._run(start, 1) for start in starts])
+
+    def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
+        """Side by side, with a share for this thread."""
+        if (threads := min(self._threads, len(items))) == 1:
+            return [work(item) for item in items]
+        own, *shares = (items[a:b] for a, b in pairwise(len(items) * k // threads for k in range(threads + 1)))
+        others = [self._pool.submit(list, map(work, share)) for share in shares]
+        return [*map(work, own), *(result for other in others for result in other.result())]
+
+    def _shares(self, dim: int) -> int:
+        pairs = math.prod(self.offsets.shape) if self.unlisted else 3 * self.offsets.nnz
+        return int(3 * pairs * dim / SHARE)
+
+    def _run(self, start: Array, parts: int) -> "CpuRun":
+        if parts not in self._layouts:
+            self._layouts[parts] = _Layout(self.offsets, self.unlisted, parts)
+        return CpuRun(self, self._layouts[parts], start)
+
+
+class _Layout:
+    """Rows, then columns, each padded to whole blocks. The rows are shuffled, so that all threads have like work."""
+
+    def __init__(self, offsets: Any, unlisted: int, parts: int) -> None:
+        transposed = offsets.shape[0] < offsets.shape[1]
+        self.count, self.size = sorted(offsets.shape, reverse=True)
+        self.split, self.room = _padded(self.count, ROWS), _padded(self.size, ROWS)
+        shuffled = np.random.default_rng(0).permutation(self.count)
+        sides = [shuffled, self.split + np.arange(self.size)]
+        self.places = np.concatenate(sides[::-1] if transposed else sides)  # of each vector
+
+        cuts = [*(self.count * part // parts // ROWS * ROWS for part in range(parts)), self.count]
+        self.rows = [slice(a, b) for a, b in pairwise(cuts)]
+        self.columns = [slice(self.size * part // parts, self.size * (part + 1) // parts) for part in range(parts)]
+        pairs = (offsets.T if transposed else offsets).tocoo()
+        own = Listed(shuffled[pairs.row], pairs.col, pairs.data + unlisted)
+        self.listed = []
+        for rows in self.rows:
+            inside = (rows.start <= own.rows) & (own.rows < rows.stop)
+            self.listed.append(_in_panels(own.rows[inside] - rows.start, own.columns[inside], own.signs[inside], WIDTH))
+
+
+class CpuRun:
+    def __init__(self, cpu: Cpu, layout: _Layout, start: Array) -> None:
+        self.cpu, self.layout, self.dim = cpu, layout, start.shape[1]
+        split, room, parts = layout.split, layout.room, len(layout.rows)
+        self._parts, padded = range(parts), _padded(self.dim, LANES)
+        self._vectors, self._ahead = (aligned((split + room, padded), np.float32) for _ in range(2))
+        self._vectors[layout.places, : self.dim] = start
+        self._vectors /= np.sqrt(np.einsum("vc,vc->v", self._vectors, self._vectors) + 1e-30)[:, None]
+        self._ahead[:] = self._vectors
+        self._anchor = self._vectors
+        self._masses = np.ones(split + room, dtype=np.float32)
+        self._pulls = aligned((split + parts * room, padded), np.float32)
+        self._sums = np.zeros(len(self._pulls), dtype=np.float32)
+        self._sides = [self._sides_of(part, self._ahead, self._sums, room) for part in self._parts]
+        self._rooms = [aligned((HEIGHT + 1 + self.dim, WIDTH), np.float32) for _ in self._parts]
+        self._axes = aligned((parts, 2, padded), np.float32)
+        self._axes[:, 0, : self.dim] = principal_axis(start)
+        self._whole = (
+            (Side(self._ahead, self._pulls[:split], self._sums), self._vectors[:split], self._masses, layout.rows),
+            (
+                Side(self._ahead[split:], self._pulls[split:], self._sums[split:]),
+                self._vectors[split:],
+                self._masses[split:],
+                layout.columns,
+            ),
+        )
+        self._lists = None if cpu.unlisted else layout.listed
+        self._soft_maximum, self._steps, self._floors = 0.0, 0, [0.0, 0.0]
+        self._weighed: tuple[float, float] | None = None  # the last beta and shift
+
+    def step(self, betas: Array, momentum: float) -> None:
+        beta, layout = float(betas[0]), self.layout
+        shift = -beta * self._soft_maximum
+        weight = self._weigh_all(beta, shift) if self._lists is None else self._weigh_listed(self._lists, beta, shift)
+        self._soft_maximum = min(self._soft_maximum + math.log(max(weight, LEAST_WEIGHT)) / beta, 0.0)
+        self._floors = floors = [FLOOR * max(weight, 1) / side for side in (layout.count, layout.size)]
+        soft = soft_step(self.dim)
+
+        def move(part: int) -> None:
+            for (side, vectors, masses, shares), floor in zip(self._whole, floors, strict=True):
+                own, axes = shares[part], self._axes[part]
+                kernels.move(side, vectors, masses, own.start, own.stop, axes, floor, beta, soft, momentum)
+
+        if self._vectors.size > SHARE / 30:
+            self.cpu.each(move, self._parts)
+        else:
+            for part in self._parts:
+                move(part)
+        if self._steps % TURNING == 0:
+            axis = self._axes[:, 1].sum(axis=0)
+            self._axes[:, 0], self._axes[:, 1] = axis / math.sqrt(axis @ axis), 0
+        self._steps, self._weighed = self._steps + 1, (beta, shift)
+
+    def vectors(self) -> Array:
+        return self._vectors[None, self.layout.places, : self.dim]
+
+    def margins(self) -> list[float]:
+        if self.cpu.unlisted:
+            return [-self._scan(self._vectors, np.full_like(self._masses, np.inf), 0)[1]]
+        columns, least = self._vectors[self.layout.split :], 1.0
+        for rows, pairs in zip(self.layout.rows, self.layout.listed, strict=True):
+            for start in range(0, len(pairs.rows), step := 1 + CACHE // self.dim):
+                j, i, signs = (array[start : start + step] for array in pairs)
+                least = min(least, float((signs * np.einsum("pc,pc->p", self._vectors[rows][j], columns[i])).min()))
+        return [least]
+
+    def sample(self, which: Array) -> Array:
+        return self._ahead[self.layout.places[which], : self.dim]
+
+    def levels(self) -> Array | None:
+        if self._weighed is None:
+            return None
+        beta, shift = self._weighed
+        return (np.log(self._masses[self.layout.places]) - shift) / beta
+
+    def list_above(self, bars: Array, most: int) -> int | None:
+        placed = np.empty_like(self._masses)
+        placed[self.layout.places] = bars
+        found, _ = self._scan(self._ahead, placed, most // len(self._parts))
+        if found is None:
+            return None
+
+        def joined(part: int) -> Listed:
+            own = self.layout.listed[part]
+            pairs = (np.concatenate([a[own.signs != 0], b]) for a, b in zip(own, found[part], strict=True))
+            return _in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else Listed(*pairs)
+
+        self._anchor, self._lists = self._ahead.copy(), self.cpu.each(joined, self._parts)
+        return sum(len(pairs.rows) for pairs in found)
+
+    def drop_list(self) -> None:
+        self._anchor, self._lists = self._vectors, None
+
+    def drift(self) -> float:
+        return kernels.drift(self._ahead, self._anchor, self._axes[0], self.dim)
+
+    def _weigh_all(self, beta: float, shift: float) -> float:
+        next_listed, weight = [0 for _ in self._parts], 0.0
+        for start, stop in self._strips(3):
+
+            def weigh(part: int, start: int = start, stop: int = stop) -> float:
+                pairs = (*self._sides[part], self.layout.listed[part], next_listed[part], start, stop)
+                next_listed[part], own = kernels.weigh_all(*pairs, beta, shift, self._rooms[part])
+                return own
+
+            weight += sum(self.cpu.each(weigh, self._parts))
+        return weight
+
+    def _weigh_listed(self, lists: list[Listed], beta: float, shift: float) -> float:
+        def weigh(part: int) -> float:
+            return kernels.weigh_listed(*self._sides[part], lists[part], beta, shift, least, self._rooms[part])
+
+        least = NEGLIGIBLE * self._floors[0]
+        return sum(self.cpu.each(weigh, self._parts))
+
+    def _scan(self, vectors: Array, bars: Array, most: int) -> tuple[list[Listed] | None, float]:
+        """For each part the negatives above the bars, unless one has more than `most`, and the greatest violation."""
+        found = [(np.empty(most, dtype=np.uint32), np.empty(most, dtype=np.uint32)) for _ in self._parts]
+        next_listed, filled, worst = [0 for _ in self._parts], [0 for _ in self._parts], -1.0
+        for start, stop in self._strips(1):
+
+            def scan(part: int, start: int = start, stop: int = stop) -> float:
+                pairs = (*self._sides_of(part, vectors, bars, 0), self.layout.listed[part], next_listed[part])
+                rows, columns = (array[filled[part] :] for array in found[part])
+                next_listed[part], more, own = kernels.scan(*pairs, start, stop, rows, columns, self._rooms[part])
+                filled[part] += more
+                return own
+
+            worst = max(worst, *self.cpu.each(scan, self._parts))
+            if max(filled) > most:
+                return None, math.inf
+        return [
+            Listed(j[:n], i[:n], np.full(n, -1, dtype=np.int8)) for (j, i), n in zip(found, filled, strict=True)
+        ], worst
+
+    def _sides_of(self, part: int, vectors: Array, numbers: Array, stride: int) -> tuple[Side, Side]:
+        """With `stride`, each part has its own pulls and numbers for the columns."""
+        rows, split = self.layout.rows[part], self.layout.split
+        own = split + part * stride
+        return Side(vectors[rows.start :], self._pulls[rows.start :], numbers[rows]), Side(
+            vectors[split:], self._pulls[own:], numbers[own:]
+        )
+
+    def _strips(self, products: int) -> Iterator[tuple[int, int]]:
+        work = products * self.layout.count / len(self._parts) * (self.dim + 6)
+        width = _padded(math.ceil(STRIP / work), WIDTH)
+        for start in range(0, self.layout.size, width):
+            if start:
+                self.cpu.watch()
+            yield start, min(start + width, self.layout.size)
+
+
+class _Abreast:
+    def __init__(self, cpu: Cpu, runs: list[CpuRun]) -> None:
+        self.cpu, self.runs = cpu, runs
+
+    def step(self, betas: Array, momentum: float) -> None:
+        self.cpu.each(lambda k: self.runs[k].step(betas[k:], momentum), range(len(self.runs)))
+
+    def vectors(self) -> Array:
+        return np.concatenate([run.vectors() for run in self.runs])
+
+    def margins(self) -> list[float]:
+        return [margin for run in self.runs for margin in run.margins()]
+
+
+def _padded(number: int, multiple: int) -> int:
+    return -(-number // multiple) * multiple
+
+
+def _in_panels(rows: Array, columns: Array, signs: Array, width: int) -> Listed:
+    """Sorted by column // width, and then by row. Sorting all in one key is several times faster than an argsort."""
+    panels, places = np.divmod(columns, width)
+    height = int(rows.max(initial=0)) + 1
+    keys = ((panels.astype(np.int64) * height + rows) * width + places) * 4 + (signs + 1)
+    keys.sort()
+    rest, places = np.divmod(keys >> 2, width)
+    panels, rows = np.divmod(rest, height)
+    return Listed(rows.astype(np.uint32), (panels * width + places).astype(np.uint32), (keys & 3).astype(np.int8) - 1)

@@ -1,0 +1,283 @@
+"""The passes of a training step, each fused into one kernel.
+
+A pair of sign S and score s weighs exp(shift - beta S s), with the exponent held to LOWEST and HIGHEST. A vector's
+*pull* is the sum of its partners times those weights, negated for positives, and its *mass* is the sum of the weights.
+
+Vectors are rows, padded with zeros to whole registers. Their number is padded to a multiple of ROWS, and the padding's
+pulls are garbage.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+from numba.cpython.unsafe.numbers import trailing_zeros
+
+from certify.gpu.annealing import HIGHEST, LONGEST, LOWEST, STIFF
+from certify.gpu.cpu.lanes import LANES, ROWS, above, block_product, greatest, load, spread, store, total
+from certify.gpu.state import Array
+from certify.solvers.arrays import Reals, Signs
+from certify.solvers.compiled import inner, kernel
+
+# A tile of scores, which stays in the first cache.
+HEIGHT, WIDTH = 48, 96
+FAR = -1e30  # below any score or exponent
+_NARROW, _MIDDLE, _WIDE = map(block_product, (1, 2, 3))
+
+
+class Side(NamedTuple):
+    """What a pass reads and adds to. Where several threads add to the same vectors, each has its own part."""
+
+    vectors: Reals
+    pulls: Reals
+    masses: Reals
+
+
+class Listed(NamedTuple):
+    """Pairs in the order of the tiles: by column // WIDTH, and then by row."""
+
+    rows: Array  # uint32
+    columns: Array
+    signs: Signs
+
+
+@kernel
+def weigh_all(
+    rows: Side, columns: Side, listed: Listed, k: int, start: int, stop: int, beta: float, shift: float, room: Reals
+) -> tuple[int, float]:
+    """Adds the pulls and masses of all pairs in columns `start` to `stop`. Unlisted pairs are negatives.
+
+    `k` is the first of the listed pairs among them. Returns the first that follows them, and the sum of the weights.
+    """
+    count, padded, weight = len(rows.masses), rows.vectors.shape[1], 0.0
+    tile, sums, turned = room[:HEIGHT], room[HEIGHT : HEIGHT + 1], room[HEIGHT + 1 :]
+    for i in range(start, stop, WIDTH):
+        width = min(WIDTH, stop - i)
+        whole = _turn(columns.vectors[i : i + width], beta, turned)
+        for c in range(0, whole, LANES):
+            store(sums, 0, c, spread(0))
+        for j in range(0, count, HEIGHT):
+            height, first = min(HEIGHT, count - j), k
+            _multiply(tile[:height, :whole], rows.vectors[j:, : len(turned)], turned[:, :], False)
+            k = _sign(tile[:height], listed, k, j, i, width, whole)
+            for r in range(height):
+                mass = spread(0)
+                for c in range(0, whole, LANES):
+                    weights = _exp(load(tile, r, c) + spread(shift))
+                    store(tile, r, c, weights)
+                    store(sums, 0, c, load(sums, 0, c) + weights)
+                    mass += weights
+                rows.masses[j + r] += total(mass)
+            for p in range(first, k):
+                tile[listed.rows[p] - j, listed.columns[p] - i] *= -listed.signs[p]
+            _multiply(rows.pulls[j : j + height, :padded], tile[:, :width], columns.vectors[i:, :], True)
+            _multiply(columns.pulls[i : i + width, :padded], tile[:height, :].T, rows.vectors[j:, :], True)
+        for c in range(width):
+            columns.masses[i + c] += sums[0, c]
+            weight += sums[0, c]
+    return k, weight
+
+
+@kernel
+def weigh_listed(
+    rows: Side, columns: Side, listed: Listed, beta: float, shift: float, least: float, room: Reals
+) -> float:
+    """The same for the listed pairs alone. Those that weigh less than `least` are left out."""
+    U, V, padded, weight = rows.vectors, columns.vectors, rows.vectors.shape[1], 0.0
+    weights, heavy = room[0], room[1].view(np.uint32)
+    for start in range(0, len(listed.signs), WIDTH):
+        js, ks, signs = listed.rows[start:], listed.columns[start:], listed.signs[start : start + WIDTH]
+        size = len(signs)
+        for first in range(0, size, 4):  # four at a time, whose loads overlap
+            p, q, r, s = (
+                _within(first, size),
+                _within(first + 1, size),
+                _within(first + 2, size),
+                _within(first + 3, size),
+            )
+            a = b = e = f = spread(0)
+            for c in range(0, padded, LANES):
+                a += load(U, js[p], c) * load(V, ks[p], c)
+                b += load(U, js[q], c) * load(V, ks[q], c)
+                e += load(U, js[r], c) * load(V, ks[r], c)
+                f += load(U, js[s], c) * load(V, ks[s], c)
+            weights[p], weights[q], weights[r], weights[s] = total(a), total(b), total(e), total(f)
+        for c in range(size):
+            weights[c] *= signs[c]
+        for c in range(0, size, LANES):
+            store(room, 0, c, _exp(spread(shift) - spread(beta) * load(room, 0, c)))
+        count = np.uint64(0)
+        for c in range(size):  # without a branch, which could not be predicted
+            heavy[count] = c
+            count += np.uint64(weights[c] > least)
+        for pair in heavy[:count]:
+            j, i, own = js[pair], ks[pair], weights[pair]
+            rows.masses[j] += own
+            columns.masses[i] += own
+            weight += own
+            signed = spread(-signs[pair] * own)
+            for c in range(0, padded, LANES):
+                u, v = load(U, j, c), load(V, i, c)
+                store(rows.pulls, j, c, load(rows.pulls, j, c) + signed * v)
+                store(columns.pulls, i, c, load(columns.pulls, i, c) + signed * u)
+    return weight
+
+
+@kernel
+def scan(
+    rows: Side,
+    columns: Side,
+    listed: Listed,
+    k: int,
+    start: int,
+    stop: int,
+    found_rows: Array,
+    found_columns: Array,
+    room: Reals,
+) -> tuple[int, int, float]:
+    """Finds the unlisted pairs whose score is above either vector's bar, which stands in the place of its mass.
+
+    They are written down while there is room. Returns the next `k`, their number, and the greatest violation of any pair.
+    """
+    count, filled, worst = len(rows.masses), 0, spread(-1)
+    tile, bars, turned = room[:HEIGHT], room[HEIGHT : HEIGHT + 1], room[HEIGHT + 1 :]
+    for i in range(start, stop, WIDTH):
+        width = min(WIDTH, stop - i)
+        whole = _turn(columns.vectors[i : i + width], 1.0, turned)
+        for c in range(width):
+            bars[0, c] = columns.masses[i + c]
+        for j in range(0, count, HEIGHT):
+            height, first = min(HEIGHT, count - j), k
+            _multiply(tile[:height, :whole], rows.vectors[j:, : len(turned)], turned[:, :], False)
+            k = _sign(tile[:height], listed, k, j, i, width, whole)
+            for p in range(first, k):
+                r, c = listed.rows[p] - j, listed.columns[p] - i
+                worst, tile[r, c] = max(worst, spread(tile[r, c])), FAR
+            for r in range(height):
+                bar, top = spread(rows.masses[j + r]), spread(-1)
+                for c in range(0, whole, LANES):
+                    scores = load(tile, r, c)
+                    top, hits = max(top, scores), above(scores, min(bar, load(bars, 0, c)))
+                    while hits:
+                        if filled < len(found_rows):
+                            found_rows[filled], found_columns[filled] = j + r, i + c + trailing_zeros(hits)
+                        filled, hits = filled + 1, hits & (hits - 1)
+                worst = max(worst, top)
+    return k, filled, greatest(worst)
+
+
+@kernel
+def move(
+    side: Side,
+    vectors: Reals,
+    masses: Reals,
+    start: int,
+    stop: int,
+    axes: Reals,
+    floor: float,
+    beta: float,
+    soft: float,
+    momentum: float,
+) -> None:
+    """Steps from the look-ahead in `side` to new `vectors`, and looks ahead again. Its sums are cleared.
+
+    `masses` keeps each whole mass. The first row of `axes` is the stiff axis a, and the second gains a step of the
+    power method. With the pull g and the look-ahead y, the new vector is a combination of g, y and a.
+    """
+    ahead, pulls, padded = side.vectors, side.pulls, vectors.shape[1]
+    for v in range(start, stop):
+        mass = floor + side.masses[v]
+        side.masses[v] = 0
+        for part in range(v + len(vectors), len(pulls), len(vectors)):
+            mass += side.masses[part]
+            side.masses[part] = 0
+            for c in range(0, padded, LANES):
+                store(pulls, v, c, load(pulls, v, c) + load(pulls, part, c))
+                store(pulls, part, c, spread(0))
+        masses[v] = mass
+
+        gg = gy = ga = yy = ya = spread(0)
+        for c in range(0, padded, LANES):
+            g, y, a = load(pulls, v, c), load(ahead, v, c), load(axes, 0, c)
+            gg, gy, ga, yy, ya = gg + g * g, gy + g * y, ga + g * a, yy + y * y, ya + y * a
+        squares, radial, axial = total(yy), total(gy), total(ya)
+        tangent = max(1 - axial * axial / squares, 1e-4)  # the squared length of a in the tangent plane
+        along = (total(ga) - axial * radial / squares) / tangent
+        stiff = along * along * tangent
+        length = np.sqrt(soft * soft * max(total(gg) - radial * radial / squares - stiff, 0.0) + STIFF * STIFF * stiff)
+        rate = 1 / (beta * max(mass, length / LONGEST))
+        of_g, of_a = -rate * soft, rate * (soft - STIFF) * along
+        of_y = 1 - (of_g * radial + of_a * axial) / squares
+        scale = 1 / np.sqrt(squares + rate * length * rate * length)
+
+        for c in range(0, padded, LANES):
+            g, y, a = load(pulls, v, c), load(ahead, v, c), load(axes, 0, c)
+            moved = spread(scale * of_y) * y + spread(scale * of_g) * g + spread(scale * of_a) * a
+            store(ahead, v, c, moved + spread(momentum) * (moved - load(vectors, v, c)))
+            store(vectors, v, c, moved)
+            store(pulls, v, c, spread(0))
+            store(axes, 1, c, load(axes, 1, c) + spread(axial) * y)
+
+
+@kernel
+def drift(first: Reals, second: Reals, axes: Reals, dim: int) -> float:
+    """That of `state.Listing`, between a row of the first and the same row of the second."""
+    most = 0.0
+    for v in range(len(first)):
+        squares = axial = spread(0)
+        for c in range(0, first.shape[1], LANES):
+            difference = load(first, v, c) - load(second, v, c)
+            squares, axial = squares + difference * difference, axial + difference * load(axes, 0, c)
+        most = max(most, total(squares) / dim + total(axial) * total(axial))
+    return float(np.sqrt(most))
+
+
+@inner
+def _multiply(C: Reals, A: Reals, B: Reals, add: bool) -> None:
+    """C = A B, or C += A B."""
+    depth, registers = A.shape[1], C.shape[1] // LANES
+    wide = registers // 3 - (registers % 3 == 1 and registers > 1)  # 2 + 2 is faster than 3 + 1
+    for j in range(0, len(C), ROWS):
+        for i in range(0, 3 * wide, 3):
+            _WIDE(C, A, B, j, i * LANES, depth, add)
+        for i in range(3 * wide, registers - 1, 2):
+            _MIDDLE(C, A, B, j, i * LANES, depth, add)
+        if registers == 1:
+            _NARROW(C, A, B, j, 0, depth, add)
+
+
+@inner
+def _turn(vectors: Reals, factor: float, turned: Reals) -> int:
+    """Stores their multiples by coordinate, and returns their number, rounded up to whole registers."""
+    for i in range(len(vectors)):
+        for c in range(len(turned)):
+            turned[c, i] = factor * vectors[i, c]
+    return -(-len(vectors) // LANES) * LANES
+
+
+@inner
+def _sign(tile: Reals, listed: Listed, k: int, j: int, i: int, width: int, whole: int) -> int:
+    """Negates the scores of a tile's positives, and puts those of its free pairs and its padding out of reach."""
+    while k < len(listed.signs) and listed.columns[k] < i + WIDTH and listed.rows[k] < j + len(tile):
+        r, c = listed.rows[k] - j, listed.columns[k] - i
+        tile[r, c] = -tile[r, c] if listed.signs[k] else FAR
+        k += 1
+    for c in range(width, whole):
+        for r in range(len(tile)):
+            tile[r, c] = FAR
+    return k
+
+
+@inner
+def _within(place: int, size: int) -> np.uint64:
+    """Unsigned, so that numba does not look for an index from the end."""
+    return np.uint64(min(place, size - 1))
+
+
+@inner
+def _exp(x: Reals) -> Reals:
+    """Four terms of the series for x / 64, squared six times. The relative error is under 1e-4 from -10 up."""
+    y = min(max(x, spread(LOWEST)), spread(HIGHEST)) * spread(1 / 64)
+    y = spread(1) + y * (spread(1) + y * (spread(1 / 2) + y * (spread(1 / 6) + y * spread(1 / 24))))
+    for _ in range(6):
+        y = y * y
+    return y

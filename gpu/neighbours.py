@@ -1,0 +1,154 @@
+"""Neighbour lists: which pairs a step must touch, and when to look for them again.
+
+Few negatives are near the margin. A list holds the matrix's own pairs and each row's and column's hardest negatives:
+those that score within some *depth* of that vector's *level*. So a crowded vector gets a long list, and one at rest a
+short one. A pass over all pairs renews the list once a vector has drifted far enough for an unlisted pair to matter.
+
+This file decides, on the host and from a sample of the pairs; the device makes the passes. Of the loss it knows only the
+levels, and that a pair's weight falls by a factor e with each 1 / beta below them.
+"""
+
+import math
+from dataclasses import dataclass
+from statistics import NormalDist
+from typing import Self
+
+import numpy as np
+
+from certify.gpu.state import Array, Engine, Listing
+from certify.solvers.arrays import unit_rows
+
+# The lengths that a list may have, in negatives for each vector. The first list, and the estimates, take the usual one.
+LENGTHS, USUAL = (8, 12, 18, 27, 40, 60, 90, 135, 200), 60
+# A list is given up past this multiple of its planned length. Each negative in it takes about these bytes at the peak.
+OVERFLOW, BYTES = 3, 60
+# The share of a vector's weight that a list may miss, on average: usually, and where dense steps must be spared.
+MISSED, MISSED_IF_SPARING = 0.02, 0.3
+# A list lasts until the drift reaches this share of its depth.
+SKIN = 0.5
+# Levels shift as beta rises, so a list is also renewed when beta has grown by this factor.
+COOLING = 2.0
+# The sample has this share of the rows and of the columns, within these numbers.
+SAMPLED, FEWEST, MOST = 1 / 12, 128, 1536
+# While steps are dense, the sample is consulted after so many. A list's drift is measured at least as often.
+PATIENCE = 16
+LONGEST_LIFE = 60  # in steps, that a list is expected to have
+
+
+@dataclass(frozen=True)
+class Prices:
+    """In operations of a large matrix product. They are counted and not timed, so that a seed repeats its result."""
+
+    unlisted: float  # a step without a list
+    bare: float  # a step on a list without negatives
+    negative: float  # what each adds
+    scan: float  # a pass over all pairs
+    usual: int  # a list's usual length
+
+    @classmethod
+    def of(cls, engine: Engine, dim: int) -> Self:
+        (count, size), own = engine.offsets.shape, engine.offsets.nnz
+        pair, moving = engine.singly * (dim + 12), 60.0 * (count + size) * dim
+        bare, usual = pair * own + moving, USUAL * (count + size)
+        if engine.unlisted == 0:  # the matrix is its own list
+            return cls(bare, bare, math.inf, bare, usual)
+        return cls(
+            6.0 * count * size * (dim + 3) + 200.0 * own + moving, bare, pair, 2.0 * count * size * (dim + 6), usual
+        )
+
+    def listed(self, length: float, life: float = math.inf) -> float:
+        """A step on a list, with its share of a renewal if the list lasts for `life` steps."""
+        return self.bare + self.negative * length + (self.scan + 1500 * length) / life
+
+    @property
+    def lists_can_pay(self) -> bool:
+        return self.listed(self.usual / 3, PATIENCE) < 0.7 * self.unlisted
+
+
+class Neighbours:
+    """Steers one run between dense steps and lists.
+
+    The sample tells how deep a list of each length would reach and how much weight it would miss, and the vectors' speed
+    how long it would last. The cheapest choice wins.
+    """
+
+    def __init__(self, engine: Engine, run: Listing, prices: Prices, sparing: bool) -> None:
+        self.engine, self.run, self.prices, self.sparing = engine, run, prices, sparing
+        self.length: int | None = None  # of the list, if there is one
+        self.renewals = 0
+        self._sample = _Sample(engine)
+        self._longest = engine.room / BYTES
+        self._age, self._next_look = 0, 0 if sparing else PATIENCE  # in steps since the last choice
+        self._reach = self._beta = 0.0
+
+    def prepare(self, beta: float) -> float:
+        """Makes the run ready for a step, and returns the price of both."""
+        if self._age >= self._next_look:
+            drift = self.run.drift()
+            if self.length is None or drift >= self._reach or beta >= COOLING * self._beta:
+                self._renew(beta, drift if self.length is None else drift / self._age)
+                self._age, self._next_look = 0, PATIENCE if self.length is None and not self.sparing else 1
+            else:  # halfway to when the drift should reach its limit
+                self._next_look += min(self._age, PATIENCE, int(self._age * (self._reach / (drift + 1e-9) - 1) / 2))
+        self._age += 1
+        if self.length is None:
+            return self.prices.unlisted
+        return self.prices.listed(self.length, 1 if self._age == 1 else math.inf)
+
+    def _renew(self, beta: float, speed: float) -> None:
+        self.run.drop_list()
+        self.length, self._beta = None, beta
+        if (levels := self.run.levels()) is None:  # before the first step, one bar serves all
+            levels = np.zeros(sum(self.engine.offsets.shape), dtype=np.float32)
+            length = round(min(self.prices.usual, self._longest))
+            depth, self._reach = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0], SKIN * 4 / beta
+        else:
+            lengths = np.array(LENGTHS) * len(levels)
+            depths, missed = self._sample.depths(self.run, levels, lengths, beta)
+            lives = np.clip(SKIN * depths / (speed + 1e-9), 1, LONGEST_LIFE)
+            prices = [self.prices.listed(*choice) for choice in zip(lengths, lives, strict=True)]
+            fit = (
+                (depths > 0) & (missed <= (MISSED_IF_SPARING if self.sparing else MISSED)) & (lengths <= self._longest)
+            )
+            best = int(np.argmin(np.where(fit, prices, np.inf)))
+            if not fit[best] or prices[best] >= self.prices.unlisted:
+                return
+            length, depth, self._reach = int(lengths[best]), depths[best], SKIN * depths[best]
+        try:
+            self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
+            self.renewals += 1
+        except MemoryError:
+            self._longest = length / 2
+
+
+def least_beta(engine: Engine, vectors: Array) -> float:
+    """From which on a list holds most of the weight, if the negatives' scores are normal about their vectors' means."""
+    (count, size), sample = engine.offsets.shape, _Sample(engine)
+    scores = np.einsum("jc,ic->ji", unit_rows(vectors[sample.rows]), unit_rows(vectors[sample.columns]))
+    spread = float(np.std(scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True)))
+    edge = -NormalDist().inv_cdf(min(USUAL * (count + size) / (count * size), 0.5))
+    return (edge + 0.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
+
+
+class _Sample:
+    """A random submatrix. Its rows and columns are numbered as vectors."""
+
+    def __init__(self, engine: Engine) -> None:
+        rng = np.random.default_rng(0)
+        rows, columns = (
+            rng.choice(side, min(max(round(SAMPLED * side), FEWEST), MOST, side), replace=False)
+            for side in engine.offsets.shape
+        )
+        self._share = len(rows) * len(columns) / math.prod(engine.offsets.shape)
+        self._own = engine.offsets[rows][:, columns].nonzero()
+        self.rows, self.columns = rows, engine.offsets.shape[0] + columns
+
+    def depths(self, run: Listing, levels: Array, lengths: Array, beta: float) -> tuple[Array, Array]:
+        """Of lists of these rising lengths, and the share of a vector's weight that each would miss."""
+        scores = np.einsum("jc,ic->ji", run.sample(self.rows), run.sample(self.columns))  # wakes no BLAS thread
+        below = np.minimum(levels[self.rows, None], levels[self.columns]) - scores
+        below[self._own] = 10.0
+        below = np.sort(below, axis=None)
+        places = np.minimum(np.ceil(lengths * self._share).astype(np.int64), len(below) - 1)
+        beyond = np.cumsum(np.exp(np.clip(-beta * below[::-1], -50, 0)), dtype=np.float64)[::-1]
+        return below[places], beyond[places] / self._share / len(levels)
