@@ -1,7 +1,7 @@
 """The step of `annealing.py` in torch, for CUDA and MPS. It never waits for the device.
 
 Every vector carries a last coordinate of 1. Through it the first product also subtracts the last step's soft maximum
-from the exponents, and the other two also sum the weights of each vector. So a tile takes three products and two passes.
+from the exponents, and the other two also sum the weights of each vector. A tile takes three products and two passes.
 """
 
 import numpy as np
@@ -26,7 +26,7 @@ COARSE_UNTIL = 200.0
 
 
 class Accelerator:
-    """Its figures are estimates for a current CUDA card, on which a dense step is bound by memory and not by products."""
+    """Its figures are estimates for a current CUDA card, on which memory bounds a dense step."""
 
     speed, singly = 30.0, 100.0
 

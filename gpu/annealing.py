@@ -5,9 +5,9 @@ With x = -S * (U V') and an inverse temperature beta, a pair weighs exp(beta x).
 curvature in that vector, so there is no learning rate to choose, and vectors of little weight move as fast as the
 others. Nesterov's momentum does the rest.
 
-The curvature is the second moment of the partners. In a sparse matrix they share a bias, so one direction is far stiffer
-than the others: the principal axis of all vectors, as it lies in the sphere's tangent plane. Giving it a short step
-of its own lets the others take a long one, and a run then needs about a third of the steps.
+The curvature is the second moment of the partners. In a sparse matrix they share a bias, so one direction is far
+stiffer than the others: the principal axis of all vectors, as it lies in the sphere's tangent plane. Giving it a short
+step of its own lets the others take a long one, and a run then needs about a third of the steps.
 
 A wrong pair weighs at most exp(HIGHEST) times one that is barely right, much as in the sigmoid loss. Otherwise
 the few worst pairs would drive all scores to zero before the rest are sorted out.
@@ -27,8 +27,8 @@ RAMP = 1 / 3  # its growth in each step, as in Nesterov's method
 FLOOR = 0.01
 # The range of an exponent. Far below it lie the subnormal numbers, which are slow.
 LOWEST, HIGHEST = -30.0, 3.0
-# Exponents are taken from the last step's soft maximum, at most 0, so that the weights sum to about 1. At first it may be
-# far too high. The vectors then rest, while it falls as if the weights had this sum.
+# Exponents are taken from the last step's soft maximum, at most 0, so that the weights sum to about 1. At first it may
+# be far too high. The vectors then rest, while it falls as if the weights had this sum.
 LEAST_WEIGHT = 1e-6
 
 

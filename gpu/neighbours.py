@@ -4,8 +4,8 @@ Few negatives are near the margin. A list holds the matrix's own pairs and each 
 those that score within some *depth* of that vector's *level*. So a crowded vector gets a long list, and one at rest a
 short one. A pass over all pairs renews the list once a vector has drifted far enough for an unlisted pair to matter.
 
-This file decides, on the host and from a sample of the pairs; the device makes the passes. Of the loss it knows only the
-levels, and that a pair's weight falls by a factor e with each 1 / beta below them.
+This file decides, on the host and from a sample of the pairs; the device makes the passes. Of the loss it knows only
+the levels, and that a pair's weight falls by a factor e with each 1 / beta below them.
 """
 
 import math
@@ -68,8 +68,8 @@ class Prices:
 class Neighbours:
     """Steers one run between dense steps and lists.
 
-    The sample tells how deep a list of each length would reach and how much weight it would miss, and the vectors' speed
-    how long it would last. The cheapest choice wins.
+    The sample tells how deep a list of each length would reach and how much weight it would miss, and the vectors'
+    speed how long it would last. The cheapest choice wins.
     """
 
     def __init__(self, engine: Engine, run: Listing, prices: Prices, sparing: bool) -> None:

@@ -55,7 +55,7 @@ class Pairs:
         self._owners.add(sums.T, values.T)
 
     def list_above(self, vectors: Tensor, bars: Tensor, most: int) -> tuple[list[Tile], int] | None:
-        """Tiles of the positives and of the negatives above either vector's bar, and the number of those, up to `most`."""
+        """Tiles of the positives and of at most `most` negatives above either vector's bar, and their number."""
         rows, columns, found = [self._ends[0]], [self._ends[1]], 0
         for tile in self.scored(vectors[:, : self.count], vectors[:, self.count :]):
             assert isinstance(tile, DenseTile)

@@ -60,7 +60,7 @@ class Listing(Protocol):
         """These vectors, where the next step will score them."""
 
     def levels(self) -> Array | None:
-        """For each vector, the score at which one negative would weigh as much as all its pairs did in the last step."""
+        """For each vector, the score at which a negative would weigh as much as all its pairs did in the last step."""
 
     def list_above(self, bars: Array, most: int) -> int | None:
         """Lists the matrix's own pairs, and the negatives that score above either vector's bar, and counts those.

@@ -4,7 +4,10 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
+from numba.core import event
 from numba.extending import register_jitable
+
+from certify.solvers import first_run
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -19,6 +22,18 @@ _OPTIONS = {
 }
 
 
+class _Listener(event.Listener):  # type: ignore[misc]
+    def on_start(self, started: Any) -> None:
+        if str(started.data["dispatcher"].py_func.__module__).startswith("certify."):
+            first_run.compiling()
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Listener())
+
+
 def kernel(function: Function) -> Function:
     """Compiles on first use, keeps the result on disk, and releases the GIL while it runs."""
     try:
@@ -28,5 +43,5 @@ def kernel(function: Function) -> Function:
 
 
 def inner(function: Function) -> Function:
-    """A kernel that only other kernels call. Without a wrapper for Python it compiles much sooner."""
+    """A kernel that only other kernels call. It needs no wrapper for Python, and no copy for each constant argument."""
     return cast(Function, register_jitable(**_OPTIONS)(function))

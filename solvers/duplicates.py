@@ -17,8 +17,10 @@ def partial_representatives(offsets: Sparse, unlisted: int) -> Indices:
     own = np.diff(running[:, offsets.indptr], axis=1) + unlisted * keys.sum(axis=1, keepdims=True)
     prints = np.where(own[0] < 0, own, -own)
 
-    order = np.lexsort((np.diff(offsets.indptr), prints[1], prints[0]))
-    opens_class = np.r_[True, (np.diff(prints[:, order], axis=1) != 0).any(axis=0)]
-    result = np.empty(len(order), dtype=np.int64)
+    result, by_first = np.arange(offsets.shape[0]), np.argsort(prints[0])
+    ties = np.flatnonzero(np.diff(prints[0, by_first]) == 0)
+    rows = np.union1d(by_first[ties], by_first[ties + 1])  # mostly few, and only they need the slow sort
+    order = rows[np.lexsort((np.diff(offsets.indptr)[rows], prints[1, rows], prints[0, rows]))]
+    opens_class = np.r_[True, (np.diff(prints[:, order], axis=1) != 0).any(axis=0)][: len(order)]
     result[order] = order[opens_class][np.cumsum(opens_class) - 1]
     return result

@@ -40,19 +40,20 @@ class Rates(NamedTuple):
     """In a second, in float64."""
 
     product: float  # operations of a matrix product, on all cores
+    scores: float  # that such a product gives in few dimensions, where their number alone sets its time
     entries: float  # that numpy passes over
 
 
-USUAL_RATES = Rates(6e10, 1.5e9)
+USUAL_RATES = Rates(6e10, 6e8, 4e9)
 
 
 @cache
 def rates() -> Rates:
-    """As measured now, in about a tenth of a second."""
-    factor, tile = np.ones((1024, 128)), np.zeros((1024, 1024))
-    works = (lambda: np.matmul(factor, factor.T.copy(), out=tile), lambda: tile.max(axis=0))
-    product, entries = (float(np.median(timeit.repeat(work, number=2, repeat=7))) / 2 for work in works)
-    return Rates(2 * 128 * tile.size / product, tile.size / entries)
+    """As measured now, in about a fifth of a second."""
+    wide, narrow, tile = np.ones((2, 1024, 384)), np.ones((2, 1024, 8)), np.ones((1024, 1024))
+    works = (lambda: wide[0] @ wide[1].T, lambda: (narrow[0] @ narrow[1].T).max(axis=0), lambda: tile.max(axis=0))
+    product, scores, entries = (tile.size / float(np.median(timeit.repeat(work, number=1, repeat=9))) for work in works)
+    return Rates(2 * 384 * product, scores, entries)
 
 
 @contextmanager

@@ -25,6 +25,7 @@ from certify.questions.evidence import best_in, keep_best, margin_in, only_for
 from certify.questions.problem import Problem
 from certify.questions.rank import sign_rank
 from certify.questions.stage import Ledger, Outcome, run_stage
+from certify.solvers import first_run
 
 # A certificate also has the section `embedding` if the options hold a dimension.
 SECTIONS = {
@@ -39,7 +40,7 @@ RANK, MARGIN = "sign rank", "margin"
 RANK_SHARE = 0.15
 MARGIN_SHARE = 0.5
 MARGIN_SHARE_OF_CURVE = 0.25
-MARGIN_SHARE_IN_PASSING = 0.12  # where it only bounds the margin in a far smaller dimension
+LEAST_MARGIN_SHARE = 0.12  # in passing, or where training is short of time
 # A stage that ran out of time starts again if this multiple of that time is left over at the end.
 SECOND_TURN = 2.0
 
@@ -65,7 +66,8 @@ def answer(
     if executor is not None and (options.method != "auto" or not (options.dim or command == "curve")):
         raise InputError("workers take restarts and the dimensions of a curve: they need a dimension and --method auto")
     ensure_available(options.beside(executor))
-    with connected(executor) as workers, budget.deferring_interrupt():
+    refits = options.solver == "auto" and bool(options.dim or command == "curve")
+    with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, refits):
         if workers and options.beside(workers) != options:
             _ensure_available_on(workers, options, budget.share(0.5))
         task = _task(reading.matrix, options, start or Start())
@@ -113,8 +115,7 @@ def _run(
 ) -> tuple[Ledger, dict[str, Any]]:
     """Returns the evidence that is worth storing, and the strongest claims that it supports."""
     options, dims, chosen = problem.options, list[int](), Outcome()
-    embeds = "curve" in sections or (task is not None and _announce_plan(problem, budget, task.dim))
-    ledger, spectral = _in_any_dimension(problem, budget, sections, embeds)
+    ledger, spectral = _in_any_dimension(problem, budget, sections, _margin_share(problem, budget, sections))
     if "curve" in sections:
         ledger, dims = curve.trace(problem, ledger, budget, workers)
     elif task and (options.method in BASELINES or not ledger.known.deciding(task.dim, "impossible")):
@@ -136,41 +137,49 @@ def _run(
     return replace(ledger, known=known), claims
 
 
-def _announce_plan(problem: Problem, budget: Budget, dim: int) -> bool:
-    """Says at once if the time or the memory is too short for the dimension. False if nothing will be trained."""
+def _margin_share(problem: Problem, budget: Budget, sections: tuple[str, ...]) -> float:
+    """It depends on what training needs. If the time or the memory is too short for that, the user hears it at once."""
+    dim, shape = problem.options.dim, problem.merged.matrix.shape
+    if dim is None:
+        return MARGIN_SHARE_OF_CURVE if "curve" in sections else 1.0
     if problem.options.method != "auto":
         reason = methods.obstacle_to_named(problem, budget, dim)
         planned = 0 if reason else dim
-    elif dim < min(problem.merged.matrix.shape):
-        planned, reason = methods.planned_dimension(problem, budget, dim)
-    else:
-        return True
+    elif dim < min(shape):
+        planned, reason = methods.planned_dimension(problem, budget.share(1 - 2 * LEAST_MARGIN_SHARE), dim)
+    else:  # the best margin's vectors may be the answer
+        return MARGIN_SHARE
     if reason:
         outcome = "Fewer dimensions will be trained, and padded with zeros" if planned else "No vectors will be made"
         budget.announce(f"{outcome}: {reason}.")
-    return planned > 0
+    if not planned:
+        return 1.0
+    crowded = methods.planned_dimension(problem, budget.share((1 - MARGIN_SHARE) / 2), dim)[1]
+    return LEAST_MARGIN_SHARE if crowded or _in_passing(problem, sections) else MARGIN_SHARE
+
+
+def _in_passing(problem: Problem, sections: tuple[str, ...]) -> bool:
+    """Whether the best margin only serves as the upper bound for a far smaller dimension."""
+    return "margin" not in sections and 4 * (problem.options.dim or 0) < min(problem.merged.matrix.shape)
 
 
 def _in_any_dimension(
-    problem: Problem, budget: Budget, sections: tuple[str, ...], embeds: bool
+    problem: Problem, budget: Budget, sections: tuple[str, ...], share: float
 ) -> tuple[Ledger, Outcome]:
     """The sign rank and the best margin. The spectral bound stays apart, so that it cannot steer the training."""
     options, ledger, spectral = problem.options, Ledger(Evidence(problem.matrix, ())), Outcome()
     if "sign_rank" in sections or options.dim:
         alone = sections == SECTIONS["rank"]
         search = partial(sign_rank, thorough="sign_rank" in sections, endless=alone and bool(options.time_limit))
-        ledger = ledger.plus(run_stage(RANK, search, problem, ledger.known, budget.share(1.0 if alone else RANK_SHARE)))
+        ledger = ledger.plus(
+            run_stage(RANK, search, problem, ledger.known, budget.share(1.0 if alone else min(RANK_SHARE, share)))
+        )
 
     if "margin" in sections or (options.dim and not ledger.known.deciding(options.dim, "impossible")):
         from certify.questions import margin  # loads numba
 
-        in_passing = "margin" not in sections and 4 * (options.dim or 0) < min(problem.merged.matrix.shape)
-        share = (
-            MARGIN_SHARE_OF_CURVE if "curve" in sections else MARGIN_SHARE_IN_PASSING if in_passing else MARGIN_SHARE
-        )
-        share = share if embeds else 1.0
         first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
-        search = partial(margin.best_margin, in_passing=in_passing)
+        search = partial(margin.best_margin, in_passing=_in_passing(problem, sections))
         ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first))
         if options.spectral:
             spectral = run_stage("spectral bound", margin.spectral_bound, problem, ledger.known, budget.share(share))

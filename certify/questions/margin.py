@@ -27,7 +27,7 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     """
     slow = strategies.step_seconds(problem.merged.matrix.shape) > SLOW_STEP
     gap = problem.options.gap or (PASSING_GAP if in_passing and slow else GAP)
-    strategy = _strategy(problem, gap, budget.remaining)
+    strategy = _strategy(problem, gap, budget.remaining, upper_only=in_passing and not problem.options.gap)
     yield Remark(method=strategy.method)
 
     best, checked, worth_checking, stop = strategy.start, Proposal(), gap, None
@@ -49,7 +49,7 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     if best.lower > strategy.start.lower > bracket(known, "margin").lower:  # its factors were not what it said
         known = yield from _propose(problem, known, strategy.start, Proposal())
 
-    if bracket(known, "margin").gap <= gap:
+    if bracket(known, "margin").gap <= gap or (strategy.method == strategies.ROUGH and not stop):
         return Stop.CONVERGED
     if strategy.obstacle:
         yield Remark(note=strategy.obstacle)
@@ -57,13 +57,13 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     return stop
 
 
-def _strategy(problem: Problem, gap: float, seconds: float) -> strategies.Strategy:
+def _strategy(problem: Problem, gap: float, seconds: float, upper_only: bool) -> strategies.Strategy:
     matrix, solver = problem.merged.matrix, problem.options.solver
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)
     if matrix.free:
         return strategies.for_partial(for_solvers(matrix), gap, seconds)
-    return strategies.choose(matrix.positives, gap, seconds)
+    return strategies.choose(matrix.positives, gap, seconds, upper_only)
 
 
 def _propose(problem: Problem, known: Evidence, best: Proposal, checked: Proposal) -> Steps[Evidence]:

@@ -38,7 +38,7 @@ TURNING = 8
 
 
 class Cpu:
-    speed, singly = 1.0, 14.0
+    speed, singly = 1.0, 20.0
 
     def __init__(self, offsets: Any, unlisted: int, watch: Watch = lambda: None) -> None:
         self.offsets, self.unlisted, self.watch = offsets, unlisted, watch

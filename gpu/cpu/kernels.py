@@ -136,7 +136,7 @@ def scan(
 ) -> tuple[int, int, float]:
     """Finds the unlisted pairs whose score is above either vector's bar, which stands in the place of its mass.
 
-    They are written down while there is room. Returns the next `k`, their number, and the greatest violation of any pair.
+    They are written down while there is room. Returns the next `k`, their number, and any pair's greatest violation.
     """
     count, filled, worst = len(rows.masses), 0, spread(-1)
     tile, bars, turned = room[:HEIGHT], room[HEIGHT : HEIGHT + 1], room[HEIGHT + 1 :]

@@ -78,7 +78,7 @@ def above(_: Any, first: Any, second: Any) -> Any:
 
 
 def block_product(width: int) -> Any:
-    """C = A B, or C += A B, on the ROWS rows and `width` registers of C that start at (j, i). They stay in registers."""
+    """C = A B, or C += A B, on the block of ROWS rows by `width` registers that starts at (j, i) in C."""
 
     @intrinsic
     def product(_: Any, C: Any, A: Any, B: Any, j: Any, i: Any, depth: Any, add: Any) -> Any:

@@ -10,7 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 
 from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
-from certify.solvers.compiled import kernel
+from certify.solvers.compiled import inner, kernel
 from certify.solvers.hull.updated_qr import norm, zero
 from certify.solvers.hull.wolfe import (
     TOLERANCE,
@@ -102,7 +102,7 @@ def _solve_run(
         distances[j] = conclude(search, k, directions[j], members[j], weights[j])
 
 
-@kernel
+@inner
 def _first_positive(signs: Signs) -> int:
     for i in range(len(signs)):
         if signs[i] > 0:
@@ -110,7 +110,7 @@ def _first_positive(signs: Signs) -> int:
     return 0
 
 
-@kernel
+@inner
 def _price(
     by_coordinate: Floats, signs: Signs, r: Floats, factor: float, tilt: float, last: float, gains: Floats
 ) -> None:

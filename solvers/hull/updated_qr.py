@@ -3,13 +3,13 @@
 import math
 
 from certify.solvers.arrays import Floats
-from certify.solvers.compiled import kernel
+from certify.solvers.compiled import inner
 
 # A point this close to the span of the others adds nothing to it.
 DEPENDENT = 1e-15
 
 
-@kernel
+@inner
 def append(Q: Floats, R: Floats, k: int, rows: Floats, p: int) -> bool:
     """Extends k points by rows[p]. False if it depends on them."""
     q, width = Q[k], Q.shape[1]
@@ -32,7 +32,7 @@ def append(Q: Floats, R: Floats, k: int, rows: Floats, p: int) -> bool:
     return True
 
 
-@kernel
+@inner
 def delete(Q: Floats, R: Floats, k: int, leaving: int) -> None:
     """Deletes one of k + 1 points by Givens rotations. Q[k] becomes the direction that the others do not span."""
     for p in range(leaving, k):
@@ -49,7 +49,7 @@ def delete(Q: Floats, R: Floats, k: int, leaving: int) -> None:
             upper[c], lower[c] = cos * upper[c] + sin * lower[c], cos * lower[c] - sin * upper[c]
 
 
-@kernel
+@inner
 def project_out(Q: Floats, k: int, v: Floats, coefficients: Floats) -> None:
     """Removes from v its parts along Q[:k], four rows to a pass, and adds their sizes to `coefficients`."""
     width = len(v)
@@ -73,13 +73,13 @@ def project_out(Q: Floats, k: int, v: Floats, coefficients: Floats) -> None:
         coefficients[p] += t0
 
 
-@kernel
+@inner
 def add_row(vector: Floats, amount: float, rows: Floats, k: int) -> None:
     for c in range(len(vector)):
         vector[c] += amount * rows[k, c]
 
 
-@kernel
+@inner
 def dot(rows: Floats, k: int, vector: Floats) -> float:
     total = 0.0
     for c in range(rows.shape[1]):
@@ -87,7 +87,7 @@ def dot(rows: Floats, k: int, vector: Floats) -> float:
     return total
 
 
-@kernel
+@inner
 def norm(vector: Floats, count: int) -> float:
     total = 0.0
     for c in range(count):
@@ -95,7 +95,7 @@ def norm(vector: Floats, count: int) -> float:
     return math.sqrt(total)
 
 
-@kernel
+@inner
 def zero(vector: Floats, count: int) -> None:
     for c in range(count):
         vector[c] = 0.0

@@ -14,14 +14,13 @@ the same problem for the target b - t c, whose residual is that of b minus t tim
 threshold is then -t / |x|, so t is as small as r and nothing cancels.
 """
 
-import math
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
 from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
-from certify.solvers.compiled import kernel
+from certify.solvers.compiled import inner, kernel
 from certify.solvers.hull.updated_qr import add_row, append, delete, dot, norm, project_out, zero
 
 # A point enters if it gains this much, relative to |r|: a few times the rounding error of a score.
@@ -89,7 +88,7 @@ def begin(search: Search, points: Floats, positive: int, name: int) -> int:
     return 1
 
 
-@kernel
+@inner
 def refill(search: Search, points: Floats, signs: Signs, gains: Floats, least: float) -> int:
     """Fills the pool with the points of largest gain above `least`."""
     heap, pooled, filled = search.heap, search.pooled, 0
@@ -103,7 +102,7 @@ def refill(search: Search, points: Floats, signs: Signs, gains: Floats, least: f
     return filled
 
 
-@kernel
+@inner
 def offer(heap: Floats, names: Indices, filled: int, value: float, name: int) -> int:
     """Adds a value to a min-heap, in place of the least if the heap is full. Returns the new count."""
     if filled < len(heap):
@@ -125,7 +124,7 @@ def offer(heap: Floats, names: Indices, filled: int, value: float, name: int) ->
     return filled
 
 
-@kernel
+@inner
 def descend(search: Search, k: int, filled: int) -> tuple[int, int]:
     """Lets points enter until the pool is stale. Returns the number of active points, and how many entered."""
     Q, r, pool, pooled = search.Q, search.r, search.pool, search.pooled
@@ -165,7 +164,7 @@ def conclude(search: Search, k: int, direction: Floats, members: Indices, weight
     return length / total if total > 0 else np.inf
 
 
-@kernel
+@inner
 def _load(search: Search, p: int, point: Floats, sign: int) -> None:
     row, dim = search.pool[p], search.dim
     for c in range(dim):
@@ -175,7 +174,7 @@ def _load(search: Search, p: int, point: Floats, sign: int) -> None:
         row[dim + 1] = sign
 
 
-@kernel
+@inner
 def _best_in_pool(pool: Floats, filled: int, r: Floats) -> tuple[int, float]:
     """Four rows to a pass. The pool's size is a multiple of four, and rows past `filled` are ignored."""
     best, gain = 0, -np.inf
@@ -192,7 +191,7 @@ def _best_in_pool(pool: Floats, filled: int, r: Floats) -> tuple[int, float]:
     return best, gain
 
 
-@kernel
+@inner
 def _enter(search: Search, k: int, p: int) -> bool:
     """Makes pool[p] the active point k, with no weight yet. False if it adds nothing."""
     Q = search.Q
@@ -205,7 +204,7 @@ def _enter(search: Search, k: int, p: int) -> bool:
     return True
 
 
-@kernel
+@inner
 def _settle(search: Search, k: int) -> int:
     """Moves the weights towards the least-squares ones, dropping each point that reaches zero on the way."""
     Q, R, w, trial, b = search.Q, search.R, search.weights, search.scratch, search.dim
@@ -239,14 +238,14 @@ def _settle(search: Search, k: int) -> int:
             add_row(search.r_c, Q[k, b + 1], Q, k)
 
 
-@kernel
+@inner
 def _multiplier(search: Search) -> float:
     """The t at which the projection of b - t c has no part along c."""
     c = search.dim + 1
     return float(search.r_b[c] / (search.r_c[c] - 1.0))
 
 
-@kernel
+@inner
 def _balance(search: Search) -> None:
     if search.per_query:
         r, r_b, r_c, t = search.r, search.r_b, search.r_c, _multiplier(search)
@@ -254,7 +253,7 @@ def _balance(search: Search) -> None:
             r[c] = r_b[c] - t * r_c[c]
 
 
-@kernel
+@inner
 def _clean(search: Search, k: int) -> float:
     """|r|, after making it orthogonal to the active points again."""
     project_out(search.Q, k, search.r_b, search.scratch)

@@ -32,6 +32,9 @@ MOST_ENTRIES_OF_BLOCKS = 4_000_000
 # The sides of the hard submatrices, and their gap: the bracket's other bound is far looser.
 SUBMATRIX_SIDES = (150, 400, 1000)
 SUBMATRIX_GAP = 3e-3
+# For a rough upper bound, they replace an SDP whose step takes longer than this, and grow while that gains this share.
+UPPER_ONLY_STEP, ROUGH_GAP, ROUGH_GAIN = 0.2, 1.5e-2, 0.05
+ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
 # Below this size of the shorter side, a second BLAS thread gains nothing.
 THREADS_FROM = 140
 # A partial matrix with a smaller share of specified pairs is solved on those alone, unless it is this small.
@@ -46,7 +49,8 @@ class Strategy:
     obstacle: str | None = None  # why this strategy cannot close the gap
 
 
-def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
+def choose(positives: Sparse, gap: float, seconds: float, upper_only: bool = False) -> Strategy:
+    """If only the upper bound matters, a hard submatrix gives it far sooner than a slow SDP does."""
     if exact := closed_forms.propose(positives, machine.memory()):
         too_large = "an identity this large gets orthogonal vectors" if exact.gap > gap else None
         return Strategy("closed form", exact, _in_turn(), too_large)
@@ -62,6 +66,8 @@ def choose(positives: Sparse, gap: float, seconds: float) -> Strategy:
 
     start = explicit.propose(positives)
     whole = Partial(2 * positives, -1)
+    if upper_only and not small_blocks and step_seconds(shape) > UPPER_ONLY_STEP:
+        return Strategy(ROUGH, start, _in_turn(_roughly(whole)))
     early = _submatrices(whole, SUBMATRIX_SIDES[:1] if step_seconds(shape) > SLOW_STEP else ())
     if obstacle is None and use_folding:
         run = _threaded(shape, folding.solve(positives, classes, gap))
@@ -131,17 +137,27 @@ def _threaded(shape: Shape, run: Iterator[Proposal]) -> Iterator[Proposal]:
         yield from run
 
 
-def _upper_from(matrix: Partial, rows: Indices, columns: Indices) -> Iterator[Proposal]:
+def _upper_from(matrix: Partial, rows: Indices, columns: Indices, gap: float = SUBMATRIX_GAP) -> Iterator[Proposal]:
     signs = matrix.signs(rows, columns)
-    for proposal in _threaded((len(rows), len(columns)), dense.solve(signs, SUBMATRIX_GAP)):
+    for proposal in _threaded((len(rows), len(columns)), dense.solve(signs, gap)):
         yield proposal.upper_within(rows, columns)
-        if proposal.gap <= SUBMATRIX_GAP:
+        if proposal.gap <= gap:
             return
 
 
 def _submatrices(matrix: Partial, sizes: Iterable[int]) -> Iterator[Proposal]:
     for side in sizes:
         yield from _upper_from(matrix, *matrix.hard_part(side))
+
+
+def _roughly(matrix: Partial) -> Iterator[Proposal]:
+    best = Proposal()
+    for side in SUBMATRIX_SIDES:
+        before = best.upper
+        for proposal in _upper_from(matrix, *matrix.hard_part(side), ROUGH_GAP):
+            yield (best := best.joined(proposal))
+        if best.upper > (1 - ROUGH_GAIN) * before:
+            return
 
 
 def _lower_bounds(strategy: Strategy, gap: float) -> Iterator[Proposal]:

@@ -26,6 +26,7 @@ from certify.questions.audit.resuming import Earlier, earlier_answers
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import record_of
 from certify.questions.stage import Steps, run_stage
+from certify.solvers import first_run
 
 # Document vectors up to this size go into the certificate, which then verifies alone.
 STORED_BYTES = 16e6
@@ -51,7 +52,7 @@ def answer(
     try:
         budget.named("vectors").tick("reading")
         task = _task(matrix, corpus, model, options, unnamed, [witness.queries for witness in earlier.values()])
-        with connected(executor) as workers, budget.deferring_interrupt():
+        with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, False):
             helpers = Helpers(workers) if workers else None
             search = partial(_search, variants, earlier, options.solver, helpers)
             outcome = run_stage("audit", search, task, Evidence(matrix, ()), budget)

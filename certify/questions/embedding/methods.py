@@ -134,7 +134,7 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
     cheap = refitting.work(problem.merged.matrix.shape, task.dim) <= CONSTRUCTION_WORK
     for name, construct in CONSTRUCTIONS.items():
         reached = margin_in(ledger.known, task.dim)
-        if reached >= task.goal or (reached > 0 and budget.stop):
+        if reached >= task.goal or (reached > 0 and (budget.stop or not refitting.is_ready(budget))):
             break
         if cheap or (name == "trigonometric" and reached == 0):
             with suppress(Unsuited):
@@ -145,6 +145,8 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
 
 def _refitted(problem: Problem, ledger: Ledger, budget: Budget, source: Finding) -> Ledger:
     """The result has a bracket for each query, so it replaces its source even if rounding makes it a little worse."""
+    if not refitting.is_ready(budget):
+        return ledger
     dim = embedding_of(source).dim
     if refitting.seconds(Costs.of(problem.merged.matrix, dim), dim) > max(budget.remaining, 3 * BRIEF):
         return ledger.plus(refitting.bound_hardest(problem, ledger.known, budget, source))

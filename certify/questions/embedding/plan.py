@@ -13,12 +13,12 @@ from certify.errors import InputError
 from certify.proof.matrix import FREE, Matrix
 from certify.solvers import machine
 
-# Passes over the vectors' entries to build, check and write them, and over each score in the checker.
-ENTRY_PASSES, SCORE_PASSES = 400, 7
+# Passes over the vectors' entries to build, check and write them.
+ENTRY_PASSES = 400
 # A margin over the estimate of a check, whose speed varies.
-CAUTION = 1.2
-# Training on the CPU wants as long as this many checks, and in the fewest dimensions that are worth it can do with fewer.
-WANTED_CHECKS, FEWEST_CHECKS, FEWEST_DIMENSIONS = 8.0, 2.0, 24
+CAUTION = 1.1
+# Training on the CPU wants the time of this many checks. In the fewest dimensions that are worth it, it does with less.
+WANTED_CHECKS, FEWEST_CHECKS, FEWEST_DIMENSIONS = 4.5, 2.5, 24
 # The peak for each entry of the vectors, in the trainer or in the checker.
 BYTES = 56
 # Below this many seconds nothing is measured or planned, so a small run does not depend on the machine's speed.
@@ -39,8 +39,10 @@ class Costs:
         """The seconds from trained vectors to a written certificate."""
         listed = self.matrix.unlisted == FREE
         pairs, singly = (0, self.matrix.offsets.nnz) if listed else (math.prod(self.matrix.shape), 0)
-        entries = SCORE_PASSES * pairs + (ENTRY_PASSES * sum(self.matrix.shape) + 20 * singly) * dim
-        return CAUTION * (2.0 * pairs * dim / self.rates.product + entries / self.rates.entries)
+        entries = (ENTRY_PASSES * sum(self.matrix.shape) + 20 * singly) * dim
+        return CAUTION * (
+            pairs * (2.0 * dim / self.rates.product + 1 / self.rates.scores) + entries / self.rates.entries
+        )
 
     def memory(self, dim: int) -> float:
         return float(BYTES * sum(self.matrix.shape) * dim)
@@ -80,8 +82,8 @@ def ensure_room(matrix: Matrix, dim: int) -> None:
     if dim < min(matrix.shape) and (needed := BYTES * sum(matrix.shape) * dim) > machine.memory():
         largest = int(machine.memory() / BYTES / sum(matrix.shape))
         raise InputError(
-            f"vectors of dimension {dim:,} would need about {_gigabytes(needed)}, and {machine.memory() / 1e9:,.1f} GB can be"
-            f" used; ask for at most {largest:,}, or give a time limit to get the most that fits"
+            f"vectors of dimension {dim:,} would need about {_gigabytes(needed)}, and {machine.memory() / 1e9:,.1f} GB"
+            f" can be used; ask for at most {largest:,}, or give a time limit to get the most that fits"
         )
 
 

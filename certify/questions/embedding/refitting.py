@@ -18,7 +18,7 @@ from certify.questions.evidence import embedding_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, sparse_in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
-from certify.solvers import machine
+from certify.solvers import first_run, machine
 from certify.solvers.arrays import Factors, HullPoints, unit
 
 # Refitting's share of the time that its check leaves.
@@ -43,6 +43,14 @@ def seconds(costs: Costs, dim: int) -> float:
     """To refit all queries of trained vectors and check them again. Infinite where that is not worth its work."""
     whole = work(costs.matrix.shape, dim) if costs.matrix.unlisted != FREE else 400.0 * costs.matrix.offsets.nnz * dim
     return SLOWNESS * whole / costs.rates.product + costs.check(dim) if whole <= MOST_WORK else math.inf
+
+
+def is_ready(budget: Budget) -> bool:
+    """Waits, within the budget, if Wolfe's method is being compiled."""
+    while first_run.hull_is_pending(patience=0.1):
+        if budget.named("best queries").tick("compiling, on the first run only"):
+            return False
+    return True
 
 
 def bound_hardest(problem: Problem, known: Evidence, budget: Budget, source: Finding) -> Outcome:
@@ -119,6 +127,7 @@ def _solve(documents: Floats, signs: Signs, guesses: Floats, solver: str, budget
     if solver == "auto":
         from certify.solvers import hull
 
+        is_ready(budget)  # or else this process compiles it too
         return hull.nearest_points(documents, signs, guesses=guesses)
     from certify.solvers.margin import conic
 

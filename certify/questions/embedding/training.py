@@ -234,7 +234,7 @@ def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np
     if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
         yield starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
     yield from codes[1:CODE_STARTS]
-    if refitting.work(problem.merged.matrix.shape, dim) < 1e11:
+    if refitting.work(problem.merged.matrix.shape, dim) < 1e10:
         with suppress(Unsuited):
             lift = CONSTRUCTIONS["khatri-rao"](problem, known, budget, dim)
             yield starts.widened(np.vstack([lift.rows, lift.columns]), dim, rng)

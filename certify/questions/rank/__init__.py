@@ -34,8 +34,11 @@ QUICK: tuple[tuple[Search, ...], ...] = (
     (upper.degeneracy,),
     (lower.small_norms,),
 )
+AT_ONCE = (QUICK[0], (upper.degeneracy,))  # upper bounds that often settle a dimension
 # In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
 QUICK_SHARE, VC_SHARE = 0.4, 0.1
+# A dimension this far above the upper bound is feasible, and too large for a lower bound to tell anything about it.
+ROOMY = 4
 
 
 def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool, endless: bool) -> Steps[Stop | None]:
@@ -46,8 +49,10 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     yield from _decide_up_to_two(problem)
     known = yield Remark(method="shattered sets, counting, Forster's bound and orders" + ", then vectors" * thorough)
     quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
-    for searches in QUICK:
+    for searches in QUICK if thorough else (*AT_ONCE, *(others for others in QUICK if others not in AT_ONCE)):
         known, stop = yield from _in_turns(searches, problem, known, quick, until_closed=True)
+        if not thorough and bracket(known, "sign_rank").upper + ROOMY <= (problem.options.dim or 0):
+            return Stop.CONVERGED
         if stop:
             break
     if thorough:
@@ -69,6 +74,8 @@ def _in_turns(
                         known = yield step
                 except StopIteration:
                     running.remove(steps)
+                if budget.stop:
+                    break
             rank = bracket(known, "sign_rank")
             stop = budget.tick(f"{rank.lower} to {rank.upper}")
             if stop := Stop.CONVERGED if until_closed and rank.gap == 0 else stop:

@@ -7,6 +7,7 @@ only gets harder to meet as the margin grows. The check is that m meets it at be
 from collections.abc import Callable
 from dataclasses import dataclass
 from fractions import Fraction
+from itertools import pairwise
 
 import numpy as np
 
@@ -66,10 +67,10 @@ def packing_bounds(
 def _distinct_rows(matrix: Matrix) -> int:
     """Counts a row and its complement once, by the sparser of the two, or on a tie the one with column 0."""
     require(matrix.free == 0, "a packing bound needs a matrix without free pairs")
-    positives, size, seen = matrix.positives, matrix.shape[1], set()
-    for ones in np.split(positives.indices.astype(np.int64), positives.indptr[1:-1]):
-        negated = 2 * len(ones) > size or (2 * len(ones) == size and ones[0] != 0)
-        seen.add(
-            (np.setdiff1d(np.arange(size, dtype=np.int64), ones, assume_unique=True) if negated else ones).tobytes()
-        )
+    size, columns, seen = matrix.shape[1], matrix.positives.indices.astype(np.int64), set()
+    for start, stop in pairwise(matrix.positives.indptr.tolist()):
+        ones = columns[start:stop]
+        if 2 * len(ones) > size or (2 * len(ones) == size and ones[0] != 0):
+            ones = np.setdiff1d(np.arange(size, dtype=np.int64), ones, assume_unique=True)
+        seen.add(ones.tobytes())
     return len(seen)

@@ -181,7 +181,7 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
 def _against_kinds(
     queries: Floats, kinds: Floats, sizes: Indices, row: Indices, column: Indices
 ) -> tuple[Floats, Floats]:
-    """The scores at (row, column), and each query's highest with a kind whose documents are not all among those pairs."""
+    """The scores at (row, column), and each query's highest with a kind that has a document outside those pairs."""
     order = np.argsort(places := column.astype(np.int64) * len(queries) + row)
     places = places[order]
     distinct, taken = np.unique(places, return_counts=True)

@@ -1,0 +1,58 @@
+"""The first run compiles its kernels. This says so, and has the slowest of them compiled beside the other work."""
+
+import subprocess
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL
+
+import certify
+from certify.solvers import machine
+
+NOTICE = "Compiling kernels for this processor, which takes some seconds. Later runs find them on disk."
+_HULL = """
+import sys; sys.path.insert(0, sys.argv[1])
+import gc, numpy; gc.disable()
+from certify.solvers import hull
+hull.nearest_points(numpy.eye(2), numpy.ones((1, 2), dtype=numpy.int8), threads=1)
+"""
+
+_watchers: list[Callable[[], None]] = []
+_helpers: list["subprocess.Popen[bytes]"] = []
+
+
+@contextmanager
+def watched(announce: Callable[[str], None], hull_follows: bool) -> Iterator[None]:
+    """If anything has to be compiled meanwhile, then most likely Wolfe's method has to be too."""
+
+    def once() -> None:
+        _watchers.remove(once)
+        announce(NOTICE)
+        if hull_follows and machine.cores() > 1 and not _helpers:
+            with suppress(OSError):  # it leaves its result in numba's cache, even if this process has ended by then
+                line = [sys.executable, "-c", _HULL, str(Path(certify.__file__).parents[1])]
+                _helpers.append(subprocess.Popen(line, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
+
+    _watchers.append(once)
+    try:
+        yield
+    finally:
+        with suppress(ValueError):
+            _watchers.remove(once)
+
+
+def compiling() -> None:
+    """numba has not found a kernel on disk."""
+    for watcher in list(_watchers):
+        watcher()
+
+
+def hull_is_pending(patience: float) -> bool:
+    """Whether another process is still compiling it after so many seconds."""
+    try:
+        for helper in _helpers:
+            helper.wait(patience)
+    except subprocess.TimeoutExpired:
+        return True
+    return False
