@@ -8,7 +8,7 @@ CERTS ?= $(OUT)
 # One path, which may hold spaces, or else several paths or patterns for the shell.
 paths = $(if $(shell test -e "$(1)" && echo one),"$(1)",$(1))
 
-.PHONY: help setup demo certify verify test test-quick test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
+.PHONY: help setup demo certify verify test test-quick gpu-check test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
@@ -42,9 +42,11 @@ test: $(READY) ## Run the tests
 test-quick: $(READY) ## Run the tests that neither train nor start a process
 	$(PYTEST) -m "not slow"
 
-# These two use .venv if there is one, and otherwise the Python at hand: they need torch and numba, but no cvxpy.
+# These use .venv if there is one, and otherwise the Python at hand: they need torch and numba, but no cvxpy.
 GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
 NEEDS_CUDA := $(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")'
+
+gpu-check: test-gpu bench-gpu ## Run the CUDA tests, and then the CUDA benchmarks
 
 test-gpu: ## Run the trainer's tests on CUDA
 	@$(NEEDS_CUDA)
@@ -52,7 +54,7 @@ test-gpu: ## Run the trainer's tests on CUDA
 
 bench-gpu: ## Time the trainer on CUDA, beside the paper's trainer and the card's matrix-product rate
 	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m benchmarks baseline
+	$(GPU_PYTHON) -m benchmarks steps baseline
 
 fuzz: $(READY) ## Damage files at random and check every small matrix, for much longer than the tests do
 	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py tests/report/truth tests/measure

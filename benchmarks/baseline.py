@@ -1,4 +1,4 @@
-"""The default trainer beside the paper's sigmoid trainer on the best device here, and the cost of one step.
+"""The default trainer beside the paper's sigmoid trainer on the best device here.
 
 The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero.
 A cell has its seconds over ours."""
@@ -7,18 +7,14 @@ import math
 import re
 import statistics
 import time
-from collections.abc import Callable
-from functools import partial
 from itertools import product
 
 import numpy as np
 import torch
 
 import certify
-from benchmarks.measuring import header, median_seconds, row
+from benchmarks.measuring import header, row
 from certify.gpu import devices
-from certify.gpu.annealing import Annealing
-from certify.gpu.pairs import Pairs
 from certify.options import STEPS
 
 DIM = 20
@@ -26,26 +22,12 @@ SHORTER = (300, 1_000, 3_000, 10_000, 30_000)  # schedules, beside the paper's 1
 
 
 def run() -> None:
-    device = devices.resolve("auto")
+    device, _ = devices.resolve("auto")
     print(f"\nOn {torch.cuda.get_device_name() if device.type == 'cuda' else device.type}.")
     certify.embed(certify.generate("subsets", 30, 2), DIM, time_limit=5)  # loads and compiles
     header("All pairs of", "Seed", "Its margin", "To its last step", "To that margin", "To 99% of it")
     for n, seed in product((40, 60), range(3)):
         _compare(n, seed)
-
-    scale = 1 if device.type == "cpu" else 10
-    header("Queries", "Documents", "Milliseconds", "Against a tenth of the queries", "Share of the product rate")
-    square = torch.ones(1024 * min(scale, 8), 1024 * min(scale, 8), device=device)
-    rate, before = 2 * len(square) ** 3 / _seconds(lambda: square @ square), None
-    for count in (3_000 * scale, 30_000 * scale, 300_000 * scale):
-        size = 200 * scale
-        vectors = torch.tensor(np.random.default_rng(0).normal(size=(1, count + size, 31)), dtype=torch.float32)
-        pairs = Pairs(2 * certify.generate("sparse", count, size, 3), -1, device)
-        annealing = Annealing(pairs, vectors.to(device), torch.full((1, 2), 20.0, device=device))
-        seconds = _seconds(partial(_step, annealing))
-        growth = f"{seconds / before:.1f}x" if before else ""
-        row(f"{count:,}", f"{size:,}", f"{1e3 * seconds:.1f}", growth, f"{6 * count * size * 32 / seconds / rate:.0%}")
-        before = seconds
 
 
 def _compare(n: int, seed: int) -> None:
@@ -82,14 +64,3 @@ def _ours(matrix: object, target: float, seed: int) -> float:
         if certify.embed(matrix, DIM, time_limit=limit, seed=seed).embedding.margin.lower >= target:
             return time.perf_counter() - start
     return math.inf
-
-
-def _step(annealing: Annealing) -> torch.Tensor:
-    annealing.step(1e-3)
-    return annealing.vectors
-
-
-def _seconds(work: Callable[[], torch.Tensor]) -> float:
-    """Reading one entry waits for the device."""
-    work()
-    return median_seconds(lambda: work().flatten()[0].item(), repeats=7)

@@ -1,17 +1,21 @@
 """Timing, tables and the real matrices."""
 
+import io
 import json
 import os
 import statistics
 import subprocess
 import sys
+import tarfile
 import tempfile
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+ROOT = Path(__file__).resolve().parents[1]
+DATA = ROOT.parent / "shared" / "data"
+RELEASE = os.environ.get("RELEASE", "eaa7b52")
 
 # Each real matrix's file, and its key in reference.json where that differs.
 FILES = {
@@ -52,6 +56,16 @@ def reference(name: str) -> dict[str, list[float]]:
     return dict(json.loads((DATA / "reference.json").read_text()).get(FILES[name][1] or FILES[name][0], {}))
 
 
+def checked_out(folder: Path) -> Path:
+    """The release's tree, for `PYTHONPATH`."""
+    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
+    if archive.returncode:
+        raise Skipped(f"this checkout does not have the commit {RELEASE}")
+    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
+        files.extractall(folder, filter="data")
+    return folder
+
+
 def median_seconds(work: Callable[[], object], repeats: int = 5) -> float:
     times = []
     for _ in range(repeats):
@@ -85,6 +99,14 @@ def command(*arguments: object, **environment: str) -> Process:
     output, _, usage = result.stdout.rstrip().rpartition("\n")
     seconds, peak = map(float, usage.split())
     return Process(seconds, peak * (1 if sys.platform == "darwin" else 1024) / 1e6, output)
+
+
+def embedded(command_name: str, matrix: Path, *options: object, **environment: str) -> tuple[Process, float]:
+    """A command that embeds, and its margin."""
+    with tempfile.TemporaryDirectory() as folder:
+        output = ("-o", Path(folder, "a.cert.npz"), "--json", "--quiet")
+        process = command(command_name, matrix, *options, *output, **environment)
+    return process, json.loads(process.output)["embedding"]["margin"]["lower"]
 
 
 def header(*names: str) -> None:

@@ -1,20 +1,15 @@
 """The work of `command`, `peers` and `hull`, beside the release. The two take turns, so that a change in the
 machine's speed falls on both alike. Each figure is the least of the rounds, since noise only adds."""
 
-import io
 import json
-import os
 import subprocess
 import sys
-import tarfile
 import tempfile
 from pathlib import Path
 
-from benchmarks.measuring import Skipped, command, header, real_file, row
+from benchmarks.measuring import RELEASE, ROOT, checked_out, command, header, real_file, row
 
-RELEASE = os.environ.get("RELEASE", "eaa7b52")
 ROUNDS = 11
-ROOT = Path(__file__).resolve().parents[1]
 
 # Runs under either tree, so it uses only what both have.
 _IN_PROCESS = """
@@ -43,7 +38,7 @@ print(json.dumps(seconds))
 
 def run() -> None:
     with tempfile.TemporaryDirectory() as folder:
-        trees = (_checked_out(Path(folder, "release")), ROOT)
+        trees = (checked_out(Path(folder, "release")), ROOT)
         rounds = {tree: list[dict[str, float]]() for tree in trees}
         for turn in range(1 + ROUNDS):  # the first compiles
             for tree in trees[:: 1 if turn % 2 else -1]:
@@ -52,15 +47,6 @@ def run() -> None:
     for name in rounds[ROOT][0]:
         old, new = (min(seconds[name] for seconds in rounds[tree]) for tree in trees)
         row(name, f"{old:.3f}", f"{new:.3f}", f"{new / old:.2f}")
-
-
-def _checked_out(folder: Path) -> Path:
-    archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)
-    if archive.returncode:
-        raise Skipped(f"this checkout does not have the commit {RELEASE}")
-    with tarfile.open(fileobj=io.BytesIO(archive.stdout)) as files:
-        files.extractall(folder, filter="data")
-    return folder
 
 
 def _measure(tree: Path, certificate: Path) -> dict[str, float]:

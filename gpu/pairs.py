@@ -66,8 +66,10 @@ class Pairs:
             j, i = hits.nonzero(as_tuple=True)
             rows.append(j + tile.rows.start)
             columns.append(i)
-        tiles, size = list[Tile](), 1 + self.room // vectors.shape[2]
-        for place, (j, i) in enumerate(zip(torch.cat(rows).split(size), torch.cat(columns).split(size), strict=True)):
+        tiles, size = list[Tile](), 1 + int(self.room) // vectors.shape[2]
+        for place, (j, i) in enumerate(
+            zip(*(torch.split(torch.cat(ends), size) for ends in (rows, columns)), strict=True)
+        ):
             positives = torch.arange(min(max(self.positives - place * size, 0), len(j)), device=self.device)
             tiles.append(ListedTile(vectors.new_empty(1, len(j)), positives, self.count, j, i))
         return tiles, found

@@ -50,7 +50,7 @@ class Descent(Protocol):
         """Runs x vectors x coordinates."""
 
     def margins(self) -> list[float]:
-        """Over all pairs, in float32. Negative where a pair is wrong."""
+        """Over all pairs, in float32. Negative where a pair is wrong. This pass is never abandoned."""
 
 
 class Listing(Protocol):

@@ -108,7 +108,7 @@ class Bags:
 
     def __init__(self, owners: Tensor, members: Tensor) -> None:
         ordered, self._order = owners.sort(stable=True)
-        self._owners, sizes = ordered.unique_consecutive(return_counts=True)
+        self._owners, sizes = torch.unique_consecutive(ordered, return_counts=True)
         self._members, self._starts = members[self._order], sizes.cumsum(0) - sizes
 
     def add(self, sums: Tensor, table: Tensor, weights: Tensor | None = None) -> None:

@@ -54,6 +54,20 @@ def sparse(queries: int, documents: int, relevant: int, *, rng: np.random.Genera
     return _with_members(np.sort(members), documents)
 
 
+def sampled(queries: int, documents: int, relevant: int, *, rng: np.random.Generator) -> Sparse:
+    """Different sets of `relevant` documents, drawn uniformly. With one seed, fewer queries are the first of more."""
+    _require(relevant <= documents, "a query cannot have more relevant documents than there are")
+    _require_room(queries * relevant)
+    there = math.comb(documents, min(relevant, documents - relevant, 32))
+    _require(queries <= there, f"there are only {there:,} such sets")
+    members = np.empty((0, relevant), dtype=np.int64)
+    while len(members) < queries:  # the batches do not depend on `queries`
+        batch = sparse(min(len(members) + 16, MOST_ENTRIES // relevant), documents, relevant, rng=rng)
+        drawn = np.concatenate([members, batch.indices.reshape(-1, relevant)])
+        members = drawn[np.sort(np.unique(drawn, axis=0, return_index=True)[1])]
+    return _with_members(members[:queries], documents)
+
+
 def dense(queries: int, documents: int, density: float = 0.5, *, rng: np.random.Generator) -> Sparse:
     """Each pair is positive with probability `density`."""
     _require(0 <= density <= 1, "the density must be from 0 to 1")
@@ -93,6 +107,7 @@ FAMILIES = {
     "hadamard": Family(hadamard, ("ORDER",)),
     "triangular": Family(triangular, ("SIZE",)),
     "sparse": Family(sparse, ("QUERIES", "DOCUMENTS", "RELEVANT"), random=True),
+    "sampled": Family(sampled, ("QUERIES", "DOCUMENTS", "RELEVANT"), random=True),
     "dense": Family(dense, ("QUERIES", "DOCUMENTS"), ("DENSITY",), random=True),
     "disjointness": Family(disjointness, ("BITS",)),
     "inner-product": Family(inner_product, ("BITS",)),

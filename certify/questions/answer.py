@@ -41,6 +41,7 @@ RANK_SHARE = 0.15
 MARGIN_SHARE = 0.5
 MARGIN_SHARE_OF_CURVE = 0.25
 LEAST_MARGIN_SHARE = 0.12  # in passing, or where training is short of time
+SLOW_SIDE = 1200  # from which on the SDP takes minutes
 # A stage that ran out of time starts again if this multiple of that time is left over at the end.
 SECOND_TURN = 2.0
 
@@ -159,8 +160,9 @@ def _margin_share(problem: Problem, budget: Budget, sections: tuple[str, ...]) -
 
 
 def _in_passing(problem: Problem, sections: tuple[str, ...]) -> bool:
-    """Whether the best margin only serves as the upper bound for a far smaller dimension."""
-    return "margin" not in sections and 4 * (problem.options.dim or 0) < min(problem.merged.matrix.shape)
+    """Whether the best margin only serves as the upper bound, for a dimension in which training is the quicker way."""
+    dim, side = problem.options.dim or 0, min(problem.merged.matrix.shape)
+    return "margin" not in sections and (4 * dim < side or max(dim, SLOW_SIDE) < side)
 
 
 def _in_any_dimension(

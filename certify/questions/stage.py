@@ -26,6 +26,7 @@ from certify.questions.evidence import keep_best
 from certify.questions.problem import Problem
 
 WORKERS = "workers"  # the name under which the wait for them is recorded
+PLAN = "plan"  # and that of a decision to train in fewer dimensions
 LONG_CHECK = 1.0  # seconds
 
 

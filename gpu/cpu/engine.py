@@ -103,7 +103,8 @@ class CpuRun:
         self._parts, padded = range(parts), _padded(self.dim, LANES)
         self._vectors, self._ahead = (aligned((split + room, padded), np.float32) for _ in range(2))
         self._vectors[layout.places, : self.dim] = start
-        self._vectors /= np.sqrt(np.einsum("vc,vc->v", self._vectors, self._vectors) + 1e-30)[:, None]
+        self._vectors[~self._vectors.any(axis=1), 0] = 1
+        self._vectors /= np.sqrt(np.einsum("vc,vc->v", self._vectors, self._vectors))[:, None]
         self._ahead[:] = self._vectors
         self._anchor = self._vectors
         self._masses = np.ones(split + room, dtype=np.float32)
@@ -154,7 +155,7 @@ class CpuRun:
 
     def margins(self) -> list[float]:
         if self.cpu.unlisted:
-            return [-self._scan(self._vectors, np.full_like(self._masses, np.inf), 0)[1]]
+            return [-self._scan(self._vectors, np.full_like(self._masses, np.inf), 0, lambda: None)[1]]
         columns, least = self._vectors[self.layout.split :], 1.0
         for rows, pairs in zip(self.layout.rows, self.layout.listed, strict=True):
             for start in range(0, len(pairs.rows), step := 1 + CACHE // self.dim):
@@ -169,19 +170,19 @@ class CpuRun:
         if self._weighed is None:
             return None
         beta, shift = self._weighed
-        return (np.log(self._masses[self.layout.places]) - shift) / beta
+        return np.asarray((np.log(self._masses[self.layout.places]) - shift) / beta)
 
     def list_above(self, bars: Array, most: int) -> int | None:
         placed = np.empty_like(self._masses)
         placed[self.layout.places] = bars
-        found, _ = self._scan(self._ahead, placed, most // len(self._parts))
+        found, _ = self._scan(self._ahead, placed, most // len(self._parts), self.cpu.watch)
         if found is None:
             return None
 
         def joined(part: int) -> Listed:
             own = self.layout.listed[part]
-            pairs = (np.concatenate([a[own.signs != 0], b]) for a, b in zip(own, found[part], strict=True))
-            return _in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else Listed(*pairs)
+            pairs = Listed(*(np.concatenate([a[own.signs != 0], b]) for a, b in zip(own, found[part], strict=True)))
+            return _in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else pairs
 
         self._anchor, self._lists = self._ahead.copy(), self.cpu.each(joined, self._parts)
         return sum(len(pairs.rows) for pairs in found)
@@ -194,7 +195,7 @@ class CpuRun:
 
     def _weigh_all(self, beta: float, shift: float) -> float:
         next_listed, weight = [0 for _ in self._parts], 0.0
-        for start, stop in self._strips(3):
+        for start, stop in self._strips(3, self.cpu.watch):
 
             def weigh(part: int, start: int = start, stop: int = stop) -> float:
                 pairs = (*self._sides[part], self.layout.listed[part], next_listed[part], start, stop)
@@ -211,11 +212,11 @@ class CpuRun:
         least = NEGLIGIBLE * self._floors[0]
         return sum(self.cpu.each(weigh, self._parts))
 
-    def _scan(self, vectors: Array, bars: Array, most: int) -> tuple[list[Listed] | None, float]:
+    def _scan(self, vectors: Array, bars: Array, most: int, watch: Watch) -> tuple[list[Listed] | None, float]:
         """For each part the negatives above the bars, unless one has more than `most`, and the greatest violation."""
         found = [(np.empty(most, dtype=np.uint32), np.empty(most, dtype=np.uint32)) for _ in self._parts]
         next_listed, filled, worst = [0 for _ in self._parts], [0 for _ in self._parts], -1.0
-        for start, stop in self._strips(1):
+        for start, stop in self._strips(1, watch):
 
             def scan(part: int, start: int = start, stop: int = stop) -> float:
                 pairs = (*self._sides_of(part, vectors, bars, 0), self.layout.listed[part], next_listed[part])
@@ -239,12 +240,12 @@ class CpuRun:
             vectors[split:], self._pulls[own:], numbers[own:]
         )
 
-    def _strips(self, products: int) -> Iterator[tuple[int, int]]:
+    def _strips(self, products: int, watch: Watch) -> Iterator[tuple[int, int]]:
         work = products * self.layout.count / len(self._parts) * (self.dim + 6)
         width = _padded(math.ceil(STRIP / work), WIDTH)
         for start in range(0, self.layout.size, width):
             if start:
-                self.cpu.watch()
+                watch()
             yield start, min(start + width, self.layout.size)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
 from certify.gpu.annealing import HIGHEST, LONGEST, LOWEST, STIFF
-from certify.gpu.cpu.lanes import LANES, ROWS, above, block_product, greatest, load, spread, store, total
+from certify.gpu.cpu.lanes import LANES, ROWS, Register, above, block_product, greatest, load, spread, store, total
 from certify.gpu.state import Array
 from certify.solvers.arrays import Reals, Signs
 from certify.solvers.compiled import inner, kernel
@@ -274,7 +274,7 @@ def _within(place: int, size: int) -> np.uint64:
 
 
 @inner
-def _exp(x: Reals) -> Reals:
+def _exp(x: Register) -> Register:
     """Four terms of the series for x / 64, squared six times. The relative error is under 1e-4 from -10 up."""
     y = min(max(x, spread(LOWEST)), spread(HIGHEST)) * spread(1 / 64)
     y = spread(1) + y * (spread(1) + y * (spread(1 / 2) + y * (spread(1 / 6) + y * spread(1 / 24))))

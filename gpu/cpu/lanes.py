@@ -7,7 +7,7 @@ Nothing here checks bounds, and an array's last axis must be contiguous wherever
 import itertools
 import operator
 from collections.abc import Callable
-from typing import Any
+from typing import Any, TypeAlias
 
 from llvmlite import ir
 from numba import types
@@ -17,6 +17,8 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 16 if "+avx512f" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES) else 8
 ROWS = 4  # of a block: with three registers in each, its sums and factors fill the sixteen of AVX2
+
+Register: TypeAlias = Any  # it exists only in compiled code
 
 _VECTOR = ir.VectorType(ir.FloatType(), LANES)
 _FAST = ("contract", "reassoc", "nnan", "nsz")

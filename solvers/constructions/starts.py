@@ -53,7 +53,7 @@ def projected(factors: Factors, dim: int, rng: np.random.Generator) -> Reals:
 def principal_axis(vectors: Reals) -> Reals:
     """By a few steps of the power method on some of them. Where that is slow to converge, no axis stands out."""
     some = vectors[:: 1 + len(vectors) // 1000]
-    axis = some[np.einsum("vc,vc->v", some, some).argmax()]
+    axis: Reals = some[np.einsum("vc,vc->v", some, some).argmax()]
     for _ in range(6):
         axis = np.einsum("v,vc->c", np.einsum("vc,c->v", some, axis), some)
         axis /= max(np.linalg.norm(axis), 1e-30)
@@ -76,7 +76,7 @@ def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Fl
 
 def _mixing(rows: int, dim: int, rng: np.random.Generator) -> Reals:
     """Random signs, so that each row has length 1."""
-    return np.where(rng.integers(2, size=(rows, dim), dtype=bool), *np.float32([1, -1]) / dim**0.5)
+    return np.where(rng.integers(2, size=(rows, dim), dtype=bool), np.float32(dim**-0.5), np.float32(-(dim**-0.5)))
 
 
 def _fitted(code: Floats, size: int, dim: int, rng: np.random.Generator) -> Floats:

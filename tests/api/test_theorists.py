@@ -154,3 +154,11 @@ def test_consequences_and_latex_on_request(cli):
         table.startswith(r"\begin{tabular}") and table.endswith("\\end{tabular}\n") and "discrepancy & $0.035" in table
     )
     assert "discrepancy" not in cli("margin", "h.npy").out and "discrepancy" in cli("margin", "h.npy", "--theory").out
+
+
+def test_sampled_sets_differ_and_fewer_are_the_first_of_more():
+    many, few = (generate("sampled", queries, 9, 3, seed=1).toarray() for queries in (84, 20))
+    assert (many.sum(axis=1) == 3).all() and len(np.unique(many, axis=0)) == 84 and (many[:20] == few).all()
+    assert (generate("sampled", 20, 9, 3, seed=2).toarray() != few).any()
+    with pytest.raises(certify.InputError, match="only 84 such sets"):
+        generate("sampled", 85, 9, 3)

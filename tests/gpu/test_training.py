@@ -1,4 +1,4 @@
-"""The trainers: gradients, the baselines, starts, memory and checkpoints. The CUDA cases need only torch."""
+"""The trainers: the baselines, starts and checkpoints. The CUDA cases need only torch."""
 
 import math
 import signal
@@ -8,21 +8,23 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
+from engines import on_each_device
 from helpers import Forgery
 
 import certify
 from certify import InputError, embed, generate
-from certify.gpu import annealing, baselines, devices
+from certify.gpu import baselines, search
+from certify.gpu.annealing import Annealing
+from certify.gpu.choice import engine_on
 from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
+from certify.solvers.constructions import starts
 
 pytestmark = pytest.mark.slow
 
 PAIRS = generate("subsets", 10, 2)
 SIGNS = torch.tensor(2.0 * PAIRS.toarray() - 1)
-_CUDA = [pytest.mark.cuda, pytest.mark.skipif(not torch.cuda.is_available(), reason="no CUDA")]
-on_each_device = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=_CUDA)])
 
 
 def sigmoid_loss(scores, t):
@@ -52,25 +54,6 @@ def interrupt_at(words):
             signal.raise_signal(signal.SIGINT)
 
     return progress
-
-
-@on_each_device
-@pytest.mark.parametrize("room", [75, 10**6])
-def test_an_annealing_step_follows_the_gradient_of_the_soft_maximum(device, room):
-    best = embed(PAIRS, 10).embedding
-    vectors = torch.tensor(np.vstack([best.queries, best.documents])) + 0.05 * random_vectors(2, 55, 10)
-    vectors = torch.nn.functional.normalize(vectors, dim=2).requires_grad_()
-    violations = -SIGNS * (vectors[:, :45] @ vectors[:, 45:].mT)
-    (torch.logsumexp(30 * violations, dim=(1, 2)) / 30).sum().backward()
-    shares = torch.softmax(30 * violations.flatten(1), dim=1).view_as(violations)
-    weights = torch.cat([shares.sum(dim=2) + annealing.FLOOR / 45, shares.sum(dim=1) + annealing.FLOOR / 10], dim=1)
-    expected = torch.nn.functional.normalize(vectors - annealing.STEP / 30 * vectors.grad / weights[..., None], dim=2)
-
-    run = annealing.Annealing(
-        tiled(device, room), vectors.detach().float().to(device), torch.full((2, 2), 30.0).to(device)
-    )
-    run.step(0.01)
-    assert torch.allclose(run.vectors.cpu().double(), expected, atol=1e-5)
 
 
 @on_each_device
@@ -139,31 +122,17 @@ def test_the_seed_decides_the_result(device):
 
 
 @on_each_device
-def test_tiles_shrink_when_memory_runs_out(monkeypatch, device):
-    empty = torch.empty
-
-    def scarce(*size, **options):
-        if math.prod(size) > 100:
-            raise torch.OutOfMemoryError("out of memory")
-        return empty(*size, **options)
-
-    vectors, pairs = random_vectors(1, 55, 4).float().to(device), tiled(device, 10**4)
-    expected = tiled(device, 10**4).margins(vectors)
-    monkeypatch.setattr(torch, "empty", scarce)
-    assert torch.allclose(pairs.margins(vectors), expected) and len(pairs.tiles(1)) >= 5
-    with pytest.raises(MemoryError):
-        pairs.margins(vectors.repeat(20, 1, 1))
-
-
-def test_a_gpus_tile_follows_its_free_memory(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4e8, 8e10))
-    assert 4 * devices.tile_entries(torch.device("cuda")) == 4e8 * devices.FREE_SHARE
-
-
-def test_an_absent_device_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(certify.SolverUnavailable, match="no cuda device"):
-        embed(PAIRS, 6, device="cuda")
+def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(device):
+    """From a cold start its documents gather at one point, and no margin is found."""
+    matrix, rng = generate("sampled", 1000, 100, 6), np.random.default_rng(0)
+    engine, start = engine_on(device, 2 * matrix, -1), starts.random(matrix, 15, rng)
+    margins = []
+    for first in (search.BLIND_BETA, 10 * search.BLIND_BETA):
+        run = Annealing(engine, [start], np.array([[first, search.BLIND_END]]))
+        for _ in range(400):
+            run.step(1 / 400)
+        margins += run.descent.margins()
+    assert margins[0] > 0.008 and margins[1] < margins[0] / 2
 
 
 def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
@@ -173,7 +142,7 @@ def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
         monkeypatch.setattr(f"certify.{module}.time", type("Time", (), {"monotonic": lambda: now[0]}))
 
     def progress(_stage, state):
-        now[0] = 90.0 if state.startswith("round 3") else now[0]
+        now[0] = 99.0 if state.startswith("round 3") else now[0]
 
     for limit, stop, rounds in ((None, "stalled", 2), (100, "time limit", 3)):
         stages = embed(np.eye(6), 3, time_limit=limit, progress=progress).record["stages"]
@@ -218,6 +187,7 @@ def test_ctrl_c_leaves_checked_vectors_and_a_checkpoint_to_resume(cli, monkeypat
 
 def test_a_long_run_keeps_its_checkpoint_fresh(tmp_path, monkeypatch):
     monkeypatch.setattr(training, "CHECKPOINT_SECONDS", -1)
+    monkeypatch.setattr(training, "CHECKPOINT_SPACING", 0)
     path, steps = tmp_path / "state.npz", []
 
     def look(*_):

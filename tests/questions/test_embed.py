@@ -38,7 +38,7 @@ def test_a_dimension_that_holds_the_sdp_needs_no_training(dim):
 
 
 def test_sparse_factors_expand_to_vectors(monkeypatch):
-    monkeypatch.setattr(methods, "OPTIONAL_WORK", 0)
+    monkeypatch.setattr(methods.refitting, "MOST_WORK", 0)
     result = embed(np.eye(12), 15).embedding
     assert measured(np.eye(12), result).min() == pytest.approx(12 / 32) and result.query_margins is None
 

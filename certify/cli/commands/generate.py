@@ -30,6 +30,7 @@ def generate(
     hadamard ORDER                      a power of 2
     triangular SIZE
     sparse QUERIES DOCUMENTS RELEVANT   random, with that many positives in each row
+    sampled QUERIES DOCUMENTS RELEVANT  likewise, and no two rows are equal
     dense QUERIES DOCUMENTS [DENSITY]   random; the density is 0.5 unless given
     disjointness BITS
     inner-product BITS

@@ -18,7 +18,7 @@ from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import best_in, bracket, embedding_of, margin_in, margin_of, tightest, without
 from certify.questions.problem import Problem
 from certify.questions.reduction import unmerged
-from certify.questions.stage import Ledger, Outcome, StageRecord, run_stage
+from certify.questions.stage import PLAN, Ledger, Outcome, StageRecord, run_stage
 from certify.solvers.arrays import Factors
 from certify.solvers.constructions.curves import HIGHEST_DEGREE
 
@@ -34,8 +34,8 @@ LAST_HOPE = 0.15
 def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> tuple[Ledger, Outcome]:
     """The method that the user named. Its vectors are the answer even if others are better, so they stay apart."""
     method = problem.options.method
-    if reason := obstacle_to_named(problem, budget, task.dim):
-        return ledger.noting(StageRecord("training", method, Stop.TOO_LARGE, (reason,))), Outcome()
+    if obstacle := obstacle_to_named(problem, budget, task.dim):
+        return ledger.noting(StageRecord("training", method, Stop.TOO_LARGE, (obstacle,))), Outcome()
     if method in BASELINES:
         # Copies weigh in the loss, and a complement is another query to InfoNCE.
         problem = replace(problem, merged=unmerged(problem.matrix))
@@ -68,9 +68,8 @@ def by_any_means(problem: Problem, ledger: Ledger, budget: Budget, task: Embeddi
         dim, reason = planned_dimension(problem, budget, task.dim)
         task = replace(task, dim=dim or task.dim, goal=_within_reach(problem, ledger.known, task))
         if reason:
-            ledger = ledger.noting(
-                StageRecord("training", "none" if not dim else f"in dimension {dim:,}", Stop.TOO_LARGE, (reason,))
-            )
+            name, method = (PLAN, f"training in dimension {dim:,}") if dim else ("training", "none")
+            ledger = ledger.noting(StageRecord(name, method, Stop.TOO_LARGE, (reason,)))
         if dim:
             ledger = _construct(problem, _train(problem, ledger, budget, task), budget, task)
     best, hull = ledger.known.embedding_in(task.dim)

@@ -202,7 +202,8 @@ def _run(trainer: "Trainer", checkpoint: Checkpoint | None, budget: Budget) -> t
 
 def _sides(problem: Problem, vectors: Reals) -> Factors:
     count = problem.merged.matrix.shape[0]
-    return Factors(*(unit(np.nan_to_num(side).astype(np.float64)) for side in (vectors[:count], vectors[count:])))
+    rows, columns = (unit(np.nan_to_num(side).astype(np.float64)) for side in (vectors[:count], vectors[count:]))
+    return Factors(rows, columns)
 
 
 def _projected(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | None:

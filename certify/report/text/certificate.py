@@ -14,6 +14,7 @@ from certify.proof.results import BestMargin, Bracket, SignRank
 from certify.proof.structure import identity_size, subset_size
 from certify.proof.theory import consequences
 from certify.questions.reduction import merge_duplicates
+from certify.questions.stage import PLAN
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted, span
 from certify.report.text import dimensions
 from certify.report.text.dimensions import rounded_bounds
@@ -101,6 +102,8 @@ def shortfalls(certificate: Checked) -> Iterator[str]:
     }
     if result and not result.vectors:
         openings["training"] = "Training ended without vectors"
+    elif result:
+        openings[PLAN] = "Fewer dimensions were trained, and padded with zeros"
     stages = certificate.record.get("stages")
     listed = stages if isinstance(stages, list) else ()
     for stage in {str(stage.get("name")): stage for stage in listed if isinstance(stage, dict)}.values():

@@ -11,6 +11,7 @@ from scipy.sparse import csr_array
 
 from certify import Matrix
 from certify.proof import arrays
+from certify.proof.witnesses.margin import embedding
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.rank.order import SignChanges
 
@@ -31,6 +32,7 @@ def test_embedding(seed, with_sparse_part):
 
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(arrays, "TILE", 20)
+        patch.setattr(embedding, "WIDTH", int(rng.integers(1, 8)))
         finding = Embedding(np.arange(N), np.arange(n), *parts).check(as_matrix(signs, rng))
 
     assert finding.bounds[0].value == finding.per_query.min()

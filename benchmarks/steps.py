@@ -1,0 +1,91 @@
+"""The cost of a training step on the best device here: dense, beside one large matrix product, and on lists."""
+
+import statistics
+import time
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, load_npz
+
+import certify
+from benchmarks.measuring import data_file, header, median_seconds, row
+from certify.gpu.annealing import Annealing
+from certify.gpu.choice import device_for, engine_on
+from certify.gpu.neighbours import least_beta
+from certify.gpu.search import BLIND_END, FEWEST_STEPS
+from certify.gpu.state import Run
+from certify.solvers.constructions import starts
+
+DEVICE = device_for("auto")[0]
+SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
+
+
+def run() -> None:
+    print(f"\nOn {DEVICE}.")
+    header("Queries", "Documents", "Dimension", "Dense step, ms", "Share of the product rate")
+    for count, size, dim in SHAPES:
+        scale = 1 if DEVICE == "cpu" else 5
+        matrix = certify.generate("sparse", count * scale, size * scale, 3)
+        step = _dense_step(matrix, dim)
+        rounds = [(_seconds(step), _product_rate()) for _ in range(5)]
+        share = statistics.median(6 * count * size * scale**2 * dim / ours / rate for ours, rate in rounds)
+        row(f"{count * scale:,}", f"{size * scale:,}", dim, f"{1e3 * min(rounds)[0]:.1f}", f"{share:.0%}")
+
+    header("Side, 3 positives a row, d = 64", "Step between renewals, ms", "Against a tenth of the side")
+    before = None
+    for side in (5_000, 50_000):
+        seconds = statistics.median(_anneal(certify.generate("sparse", side, side, 3), 64, 100)[1])
+        row(f"{side:,}", f"{1e3 * seconds:.1f}", f"{seconds / before:.1f}x" if before else "")
+        before = seconds
+
+    matrix = csr_array(load_npz(data_file("gowalla.npz")))
+    dense, (whole, between, renewals, margin) = median_seconds(_dense_step(matrix, 128), 3), _anneal(matrix, 128)
+    header("Gowalla, d = 128", "Dense step, s", "Step on lists", "With renewals", "Renewals", "Ratio", "Margin")
+    cells = (f"{seconds:.3f}" for seconds in (dense, statistics.median(between), whole))
+    row(f"{FEWEST_STEPS} steps", *cells, renewals, f"{dense / whole:.1f}x", f"{margin:.4f}")
+
+
+def _start(matrix: Any, dim: int) -> Any:
+    return starts.random(matrix, dim, np.random.default_rng(0)).astype(np.float32)
+
+
+def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
+    def step(run: Run) -> None:
+        run.step(np.array([20.0]), 0.9)
+        run.sample(np.arange(1))  # waits for the device
+
+    return partial(step, engine_on(DEVICE, 2 * matrix, -1).one(_start(matrix, dim)))
+
+
+def _anneal(matrix: Any, dim: int, steps: int = FEWEST_STEPS) -> tuple[float, list[float], int, float]:
+    """The seconds of the mean step, those of each step between renewals, the renewals, and the margin."""
+    engine, start = engine_on(DEVICE, 2 * matrix, -1), _start(matrix, dim)
+    run = Annealing(engine, [start], np.array([[least_beta(engine, start), BLIND_END]]), sparing=True)
+    lists, times, between = run.neighbours, [], []
+    for _ in range(steps):
+        began, before = time.perf_counter(), lists and lists.renewals
+        run.step(1 / steps)
+        if lists:
+            lists.run.sample(np.arange(1))
+        times.append(time.perf_counter() - began)
+        between += times[-1:] * (not lists or (lists.renewals == before and lists.length is not None))
+    return statistics.mean(times), between or times, lists.renewals if lists else 0, run.descent.margins()[0]
+
+
+def _product_rate() -> float:
+    """Operations in a second, in float32."""
+    if DEVICE == "cpu":
+        square = np.ones((2048, 2048), dtype=np.float32)
+    else:
+        import torch
+
+        square = torch.ones(8192, 8192, device=DEVICE)
+    return 2 * len(square) ** 3 / _seconds(lambda: float((square @ square)[0, 0]))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    time.sleep(0.3)  # until BLAS's threads have stopped spinning
+    work()
+    return median_seconds(work, repeats=3)

@@ -1,0 +1,62 @@
+"""When a run keeps to lists, and that it loses nothing by them."""
+
+import numpy as np
+import pytest
+from engines import engine_of, on_each_engine
+
+from certify import generate, read_matrix
+from certify.gpu.annealing import Annealing
+from certify.gpu.neighbours import Prices, least_beta
+from certify.solvers.constructions import starts
+
+pytestmark = pytest.mark.slow
+
+SIGNS = 2 * generate("sparse", 1300, 1100, 3).toarray() - 1
+STEPS = 120
+
+
+def annealed(engine, signs, sparing=False, lists=True):
+    """The margin, the price of all steps, and how many used a list."""
+    start = starts.random(read_matrix(signs).positives, 40, np.random.default_rng(0)).astype(np.float32)
+    first = least_beta(engine, start) if sparing else 20.0
+    run = Annealing(engine, [start], np.array([[first, 3000.0]]), sparing=sparing)
+    run.neighbours = run.neighbours if lists else None
+    steps = [(run.step(1 / STEPS), bool(lists and run.neighbours.length)) for _ in range(STEPS)]
+    return run.descent.margins()[0], *map(sum, zip(*steps, strict=True))
+
+
+@on_each_engine
+@pytest.mark.parametrize("free", [0, 0.002])
+def test_lists_reach_the_margin_of_dense_steps_for_less(monkeypatch, kind, free):
+    signs = SIGNS * (np.random.default_rng(0).random(SIGNS.shape) >= free)
+    engine = engine_of(kind, signs, monkeypatch)
+    engine.singly = 14.0
+    dense, dense_price, _ = annealed(engine_of("kernels", signs, monkeypatch), signs, lists=False)
+    margin, price, listed = annealed(engine, signs)
+    assert margin > 0.985 * dense > 0.1 and price < 0.8 * dense_price and STEPS / 3 < listed < STEPS
+
+
+def test_a_sparing_run_takes_hardly_a_dense_step(monkeypatch):
+    engine = engine_of("kernels", SIGNS, monkeypatch)
+    margin, _, listed = annealed(engine, SIGNS, sparing=True)
+    assert margin > 0.97 * annealed(engine, SIGNS, lists=False)[0] and listed > 0.9 * STEPS
+
+
+def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
+    engine, asked = engine_of("kernels", SIGNS, monkeypatch), []
+    run_type = type(engine.one(np.ones((2400, 40), dtype=np.float32)))
+    list_above = run_type.list_above
+
+    def scarce(run, bars, most):
+        asked.append(most)
+        if len(asked) == 1:
+            raise MemoryError
+        return list_above(run, bars, most)
+
+    monkeypatch.setattr(run_type, "list_above", scarce)
+    margin, _, listed = annealed(engine, SIGNS, sparing=True)
+    assert margin > 0.1 and listed > 0 and max(asked[1:]) <= asked[0] / 2
+
+
+def test_lists_are_not_tried_where_a_row_is_as_short_as_one(monkeypatch):
+    assert not Prices.of(engine_of("kernels", SIGNS[:, :40], monkeypatch), 20).lists_can_pay
