@@ -76,7 +76,7 @@ def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
 
 def _is_noise(array: np.ndarray[Any, Any]) -> bool:
     """Trained vectors barely shrink, and deflating them takes twenty times as long as writing them."""
-    sample = array.flat[: 2**13].tobytes()
+    sample = array.flat[:: array.size >> 13 | 1].tobytes()
     return array.size > 2**17 and len(zlib.compress(sample, 1)) > 0.8 * len(sample)
 
 

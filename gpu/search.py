@@ -17,6 +17,7 @@ import numpy as np
 from certify.gpu.annealing import Annealing
 from certify.gpu.neighbours import Prices, least_beta
 from certify.gpu.state import Array, Descent, Engine, State
+from certify.solvers.constructions.starts import widened
 
 # Steps in the three rounds of successive halving, and then in the first that explores and the first that deepens.
 FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 100, 300, 1500, 600, 2000
@@ -139,18 +140,29 @@ class Search:
     def restore(self, state: State) -> None:
         self.rounds = max(int(state["rounds"]), 0)
         if "best" in state:
-            self.consider(state["best"].reshape(self._shape), None, float(state["first_beta"]))
+            self.consider(self._fitted(state["best"], 1)[0], None, float(state["first_beta"]))
         if "runs" in state:
             betas, steps, progress = state["betas"].reshape(-1, 2), int(state["steps"]), float(state["progress"])
             if not (len(betas) and betas.min() > 0 and steps > 0 and 0 <= progress < 2):
                 raise ValueError("a run's schedule is out of range")
-            starts = list(state["runs"].reshape(len(betas), *self._shape).astype(np.float32))
+            starts = self._fitted(state["runs"], len(betas))
             self._current = Annealing(self.engine, starts, betas.astype(np.float64), progress, self._sparing), steps
+
+    def _fitted(self, stored: Array, runs: int) -> list[Array]:
+        """The run that stored them may have had the time for more dimensions, or for fewer."""
+        count, dim = self._shape
+        each = stored.reshape(runs, count, stored.shape[-1] if stored.shape[-2:-1] == (count,) else dim)
+        return [(own if own.shape[1] == dim else widened(own, dim, self.rng)).astype(np.float32) for own in each]
+
+    def _filled(self, start: Array) -> Array:
+        """No gradient would ever move a coordinate that is zero in every vector."""
+        return start if start[:, -1].any() else widened(start, start.shape[1], self.rng).astype(np.float32)
 
     def _halve(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs
         count = min(0.2 * affordable / FIRST, MOST_RUNS)
-        survivors = [self._best()] if self.margin > 0 and count < 1 else self._given + self._next_starts(count)
+        settled = count < 1 and self.margin > NARROW / 4  # with no time to compare starts, a good one will do
+        survivors = [self._best()] if settled else self._given + self._next_starts(count)
         self._given = []
         if len(survivors) > 1 or count >= 1:
             survivors = yield from self._restart(
@@ -198,7 +210,9 @@ class Search:
             least = least_beta(self.engine, starts[batch][0]) if self._sparing else 0.0
             ranges = [(max(first, least), max(self._last_beta(), LEAST_GROWTH * first)) for first in betas[batch]]
             try:
-                run = Annealing(self.engine, starts[batch], np.array(ranges), sparing=self._sparing)
+                run = Annealing(
+                    self.engine, [*map(self._filled, starts[batch])], np.array(ranges), sparing=self._sparing
+                )
                 results += yield from self._finish(run, steps, share / batches)
                 del run  # before the next one is built
             except MemoryError:

@@ -91,7 +91,7 @@ def embed(
     """An embedding in dimension `dim`, and a margin that none can pass.
 
     Training starts from the vectors `init`, keeps its state in the file `checkpoint`, and can `resume` from it.
-    Without a `gap`, the upper bound is found to 1e-3, or to 2e-2 where the SDP is slow and `dim` far below its size.
+    Without a `gap`, the upper bound is found to 1e-3, or roughly where the SDP is slow and `dim` is below its size.
     """
     if dim is None:
         raise InputError("embed needs a dimension")

@@ -107,10 +107,14 @@ def tiles(costs: NDArray[Any]) -> Iterator[slice]:
     start = 0
     while start < len(costs):
         stop = max(start + 1, int(np.searchsorted(spent, spent[start] + TILE, side="right")) - 1)
-        if start and (watch := WATCH.get()):
-            watch(start / len(costs))
+        report(start / len(costs))
         yield slice(start, stop)
         start = stop
+
+
+def report(done: float) -> None:
+    if done and (watch := WATCH.get()):
+        watch(done)
 
 
 def _shaped(array: object, shape: Shape, name: str) -> NDArray[Any]:

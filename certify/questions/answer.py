@@ -73,7 +73,7 @@ def answer(
             _ensure_available_on(workers, options, budget.share(0.5))
         task = _task(reading.matrix, options, start or Start())
         problem = Problem.of(reading.matrix, options)
-        if task and not options.time_limit:
+        if task and options.trains and not options.time_limit:
             plan.ensure_room(problem.merged.matrix, task.dim)
         ledger, claims = _run(
             problem, budget.promised() if options.time_limit else budget, SECTIONS[command], task, workers

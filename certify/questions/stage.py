@@ -130,7 +130,7 @@ def _checked(witness: Witness, matrix: Matrix, budget: Budget) -> Finding:
     def watch(done: float) -> None:
         if (now := time.monotonic()) > began + LONG_CHECK:
             budget.tick(f"checking, {done:.0%}")
-            if now > budget.latest:
+            if now > budget.latest and (now - began) * (1 / done - 1) > LONG_CHECK:
                 raise _Overdue(f"checking the {witness.kind} would have taken about {(now - began) / done:,.0f} s")
 
     token = WATCH.set(watch)

@@ -1,7 +1,4 @@
-"""Lays the vectors out for the kernels, and shares a step among threads.
-
-The longer side of the matrix serves as its rows. Each thread owns some of them, and its own sums for the columns.
-"""
+"""Shares a step among threads. Each owns some of the rows, and its own sums for the columns."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -14,7 +11,8 @@ import numpy as np
 from certify.gpu.annealing import FLOOR, LEAST_WEIGHT, soft_step
 from certify.gpu.cpu import kernels
 from certify.gpu.cpu.kernels import HEIGHT, WIDTH, Listed, Side
-from certify.gpu.cpu.lanes import LANES, ROWS
+from certify.gpu.cpu.lanes import LANES
+from certify.gpu.cpu.layout import Layout, in_panels, round_up
 from certify.gpu.state import Array, Watch
 from certify.solvers import machine
 from certify.solvers.arrays import aligned
@@ -45,7 +43,7 @@ class Cpu:
         self.room = min(machine.memory() / 4, 4e8 + 2e3 * sum(offsets.shape))
         self._threads = machine.cores()
         self._pool = ThreadPoolExecutor(max(self._threads - 1, 1))
-        self._layouts: dict[int, _Layout] = {}
+        self._layouts: dict[int, Layout] = {}
 
     def width(self, dim: int) -> int:
         return 1 if self._shares(dim) >= 2 else ABREAST
@@ -70,37 +68,15 @@ class Cpu:
 
     def _run(self, start: Array, parts: int) -> "CpuRun":
         if parts not in self._layouts:
-            self._layouts[parts] = _Layout(self.offsets, self.unlisted, parts)
+            self._layouts[parts] = Layout(self.offsets, self.unlisted, parts)
         return CpuRun(self, self._layouts[parts], start)
 
 
-class _Layout:
-    """Rows, then columns, each padded to whole blocks. The rows are shuffled, so that all threads have like work."""
-
-    def __init__(self, offsets: Any, unlisted: int, parts: int) -> None:
-        transposed = offsets.shape[0] < offsets.shape[1]
-        self.count, self.size = sorted(offsets.shape, reverse=True)
-        self.split, self.room = _padded(self.count, ROWS), _padded(self.size, ROWS)
-        shuffled = np.random.default_rng(0).permutation(self.count)
-        sides = [shuffled, self.split + np.arange(self.size)]
-        self.places = np.concatenate(sides[::-1] if transposed else sides)  # of each vector
-
-        cuts = [*(self.count * part // parts // ROWS * ROWS for part in range(parts)), self.count]
-        self.rows = [slice(a, b) for a, b in pairwise(cuts)]
-        self.columns = [slice(self.size * part // parts, self.size * (part + 1) // parts) for part in range(parts)]
-        pairs = (offsets.T if transposed else offsets).tocoo()
-        own = Listed(shuffled[pairs.row], pairs.col, pairs.data + unlisted)
-        self.listed = []
-        for rows in self.rows:
-            inside = (rows.start <= own.rows) & (own.rows < rows.stop)
-            self.listed.append(_in_panels(own.rows[inside] - rows.start, own.columns[inside], own.signs[inside], WIDTH))
-
-
 class CpuRun:
-    def __init__(self, cpu: Cpu, layout: _Layout, start: Array) -> None:
+    def __init__(self, cpu: Cpu, layout: Layout, start: Array) -> None:
         self.cpu, self.layout, self.dim = cpu, layout, start.shape[1]
         split, room, parts = layout.split, layout.room, len(layout.rows)
-        self._parts, padded = range(parts), _padded(self.dim, LANES)
+        self._parts, padded = range(parts), round_up(self.dim, LANES)
         self._vectors, self._ahead = (aligned((split + room, padded), np.float32) for _ in range(2))
         self._vectors[layout.places, : self.dim] = start
         self._vectors[~self._vectors.any(axis=1), 0] = 1
@@ -114,15 +90,10 @@ class CpuRun:
         self._rooms = [aligned((HEIGHT + 1 + self.dim, WIDTH), np.float32) for _ in self._parts]
         self._axes = aligned((parts, 2, padded), np.float32)
         self._axes[:, 0, : self.dim] = principal_axis(start)
-        self._whole = (
-            (Side(self._ahead, self._pulls[:split], self._sums), self._vectors[:split], self._masses, layout.rows),
-            (
-                Side(self._ahead[split:], self._pulls[split:], self._sums[split:]),
-                self._vectors[split:],
-                self._masses[split:],
-                layout.columns,
-            ),
-        )
+        self._whole = [  # each side with all parts of its sums, its vectors and masses, and each thread's share of it
+            (Side(self._ahead[own], self._pulls[own], self._sums[own]), self._vectors[own], self._masses[own], shares)
+            for own, shares in ((slice(split), layout.rows), (slice(split, None), layout.columns))
+        ]
         self._lists = None if cpu.unlisted else layout.listed
         self._soft_maximum, self._steps, self._floors = 0.0, 0, [0.0, 0.0]
         self._weighed: tuple[float, float] | None = None  # the last beta and shift
@@ -182,7 +153,7 @@ class CpuRun:
         def joined(part: int) -> Listed:
             own = self.layout.listed[part]
             pairs = Listed(*(np.concatenate([a[own.signs != 0], b]) for a, b in zip(own, found[part], strict=True)))
-            return _in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else pairs
+            return in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else pairs
 
         self._anchor, self._lists = self._ahead.copy(), self.cpu.each(joined, self._parts)
         return sum(len(pairs.rows) for pairs in found)
@@ -228,21 +199,19 @@ class CpuRun:
             worst = max(worst, *self.cpu.each(scan, self._parts))
             if max(filled) > most:
                 return None, math.inf
-        return [
-            Listed(j[:n], i[:n], np.full(n, -1, dtype=np.int8)) for (j, i), n in zip(found, filled, strict=True)
-        ], worst
+        lists = [Listed(j[:n], i[:n], np.full(n, -1, dtype=np.int8)) for (j, i), n in zip(found, filled, strict=True)]
+        return lists, worst
 
     def _sides_of(self, part: int, vectors: Array, numbers: Array, stride: int) -> tuple[Side, Side]:
         """With `stride`, each part has its own pulls and numbers for the columns."""
         rows, split = self.layout.rows[part], self.layout.split
         own = split + part * stride
-        return Side(vectors[rows.start :], self._pulls[rows.start :], numbers[rows]), Side(
-            vectors[split:], self._pulls[own:], numbers[own:]
-        )
+        columns = Side(vectors[split:], self._pulls[own:], numbers[own:])
+        return Side(vectors[rows.start :], self._pulls[rows.start :], numbers[rows]), columns
 
     def _strips(self, products: int, watch: Watch) -> Iterator[tuple[int, int]]:
         work = products * self.layout.count / len(self._parts) * (self.dim + 6)
-        width = _padded(math.ceil(STRIP / work), WIDTH)
+        width = round_up(math.ceil(STRIP / work), WIDTH)
         for start in range(0, self.layout.size, width):
             if start:
                 watch()
@@ -261,18 +230,3 @@ class _Abreast:
 
     def margins(self) -> list[float]:
         return [margin for run in self.runs for margin in run.margins()]
-
-
-def _padded(number: int, multiple: int) -> int:
-    return -(-number // multiple) * multiple
-
-
-def _in_panels(rows: Array, columns: Array, signs: Array, width: int) -> Listed:
-    """Sorted by column // width, and then by row. Sorting all in one key is several times faster than an argsort."""
-    panels, places = np.divmod(columns, width)
-    height = int(rows.max(initial=0)) + 1
-    keys = ((panels.astype(np.int64) * height + rows) * width + places) * 4 + (signs + 1)
-    keys.sort()
-    rest, places = np.divmod(keys >> 2, width)
-    panels, rows = np.divmod(rest, height)
-    return Listed(rows.astype(np.uint32), (panels * width + places).astype(np.uint32), (keys & 3).astype(np.int8) - 1)

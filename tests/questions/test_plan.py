@@ -54,6 +54,25 @@ def test_a_dimension_that_the_time_does_not_allow_is_trained_in_part_and_padded(
     assert certify.verify("a.npz").embedding.margin.lower > 0.1
 
 
+def test_a_checkpoint_resumes_in_as_many_dimensions_as_the_time_then_allows(check_takes, tmp_path):
+    options, used = {"time_limit": 1000, "checkpoint": tmp_path / "state.npz"}, []
+    for seconds in (4.0, 2.0, 5.0):
+        check_takes(seconds)
+        certificate = certify.embed(SPARSE, 150, **options, resume=bool(used))
+        used.append(np.load(options["checkpoint"])["best"].shape[1])
+        assert certificate.embedding.margin.lower > 0.1
+    assert used == [40, 88, 32]
+
+
+def test_vectors_that_were_padded_with_zeros_come_to_use_every_dimension(monkeypatch):
+    narrow = certify.embed(PAIRS, 6).embedding
+    padded = [np.pad(side, ((0, 0), (0, 4))) for side in (narrow.queries, narrow.documents)]
+    monkeypatch.setattr("certify.gpu.search.BUDGET", 0)
+    monkeypatch.setattr("certify.gpu.search.HALVING_STEPS", 0)
+    monkeypatch.setattr("certify.questions.embedding.methods.CONSTRUCTION_WORK", 0)
+    assert certify.embed(PAIRS, 10, init=tuple(padded)).embedding.margin.lower > 2 * narrow.margin.lower > 0.02
+
+
 @pytest.mark.parametrize("method", ["auto", "sigmoid", "gaussian"])
 def test_if_no_checked_pass_fits_that_is_said_before_any_stage(check_takes, method):
     check_takes(100.0)
@@ -87,11 +106,12 @@ def test_vectors_that_cannot_fit_in_memory_are_refused_before_any_work(monkeypat
 
 
 @pytest.mark.parametrize("promised", [False, True])
-def test_a_check_that_would_break_the_promise_is_given_up(monkeypatch, promised):
+@pytest.mark.parametrize("cut", ["certify.proof.arrays.TILE", "certify.proof.witnesses.margin.embedding.WIDTH"])
+def test_a_check_that_would_break_the_promise_is_given_up(monkeypatch, promised, cut):
     problem, clock = Problem.of(Matrix.full(np.eye(40)), Options()), count(0, 10)
     witness = Embedding(np.arange(40), np.arange(40), np.eye(40) - 0.1, np.eye(40))
     budget = Budget(0, 100, Budget.of(None).interrupted)
-    monkeypatch.setattr(arrays, "TILE", 50)
+    monkeypatch.setattr(cut, 1)
     monkeypatch.setattr(stage, "time", type("Time", (), {"monotonic": lambda: next(clock)}))
 
     def search(*_):

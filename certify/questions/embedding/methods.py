@@ -129,13 +129,14 @@ def _train(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask
 
 
 def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask) -> Ledger:
-    """The curves cost little at any size. The others are weaker than training, and are tried where that is cheap."""
+    """The curves cost only their check. The others are weaker than training, and are tried where that is cheap."""
     cheap = refitting.work(problem.merged.matrix.shape, task.dim) <= CONSTRUCTION_WORK
+    one_more_check = not Costs.of(problem.merged.matrix, task.dim).obstacle(task.dim, budget.remaining)
     for name, construct in CONSTRUCTIONS.items():
         reached = margin_in(ledger.known, task.dim)
         if reached >= task.goal or (reached > 0 and (budget.stop or not refitting.is_ready(budget))):
             break
-        if cheap or (name == "trigonometric" and reached == 0):
+        if cheap or (name == "trigonometric" and reached == 0 and one_more_check):
             with suppress(Unsuited):
                 vectors = construct(problem, ledger.known, budget, task.dim)
                 ledger = ledger.plus(refitting.refit(problem, ledger.known, budget, vectors))

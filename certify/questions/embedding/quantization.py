@@ -1,5 +1,6 @@
 """Quantizes an embedding, and has the quantized vectors checked."""
 
+import math
 from dataclasses import replace
 
 import numpy as np
@@ -36,7 +37,7 @@ def quantize(problem: Problem, known: Evidence, budget: Budget, source: Finding,
             yield Embedding(given.query_representatives, given.document_representatives, queries, documents)
             yield None
 
-    outcome = run_stage("rounding", search, problem, known, budget)
+    outcome = run_stage("rounding", search, problem, known, replace(budget, latest=math.inf))
     if not outcome.findings:  # the unquantized vectors must not stand in as the answer
         raise InputError(f"the vectors cannot be quantized to {scheme}: {outcome.stages[0].notes[-1]}")
     return replace(outcome, findings=tuple(sorted(outcome.findings, key=margin_of, reverse=True)[:1]))

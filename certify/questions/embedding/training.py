@@ -143,7 +143,8 @@ def _own(problem: Problem, budget: Budget, dim: int) -> Budget:
     """The trainer's time, which leaves enough for the check, and for refitting the queries and checking them again."""
     costs = Costs.of(problem.merged.matrix, dim)
     refit = refitting.seconds(costs, dim)
-    after = costs.check(dim) + (refit if refit < REFITTING_SHARE * budget.remaining else 0)
+    checks = 2.5 if problem.options.quantize else 1.0
+    after = checks * costs.check(dim) + (refit if refit < REFITTING_SHARE * budget.remaining else 0)
     return budget.less(min(after, budget.remaining / 2)).share(SHARE)
 
 

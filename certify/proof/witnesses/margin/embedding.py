@@ -11,6 +11,7 @@ from certify.proof.arrays import (
     Sparse,
     floats,
     longest_row,
+    report,
     require,
     row_of_entry,
     sparse_floats,
@@ -170,7 +171,7 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
         row, column = row_of_entry(single), kind[single.indices]
         sign = single.data.imag + matrix.unlisted
         if in_bulk:
-            scores, highest = _against_kinds(queries.dense[rows], kinds, sizes, row, column)
+            scores, highest = _against_kinds(queries.dense, rows, kinds, sizes, row, column)
             least[rows] = np.minimum(least[rows], -highest)
         else:
             scores = np.einsum("ij,ij->i", queries.dense[rows][row], kinds[column])
@@ -179,15 +180,17 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
 
 
 def _against_kinds(
-    queries: Floats, kinds: Floats, sizes: Indices, row: Indices, column: Indices
+    all_queries: Floats, rows: slice, kinds: Floats, sizes: Indices, row: Indices, column: Indices
 ) -> tuple[Floats, Floats]:
     """The scores at (row, column), and each query's highest with a kind that has a document outside those pairs."""
+    queries = all_queries[rows]
     order = np.argsort(places := column.astype(np.int64) * len(queries) + row)
     places = places[order]
     distinct, taken = np.unique(places, return_counts=True)
     covered = distinct[taken == sizes[distinct // len(queries)]]
     scores, highest = np.empty(len(places)), np.full(len(queries), -np.inf)
     for start in range(0, len(kinds), WIDTH):
+        report((rows.start + len(queries) * start / len(kinds)) / len(all_queries))
         tile = kinds[start : start + WIDTH] @ queries.T
         first = start * len(queries)
         own, hidden = (slice(*np.searchsorted(among, [first, first + tile.size])) for among in (places, covered))
