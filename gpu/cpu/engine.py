@@ -11,7 +11,7 @@ import numpy as np
 from certify.gpu.annealing import FLOOR, LEAST_WEIGHT, soft_step
 from certify.gpu.cpu import kernels
 from certify.gpu.cpu.kernels import HEIGHT, WIDTH, Listed, Side
-from certify.gpu.cpu.lanes import LANES
+from certify.gpu.cpu.lanes import LANES, ROWS
 from certify.gpu.cpu.layout import Layout, in_panels, round_up
 from certify.gpu.state import Array, Watch
 from certify.solvers import machine
@@ -88,6 +88,7 @@ class CpuRun:
         self._sums = np.zeros(len(self._pulls), dtype=np.float32)
         self._sides = [self._sides_of(part, self._ahead, self._sums, room) for part in self._parts]
         self._rooms = [aligned((HEIGHT + 1 + self.dim, WIDTH), np.float32) for _ in self._parts]
+        self._tile_pulls = aligned((parts, round_up(self.dim, ROWS), WIDTH), np.float32)
         self._axes = aligned((parts, 2, padded), np.float32)
         self._axes[:, 0, : self.dim] = principal_axis(start)
         self._whole = [  # each side with all parts of its sums, its vectors and masses, and each thread's share of it
@@ -170,7 +171,8 @@ class CpuRun:
 
             def weigh(part: int, start: int = start, stop: int = stop) -> float:
                 pairs = (*self._sides[part], self.layout.listed[part], next_listed[part], start, stop)
-                next_listed[part], own = kernels.weigh_all(*pairs, beta, shift, self._rooms[part])
+                rooms = (self._rooms[part], self._tile_pulls[part])
+                next_listed[part], own = kernels.weigh_all(*pairs, beta, shift, *rooms)
                 return own
 
             weight += sum(self.cpu.each(weigh, self._parts))

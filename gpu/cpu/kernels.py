@@ -42,11 +42,21 @@ class Listed(NamedTuple):
 
 @kernel
 def weigh_all(
-    rows: Side, columns: Side, listed: Listed, k: int, start: int, stop: int, beta: float, shift: float, room: Reals
+    rows: Side,
+    columns: Side,
+    listed: Listed,
+    k: int,
+    start: int,
+    stop: int,
+    beta: float,
+    shift: float,
+    room: Reals,
+    pulls: Reals,
 ) -> tuple[int, float]:
     """Adds the pulls and masses of all pairs in columns `start` to `stop`. Unlisted pairs are negatives.
 
     `k` is the first of the listed pairs among them. Returns the first that follows them, and the sum of the weights.
+    `pulls` is room for those of a tile's columns, by coordinate, where no lane is spent on padding.
     """
     count, padded, weight = len(rows.masses), rows.vectors.shape[1], 0.0
     tile, sums, turned = room[:HEIGHT], room[HEIGHT : HEIGHT + 1], room[HEIGHT + 1 :]
@@ -70,8 +80,10 @@ def weigh_all(
             for p in range(first, k):
                 tile[listed.rows[p] - j, listed.columns[p] - i] *= -listed.signs[p]
             _multiply(rows.pulls[j : j + height, :padded], tile[:, :width], columns.vectors[i:, :], True)
-            _multiply(columns.pulls[i : i + width, :padded], tile[:height, :].T, rows.vectors[j:, :], True)
+            _multiply(pulls[:, :whole], rows.vectors[j : j + height, :].T, tile[:, :], j > 0)
         for c in range(width):
+            for r in range(len(turned)):
+                columns.pulls[i + c, r] += pulls[r, c]
             columns.masses[i + c] += sums[0, c]
             weight += sums[0, c]
     return k, weight

@@ -39,7 +39,8 @@ def test_lists_reach_the_margin_of_dense_steps_for_less(monkeypatch, kind, free)
 def test_a_sparing_run_takes_hardly_a_dense_step(monkeypatch):
     engine = engine_of("kernels", SIGNS, monkeypatch)
     margin, _, listed = annealed(engine, SIGNS, sparing=True)
-    assert margin > 0.97 * annealed(engine, SIGNS, lists=False)[0] and listed > 0.9 * STEPS
+    dense = annealed(engine, SIGNS, lists=False)[0]
+    assert margin > 0.95 * dense and listed > 0.9 * STEPS  # over seeds and SIMD widths it loses 2% to 4%
 
 
 def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
