@@ -1,5 +1,6 @@
 """The cost of a training step on the best device here: dense, beside one large matrix product, and on lists."""
 
+import math
 import statistics
 import time
 from collections.abc import Callable
@@ -20,6 +21,7 @@ from certify.solvers.constructions import starts
 
 DEVICE = device_for("auto")[0]
 SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
+SUSTAINED = 1.0  # seconds
 
 
 def run() -> None:
@@ -29,9 +31,10 @@ def run() -> None:
         scale = 1 if DEVICE == "cpu" else 5
         matrix = certify.generate("sparse", count * scale, size * scale, 3)
         step = _dense_step(matrix, dim)
-        rounds = [(_seconds(step), _product_rate()) for _ in range(5)]
-        share = statistics.median(6 * count * size * scale**2 * dim / ours / rate for ours, rate in rounds)
-        row(f"{count * scale:,}", f"{size * scale:,}", dim, f"{1e3 * min(rounds)[0]:.1f}", f"{share:.0%}")
+        step()
+        seconds, rate = np.median([(_seconds(step), _product_rate()) for _ in range(5)], axis=0)
+        share = 6 * count * size * scale**2 * dim / seconds / rate
+        row(f"{count * scale:,}", f"{size * scale:,}", dim, f"{1e3 * seconds:.1f}", f"{share:.0%}")
 
     header("Side, 3 positives a row, d = 64", "Step between renewals, ms", "Against a tenth of the side")
     before = None
@@ -86,6 +89,6 @@ def _product_rate() -> float:
 
 
 def _seconds(work: Callable[[], object]) -> float:
+    """The median of calls that go on for a while, as training does."""
     time.sleep(0.3)  # until BLAS's threads have stopped spinning
-    work()
-    return median_seconds(work, repeats=3)
+    return median_seconds(work, repeats=math.ceil(SUSTAINED / median_seconds(work, repeats=1)))
