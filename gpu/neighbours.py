@@ -22,10 +22,13 @@ from certify.solvers.arrays import unit_rows
 LENGTHS, USUAL = (8, 12, 18, 27, 40, 60, 90, 135, 200), 60
 # A list is given up past this multiple of its planned length. Each negative in it takes about these bytes at the peak.
 OVERFLOW, BYTES = 3, 60
-# The share of a vector's weight that a list may miss, on average: usually, and where dense steps must be spared.
-MISSED, MISSED_IF_SPARING = 0.02, 0.3
-# A list lasts until the drift reaches this share of its depth.
-SKIN = 0.5
+# The share of a vector's weight that a list may miss, on average, unless dense steps must be spared.
+MISSED = 0.02
+# A list lasts until the drift reaches this share of its depth: usually, and where dense steps must be spared.
+SKIN, SKIN_IF_SPARING = 0.5, 0.8
+# There the longest list wins that costs at most this multiple of the cheapest. After a short one the vectors crowd its
+# unlisted pairs, and the levels, which know only the listed ones, come out too low.
+SLACK = 1.3
 # Levels shift as beta rises, so a list is also renewed when beta has grown by this factor.
 COOLING = 2.0
 # The sample has this share of the rows and of the columns, within these numbers.
@@ -80,6 +83,7 @@ class Neighbours:
         self._longest = engine.room / BYTES
         self._age, self._next_look = 0, 0 if sparing else PATIENCE  # in steps since the last choice
         self._reach = self._beta = 0.0
+        self._skin, self._slack = (SKIN_IF_SPARING, SLACK) if sparing else (SKIN, 1.0)
 
     def prepare(self, beta: float) -> float:
         """Makes the run ready for a step, and returns the price of both."""
@@ -101,19 +105,20 @@ class Neighbours:
         if (levels := self.run.levels()) is None:  # before the first step, one bar serves all
             levels = np.zeros(sum(self.engine.offsets.shape), dtype=np.float32)
             length = round(min(self.prices.usual, self._longest))
-            depth, self._reach = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0], SKIN * 4 / beta
+            depth = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0]
+            self._reach = self._skin * 4 / beta
         else:
             lengths = np.array(LENGTHS) * len(levels)
             depths, missed = self._sample.depths(self.run, levels, lengths, beta)
-            lives = np.clip(SKIN * depths / (speed + 1e-9), 1, LONGEST_LIFE)
-            prices = [self.prices.listed(*choice) for choice in zip(lengths, lives, strict=True)]
-            fit = (
-                (depths > 0) & (missed <= (MISSED_IF_SPARING if self.sparing else MISSED)) & (lengths <= self._longest)
-            )
-            best = int(np.argmin(np.where(fit, prices, np.inf)))
-            if not fit[best] or prices[best] >= self.prices.unlisted:
+            lives = np.clip(self._skin * depths / (speed + 1e-9), 1, LONGEST_LIFE)
+            prices = np.array([self.prices.listed(*choice) for choice in zip(lengths, lives, strict=True)])
+            fit = (depths > 0) & (lengths <= self._longest) & (prices < self.prices.unlisted)
+            if not self.sparing:
+                fit &= missed <= MISSED
+            if not fit.any():
                 return
-            length, depth, self._reach = int(lengths[best]), depths[best], SKIN * depths[best]
+            best = np.flatnonzero(fit & (prices <= self._slack * prices[fit].min()))[-1]
+            length, depth, self._reach = int(lengths[best]), depths[best], self._skin * depths[best]
         try:
             self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
             self.renewals += 1
