@@ -66,6 +66,8 @@ class Annealing:
         first, last = self.betas.T
         betas = first * (last / first) ** (self.progress**2)
         price = self.neighbours.prepare(float(betas[0])) if self.neighbours else len(betas) * self.prices.unlisted
+        if self.neighbours:  # a list that omits most of the weight hides curvature, and momentum would overshoot
+            self._memory /= max(self.neighbours.missed, 1)
         self._memory = max(min(MEMORY / advance, self._memory + RAMP, LONGEST_MEMORY), SHORTEST_MEMORY)
         self.descent.step(betas, 1 - 1 / self._memory)
         self.progress += advance

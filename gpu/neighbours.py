@@ -20,15 +20,14 @@ from certify.solvers.arrays import unit_rows
 
 # The lengths that a list may have, in negatives for each vector. The first list, and the estimates, take the usual one.
 LENGTHS, USUAL = (8, 12, 18, 27, 40, 60, 90, 135, 200), 60
+# Where dense steps must be spared there is no choice. A shorter list saves nothing: vectors soon crowd what it omits.
+SPARING = 90
 # A list is given up past this multiple of its planned length. Each negative in it takes about these bytes at the peak.
 OVERFLOW, BYTES = 3, 60
 # The share of a vector's weight that a list may miss, on average, unless dense steps must be spared.
 MISSED = 0.02
-# A list lasts until the drift reaches this share of its depth: usually, and where dense steps must be spared.
-SKIN, SKIN_IF_SPARING = 0.5, 0.8
-# There the longest list wins that costs at most this multiple of the cheapest. After a short one the vectors crowd its
-# unlisted pairs, and the levels, which know only the listed ones, come out too low.
-SLACK = 1.3
+# A list lasts until the drift reaches this share of its depth.
+SKIN = 0.5
 # Levels shift as beta rises, so a list is also renewed when beta has grown by this factor.
 COOLING = 2.0
 # The sample has this share of the rows and of the columns, within these numbers.
@@ -79,14 +78,15 @@ class Neighbours:
         self.engine, self.run, self.prices, self.sparing = engine, run, prices, sparing
         self.length: int | None = None  # of the list, if there is one
         self.renewals = 0
+        self.missed = 0.0  # by a list that has just been renewed: the weight that it omits, over what the last one held
         self._sample = _Sample(engine)
         self._longest = engine.room / BYTES
         self._age, self._next_look = 0, 0 if sparing else PATIENCE  # in steps since the last choice
         self._reach = self._beta = 0.0
-        self._skin, self._slack = (SKIN_IF_SPARING, SLACK) if sparing else (SKIN, 1.0)
 
     def prepare(self, beta: float) -> float:
         """Makes the run ready for a step, and returns the price of both."""
+        self.missed = 0.0
         if self._age >= self._next_look:
             drift = self.run.drift()
             if self.length is None or drift >= self._reach or beta >= COOLING * self._beta:
@@ -106,19 +106,17 @@ class Neighbours:
             levels = np.zeros(sum(self.engine.offsets.shape), dtype=np.float32)
             length = round(min(self.prices.usual, self._longest))
             depth = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0]
-            self._reach = self._skin * 4 / beta
+            self._reach = SKIN * 4 / beta
         else:
-            lengths = np.array(LENGTHS) * len(levels)
+            lengths = np.minimum(np.array([SPARING] if self.sparing else LENGTHS) * len(levels), self._longest)
             depths, missed = self._sample.depths(self.run, levels, lengths, beta)
-            lives = np.clip(self._skin * depths / (speed + 1e-9), 1, LONGEST_LIFE)
+            lives = np.clip(SKIN * depths / (speed + 1e-9), 1, LONGEST_LIFE)
             prices = np.array([self.prices.listed(*choice) for choice in zip(lengths, lives, strict=True)])
-            fit = (depths > 0) & (lengths <= self._longest) & (prices < self.prices.unlisted)
-            if not self.sparing:
-                fit &= missed <= MISSED
-            if not fit.any():
+            prices[(depths <= 0) | (missed > (math.inf if self.sparing else MISSED))] = math.inf
+            if prices[best := prices.argmin()] >= self.prices.unlisted:
                 return
-            best = np.flatnonzero(fit & (prices <= self._slack * prices[fit].min()))[-1]
-            length, depth, self._reach = int(lengths[best]), depths[best], self._skin * depths[best]
+            length, depth = int(lengths[best]), depths[best]
+            self._reach, self.missed = SKIN * depth, float(missed[best])
         try:
             self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
             self.renewals += 1

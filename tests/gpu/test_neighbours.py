@@ -5,6 +5,7 @@ import pytest
 from engines import engine_of, on_each_engine
 
 from certify import generate, read_matrix
+from certify.gpu import neighbours
 from certify.gpu.annealing import Annealing
 from certify.gpu.neighbours import Prices, least_beta
 from certify.solvers.constructions import starts
@@ -15,9 +16,9 @@ SIGNS = 2 * generate("sparse", 1300, 1100, 3).toarray() - 1
 STEPS = 120
 
 
-def annealed(engine, signs, sparing=False, lists=True):
+def annealed(engine, signs, sparing=False, lists=True, dim=40):
     """The margin, the price of all steps, and how many used a list."""
-    start = starts.random(read_matrix(signs).positives, 40, np.random.default_rng(0)).astype(np.float32)
+    start = starts.random(read_matrix(signs).positives, dim, np.random.default_rng(0)).astype(np.float32)
     first = least_beta(engine, start) if sparing else 20.0
     run = Annealing(engine, [start], np.array([[first, 3000.0]]), sparing=sparing)
     run.neighbours = run.neighbours if lists else None
@@ -40,7 +41,14 @@ def test_a_sparing_run_takes_hardly_a_dense_step(monkeypatch):
     engine = engine_of("kernels", SIGNS, monkeypatch)
     margin, _, listed = annealed(engine, SIGNS, sparing=True)
     dense = annealed(engine, SIGNS, lists=False)[0]
-    assert margin > 0.95 * dense and listed > 0.9 * STEPS  # over seeds and SIMD widths it loses 2% to 4%
+    assert margin > 0.95 * dense and listed > 0.9 * STEPS
+
+
+def test_lists_that_are_far_too_short_do_not_throw_a_run(monkeypatch):
+    """Without the brake on its momentum, it ends with no margin."""
+    monkeypatch.setattr(neighbours, "SPARING", 12)
+    signs = 2 * generate("sparse", 1300, 1100, 6).toarray() - 1
+    assert annealed(engine_of("kernels", signs, monkeypatch), signs, sparing=True, dim=32)[0] > 0
 
 
 def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
