@@ -125,12 +125,15 @@ class Neighbours:
 
 
 def least_beta(engine: Engine, vectors: Array) -> float:
-    """From which on a list holds most of the weight, if the negatives' scores are normal about their vectors' means."""
+    """From which on a list holds most of the weight, if the negatives' scores are normal about their vectors' means.
+
+    It leaves room, since training narrows their spread. In a hotter run on lists, one side gathers at a point.
+    """
     (count, size), sample = engine.offsets.shape, _Sample(engine)
     scores = np.einsum("jc,ic->ji", unit_rows(vectors[sample.rows]), unit_rows(vectors[sample.columns]))
     spread = float(np.std(scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True)))
     edge = -NormalDist().inv_cdf(min(USUAL * (count + size) / (count * size), 0.5))
-    return (edge + 0.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
+    return (edge + 2.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
 
 
 class _Sample:
