@@ -22,7 +22,7 @@ from certify.solvers.constructions.starts import widened
 # Steps in the three rounds of successive halving, and then in the first that explores and the first that deepens.
 FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 100, 300, 1500, 600, 2000
 # However large the matrix, the final round takes as many steps as this many operations buy, within these bounds.
-FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 1e12, 300, 1000
+FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 5e11, 300, 1000
 # With fewer vectors than this, all those shrink with the root of their number, to this share at the least.
 MANY_VECTORS, SHORTEST = 1200, 0.25
 MOST_RUNS = 8
@@ -37,8 +37,9 @@ FINEST = 2e-3
 # Below this margin the loss is ill-conditioned, and runs grow longer, to twice the usual at most.
 NARROW = 0.04
 # Operations for a whole search, about 5 s on two cores, and what the interpreter costs in each step.
-BUDGET, OVERHEAD = 5e11, 1e7
-# A larger matrix gets this many steps, up to a limit in operations.
+BUDGET, OVERHEAD = 3e11, 1e7
+# A larger matrix gets this many steps, up to a limit in operations. One that needs lists is too large for its starts
+# to differ much.
 HALVING_STEPS, LARGEST_BUDGET = 1500, 1.2e12
 # The hot part of a run wants this many dense steps. Where they would take over half the budget, it keeps to lists too.
 HOT_STEPS = 120
@@ -84,7 +85,7 @@ class Search:
         hot, cold = (min(prices.listed(prices.usual, life) / engine.speed, dense) for life in (HOT_LIFE, COLD_LIFE))
         self._cost = HOT_SHARE * (hot if self._sparing else dense) + (1 - HOT_SHARE) * cold if listing else dense
         self._measuring = prices.scan / engine.speed / limits.rate  # seconds
-        usual = min(max(BUDGET, HALVING_STEPS * self._cost), LARGEST_BUDGET)
+        usual = BUDGET if self._sparing else min(max(BUDGET, HALVING_STEPS * self._cost), LARGEST_BUDGET)
         self._budget = min(limits.effort * usual, at_hand)
 
     @property

@@ -1,6 +1,7 @@
 """Chooses how to bracket the margin of a matrix without duplicates, given the time and memory at hand."""
 
 import math
+import time
 from collections.abc import Generator, Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -35,6 +36,9 @@ SUBMATRIX_GAP = 3e-3
 # For a rough upper bound, they replace an SDP whose step takes longer than this, and grow while that gains this share.
 UPPER_ONLY_STEP, ROUGH_GAP, ROUGH_GAIN = 0.2, 1.5e-2, 0.05
 ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
+SUBMATRICES = "explicit embedding, and the dual of a hard submatrix"
+# Finding blocks takes as long as the explicit embedding. Past these seconds, a short time limit goes without them.
+SLOW_START = 1.0
 # Below this size of the shorter side, a second BLAS thread gains nothing.
 THREADS_FROM = 140
 # A partial matrix with a smaller share of specified pairs is solved on those alone, unless it is this small.
@@ -55,6 +59,10 @@ def choose(positives: Sparse, gap: float, seconds: float, upper_only: bool = Fal
         too_large = "an identity this large gets orthogonal vectors" if exact.gap > gap else None
         return Strategy("closed form", exact, _in_turn(), too_large)
 
+    began, start, whole = time.monotonic(), explicit.propose(positives), Partial(2 * positives, -1)
+    if time.monotonic() - began > max(seconds / 3, SLOW_START) and (obstacle := obstacle_for(positives.shape, seconds)):
+        return Strategy(SUBMATRICES, start, _in_turn(_submatrices(whole, SUBMATRIX_SIDES)), obstacle)
+
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
     use_folding = FOLDING_GAIN * step_seconds(folded) < step_seconds(positives.shape)
@@ -64,8 +72,6 @@ def choose(positives: Sparse, gap: float, seconds: float, upper_only: bool = Fal
     if small_blocks and math.prod(shape) > MOST_ENTRIES_OF_BLOCKS:
         obstacle = f"its {len(classes):,} different blocks are too many for one SDP"
 
-    start = explicit.propose(positives)
-    whole = Partial(2 * positives, -1)
     if upper_only and not small_blocks and step_seconds(shape) > UPPER_ONLY_STEP:
         return Strategy(ROUGH, start, _in_turn(_roughly(whole)))
     early = _submatrices(whole, SUBMATRIX_SIDES[:1] if step_seconds(shape) > SLOW_STEP else ())
@@ -77,8 +83,7 @@ def choose(positives: Sparse, gap: float, seconds: float, upper_only: bool = Fal
     if small_blocks:
         run = _separately(whole, SeparateBlocks(positives, classes), gap)
         return Strategy("an SDP for each block, and the dual of the hardest", start, _in_turn(early, run), obstacle)
-    run = _submatrices(whole, SUBMATRIX_SIDES)
-    return Strategy("explicit embedding, and the dual of a hard submatrix", start, _in_turn(run), obstacle)
+    return Strategy(SUBMATRICES, start, _in_turn(_submatrices(whole, SUBMATRIX_SIDES)), obstacle)
 
 
 def for_partial(matrix: Partial, gap: float, seconds: float) -> Strategy:
