@@ -1,12 +1,14 @@
 """The feasible set of the ADMM: a cone, moved to an apex."""
 
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 
 from certify.solvers.arrays import Floats, Indices, Reals, Signs
 from certify.solvers.compiled import kernel
+
+Real: TypeAlias = np.floating[Any]
 
 # The usual over-relaxation. Anything up to 1.9 takes the same number of steps.
 RELAXATION = 1.6
@@ -19,13 +21,17 @@ class Constraints(Protocol):
     def owners(self) -> tuple[Indices, Indices]:
         """For each row of X and for each column, which of the weights applies to it."""
 
-    def reflect(self, z: Floats, a: Floats, b: Floats, t: float, M: Floats) -> None:
+    @property
+    def copies(self) -> tuple[Floats, Floats]:
+        """For each weight, the number of rows or columns that it stands for."""
+
+    def reflect(self, z: Reals, a: Reals, b: Reals, t: float, M: Reals) -> None:
         """M = D * apex + t (2 P(z) - z)."""
 
-    def advance(self, Z: Floats, a: Floats, b: Floats, t: float, z: Floats, change: Reals) -> None:
+    def advance(self, Z: Reals, a: Reals, b: Reals, t: float, z: Reals, change: Reals) -> None:
         """change = RELAXATION ((Z - D * apex) / t - P(z)), and z += change."""
 
-    def multipliers(self, z: Floats) -> tuple[Floats, Floats]:
+    def multipliers(self, z: Reals) -> tuple[Reals, Reals]:
         """B = P(z) - z, and B * apex."""
 
 
@@ -42,36 +48,48 @@ class Entrywise:
         return np.arange(self.signs.shape[0]), np.arange(self.signs.shape[1])
 
     @property
-    def demands(self) -> Floats:
-        return np.where(self.signs > 0, self.high, self.low) * np.abs(self.signs)
+    def copies(self) -> tuple[Floats, Floats]:
+        return np.ones(self.signs.shape[0]), np.ones(self.signs.shape[1])
 
-    def reflect(self, z: Floats, a: Floats, b: Floats, t: float, M: Floats) -> None:
-        _reflect(self.signs, self.high, self.low, z, a, b, t, M)
+    def degree_logs(self) -> tuple[Floats, Floats]:
+        """Weights to start from, as logarithms: a row or column is about as hard as its rarer sign is common."""
+        above, below = self.signs > 0, self.signs < 0
+        rows, columns = (np.log1p(np.minimum(above.sum(axis=axis), below.sum(axis=axis))) for axis in (1, 0))
+        return rows, columns
 
-    def advance(self, Z: Floats, a: Floats, b: Floats, t: float, z: Floats, change: Reals) -> None:
-        _advance(self.signs, self.high, self.low, Z, a, b, t, z, change)
+    def reflect(self, z: Reals, a: Reals, b: Reals, t: float, M: Reals) -> None:
+        high, low, step = map(z.dtype.type, (self.high, self.low, t))
+        _reflect(self.signs, high, low, z, a, b, step, M)
 
-    def multipliers(self, z: Floats) -> tuple[Floats, Floats]:
+    def advance(self, Z: Reals, a: Reals, b: Reals, t: float, z: Reals, change: Reals) -> None:
+        high, low, step, relaxation = map(z.dtype.type, (self.high, self.low, t, RELAXATION))
+        _advance(self.signs, high, low, Z, a, b, step, relaxation, z, change)
+
+    def multipliers(self, z: Reals) -> tuple[Reals, Reals]:
         sizes = np.maximum(-z * self.signs, 0.0)
-        return sizes * self.signs, self.demands * sizes
+        gains = sizes if self.high == self.low == 1 else sizes * np.where(self.signs > 0, self.high, self.low)
+        return sizes * self.signs, gains
 
 
+# The scalars come in the arrays' type, and the loops have no branches, so that they vectorise at its full width.
 @kernel
-def _reflect(signs: Signs, high: float, low: float, z: Floats, a: Floats, b: Floats, t: float, M: Floats) -> None:
+def _reflect(signs: Signs, high: Real, low: Real, z: Reals, a: Reals, b: Reals, t: Real, M: Reals) -> None:
     for j in range(len(a)):
         for i in range(len(b)):
-            demand = high if signs[j, i] > 0 else low
-            M[j, i] = signs[j, i] * (demand * a[j] * b[i] + t * abs(z[j, i])) if signs[j, i] else t * z[j, i]
+            sign, scaled = signs[j, i], t * z[j, i]
+            up, down = high * a[j] * b[i] + abs(scaled), -low * a[j] * b[i] - abs(scaled)
+            M[j, i] = up if sign > 0 else down if sign < 0 else scaled
 
 
 @kernel
 def _advance(
-    signs: Signs, high: float, low: float, Z: Floats, a: Floats, b: Floats, t: float, z: Floats, change: Reals
+    signs: Signs, high: Real, low: Real, Z: Reals, a: Reals, b: Reals, t: Real, over: Real, z: Reals, change: Reals
 ) -> None:
+    zero = t - t
     for j in range(len(a)):
         for i in range(len(b)):
-            apex = signs[j, i] * (high if signs[j, i] > 0 else low)
-            slack = z[j, i] if signs[j, i] * z[j, i] >= 0 else 0.0
-            step = RELAXATION * ((Z[j, i] - apex * a[j] * b[i]) / t - slack)
-            change[j, i] = step
-            z[j, i] += step
+            sign, old = signs[j, i], z[j, i]
+            apex = high if sign > 0 else -low if sign < 0 else zero
+            slack = max(old, zero) if sign > 0 else min(old, zero) if sign < 0 else old
+            step = over * ((Z[j, i] - apex * a[j] * b[i]) / t - slack)
+            change[j, i], z[j, i] = step, old + step

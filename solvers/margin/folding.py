@@ -12,16 +12,18 @@ Its weights are those of whole classes, and only the projection knows k: converg
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
-from certify.solvers.arrays import Factors, Floats, Mask, Reals, Sparse, signs_of
-from certify.solvers.margin.admm import Admm
+from certify.solvers.arrays import Factors, Floats, Indices, Mask, Reals, Sparse, signs_of
+from certify.solvers.margin.admm import Admm, Aim
 from certify.solvers.margin.assembly import affords_simplex, assemble
 from certify.solvers.margin.blocks import BlockClass
-from certify.solvers.margin.constraints import RELAXATION
+from certify.solvers.margin.constraints import RELAXATION, Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import BlockMultipliers, Proposal
+from certify.solvers.margin.repair import Scaling, made_up, scale_rows, scaling
 
 # Orthogonal copies, which are sparser, lose up to 2 / k of the margin. They may use a quarter of the gap.
 ORTHOGONAL_FROM = 8
@@ -34,7 +36,7 @@ def folded_shape(classes: Sequence[BlockClass]) -> tuple[int, int]:
 
 def solve(positives: Sparse, classes: Sequence[BlockClass], gap: float) -> Iterator[Proposal]:
     centred = [1 < block.copies < ORTHOGONAL_FROM / gap and affords_simplex(block) for block in classes]
-    return converge(Blocks(Folded(positives, classes), classes, np.array(centred)), gap)
+    return converge(Blocks(positives, Folded(positives, classes), classes, np.array(centred)), gap)
 
 
 class Folded:
@@ -44,7 +46,7 @@ class Folded:
         copies = np.array([block.copies for block in classes], dtype=np.float64)
         heights, widths = np.array([block.shape for block in classes]).T
         self.row_class, self.column_class = (np.repeat(np.arange(len(classes)), n) for n in (heights, widths))
-        self.row_copies, self.column_copies = copies[self.row_class], copies[self.column_class]
+        self.row_copies, self.column_copies = self.copies = copies[self.row_class], copies[self.column_class]
         height, width = len(self.row_class), len(self.column_class)
         rows, columns = np.flatnonzero(self.row_copies > 1), np.flatnonzero(self.column_copies > 1)
         self.owners = (np.r_[np.arange(height), rows], np.r_[np.arange(width), columns])
@@ -56,60 +58,82 @@ class Folded:
 
         first = positives[np.concatenate([block.rows[0] for block in classes])]
         first = first[:, np.concatenate([block.columns[0] for block in classes])]
-        self.signs = np.zeros(folded_shape(classes))
-        self.signs[self.shared] = signs_of(first)
-        self.apex = self.signs.copy()
-        self.apex[self.d] = (self.signs[self.c] + 1) / (1 + self.slope)
-        self.apex[self.c] -= self.apex[self.d]
+        signs = np.zeros(
+            folded_shape(classes), dtype=np.int8
+        )  # entries off the diagonal blocks are free, and stay zero
+        signs[self.shared] = signs_of(first)
+        self.plain, self.sign = Entrywise(signs), signs[self.c].astype(np.float64)
+        private = (self.sign + 1) / (1 + self.slope)
+        self.apexes = (self.sign - private, private)
 
-    def wedge_multipliers(self, z: Floats) -> tuple[Floats, Floats]:
+    def wedge_multipliers(self, z: Reals) -> tuple[Floats, Floats]:
         """The x, y >= 0 that bring z + x s (1, 1) + y (-1, slope) into the wedge by the shortest way."""
-        c, d, s, slope = z[self.c], z[self.d], self.signs[self.c], self.slope
+        c, d, s, slope = z[self.c], z[self.d], self.sign, self.slope
         own, cross = -s * (c + d), c - slope * d  # the two violations
         overlap, square = s * (slope - 1), 1 + slope**2
         x = np.maximum((square * own - overlap * cross) / (2 * square - overlap**2), 0.0)
         y = np.maximum((cross - overlap * x) / square, 0.0)
         return np.maximum((own - overlap * y) / 2, 0.0), y
 
-    def reflect(self, z: Floats, a: Floats, b: Floats, t: float, M: Floats) -> None:
-        M[:] = np.outer(a, b) * self.apex + t * (z + 2 * self._normal(z))
+    def reflect(self, z: Reals, a: Reals, b: Reals, t: float, M: Reals) -> None:
+        self.plain.reflect(z, a, b, t, M)
+        for (j, i), apex, normal in self._wedges(z):
+            M[j, i] = a[j] * b[i] * apex + t * (z[j, i] + 2 * normal)
 
-    def advance(self, Z: Floats, a: Floats, b: Floats, t: float, z: Floats, change: Reals) -> None:
-        step = RELAXATION * ((Z - np.outer(a, b) * self.apex) / t - z - self._normal(z))
-        change[:] = step
-        z += step
+    def advance(self, Z: Reals, a: Reals, b: Reals, t: float, z: Reals, change: Reals) -> None:
+        wedges = [(place, apex, normal, z[place]) for place, apex, normal in self._wedges(z)]
+        self.plain.advance(Z, a, b, t, z, change)
+        for (j, i), apex, normal, old in wedges:
+            step = RELAXATION * ((Z[j, i] - a[j] * b[i] * apex) / t - old - normal)
+            change[j, i], z[j, i] = step, old + step
 
-    def multipliers(self, z: Floats) -> tuple[Floats, Floats]:
-        B = self._normal(z)
-        return B, B * self.apex
+    def multipliers(self, z: Reals) -> tuple[Reals, Reals]:
+        B, gains = self.plain.multipliers(z)
+        for place, apex, normal in self._wedges(z):
+            B[place], gains[place] = normal, normal * apex
+        return B, gains
 
-    def _normal(self, z: Floats) -> Floats:
-        """P(z) - z. Entries off the diagonal blocks are free, and stay zero."""
-        B = self.signs * np.maximum(-self.signs * z, 0.0)
+    def _wedges(self, z: Reals) -> Iterator[tuple[tuple[Indices, Indices], Floats, Floats]]:
+        """For the c and then for the d: where they stand, their apex, and P(z) - z."""
         x, y = self.wedge_multipliers(z)
-        B[self.c], B[self.d] = x * self.signs[self.c] - y, x * self.signs[self.c] + y * self.slope
-        return B
+        return zip((self.c, self.d), self.apexes, (x * self.sign - y, x * self.sign + y * self.slope), strict=True)
 
 
 @dataclass(frozen=True, eq=False)
 class Blocks:
+    positives: Sparse
     folded: Folded
     classes: Sequence[BlockClass]
     centred: Mask  # for each class, whether its copies form a simplex and are not just orthogonal
 
-    def start(self, floor: float) -> Admm:
-        return Admm(self.folded, floor)
+    def start(self, aim: Aim) -> Admm:
+        return Admm(self.folded, aim, Entrywise(self.folded.plain.signs[self.folded.shared]).degree_logs())
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
-        folded = self.folded
-        U, V = admm.left / admm.a[:, None], admm.right / admm.b[:, None]
-        rows, columns = admm.rows.norms[admm.rows.owners], admm.columns.norms[admm.columns.owners]
-        cosines = U @ V.T / np.sqrt(np.outer(rows, columns) + 1e-300)
-        c, d = cosines[folded.c], cosines[folded.d]
-        across = c - d * folded.slope * self.centred[folded.row_class[folded.c[0]]]
-        cosines[folded.c] += d
-        lower = min((folded.signs * cosines)[folded.shared].min(), -across.max(initial=-1))
-        return Proposal().with_lower(float(lower), lambda: self._factors(U, V))
+        """`repair.py`, where a repeated column halves its room between a shared coordinate and a private one.
+
+        The shared one lowers c until two different blocks are far enough apart, and a negative within a block too.
+        The private one then raises d for a positive, by at most the greater of 1 - (c + d) and 2 - (1 + slope) d.
+        """
+        folded, Z, (left, right) = self.folded, admm.scores, admm.factors
+        (height, width), (j, i), positive = Z[folded.shared].shape, folded.c, folded.sign > 0
+        c, d, slope = Z[folded.c], Z[folded.d], self._slope
+        owners = np.r_[folded.owners[1], folded.owners[1][width:]]
+        prices = np.where(folded.column_copies[owners] > 1, 2.0, 1.0) * np.where(
+            np.arange(len(owners)) < Z.shape[1], 1, 4
+        )
+
+        signs, scores = (np.zeros((height, len(owners)), kind) for kind in (np.int8, Z.dtype))
+        signs[:, :width], scores[:, :width] = folded.plain.signs[folded.shared], Z[folded.shared]
+        signs[j, i], scores[j, i] = -1, c + np.where(positive, -slope * d, np.maximum(d, -slope * d))
+        for place, score in ((folded.d[1], c + d), (folded.d[1] + Z.shape[1] - width, (1 + slope) * d / 2)):
+            signs[j, place], scores[j, place] = positive, score
+
+        def longest(masses: Floats, column_scales: Floats, own: Floats, row_scales: Floats) -> float:
+            return scale_rows(signs, 1.0, 1.0, scores, masses, column_scales[owners], prices * own[owners], row_scales)
+
+        scales = scaling(admm, gap, longest)
+        return Proposal().with_lower(1 / scales.norm, lambda: self._factors(left, right, scales))
 
     def dual(self, admm: Admm) -> Proposal:
         folded, (upper, B) = self.folded, admm.dual()
@@ -117,7 +141,7 @@ class Blocks:
         same_class = folded.row_class[:, None] == folded.column_class
         within = np.where(same_class, B[folded.shared], 0.0)
         between = (B[folded.shared] - within) / np.sqrt(np.outer(folded.row_copies, folded.column_copies))
-        within[folded.c], between[folded.c] = x * folded.signs[folded.c], -y * folded.slope
+        within[folded.c], between[folded.c] = x * folded.sign, -y * folded.slope
         multipliers = BlockMultipliers(
             rows=np.concatenate([block.rows.ravel() for block in self.classes]),
             columns=np.concatenate([block.columns.ravel() for block in self.classes]),
@@ -129,27 +153,47 @@ class Blocks:
         )
         return Proposal().with_upper(upper, lambda: multipliers)
 
-    def core(self, admm: Admm, floor: float) -> "tuple[Blocks, Admm]":
-        """The folded problem is small already, so only the floor changes."""
-        run = Admm(self.folded, floor, (admm.rows.logs, admm.columns.logs))
-        run.take_over(admm, admm.z)
-        return self, run
-
-    def _factors(self, U: Floats, V: Floats) -> Factors:
-        folded = self.folded
-        height, width = len(folded.row_class), len(folded.column_class)
-        row_class, column_class = folded.row_class[folded.owners[0]], folded.column_class[folded.owners[1]]
-        private = [
-            _thin(U[height:][row_class[height:] == c], V[width:][column_class[width:] == c])
-            if block.copies > 1
-            else Factors(np.zeros((block.shape[0], 0)), np.zeros((block.shape[1], 0)))
+    def core(self, admm: Admm, aim: Aim) -> "tuple[Blocks, Admm]":
+        """Repeated blocks stay whole."""
+        old = self.folded
+        rows, columns = (
+            side.in_core(admm.aim.floor) | (copies > 1)
+            for side, copies in ((admm.rows, old.row_copies), (admm.columns, old.column_copies))
+        )
+        parts = [
+            BlockClass(block.rows[:, rows[old.row_class == c]], block.columns[:, columns[old.column_class == c]])
             for c, block in enumerate(self.classes)
         ]
-        return assemble(self.classes, _thin(U[:height], V[:width]), private, list(self.centred))
+        left = [any(block.shape) for block in parts]
+        classes = list(compress(parts, left))
+        run = Admm(folded := Folded(self.positives, classes), aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
+        run.take_over(admm, admm.z[np.ix_(rows[old.owners[0]], columns[old.owners[1]])])
+        return Blocks(self.positives, folded, classes, self.centred[left]), run
 
+    @property
+    def _slope(self) -> Floats:
+        """Of the copies as they will be placed."""
+        return np.asarray(self.folded.slope * self.centred[self.folded.row_class[self.folded.c[0]]])
 
-def _thin(rows: Floats, columns: Floats) -> Factors:
-    """The same inner products, in no more coordinates than they need."""
-    left, singular, _ = np.linalg.svd(np.vstack([rows, columns]), full_matrices=False)
-    vectors = (left * singular)[:, singular > 1e-7 * singular.max(initial=0)]
-    return Factors(vectors[: len(rows)], vectors[len(rows) :])
+    def _factors(self, left: Reals, right: Reals, scales: Scaling) -> Factors:
+        folded, slope, (row_owners, column_owners) = self.folded, self._slope, self.folded.owners
+        row_scales, V = scales.rows[row_owners], right * scales.columns[column_owners, None]
+        spare = (scales.spare / np.minimum(folded.column_copies, 2))[column_owners]
+        scores, signs = (left * row_scales[:, None]) @ V.T, folded.plain.signs
+        gains, c, d = signs * np.maximum(1 - signs * scores, 0.0), scores[folded.c], scores[folded.d]
+        lowered = np.minimum(c, -1 - np.where(folded.sign > 0, -slope * d, np.maximum(d, -slope * d)))
+        gains[folded.c], gains[folded.d] = lowered - c, (folded.sign > 0) * np.maximum(1 - lowered - d, 0)
+
+        def part(rows: Indices, columns: Indices) -> Factors:
+            own = gains[np.ix_(rows, columns)]
+            return made_up(left[rows], row_scales[rows], V[columns], spare[columns], lambda tile, _: own[tile])
+
+        height, width = len(folded.row_class), len(folded.column_class)
+        row_class, column_class = folded.row_class[row_owners[height:]], folded.column_class[column_owners[width:]]
+        private = [
+            part(height + np.flatnonzero(row_class == k), width + np.flatnonzero(column_class == k))
+            if block.copies > 1
+            else Factors(np.zeros((block.shape[0], 0)), np.zeros((block.shape[1], 0)))
+            for k, block in enumerate(self.classes)
+        ]
+        return assemble(self.classes, part(np.arange(height), np.arange(width)), private, list(self.centred))

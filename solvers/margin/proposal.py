@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
-from certify.solvers.arrays import Factors, Floats, Indices
+from certify.solvers.arrays import Factors, Floats, Indices, Reals
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,7 +14,7 @@ class Multipliers:
     columns: Indices
     row_weights: Floats
     column_weights: Floats
-    values: Floats
+    values: Reals
 
     def transposed(self) -> "Multipliers":
         return Multipliers(self.columns, self.rows, self.column_weights, self.row_weights, self.values.T)
@@ -31,7 +31,7 @@ class BlockMultipliers(Multipliers):
     `rows` and `columns` list every block. The other arrays cover one block of each class.
     """
 
-    between: Floats
+    between: Reals
     classes: Indices  # a row (copies, height, width) for each
 
     def transposed(self) -> "BlockMultipliers":

@@ -11,59 +11,83 @@ in the ADMM are short ones, with room to spare, and here they cost nothing.
 """
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
+from scipy.linalg import qr
 
-from certify.solvers.arrays import Factors, Floats, Signs
+from certify.solvers.arrays import Factors, Floats, Reals, Signs
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.admm import Admm
+from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.constraints import Entrywise
+from certify.solvers.margin.proposal import Proposal
 
 # The room added to the longest columns, as shares of the current gap. The best of them is kept.
 ROOMS = (0.02, 0.1, 0.4)
 NEWTON_STEPS = 5
+TILE = 2**20  # scores held at a time
 
 
 @dataclass(frozen=True, eq=False)
-class Repair:
-    norm: float  # the longest row, where columns have unit length
-    constraints: Entrywise
-    left: Floats
-    right: Floats
-    row_scales: Floats
-    column_scales: Floats
-    betas: Floats
+class Scaling:
+    """Of the rows of `left` and `right`. Columns then have unit length, with their own coordinates."""
 
-    def factors(self) -> Factors:
-        """The repaired factors, rotated into as many dimensions as there are columns."""
-        U, V = self.left * self.row_scales[:, None], self.right * self.column_scales[:, None]
-        signs = self.constraints.signs
-        extra = signs * np.maximum(self.constraints.demands - signs * (U @ V.T), 0.0) / self.betas
-        basis, triangle = np.linalg.qr(np.vstack([V.T, np.diag(self.betas)]))
-        return Factors(U @ basis[: V.shape[1]] + extra @ basis[V.shape[1] :], triangle.T)
+    norm: float  # the longest row
+    rows: Floats
+    columns: Floats
+    spare: Floats  # beta^2
 
 
-def repair(admm: Admm, constraints: Entrywise, gap: float) -> Repair:
-    """The best repair of the last step's factors."""
-    rows, columns, repairs = admm.rows, admm.columns, []
-    demands = (constraints.signs, constraints.high, constraints.low)
+def scaling(admm: Admm, gap: float, longest: Callable[[Floats, Floats, Floats, Floats], float]) -> Scaling:
+    """The best of a few. `longest` is `scale_rows` from its fifth argument on."""
+    rows, columns, found = admm.rows, admm.columns, []
+    masses, a, b = rows.norms * rows.weights, np.sqrt(rows.weights), np.sqrt(columns.weights)
     for room in ROOMS:
         lengths = np.maximum(columns.norms, columns.level) * (1 + max(room * gap, 1e-14))
         spare = 1 - columns.norms / lengths
-        row_scales, column_scales = math.sqrt(columns.level) / admm.a, 1 / (admm.b * np.sqrt(lengths))
-        longest = _scale_rows(*demands, admm.scores, rows.norms * rows.weights, column_scales, 1 / spare, row_scales)
-        parts = (admm.left, admm.right, row_scales, column_scales, np.sqrt(spare))
-        repairs.append(Repair(math.sqrt(longest), constraints, *parts))
-    return min(repairs, key=lambda found: found.norm)
+        row_scales, column_scales = math.sqrt(columns.level) / a, 1 / (b * np.sqrt(lengths))
+        norm = math.sqrt(longest(masses, column_scales, 1 / spare, row_scales))
+        found.append(Scaling(norm, row_scales, column_scales, spare))
+    return min(found, key=lambda scales: scales.norm)
+
+
+def repair(admm: Admm, constraints: Entrywise, gap: float) -> Proposal:
+    """The last step's factors, and the margin that they have once repaired."""
+    (left, right), signs, high, low = admm.factors, constraints.signs, constraints.high, constraints.low
+    scales = scaling(admm, gap, partial(scale_rows, signs, high, low, admm.scores))
+
+    def shortfalls(rows: slice, scores: Floats) -> Floats:
+        own = signs[rows]
+        return np.asarray(own * np.maximum(np.where(own > 0, high, low) - own * scores, 0.0))
+
+    return Proposal().with_lower(
+        1 / scales.norm, lambda: made_up(left, scales.rows, right * scales.columns[:, None], scales.spare, shortfalls)
+    )
+
+
+def made_up(
+    left: Reals, row_scales: Floats, V: Floats, spare: Floats, shortfalls: Callable[[slice, Floats], Floats]
+) -> Factors:
+    """Factors whose scores have gained their shortfalls, rotated into as many dimensions as there are columns."""
+    betas = np.sqrt(spare)
+    basis, triangle = qr(np.hstack([V, np.diag(betas)]).T, mode="economic", overwrite_a=True, check_finite=False)
+    rotated, height = np.empty((len(left), len(V))), 1 + TILE // max(len(V), 1)
+    for start in range(0, len(left), height):
+        rows = slice(start, start + height)
+        U = left[rows] * row_scales[rows, None]
+        rotated[rows] = HOST.product(np.hstack([U, shortfalls(rows, HOST.product(U, V.T)) / betas]), basis)
+    return Factors(rotated, triangle.T)
 
 
 @kernel
-def _scale_rows(
+def scale_rows(
     signs: Signs,
     high: float,
     low: float,
-    scores: Floats,
+    scores: Reals,
     masses: Floats,
     column_scales: Floats,
     prices: Floats,

@@ -17,10 +17,10 @@ from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import assemble
 from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.constraints import Entrywise
-from certify.solvers.margin.driver import LOOK, PATIENCE, first_floor
+from certify.solvers.margin.driver import LOOK, PATIENCE, first_aim
 from certify.solvers.margin.explicit import BIAS, biased_margin
 from certify.solvers.margin.proposal import Proposal
-from certify.solvers.margin.repair import Repair, repair
+from certify.solvers.margin.repair import repair
 
 
 class SeparateBlocks:
@@ -49,8 +49,8 @@ class SeparateBlocks:
             signs = self.classes[c].signs(self.positives)
             for found in _least_norm(signs, hardest, gap):
                 yield best
-                if found and found.norm < self.norms[c]:
-                    self.norms[c], self.solved[c] = found.norm, found.factors()
+                if found and found.factors and 1 / found.lower < self.norms[c]:
+                    self.norms[c], self.solved[c] = 1 / found.lower, found.factors()
             hardest = max(hardest, self.norms[c])
         yield best.with_lower(biased_margin(hardest), partial(self._factors, self.solved))
 
@@ -79,17 +79,17 @@ class SeparateBlocks:
         return Factors(ones, np.eye(ones.shape[1])) if self.by_rows[c] else Factors(np.eye(len(ones)), ones.T)
 
 
-def _least_norm(signs: Signs, enough: float, gap: float) -> Iterator[Repair | None]:
-    """Yields None at each step, and at last the best factors."""
+def _least_norm(signs: Signs, enough: float, gap: float) -> Iterator[Proposal | None]:
+    """Yields None at each step, and at last the best factors, with 1 / g as their lower bound."""
     constraints = Entrywise(signs, high=1.0, low=0.0)
-    admm, best = Admm(constraints, first_floor(gap)), None
+    admm, best = Admm(constraints, first_aim(gap), constraints.degree_logs()), Proposal()
     while admm.steps < 2 * PATIENCE:
-        for _ in range(LOOK):
+        for _ in range(2 * LOOK):
             admm.step()
             yield None
-        found = repair(admm, constraints, max(abs(best.norm * admm.level - 1), gap) if best else 0.1)
-        best = found if best is None or found.norm < best.norm else best
-        if best.norm <= max(enough, (1 + gap) / admm.level):
+        distance = max(abs(admm.level / best.lower - 1), gap) if best.lower else 0.1
+        best = best.joined(repair(admm, constraints, distance))
+        if best.lower >= min(1 / enough, admm.level / (1 + gap)):
             break
     yield best
 

@@ -24,8 +24,8 @@ FLOPS = 3e10
 USEFUL_STEPS = 30
 # Where a step takes longer, a small submatrix gives an upper bound first.
 SLOW_STEP = 0.5
-# Folding must save this factor in each step: the plain solver's repair saves steps.
-FOLDING_GAIN = 4
+# Folding must save this factor in each step, and these seconds.
+FOLDING_GAIN, FOLDING_SECONDS = 1.5, 3e-4
 # A matrix whose blocks all have at most this many entries "falls into small blocks"...
 SMALL_BLOCK = 250_000
 # ...and is then never held whole if it has more entries than this.
@@ -65,7 +65,7 @@ def choose(positives: Sparse, gap: float, seconds: float, upper_only: bool = Fal
 
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
-    use_folding = FOLDING_GAIN * step_seconds(folded) < step_seconds(positives.shape)
+    use_folding = FOLDING_GAIN * (step_seconds(folded) + FOLDING_SECONDS) < step_seconds(positives.shape)
     shape = folded if use_folding else positives.shape
     small_blocks = max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1
     obstacle = obstacle_for(shape, seconds)
