@@ -38,7 +38,7 @@ def resolve(name: str) -> tuple[torch.device, str]:
         fault = f"the {kind} device is listed but does not work ({str(error).strip().partition(chr(10))[0]})"
         if name != "auto":
             raise SolverUnavailable(f"{fault}; use --device auto or cpu") from error
-        return torch.device("cpu"), f"{fault}, so training runs on the CPU"
+        return torch.device("cpu"), f"{fault}, so the work is done on the CPU"
     return torch.device(kind), ""
 
 

@@ -4,7 +4,7 @@ import os
 import threading
 import timeit
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +13,7 @@ import numpy as np
 
 ASSUMED_MEMORY = 8e9  # where the system does not say
 WORKERS = "CERTIFY_WORKERS"  # the variable that tells a worker how many share the machine's memory
+THREADS_FROM = 140  # below this shorter side, a second BLAS thread gains nothing
 
 _lock = threading.Lock()
 _limits = ExitStack()
@@ -74,6 +75,11 @@ def one_blas_thread() -> Iterator[None]:
             _holders -= 1
             if _holders == 0:
                 _limits.close()
+
+
+def blas_threads_for(side: int) -> AbstractContextManager[None]:
+    """For the products and eigenproblems of a matrix with this shorter side."""
+    return one_blas_thread() if side < THREADS_FROM else nullcontext()
 
 
 @cache

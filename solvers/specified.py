@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse import block_array, csr_array
@@ -21,7 +22,7 @@ class Partial:
     offsets: Sparse
     unlisted: int
 
-    @property
+    @cached_property
     def positives(self) -> Sparse:
         """With the free pairs as negatives: one completion."""
         return _where(self.offsets, self.offsets.data > -self.unlisted)
@@ -30,9 +31,9 @@ class Partial:
         part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
         return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)
 
-    def hard_part(self, size: int) -> tuple[Indices, Indices]:
+    def hard_part(self, size: int, given: tuple[Indices, Indices] | None = None) -> tuple[Indices, Indices]:
         """Where few pairs are specified, a hard part is one that has many."""
-        return hard_submatrix(abs(self.offsets) if self.unlisted == 0 else self.positives, size)
+        return hard_submatrix(abs(self.offsets) if self.unlisted == 0 else self.positives, size, given)
 
 
 def in_one_dimension(matrix: Partial) -> tuple[Floats, Floats] | None:

@@ -1,10 +1,12 @@
 """The best margin in any dimension."""
 
 import math
+from collections.abc import Iterator
 from contextlib import closing
 
 from numpy.linalg import LinAlgError
 
+from certify.gpu.choice import device_for
 from certify.options import GAP
 from certify.proof.claims import Evidence
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
@@ -13,11 +15,15 @@ from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
-from certify.solvers.margin import spectral, strategies
+from certify.solvers.arrays import Sparse
+from certify.solvers.margin import costs, spectral, strategies
+from certify.solvers.margin.ladder import Rung
 from certify.solvers.margin.proposal import Proposal
 
 # An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
-SLOW_STEP, PASSING_GAP = 0.02, 2e-2
+SLOW_STEP, PASSING_GAP = 0.005, 2e-2
+# Loading torch and waking a GPU takes seconds, which a quicker step does not win back.
+GPU_STEP = 0.03
 
 
 def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: bool = False) -> Steps[Stop | None]:
@@ -25,17 +31,19 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
     `in_passing` says that the bracket only serves as the upper bound for a far smaller dimension.
     """
-    slow = strategies.step_seconds(problem.merged.matrix.shape) > SLOW_STEP
+    slow = costs.step_seconds(problem.merged.matrix.shape) > SLOW_STEP
     gap = problem.options.gap or (PASSING_GAP if in_passing and slow else GAP)
-    strategy = _strategy(problem, gap, budget.remaining, upper_only=in_passing and not problem.options.gap)
-    yield Remark(method=strategy.method)
+    means, remark = _means(problem)
+    strategy = _strategy(problem, gap, budget.remaining, means, upper_only=in_passing and not problem.options.gap)
+    yield Remark(method=strategy.method, note=remark)
 
     best, checked, worth_checking, stop = strategy.start, Proposal(), gap, None
     try:
         with closing(strategy.proposals) as proposals:
             for proposal in proposals:
                 best = best.joined(proposal)
-                stop = budget.tick(f"{best.lower:.6f} to {best.upper:.6f}")
+                status = f"{best.lower:.6f} to {best.upper:.6f}, a gap of {max(best.gap, 0):.2%}"
+                stop = (budget.less(costs.here(best.closing)) if best.closing else budget).tick(status)
                 if best.gap <= worth_checking:
                     known = yield from _propose(problem, known, best, checked)
                     checked, worth_checking = best, best.gap - gap / 10
@@ -43,8 +51,12 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
                         break
                 if stop:
                     break
+    except TimeoutError:
+        stop = Stop.TIME_LIMIT
     except (LinAlgError, MemoryError) as error:  # what the solver proposed before still counts
         yield Remark(note=f"it broke down with {error!r}")
+    if best.closing > costs.BRIEF and not checked.lower:  # a long check may be given up
+        known = yield from _propose(problem, known, strategy.start, Proposal())
     known = yield from _propose(problem, known, best, checked)
     if best.lower > strategy.start.lower > bracket(known, "margin").lower:  # its factors were not what it said
         known = yield from _propose(problem, known, strategy.start, Proposal())
@@ -57,21 +69,38 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     return stop
 
 
-def _strategy(problem: Problem, gap: float, seconds: float, upper_only: bool) -> strategies.Strategy:
+def _means(problem: Problem) -> tuple[strategies.Means, str]:
+    """With a note if a GPU had to be passed over. MPS has no eigensolver."""
+    name, slow = problem.options.device, costs.step_seconds(problem.merged.matrix.shape) > GPU_STEP
+    device, note = device_for(name) if slow or name == "cuda" else ("cpu", "")
+    if device != "cuda":
+        return strategies.Means(lower=_low_rank), note
+    from certify.gpu import sdp
+
+    return strategies.Means(sdp.Torch(device), _low_rank), note
+
+
+def _low_rank(positives: Sparse, lower: float) -> Iterator[Rung]:
+    from certify.gpu import low_rank
+
+    return low_rank.rungs(positives, lower)
+
+
+def _strategy(problem: Problem, gap: float, seconds: float, means: strategies.Means, upper_only: bool) -> strategies.Strategy:
     matrix, solver = problem.merged.matrix, problem.options.solver
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)
     if matrix.free:
-        return strategies.for_partial(for_solvers(matrix), gap, seconds)
-    return strategies.choose(matrix.positives, gap, seconds, upper_only)
+        return strategies.for_partial(for_solvers(matrix), gap, seconds, means)
+    return strategies.choose(matrix.positives, gap, seconds, means, upper_only)
 
 
 def _propose(problem: Problem, known: Evidence, best: Proposal, checked: Proposal) -> Steps[Evidence]:
     """Those witnesses of `best` that have not been checked."""
-    if best.factors and best.lower > checked.lower:
-        known = yield embedding_from(problem.merged, best.factors())
     if best.multipliers and best.upper < checked.upper:
         known = yield dual_from(problem.merged, best.multipliers())
+    if best.factors and best.lower > checked.lower:
+        known = yield embedding_from(problem.merged, best.factors())
     return known
 
 

@@ -69,7 +69,10 @@ class Cpu:
     def _run(self, start: Array, parts: int) -> "CpuRun":
         if parts not in self._layouts:
             self._layouts[parts] = Layout(self.offsets, self.unlisted, parts)
-        return CpuRun(self, self._layouts[parts], start)
+        return self._new_run(self._layouts[parts], start)
+
+    def _new_run(self, layout: Layout, start: Array) -> "CpuRun":
+        return CpuRun(self, layout, start)
 
 
 class CpuRun:
@@ -102,7 +105,7 @@ class CpuRun:
     def step(self, betas: Array, momentum: float) -> None:
         beta, layout = float(betas[0]), self.layout
         shift = -beta * self._soft_maximum
-        weight = self._weigh_all(beta, shift) if self._lists is None else self._weigh_listed(self._lists, beta, shift)
+        weight = self._weigh(beta, shift)
         self._soft_maximum = min(self._soft_maximum + math.log(max(weight, LEAST_WEIGHT)) / beta, 0.0)
         self._floors = floors = [FLOOR * max(weight, 1) / side for side in (layout.count, layout.size)]
         soft = soft_step(self.dim)
@@ -164,6 +167,10 @@ class CpuRun:
 
     def drift(self) -> float:
         return kernels.drift(self._ahead, self._anchor, self._axes[0], self.dim)
+
+    def _weigh(self, beta: float, shift: float) -> float:
+        """Adds up the pulls and masses, and returns the sum of the weights."""
+        return self._weigh_all(beta, shift) if self._lists is None else self._weigh_listed(self._lists, beta, shift)
 
     def _weigh_all(self, beta: float, shift: float) -> float:
         next_listed, weight = [0 for _ in self._parts], 0.0

@@ -143,9 +143,13 @@ class Admm:
     def factors(self) -> tuple[Reals, Reals]:
         return self.arithmetic.get(self._left), self.arithmetic.get(self._right)
 
+    def favour_dual(self) -> None:
+        self.step_size = DUAL_STEP_SIZE
+
     def take_over(self, earlier: "Admm", z: Reals) -> None:
         """Goes on from (a part of) an earlier run's z, at the dual's step size. X and B stay as they were."""
-        self.step_size, self.norm = DUAL_STEP_SIZE, earlier.norm
+        self.favour_dual()
+        self.norm = earlier.norm
         self._z[:] = self.arithmetic.put(z, self._z)
         B, _ = self.constraints.multipliers(self._z)
         self._z[:] = (self._z + B) * (earlier.fitted_step_size / DUAL_STEP_SIZE) - B

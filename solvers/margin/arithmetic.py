@@ -19,6 +19,10 @@ Held: TypeAlias = Any  # an array where the arithmetic keeps it
 class Arithmetic:
     speed = 1.0  # as a multiple of a CPU's
 
+    def suited_to(self, side: int) -> "Arithmetic":
+        """For a matrix with this shorter side."""
+        return self
+
     def bind(self, constraints: Constraints) -> Constraints:
         """The same constraints, on held arrays."""
         return constraints

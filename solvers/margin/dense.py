@@ -18,7 +18,7 @@ def solve(signs: Signs, gap: float, arithmetic: Arithmetic = HOST) -> Iterator[P
     """Ever better brackets, with factors in min(N, n) dimensions."""
     if signs.shape[0] < signs.shape[1]:
         return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic))
-    return converge(Dense.of(signs, arithmetic), gap)
+    return converge(Dense.of(signs, arithmetic.suited_to(signs.shape[1])), gap)
 
 
 @dataclass(frozen=True, eq=False)

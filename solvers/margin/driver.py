@@ -96,7 +96,7 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
             if due := overdue or admm.steps >= next_core:
                 next_core = CORE_SPACING * admm.steps
             if floored and due and lacking:
-                core = _Core(
+                core = DualRun(
                     *problem.core(admm, Aim(min(gap, aim.floor / 10), single=gap >= SINGLE_GAP and aim.single))
                 )
             for best in core.duals(best, max(short / 3, gap / 10)) if core else ():  # noqa: B020
@@ -113,8 +113,8 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
             admm.aim_at(replace(admm.aim, single=False))
 
 
-class _Core:
-    """A run for the dual alone, which goes on whenever the factors have caught up with it."""
+class DualRun:
+    """A run for the dual alone, which can be taken further whenever the factors have caught up with it."""
 
     def __init__(self, problem: Problem, admm: Admm) -> None:
         self.problem, self.admm = problem, admm

@@ -47,19 +47,20 @@ class Proposal:
     upper: float = 1.0
     factors: Callable[[], Factors] | None = None
     multipliers: Callable[[], Multipliers] | None = None
+    closing: float = 0.0  # the seconds that building and checking the factors would take
 
     @property
     def gap(self) -> float:
         return 1 - self.lower / self.upper
 
-    def with_lower(self, lower: float, factors: Callable[[], Factors] | None) -> "Proposal":
-        return replace(self, lower=lower, factors=factors) if lower > self.lower else self
+    def with_lower(self, lower: float, factors: Callable[[], Factors] | None, closing: float = 0.0) -> "Proposal":
+        return replace(self, lower=lower, factors=factors, closing=closing) if lower > self.lower else self
 
     def with_upper(self, upper: float, multipliers: Callable[[], Multipliers] | None) -> "Proposal":
         return replace(self, upper=upper, multipliers=multipliers) if upper < self.upper else self
 
     def joined(self, other: "Proposal") -> "Proposal":
-        return self.with_lower(other.lower, other.factors).with_upper(other.upper, other.multipliers)
+        return self.with_lower(other.lower, other.factors, other.closing).with_upper(other.upper, other.multipliers)
 
     def transposed(self) -> "Proposal":
         factors, multipliers = self.factors, self.multipliers

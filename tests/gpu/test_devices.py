@@ -158,7 +158,7 @@ def test_a_listed_gpu_that_fails_is_passed_over_with_a_note_unless_it_was_named(
     np.save("pairs.npy", PAIRS.toarray())
     passed_over = cli("embed", "pairs.npy", "--dim", 8, "--json", "-o", "a.npz")
     assert passed_over.json["embedding"]["vectors"] and "no kernel image" in passed_over.err
-    assert "runs on the CPU" in str(certify.verify("a.npz").record["stages"])
+    assert "done on the CPU" in str(certify.verify("a.npz").record["stages"])
     named = cli("embed", "pairs.npy", "--dim", 8, "--device", "cuda")
     assert named.status == 2 and "listed but does not work" in named.err
 

@@ -1,0 +1,33 @@
+"""What the ADMM takes. Seconds are those of a usual machine with two cores, unless `here` has converted them."""
+
+from typing import TypeAlias
+
+from certify.solvers import machine
+
+Shape: TypeAlias = tuple[int, int]
+
+FLOPS = 1.3e11
+# The peak of a run in float32, with its history, witnesses and check.
+BYTES_PER_ENTRY = 90
+# Building the factors and checking them takes as long as this many steps.
+CLOSING_STEPS = 6
+# Shorter work is not worth measuring the machine for.
+BRIEF = 1.0
+
+
+def step_seconds(shape: Shape) -> float:
+    """Three matrix products, an eigenproblem and the entrywise passes."""
+    short, long = sorted(map(float, shape))
+    return (5 * long * short**2 + 8 * short**3 + 500 * long * short) / FLOPS
+
+
+def memory_for(shape: Shape) -> float:
+    return BYTES_PER_ENTRY * float(shape[0]) * shape[1]
+
+
+def fits(shape: Shape) -> bool:
+    return memory_for(shape) <= machine.memory()
+
+
+def here(seconds: float) -> float:
+    return seconds if seconds <= BRIEF else seconds * machine.USUAL_RATES.product / machine.rates().product
