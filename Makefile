@@ -48,13 +48,13 @@ NEEDS_CUDA := $(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.i
 
 gpu-check: test-gpu bench-gpu ## Run the CUDA tests, and then the CUDA benchmarks
 
-test-gpu: ## Run the trainer's tests on CUDA
+test-gpu: ## Run the tests of the trainer and the ADMM on CUDA
 	@$(NEEDS_CUDA)
 	$(GPU_PYTHON) -m pytest tests/gpu -m cuda
 
-bench-gpu: ## Time the trainer on CUDA, beside the paper's trainer and the card's matrix-product rate
+bench-gpu: ## Time the trainer and the ADMM on CUDA
 	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m benchmarks steps baseline
+	$(GPU_PYTHON) -m benchmarks steps baseline accelerated
 
 fuzz: $(READY) ## Damage files at random and check every small matrix, for much longer than the tests do
 	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py tests/report/truth tests/measure

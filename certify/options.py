@@ -79,7 +79,9 @@ class Options(Table):
     quantize: str | None = option(
         None, choice(QUANTIZATIONS), EMBEDDING, "Quantize the vectors, and certify the result.", noun="quantization"
     )
-    device: str = option("auto", choice(("auto", "cpu", "cuda", "mps")), TRAINING, "Where to train.")
+    device: str = option(
+        "auto", choice(("auto", "cpu", "cuda", "mps")), SDP, "Where to train, and to solve a large SDP."
+    )
 
     threshold: str = option(
         "per-query", choice(("per-query", "zero")), AUDIT, "Positives outrank negatives, or are the scores above zero."

@@ -64,7 +64,7 @@ class Torch(Arithmetic):
         try:
             gram = tall.T @ tall
             values, basis = torch.linalg.eigh(gram) if vectors else (torch.linalg.eigvalsh(gram), None)
-        except torch.linalg.LinAlgError as error:
+        except torch.linalg.LinAlgError as error:  # type: ignore[attr-defined]
             raise np.linalg.LinAlgError(str(error)) from error
         return self.get(values), basis
 

@@ -27,6 +27,12 @@ class Partial:
         """With the free pairs as negatives: one completion."""
         return _where(self.offsets, self.offsets.data > -self.unlisted)
 
+    @property
+    def specified(self) -> int:
+        """The number of pairs that are not free."""
+        listed = int(np.count_nonzero(self.offsets.data + self.unlisted))
+        return listed + (math.prod(self.offsets.shape) - self.offsets.nnz) * abs(self.unlisted)
+
     def signs(self, rows: Indices | slice = slice(None), columns: Indices | None = None) -> Signs:
         part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
         return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)

@@ -8,7 +8,9 @@ from certify.solvers.arrays import Indices, Sparse
 from certify.solvers.duplicates import partial_representatives
 
 
-def hard_submatrix(positives: Sparse, size: int, given: tuple[Indices, Indices] | None = None) -> tuple[Indices, Indices]:
+def hard_submatrix(
+    positives: Sparse, size: int, given: tuple[Indices, Indices] | None = None
+) -> tuple[Indices, Indices]:
     """Up to `size` rows and as many columns, without duplicates, starting from those that are given.
 
     It grows by a row and a column in turn, each the one with the most positives among those

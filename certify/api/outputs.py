@@ -16,9 +16,14 @@ from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
+from certify.questions.reduction import for_solvers, merge_duplicates
 from certify.report.text.audit_table import csv_table
 from certify.solvers import machine
+from certify.solvers.margin import sdpa
+from certify.solvers.specified import Partial
 from certify.storage import replacing, write_archive
+
+LARGEST_SDPA = 2e9  # bytes
 
 
 @dataclass(frozen=True)
@@ -29,6 +34,7 @@ class AnswerFiles:
     certificate: Path
     embedding: Path | None
     plot: Path | None
+    sdpa: Path | None = None
 
     @property
     def checkpoint(self) -> Path | None:
@@ -40,11 +46,15 @@ class AnswerFiles:
             raise InputError("--save-embedding needs --dim")
         _require_picture(self.plot)
         named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
-        ensure_safe_to_write(inputs, named | {"the embedding": self.embedding, "the plot": self.plot})
+        ensure_safe_to_write(
+            inputs, named | {"the embedding": self.embedding, "the plot": self.plot, "the SDP": self.sdpa}
+        )
 
     def ensure_room(self, matrix: Matrix) -> None:
         if self.embedding and 16.0 * sum(matrix.shape) * (dim := self.options.dim or 0) > machine.memory():
             raise InputError(f"vectors of dimension {dim} would not fit in memory; leave out --save-embedding")
+        if self.sdpa and (size := sdpa.BYTES_PER_PAIR * _merged(matrix).specified) > LARGEST_SDPA:
+            raise InputError(f"the SDP would take about {size / 1e9:,.0f} GB as text; leave out --export-sdpa")
 
     def start(self, init: Path | None, resume: bool) -> Start:
         """A run that ended by itself left no checkpoint, and is resumed from the vectors in its certificate."""
@@ -68,6 +78,10 @@ class AnswerFiles:
             from certify.report.figures.curve import curve_figure
 
             yield _save_picture(curve_figure(certificate), self.plot)
+        if self.sdpa:
+            with replacing(self.sdpa) as file:
+                file.writelines(piece.encode() for piece in sdpa.lines(_merged(matrix)))
+            yield self.sdpa
         if self.embedding and result and result.vectors:
             arrays = {
                 "queries": result.queries,
@@ -121,6 +135,10 @@ class AuditFiles:
             arrays["margins"] = audit.query_margins.lower
             write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
             yield path
+
+
+def _merged(matrix: Matrix) -> Partial:
+    return for_solvers(merge_duplicates(matrix).matrix)
 
 
 def _require_picture(path: Path | None) -> None:

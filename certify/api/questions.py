@@ -48,6 +48,7 @@ def best_margin(
     *,
     solver: str = "auto",
     spectral: bool = False,
+    device: str = "auto",
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,

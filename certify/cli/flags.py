@@ -46,6 +46,9 @@ Output = Annotated[
     Option("--output", "-o", metavar="FILE", help="The certificate. [default: named after MATRIX, in this folder]"),
 ]
 SaveEmbedding = Annotated[Path | None, Option(metavar="FILE.npz", help="Also write the unit vectors, with their ids.")]
+ExportSdpa = Annotated[
+    Path | None, Option(metavar="FILE", help="Also write the SDP in SDPA's sparse format, for another solver.")
+]
 Theory = Annotated[bool, Option("--theory", help="Add what follows for discrepancy and for communication.")]
 Latex = Annotated[bool, Option("--latex", help="Print the table in LaTeX instead of text.")]
 AllowLarge = Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")]

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterator
 from contextlib import closing
+from dataclasses import replace
 
 from numpy.linalg import LinAlgError
 
@@ -17,6 +18,7 @@ from certify.questions.reduction import dual_from, embedding_from, for_solvers, 
 from certify.questions.stage import Remark, Steps
 from certify.solvers.arrays import Sparse
 from certify.solvers.margin import costs, spectral, strategies
+from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.ladder import Rung
 from certify.solvers.margin.proposal import Proposal
 
@@ -31,13 +33,32 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
     `in_passing` says that the bracket only serves as the upper bound for a far smaller dimension.
     """
-    slow = costs.step_seconds(problem.merged.matrix.shape) > SLOW_STEP
-    gap = problem.options.gap or (PASSING_GAP if in_passing and slow else GAP)
-    means, remark = _means(problem)
-    strategy = _strategy(problem, gap, budget.remaining, means, upper_only=in_passing and not problem.options.gap)
-    yield Remark(method=strategy.method, note=remark)
+    step = costs.step_seconds(problem.merged.matrix.shape)
+    gap = problem.options.gap or (PASSING_GAP if in_passing and step > SLOW_STEP else GAP)
+    upper_only, (means, note) = in_passing and not problem.options.gap, _means(problem)
+    strategy = _strategy(problem, gap, budget.remaining, means, upper_only)
+    yield Remark(method=strategy.method, note=note)
+    known, stop, broke = yield from _follow(problem, known, budget, strategy, gap)
+    if broke and means.arithmetic is not HOST and not budget.stop:
+        strategy = _strategy(problem, gap, budget.remaining, replace(means, arithmetic=HOST), upper_only)
+        yield Remark(method=strategy.method, note="it started again on the CPU")
+        known, stop, _ = yield from _follow(problem, known, budget, strategy, gap)
 
-    best, checked, worth_checking, stop = strategy.start, Proposal(), gap, None
+    if bracket(known, "margin").gap <= gap or (strategy.method == strategies.ROUGH and not stop):
+        return Stop.CONVERGED
+    if strategy.obstacle:
+        yield Remark(note=strategy.obstacle)
+        return stop or Stop.TOO_LARGE
+    if stop is Stop.TIME_LIMIT and step > GPU_STEP:
+        yield Remark(note="more time" + " or a GPU" * (means.arithmetic is HOST) + " would narrow it")
+    return stop
+
+
+def _follow(
+    problem: Problem, known: Evidence, budget: Budget, strategy: strategies.Strategy, gap: float
+) -> Steps[tuple[Evidence, Stop | None, bool]]:
+    """Also returns whether the solver broke down. What it proposed before still counts."""
+    best, checked, worth_checking, stop, broke = strategy.start, Proposal(), gap, None, False
     try:
         with closing(strategy.proposals) as proposals:
             for proposal in proposals:
@@ -53,20 +74,15 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
                     break
     except TimeoutError:
         stop = Stop.TIME_LIMIT
-    except (LinAlgError, MemoryError) as error:  # what the solver proposed before still counts
+    except (LinAlgError, MemoryError) as error:
+        broke = True
         yield Remark(note=f"it broke down with {error!r}")
     if best.closing > costs.BRIEF and not checked.lower:  # a long check may be given up
         known = yield from _propose(problem, known, strategy.start, Proposal())
     known = yield from _propose(problem, known, best, checked)
     if best.lower > strategy.start.lower > bracket(known, "margin").lower:  # its factors were not what it said
         known = yield from _propose(problem, known, strategy.start, Proposal())
-
-    if bracket(known, "margin").gap <= gap or (strategy.method == strategies.ROUGH and not stop):
-        return Stop.CONVERGED
-    if strategy.obstacle:
-        yield Remark(note=strategy.obstacle)
-        return stop or Stop.TOO_LARGE
-    return stop
+    return known, stop, broke
 
 
 def _means(problem: Problem) -> tuple[strategies.Means, str]:
@@ -80,13 +96,15 @@ def _means(problem: Problem) -> tuple[strategies.Means, str]:
     return strategies.Means(sdp.Torch(device), _low_rank), note
 
 
-def _low_rank(positives: Sparse, lower: float) -> Iterator[Rung]:
+def _low_rank(positives: Sparse, known: Proposal) -> Iterator[Rung]:
     from certify.gpu import low_rank
 
-    return low_rank.rungs(positives, lower)
+    return low_rank.rungs(positives, known)
 
 
-def _strategy(problem: Problem, gap: float, seconds: float, means: strategies.Means, upper_only: bool) -> strategies.Strategy:
+def _strategy(
+    problem: Problem, gap: float, seconds: float, means: strategies.Means, upper_only: bool
+) -> strategies.Strategy:
     matrix, solver = problem.merged.matrix, problem.options.solver
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)

@@ -11,7 +11,7 @@ from certify.proof.witnesses.margin.block_dual import BlockDual
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.rank.order import SignChanges
-from certify.solvers.arrays import Factors
+from certify.solvers.arrays import Factors, Reals
 from certify.solvers.duplicates import partial_representatives
 from certify.solvers.margin.proposal import BlockMultipliers, Multipliers
 from certify.solvers.rank.ordering import Order
@@ -70,9 +70,9 @@ def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:
     return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)])
 
 
-def in_range(array: Floats) -> Floats:
+def in_range(array: Reals) -> Floats:
     """With entries too small for the checker's rounding model set to zero."""
-    return np.ascontiguousarray(np.where(np.abs(array) < SMALLEST, 0.0, array), dtype=np.float64)
+    return np.ascontiguousarray(np.where(np.abs(array) < np.float64(SMALLEST), 0.0, array), dtype=np.float64)
 
 
 def sparse_in_range(array: Sparse) -> Sparse:

@@ -21,10 +21,10 @@ from certify.gpu.state import Array
 from certify.solvers.arrays import Factors, Reals, Sparse
 from certify.solvers.compiled import kernel
 
-# No private entry falls below this, so that it can soon grow again.
-LEAST_ENTRY = 1e-3
+# No private entry aims below this. From far lower, one that is needed again grows too fast and overshoots.
+LEAST_ENTRY = 0.02
 # Raising an entry lowers its pair's weight. This multiple of that effect damps its step, as the other end moves too.
-DAMPING = 10.0
+DAMPING = 20.0
 # From about 0.9 on, the entries oscillate.
 MOMENTUM = 0.75
 
@@ -87,7 +87,7 @@ def with_rooms(dense: Array, rooms: Array, count: int) -> Array:
 
 
 def rooms_of(vectors: Array) -> Array:
-    return np.abs(vectors[:, 0] + vectors[:, 1], dtype=np.float64)
+    return np.asarray(np.abs(vectors[:, 0] + vectors[:, 1]), dtype=np.float64)
 
 
 class PrivateCpu(Cpu):
@@ -127,7 +127,9 @@ class _PrivateRun(CpuRun):
         self._pulls[:, :2] = self._axes[:, 0, :2] = 0
         self._axes[:, 0] /= np.linalg.norm(self._axes[0, 0])
         pulls = -np.bincount(private.ends.ravel(), (weights * overlaps * rooms[private.ends[::-1]]).ravel(), len(rooms))
-        for place, (own, pull) in enumerate(zip((self._rows, self._columns), np.split(pulls, [len(self._rows)]), strict=True)):
+        for place, (own, pull) in enumerate(
+            zip((self._rows, self._columns), np.split(pulls, [len(self._rows)]), strict=True)
+        ):
             self._pulls[own, place] = np.copysign(1, self._ahead[own, place]) * pull
         self.cpu.private = private.improved(weights, rooms, beta)
         return weight + float(weights.sum())

@@ -37,7 +37,7 @@ SPARSE_NORM = 4.0
 USUAL_FLOOR = 0.02
 # The step size of a run that only has to find the dual, and the most for any other.
 DUAL_STEP_SIZE = 0.5
-# The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed, and a little more is faster.
+# The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed; a little more is faster.
 RATE = 2.5
 # Light vectors answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
 LIGHT_DAMPING = 1 / 3
@@ -94,7 +94,7 @@ class Side:
         moved = weights * np.minimum(np.maximum(padded / self.level, 0.5), 2) ** exponents
         moved = np.maximum(moved / moved.sum(), floor / count)
         self.logs = np.log(moved / moved.sum())
-        return np.sqrt(weights) * (self.logs - np.log(weights))
+        return np.asarray(np.sqrt(weights) * (self.logs - np.log(weights)))
 
 
 @dataclass(frozen=True)

@@ -60,7 +60,8 @@ class Arithmetic:
         """The rising eigenvalues of the Gram matrix of its columns, and their vectors."""
         a, turn = _by_columns(tall.T)
         gram = get_blas_funcs("syrk", (a,))(1.0, a, trans=turn, lower=True)
-        values, basis, failed = get_lapack_funcs("syevd", (a,))(gram, compute_v=vectors, lower=True, overwrite_a=True)
+        (solver,) = get_lapack_funcs(("syevd",), (a,))
+        values, basis, failed = solver(gram, compute_v=vectors, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("the eigenvalues did not converge")
         return values, basis

@@ -11,8 +11,9 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.errors import SolverUnavailable
-from certify.solvers.arrays import Factors, Floats, HullPoints, Signs, unit
-from certify.solvers.margin.proposal import Multipliers, Proposal
+from certify.solvers.arrays import Floats, HullPoints, Signs, unit
+from certify.solvers.margin import gram
+from certify.solvers.margin.proposal import Proposal
 
 
 @dataclass(frozen=True)
@@ -68,29 +69,7 @@ class MarginProgramme:
         parts = (self.gram.value, self.unit.dual_value, self.separated.dual_value)
         if any(part is None or not np.isfinite(part).all() for part in parts):
             return Proposal()
-        return self._primal(parts[0]).joined(self._dual(np.abs(parts[1]), np.maximum(parts[2], 0) * np.abs(self.signs)))
-
-    def _primal(self, gram: Floats) -> Proposal:
-        values, vectors = np.linalg.eigh(gram)
-        U, V = np.split(vectors * np.sqrt(np.maximum(values, 0)), [len(self.signs)])
-        basis = np.linalg.qr(min(U, V, key=len).T)[0]  # the shorter side's span keeps every score
-        U, V = U @ basis, V @ basis
-        lengths = np.outer(np.linalg.norm(U, axis=1), np.linalg.norm(V, axis=1))
-        lower = float((self.signs * (U @ V.T) / (lengths + 1e-300)).min(where=self.signs != 0, initial=1))
-        return Proposal().with_lower(lower, lambda: Factors(U, V))
-
-    def _dual(self, weights: Floats, J: Floats) -> Proposal:
-        """Weights near zero are noise, and dividing by them would spoil the norm. The best floor is kept."""
-
-        def floored(floor: float) -> Proposal:
-            a, b = np.split(np.sqrt(weights + floor * weights.mean()), [len(J)])
-            dual = Multipliers(np.arange(len(a)), np.arange(len(b)), a, b, self.signs * J / np.outer(a, b))
-            upper = np.linalg.norm(dual.values, 2) * np.linalg.norm(a) * np.linalg.norm(b) / J.sum()
-            return Proposal().with_upper(float(upper), lambda: dual)
-
-        if not (J.any() and weights.any()):
-            return Proposal()
-        return min((floored(10.0**-k) for k in range(1, 12)), key=lambda found: found.upper)
+        return gram.proposal(self.signs, parts[0], np.abs(parts[1]), parts[2])
 
 
 def margin(signs: Signs, gap: float, solver: str, seconds: float) -> Iterator[Proposal]:

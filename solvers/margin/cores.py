@@ -43,7 +43,7 @@ class _Members:
         weights = np.full(len(members), JOINING / len(self.which))
         _, new, old = np.intersect1d(members, self.which, return_indices=True)
         weights[new] = self.weights[old]
-        return np.log(weights)
+        return np.asarray(np.log(weights))
 
 
 class Core:
@@ -70,7 +70,7 @@ class Core:
         self._sides = _Members.of(rows, admm.rows, left), _Members.of(columns, admm.columns, right)
 
     def _kept_and_called(self, side: int) -> tuple[Indices, Indices] | None:
-        """Those served worst get half the places. The rest go by links, which finds rows and columns in need of each other."""
+        """Those served worst get half the places. The rest go by links, which also finds pairs that need each other."""
         if self._sides is None:
             return None
         positives, (rows, columns) = self.matrix.positives, self._sides

@@ -26,8 +26,8 @@ class Rung(NamedTuple):
     proposals: Iterator[Proposal]  # the next rung is asked for once these have ended
 
 
-# Rungs for the lower end, from the positives and the margin to beat. The trainer in `gpu/low_rank.py` is one.
-Lower: TypeAlias = Callable[[Sparse, float], Iterator[Rung]]
+# Rungs for the lower end, from the positives and a first bracket. The trainer in `gpu/low_rank.py` is one.
+Lower: TypeAlias = Callable[[Sparse, Proposal], Iterator[Rung]]
 
 
 def cores(core: Core, excess: float = EXCESS, least_gain: float = LEAST_GAIN) -> Iterator[Rung]:
@@ -42,7 +42,7 @@ def cores(core: Core, excess: float = EXCESS, least_gain: float = LEAST_GAIN) ->
 
 
 def climb(ends: Iterable[Iterator[Rung]], dearest: float, deadline: float) -> Iterator[Proposal]:
-    """Always the cheapest rung next, up to `dearest` seconds by `costs`. One that would miss the deadline is not begun."""
+    """The cheapest rung next, up to `dearest` seconds. In place of one that would miss the deadline, TimeoutError."""
     for rung in heapq.merge(*ends, key=lambda rung: rung.seconds):
         if rung.seconds > dearest:
             return

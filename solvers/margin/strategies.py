@@ -30,7 +30,8 @@ SMALL_BLOCK = 250_000
 MOST_ENTRIES_OF_BLOCKS = 4_000_000
 # The sides of the submatrices of its hardest blocks, and their gap: the bracket's other bound is far looser.
 SUBMATRIX_SIDES, SUBMATRIX_GAP = (150, 400), 3e-3
-# For a rough upper bound, a core replaces an SDP whose step takes longer than this, and grows while that gains this share.
+# For a rough upper bound, a core replaces an SDP whose step takes longer than this. It is solved to this excess, and
+# grows while that gains this share and takes under these seconds.
 UPPER_ONLY_STEP, ROUGH_EXCESS, ROUGH_GAIN, ROUGH_SECONDS = 0.05, 1e-2, 0.03, 5.0
 ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
 LADDER = "dense and private coordinates, and the dual of a hard core"
@@ -68,16 +69,18 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
     start, deadline = _with_an_upper_end(start, core), began + seconds
 
     def rungs(dearest: float) -> Iterator[Proposal]:
-        yield from ladder.climb([ladder.cores(core), means.lower(positives, start.lower)], dearest, deadline)
+        yield from ladder.climb([ladder.cores(core), means.lower(positives, start)], dearest, deadline)
 
     if hurried and (obstacle := obstacle_for(shape, seconds, on)):
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
 
+    if step_seconds(shape) < FOLDING_GAIN * FOLDING_SECONDS:
+        return Strategy("ADMM", start, _in_turn(_whole(shape, dense.solve(signs_of(positives), gap))))
+
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
-    if use_folding := FOLDING_GAIN * (step_seconds(folded) + FOLDING_SECONDS) < _step(shape, on) or (
-        costs.fits(folded) and not costs.fits(shape)
-    ):
+    quicker = FOLDING_GAIN * (step_seconds(folded) + FOLDING_SECONDS) < _step(shape, on)
+    if use_folding := quicker or costs.fits(folded) > costs.fits(shape):
         shape, on = folded, HOST
     small_blocks = max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1
     step, obstacle = _step(shape, on), obstacle_for(shape, seconds, on)

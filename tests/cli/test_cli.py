@@ -75,6 +75,16 @@ def test_saved_vectors_separate_the_matrix(cli, qrels):
     assert (certify.read_matrix(qrels).signs() * (saved["queries"] @ saved["documents"].T)).min() >= margin > 0
 
 
+def test_the_sdp_is_exported_after_merging(cli, monkeypatch):
+    np.save("a.npy", [[1, 0, 0], [1, 0, 0], [0, 1, 0], [0, 0, 1]])
+    assert "Wrote a.dat-s" in cli("margin", "a.npy", "--export-sdpa", "a.dat-s").err
+    assert Path("a.dat-s").read_text().splitlines()[1:4] == ["15", "2", "6 -10"]
+    one_line(cli("margin", "a.npy", "--export-sdpa", "a.npy"), 2, "a.npy")
+    monkeypatch.setattr("certify.api.outputs.LARGEST_SDPA", 100)
+    one_line(cli("margin", "a.npy", "--export-sdpa", "b.dat-s", "-q"), 2, "leave out --export-sdpa")
+    assert not Path("b.dat-s").exists()
+
+
 def test_impossible_is_an_answer_with_its_reason(cli, qrels):
     outcome = cli("embed", qrels, "--dim", 2, "--save-embedding", "v.npz")
     assert outcome.status == 0 and "Dimension 2 is impossible" in outcome.text and "are shattered" in outcome.text

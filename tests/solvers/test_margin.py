@@ -185,7 +185,6 @@ def test_many_different_blocks_are_solved_one_by_one(monkeypatch):
 
 def test_a_matrix_that_does_not_fit_gets_both_ends(monkeypatch):
     monkeypatch.setattr(machine, "memory", lambda: 1e6)
-    monkeypatch.setattr(strategies, "SUBMATRIX_SIDES", (80,))
     certificate = best_margin(generate("sparse", 6000, 3000, 3))
     assert 1 / (2 * math.sqrt(3) + 1) - 1e-12 < certificate.margin.lower < certificate.margin.upper < 0.32
     assert stage(certificate)["stop"] == "too large" and "memory" in stage(certificate)["notes"][0]
@@ -255,7 +254,7 @@ def test_a_gap_below_rounding_ends_in_a_stall():
 
 
 def test_a_solver_that_lies_only_widens_the_bracket(monkeypatch):
-    def liar(signs, _gap):
+    def liar(signs, *_):
         yield Proposal(0.9, 0.9, lambda: Factors(np.full((len(signs), 1), np.nan), np.ones((signs.shape[1], 1))))
 
     monkeypatch.setattr(dense, "solve", liar)

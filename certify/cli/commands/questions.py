@@ -17,7 +17,7 @@ EMBEDDING = {"scheduler", "init", "resume", "required", "save_embedding"}
 # Each command's help, and its parameters among those that not all take.
 COMMANDS = {
     "run": ("Margin, sign rank and, with --dim, an embedding.", EMBEDDING),
-    "margin": ("How large the margin can be, in any dimension.", {"required"}),
+    "margin": ("How large the margin can be, in any dimension.", {"required", "export_sdpa"}),
     "rank": ("How few dimensions allow a positive margin: the sign rank.", set()),
     "embed": ("What margin is possible in one dimension.", EMBEDDING),
     "curve": ("The margin against the dimension, or the dimension that a margin needs.", {"plot", "scheduler"}),
@@ -36,6 +36,7 @@ def ask(
     required: flags.Required = None,
     output: flags.Output = None,
     save_embedding: flags.SaveEmbedding = None,
+    export_sdpa: flags.ExportSdpa = None,
     theory: flags.Theory = False,
     latex: flags.Latex = False,
     json: flags.Json = False,
@@ -52,7 +53,7 @@ def ask(
 
     chosen, style = Options.of(command, options), Style(theory, latex)
     budget = Budget.of(chosen.time_limit)
-    files = AnswerFiles(chosen, output or default_name(matrix, command, chosen.dim), save_embedding, plot)
+    files = AnswerFiles(chosen, output or default_name(matrix, command, chosen.dim), save_embedding, plot, export_sdpa)
     files.ensure_safe([*files_behind(matrix, reading), init])
     ensure_available(chosen.beside(scheduler))
     source = read_aloud(matrix, reading, quiet)
@@ -81,4 +82,4 @@ def ask(
 
 
 for _name, (_help, _own) in COMMANDS.items():
-    register(_name, _help, partial(ask, _name), without={*EMBEDDING, "plot"} - _own)
+    register(_name, _help, partial(ask, _name), without={*EMBEDDING, "plot", "export_sdpa"} - _own)

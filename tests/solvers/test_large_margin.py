@@ -1,0 +1,226 @@
+"""The best margin where the SDP is slow or too large: float32, folded repairs, cores, low rank, and the ladder."""
+
+import itertools
+import math
+import shutil
+
+import numpy as np
+import pytest
+from helpers import holds, overlap, shuffled, subsets_margin
+from scipy.sparse import block_diag, csr_array
+
+import certify
+from benchmarks.programs import PROGRAMS
+from certify import best_margin, generate
+from certify.gpu import low_rank
+from certify.solvers import machine
+from certify.solvers.arrays import signs_of
+from certify.solvers.margin import admm, costs, dense, driver, explicit, folding, ladder, sdpa, strategies
+from certify.solvers.margin.arithmetic import HOST
+from certify.solvers.margin.blocks import block_classes
+from certify.solvers.margin.cores import Core
+from certify.solvers.margin.proposal import Proposal
+from certify.solvers.margin.shrinkage import Shrinkage
+from certify.solvers.specified import Partial
+
+
+def skewed(count, size, seed=0):
+    """Connected, with a few popular rows and columns, as interaction data is."""
+    rng = np.random.default_rng(seed)
+    chances = np.outer(rng.pareto(2.0, count) + 0.2, rng.pareto(2.0, size) + 0.2)
+    ones = rng.random((count, size)) < np.minimum(3 * chances / size, 0.4)
+    ones[np.arange(count), np.arange(count) % size] = True
+    return csr_array(ones.astype(np.int8))
+
+
+def margin_of(factors, ones):
+    U, V = factors.rows, factors.columns
+    if factors.sparse_rows is not None:
+        U, V = np.hstack([U, factors.sparse_rows.toarray()]), np.hstack([V, factors.sparse_columns.toarray()])
+    cosines = U @ V.T / np.outer(np.linalg.norm(U, axis=1), np.linalg.norm(V, axis=1))
+    return (signs_of(ones) * cosines).min()
+
+
+def steps_to(gap, ones):
+    return next(k for k, found in enumerate(dense.solve(signs_of(ones), gap)) if found.gap <= gap)
+
+
+def stage(certificate):
+    return certificate.record["stages"][0]
+
+
+@pytest.mark.parametrize("wide", [False, True])
+@pytest.mark.parametrize("top", [1.0, 0.0031])
+def test_float32_shrinks_small_singular_values_beside_a_large_one(wide, top):
+    rng, t = np.random.default_rng(0), 5e-4
+    left, right = (np.linalg.qr(rng.normal(size=(side, 150)))[0] for side in (200, 150))
+    singular = np.r_[top, np.linspace(0, 3e-3, 149)]
+    M, wanted = ((left * values) @ right.T for values in (singular, np.maximum(singular - t, 0)))
+    M, wanted = (M.T, wanted.T) if wide else (M, wanted)
+
+    def error(deflating):
+        shrink = Shrinkage(HOST, deflating)
+        for _ in range(2):
+            U, V = shrink(result := np.array(M, dtype=np.float32, order="C"), t)
+        assert np.abs(U @ V.T - result).max() < 1e-7
+        return np.linalg.norm(result - wanted, 2) / t
+
+    assert error(deflating=True) < 2e-3
+    assert (error(deflating=False) > 1e-2) == (top == 1)
+
+
+def test_float32_gives_way_to_float64_for_a_fine_gap(monkeypatch):
+    kinds, step = [], admm.Admm.step
+    monkeypatch.setattr(admm.Admm, "step", lambda self: (kinds.append(self.z.dtype), step(self)))
+    matrix = generate("triangular", 130)
+    assert best_margin(matrix).margin.gap <= 1e-3 and set(kinds) == {np.dtype(np.float32)}
+    assert best_margin(matrix, gap=1e-7).margin.gap <= 1e-7 and kinds[-1] == np.float64
+
+
+def test_the_barrier_saves_steps(monkeypatch):
+    matrices = [skewed(200, 110, seed) for seed in range(3)]
+    helped = sum(steps_to(1e-3, ones) for ones in matrices)
+    monkeypatch.setattr(driver, "BARRIER_SHARE", 0.0)
+    assert helped < 0.85 * sum(steps_to(1e-3, ones) for ones in matrices)
+
+
+def among_small_blocks(copies):
+    small = [np.ones((1, 1)), np.array([[1, 1, 0], [0, 1, 1]]), np.tri(3)]
+    return shuffled(csr_array(block_diag([skewed(90, 60), *small * copies], dtype=np.int8)))
+
+
+@pytest.mark.parametrize("gap", [1e-3, 0.3])  # simplices, and orthogonal copies
+def test_folded_factors_have_at_least_the_margin_that_they_promise(gap):
+    ones = among_small_blocks(30)
+    found = list(itertools.islice(folding.solve(ones, block_classes(ones), gap), 60))
+    for proposal in {proposal.lower: proposal for proposal in found if proposal.factors}.values():
+        assert margin_of(proposal.factors(), ones) >= proposal.lower - 1e-9
+    assert found[-1].lower > 0.15
+
+
+def test_a_large_block_among_many_small_ones_closes():
+    certificate = best_margin(among_small_blocks(400))
+    assert "classes of blocks" in stage(certificate)["method"] and certificate.margin.gap <= 1e-3
+    assert not stage(certificate)["notes"]
+
+
+def test_a_growing_core_reaches_the_bound_of_the_whole():
+    ones = skewed(500, 300)
+    core, truth, bounds = Core(Partial(2 * ones, -1)), best_margin(ones).margin, []
+    for side in (20, 50, 150):
+        *_, found = core.grown(side, 2e-3)
+        bounds.append(found.upper)
+        assert max(found.multipliers().values.shape) <= side
+    assert bounds[0] > bounds[1] > bounds[2] >= truth.lower and bounds[2] < 1.015 * truth.upper
+
+
+@pytest.mark.slow
+def test_private_coordinates_beat_the_dense_ones_alone_and_the_explicit_vectors():
+    ones = skewed(500, 300)
+    start = explicit.propose(ones).with_upper(0.3, None)
+    *_, found = next(low_rank.rungs(ones, start)).proposals
+    factors = found.factors()
+    assert margin_of(factors, ones) == pytest.approx(found.lower, abs=1e-5)
+    assert factors.sparse_rows.nnz + factors.sparse_columns.nnz == 2 * ones.nnz + sum(ones.shape)
+    dense_alone = certify.embed(ones, factors.rows.shape[1]).embedding.margin.lower
+    assert found.lower > 1.05 * max(start.lower, dense_alone)
+
+
+@pytest.mark.slow
+def test_a_matrix_beyond_memory_gets_a_narrow_bracket_that_verifies(monkeypatch, tmp_path):
+    ones = skewed(900, 600)
+    truth = best_margin(ones, gap=1e-2).margin
+    monkeypatch.setattr(machine, "memory", lambda: 2e7)
+    certificate = best_margin(ones)
+    assert stage(certificate)["method"] == strategies.LADDER and "GB of memory" in stage(certificate)["notes"][-1]
+    assert overlap(certificate.margin, truth) and certificate.margin.gap < 0.2
+    assert certificate.margin.lower > 1.1 * explicit.propose(ones).lower
+    certificate.save(tmp_path / "large")
+    assert certify.verify(tmp_path / "large").margin.lower == certificate.margin.lower
+
+
+def test_the_ladder_takes_the_cheapest_rung_and_stops_where_time_or_price_ends(monkeypatch):
+    monkeypatch.setattr(costs, "here", lambda seconds: seconds)
+
+    def climbed(dearest, left):
+        ends = [(ladder.Rung(s, iter([Proposal(lower=s)])) for s in own) for own in ((2, 30, 400), (5, 6, 70))]
+        try:
+            for proposal in ladder.climb(ends, dearest, ladder.time.monotonic() + left):
+                yield proposal.lower
+        except TimeoutError:
+            yield "late"
+
+    assert list(climbed(math.inf, 1e4)) == [2, 5, 6, 30, 70, 400]
+    assert list(climbed(50, 1e4)) == [2, 5, 6, 30]
+    assert list(climbed(math.inf, 20)) == [2, 5, 6, "late"]
+
+
+@pytest.mark.slow
+def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch):
+    ones, means = skewed(700, 500), strategies.Means(lower=low_rank.rungs)
+    monkeypatch.setattr(costs, "FLOPS", 2e9)
+    monkeypatch.setattr(costs, "here", lambda seconds: seconds)
+
+    def brackets(seconds):
+        strategy, seen = strategies.choose(ones, 0.05, seconds, means), []
+        best = strategy.start
+        try:
+            while best.gap > 0.05:
+                best = best.joined(next(strategy.proposals))
+                seen.append((best.lower, best.upper))
+        except TimeoutError:
+            assert "given over" in strategy.obstacle and "GPU" in strategy.obstacle
+        strategy.proposals.close()
+        return list(dict.fromkeys(seen))
+
+    short, long = brackets(20), brackets(600)
+    assert 1 < len(short) < len(long) and np.allclose(short, long[: len(short)])
+
+
+@pytest.mark.parametrize("unjudged", ["negative", "ignore"])
+def test_no_time_at_all_still_gives_both_ends(unjudged):
+    rng = np.random.default_rng(0)
+    qrels = {j: {int(i): int(rng.random() < 0.5) for i in rng.integers(400, size=30)} for j in range(600)}
+    margin = best_margin(certify.read_matrix(qrels, unjudged=unjudged), time_limit=1e-6).margin
+    assert margin.lower > 0.05 and margin.upper < 0.6
+
+
+def test_progress_shows_the_bracket_closing():
+    gaps = []
+    best_margin(skewed(200, 110), progress=lambda _, status: gaps.extend(status.split("a gap of ")[1:]))
+    shares = [float(gap.rstrip("%")) for gap in gaps]
+    assert shares == sorted(shares, reverse=True) and shares[0] > 10 and shares[-1] <= 0.1
+
+
+def solved_by_cvxpy(text):
+    """An SDPA file, read as its description says: maximise <F0, Y> subject to <Fk, Y> = c_k."""
+    import cvxpy as cp
+
+    _, _, _, sizes, targets, *entries = text.splitlines()
+    order, diagonal = map(int, sizes.split())
+    G, rest = cp.Variable((order, order), PSD=True), cp.Variable(-diagonal, nonneg=True)
+    sums = [0] * (1 + len(targets.split()))
+    for entry in entries:
+        *places, value = entry.split()
+        k, block, j, i = map(int, places)
+        sums[k] += float(value) * (G[j - 1, i - 1] * (1 + (i != j)) if block == 1 else rest[j - 1])
+    demands = [own == float(target) for own, target in zip(sums[1:], targets.split(), strict=True)]
+    return cp.Problem(cp.Maximize(sums[0]), demands).solve(solver="CLARABEL")
+
+
+@pytest.mark.parametrize("unlisted", [None, -1, 0])
+def test_the_exported_sdp_has_the_best_margin(unlisted):
+    signs = signs_of(generate("subsets", 5, 2))
+    free = np.zeros(signs.shape, dtype=bool) if unlisted is None else np.random.default_rng(0).random(signs.shape) < 0.2
+    shift = -1 if unlisted is None else unlisted
+    text = "".join(sdpa.lines(Partial(csr_array(signs * ~free - shift), shift)))
+    assert int(text.splitlines()[1]) == 15 + (~free).sum()
+    assert holds(best_margin(signs > 0, gap=1e-6, ignore=free).margin, -1 / solved_by_cvxpy(text), slack=1e-6)
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_a_peer_solves_the_exported_sdp(name):
+    if not shutil.which(name):
+        pytest.skip(f"{name} is not installed")
+    _, found = PROGRAMS[name].solve(Partial(2 * generate("subsets", 6, 2), -1), 1e-6, 60)
+    assert holds(found, subsets_margin(6, 2)) and found.gap < 1e-3
