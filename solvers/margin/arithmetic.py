@@ -7,7 +7,7 @@ works, which makes a step three times slower. So every large product goes throug
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import get_blas_funcs, get_lapack_funcs
+from scipy.linalg import get_blas_funcs, lapack
 
 from certify.solvers.arrays import Reals
 from certify.solvers.compiled import kernel
@@ -60,7 +60,7 @@ class Arithmetic:
         """The rising eigenvalues of the Gram matrix of its columns, and their vectors."""
         a, turn = _by_columns(tall.T)
         gram = get_blas_funcs("syrk", (a,))(1.0, a, trans=turn, lower=True)
-        (solver,) = get_lapack_funcs(("syevd",), (a,))
+        solver = lapack.ssyevd if a.dtype == np.float32 else lapack.dsyevd
         values, basis, failed = solver(gram, compute_v=vectors, lower=True, overwrite_a=True)
         if failed:
             raise np.linalg.LinAlgError("the eigenvalues did not converge")

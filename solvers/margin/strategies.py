@@ -22,8 +22,8 @@ USEFUL_STEPS = 10
 QUICK_STEP, FIRST_SIDE = 5e-4, 40
 # Where it takes longer than this, the ladder comes first, up to rungs of so many steps. They add up to PRELUDE_STEPS.
 SLOW_STEP, RUNG_STEPS, PRELUDE_STEPS = 0.05, 2, 6
-# Folding must save this factor in each step, and these seconds.
-FOLDING_GAIN, FOLDING_SECONDS = 1.3, 2e-4
+# Folding must save this factor in each step. Where a step is quick, its overhead counts, and it must save the cube.
+FOLDING_GAIN = 1.3
 # A matrix whose blocks all have at most this many entries "falls into small blocks"...
 SMALL_BLOCK = 250_000
 # ...and is then never held whole if it has more entries than this.
@@ -74,12 +74,9 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
     if hurried and (obstacle := obstacle_for(shape, seconds, on)):
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
 
-    if step_seconds(shape) < FOLDING_GAIN * FOLDING_SECONDS:
-        return Strategy("ADMM", start, _in_turn(_whole(shape, dense.solve(signs_of(positives), gap))))
-
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
-    quicker = FOLDING_GAIN * (step_seconds(folded) + FOLDING_SECONDS) < _step(shape, on)
+    quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < _step(shape, on)
     if use_folding := quicker or costs.fits(folded) > costs.fits(shape):
         shape, on = folded, HOST
     small_blocks = max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1

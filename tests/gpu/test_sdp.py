@@ -19,7 +19,7 @@ pytestmark = pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", mark
 
 @pytest.fixture
 def through_torch(device, monkeypatch):
-    monkeypatch.setattr(sdp, "LEAST_SIDE", 0)
+    monkeypatch.setattr(sdp, "LEAST_SIDE", 50)
     monkeypatch.setattr(margin, "_means", lambda _: (strategies.Means(sdp.Torch(device)), ""))
 
 

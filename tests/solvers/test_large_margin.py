@@ -123,7 +123,7 @@ def test_private_coordinates_beat_the_dense_ones_alone_and_the_explicit_vectors(
     assert margin_of(factors, ones) == pytest.approx(found.lower, abs=1e-5)
     assert factors.sparse_rows.nnz + factors.sparse_columns.nnz == 2 * ones.nnz + sum(ones.shape)
     dense_alone = certify.embed(ones, factors.rows.shape[1]).embedding.margin.lower
-    assert found.lower > 1.05 * max(start.lower, dense_alone)
+    assert found.lower > max(1.3 * start.lower, dense_alone)
 
 
 @pytest.mark.slow
@@ -162,10 +162,10 @@ def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch
     monkeypatch.setattr(costs, "here", lambda seconds: seconds)
 
     def brackets(seconds):
-        strategy, seen = strategies.choose(ones, 0.05, seconds, means), []
+        strategy, seen = strategies.choose(ones, 3e-3, seconds, means), []
         best = strategy.start
         try:
-            while best.gap > 0.05:
+            while best.gap > 3e-3:
                 best = best.joined(next(strategy.proposals))
                 seen.append((best.lower, best.upper))
         except TimeoutError:
