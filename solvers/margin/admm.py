@@ -56,7 +56,8 @@ class Side:
 
     def __init__(self, owners: Indices, copies: Floats, logs: Floats) -> None:
         self.owners, self.logs = owners, logs
-        self._thinning = np.minimum(copies.mean() / copies, 1)  # a weight that copies share is light for each
+        # The uniform weight, which is more for a vector that stands for many copies.
+        self._uniform = np.maximum(copies / copies.mean(), 1) / len(logs)
         self.weights = np.full(len(logs), 1 / len(logs))
         self.norms, self._haste = np.ones(len(logs)), np.ones(len(logs))
         self.heavy: Mask = np.ones(len(logs), dtype=bool)  # above the floor
@@ -73,7 +74,7 @@ class Side:
 
     def scales(self, floor: float) -> Floats:
         """The roots of the weights, after taking them from `logs`."""
-        least = floor / len(self.logs)
+        least = floor * self._uniform
         weights = np.exp(self.logs - self.logs.max())
         weights = np.maximum(weights / weights.sum(), least)
         self.weights = weights / weights.sum()
@@ -82,17 +83,16 @@ class Side:
 
     def move(self, squares: Reals, floor: float, barrier: float, rate: float) -> Floats:
         """From the squared lengths of a factor's rows. Returns the change in `logs`, times the roots of the weights."""
-        weights, count = self.weights, len(self.logs)
+        weights = self.weights
         self.norms = np.bincount(self.owners, squares) / weights
-        shares = count * weights
-        padded = self.norms * (1 + np.minimum(barrier / (shares * self._thinning) ** BARRIER_POWER, MOST_SLACK))
+        padded = self.norms * (1 + np.minimum(barrier / (weights / self._uniform) ** BARRIER_POWER, MOST_SLACK))
         self.level = max(float((weights * padded) @ self.heavy / (weights @ self.heavy)), 1e-9)
         if barrier:
             long = padded > self.level * (1 + max(barrier, HASTE_FROM))
             self._haste = np.where(long, np.minimum(HASTE * self._haste, MOST_HASTE), 1.0)
-        exponents = rate * np.minimum(1, shares) ** LIGHT_DAMPING * self._haste
+        exponents = rate * np.minimum(1, len(weights) * weights) ** LIGHT_DAMPING * self._haste
         moved = weights * np.minimum(np.maximum(padded / self.level, 0.5), 2) ** exponents
-        moved = np.maximum(moved / moved.sum(), floor / count)
+        moved = np.maximum(moved / moved.sum(), floor * self._uniform)
         self.logs = np.log(moved / moved.sum())
         return np.asarray(np.sqrt(weights) * (self.logs - np.log(weights)))
 
@@ -131,6 +131,11 @@ class Admm:
         return 1 / math.sqrt(self.rows.level * self.columns.level)
 
     @property
+    def excess(self) -> float:
+        """The share of the margin that the longest vectors cost."""
+        return self.level * math.sqrt(self.rows.norms.max() * self.columns.norms.max()) - 1
+
+    @property
     def z(self) -> Reals:
         return self.arithmetic.get(self._z)
 
@@ -143,16 +148,20 @@ class Admm:
     def factors(self) -> tuple[Reals, Reals]:
         return self.arithmetic.get(self._left), self.arithmetic.get(self._right)
 
-    def favour_dual(self) -> None:
-        self.step_size = DUAL_STEP_SIZE
-
     def take_over(self, earlier: "Admm", z: Reals) -> None:
-        """Goes on from (a part of) an earlier run's z, at the dual's step size. X and B stay as they were."""
-        self.favour_dual()
-        self.norm = earlier.norm
+        """Goes on from (a part of) an earlier run's z, at the dual's step size."""
+        self.step_size, self.norm = earlier.step_size, earlier.norm
         self._z[:] = self.arithmetic.put(z, self._z)
+        self.resize_step(DUAL_STEP_SIZE)
+
+    def resize_step(self, step_size: float) -> None:
+        """X and B stay as they were."""
+        before, self.step_size = self.fitted_step_size, step_size
         B, _ = self.constraints.multipliers(self._z)
-        self._z[:] = (self._z + B) * (earlier.fitted_step_size / DUAL_STEP_SIZE) - B
+        self._z += B
+        self._z *= before / self.fitted_step_size
+        self._z -= B
+        self._anderson.forget()
 
     def aim_at(self, aim: Aim) -> None:
         before, self.aim = self.aim, aim

@@ -7,7 +7,7 @@ import numpy as np
 
 from certify.solvers import machine
 from certify.solvers.arrays import Floats, Indices, Reals, Sparse
-from certify.solvers.margin.admm import Admm, Aim, Side
+from certify.solvers.margin.admm import DUAL_STEP_SIZE, Admm, Aim, Side
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.dense import Dense
@@ -62,7 +62,7 @@ class Core:
         if self._sides:
             logs = self._sides[0].logs_of(rows), self._sides[1].logs_of(columns)
         admm = Admm(constraints, AIM, logs, on)
-        admm.favour_dual()
+        admm.resize_step(DUAL_STEP_SIZE)
         with machine.blas_threads_for(min(admm.shape)):
             for self.best in DualRun(Dense(constraints, rows, columns, on), admm).duals(self.best, excess):  # noqa: B020
                 yield self.best

@@ -29,6 +29,11 @@ FLOOR_SHARE = 0.75
 CORE_SPACING = 1.3
 # From this shorter side on, a time limit may come first. The run on the core then starts after so many steps.
 SLOW_SIDE, FIRST_CORE = 1000, 20
+# Where the lower bound loses this multiple of what its lengths explain, light pairs are slow to meet their demands.
+# From so many steps on, the step size then shrinks by this factor, until it is below the least.
+VIOLATED, TIGHTENING_FROM, TIGHTENING, LEAST_STEP_SIZE = 3.0, 30, 0.7, 0.13
+# A look that finds the dual no better slows its weights by this factor, down to the least rate: the lightest jitter.
+CALMING, LEAST_RATE = 0.5, 0.3
 # Progress is a gap that falls by a tenth. This many steps without it, or a third of all so far, is a stall.
 PATIENCE = 150
 # After each stall, the weights' (rate, period). With weights held, ADMM converges; with it converged,
@@ -88,10 +93,13 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
         settled = short < FACTORS_SHARE * reach
         overdue = admm.steps - marked_at >= max(PATIENCE, admm.steps / 3)
         hurried = min(admm.shape) >= SLOW_SIDE and admm.steps >= FIRST_CORE
+        floored = not (admm.rows.heavy.all() and admm.columns.heavy.all())
+        violated = floored and admm.steps >= TIGHTENING_FROM and short > max(VIOLATED * admm.excess, reach)
+        if violated and admm.step_size > LEAST_STEP_SIZE and admm.steps % (2 * LOOK) == 0:
+            admm.resize_step(TIGHTENING * admm.step_size)
         if settled and reach > gap:
             admm.aim_at(_aim(max(aim.floor / 4, math.sqrt(gap), LEAST_FLOOR), gap))
         elif settled or overdue or hurried:
-            floored = not (admm.rows.heavy.all() and admm.columns.heavy.all())
             lacking = core is None or core.spent or core.admm.level > admm.level * (1 + max(gap, short / 2))
             if due := overdue or admm.steps >= next_core:
                 next_core = CORE_SPACING * admm.steps
@@ -131,6 +139,8 @@ class DualRun:
             for _ in range(LOOK):
                 self.admm.step()
                 yield best
-            self._found = self._found.joined(self.problem.dual(self.admm))
+            if (found := self.problem.dual(self.admm)).upper >= self._found.upper:
+                self.admm.rate = max(CALMING * self.admm.rate, LEAST_RATE)
+            self._found = self._found.joined(found)
             self._excesses.append(abs(1 - self.admm.level / self._found.upper))
             yield (best := best.joined(self._found))
