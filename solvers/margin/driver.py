@@ -34,6 +34,7 @@ SLOW_SIDE, FIRST_CORE = 1000, 20
 VIOLATED, TIGHTENING_FROM, TIGHTENING, LEAST_STEP_SIZE = 3.0, 30, 0.7, 0.13
 # A look that finds the dual no better slows its weights by this factor, down to the least rate: the lightest jitter.
 CALMING, LEAST_RATE = 0.5, 0.3
+DUAL_PATIENCE = 8
 # Progress is a gap that falls by a tenth. This many steps without it, or a third of all so far, is a stall.
 PATIENCE = 150
 # After each stall, the weights' (rate, period). With weights held, ADMM converges; with it converged,
@@ -104,10 +105,9 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
             if due := overdue or admm.steps >= next_core:
                 next_core = CORE_SPACING * admm.steps
             if floored and due and lacking:
-                core = DualRun(
-                    *problem.core(admm, Aim(min(gap, aim.floor / 10), single=gap >= SINGLE_GAP and aim.single))
-                )
-            for best in core.duals(best, max(short / 3, gap / 10)) if core else ():  # noqa: B020
+                bare = Aim(min(gap / 2, aim.floor / 10), single=aim.single and gap >= SINGLE_GAP)
+                core = DualRun(*problem.core(admm, bare))
+            for best in core.duals(best, max(short / 2, gap / (10 if settled else 2))) if core else ():  # noqa: B020
                 yield best
             if due and settled and 1 - admm.level / best.upper > FLOOR_SHARE * gap:
                 admm.aim_at(Aim(max(aim.floor / 2, LEAST_FLOOR), aim.barrier / 2, aim.single))
@@ -126,12 +126,13 @@ class DualRun:
 
     def __init__(self, problem: Problem, admm: Admm) -> None:
         self.problem, self.admm = problem, admm
-        self._found, self._excesses = Proposal(), [math.inf] * 5
+        self._found, self._excesses = Proposal(), [math.inf]
 
     @property
     def spent(self) -> bool:
-        """Whether five looks have not brought it a tenth nearer to its limit."""
-        return len(self._excesses) > 5 and not 0 < min(self._excesses[-5:]) < 0.9 * self._excesses[-6]
+        """Whether DUAL_PATIENCE looks have not brought it a tenth nearer to its limit."""
+        earlier, recent = self._excesses[:-DUAL_PATIENCE], self._excesses[-DUAL_PATIENCE:]
+        return bool(earlier) and not 0 < min(recent) < 0.9 * earlier[-1]
 
     def duals(self, best: Proposal, excess: float) -> Iterator[Proposal]:
         """Until the upper bound is within that share of this run's limit."""
