@@ -27,13 +27,18 @@ FIRST_BETA, LAST_BETA = 10.0, 600.0
 FIRST_ROOM = 0.25
 # The search ends after two rounds that each gain less than this share.
 LEAST_GAIN = 0.01
-# For estimates: the steps that a list lasts, operations in a second, and the bytes for each coordinate of a vector.
-LIFE, RATE, BYTES = 5, 1e11, 60
+# Private coordinates lift little in a matrix with a greater share of positives.
+DENSEST = 0.1
+# For estimates: the steps that a list lasts, operations in a second, and those of a positive's private entries.
+LIFE, RATE, PRIVATE_WORK = 5, 1e11, 1.5e4
+BYTES_PER_COORDINATE, BYTES_PER_POSITIVE = 60, 300
 
 
 def rungs(positives: Sparse, known: Proposal) -> Iterator[Rung]:
-    engine, rng, (count, size) = PrivateCpu(positives), np.random.default_rng(0), positives.shape
-    margins, idle = [known.lower], 0
+    (count, size), room = positives.shape, machine.memory() - BYTES_PER_POSITIVE * positives.nnz
+    if room <= 0 or positives.nnz > DENSEST * count * size:
+        return
+    engine, rng, margins, idle = PrivateCpu(positives), np.random.default_rng(0), [known.lower], 0
 
     def annealed(dim: int, steps: int, checking: float) -> Iterator[Proposal]:
         dense = unit_rows(starts.random(positives, dim - 2, rng)) * math.sqrt(1 - FIRST_ROOM**2)
@@ -49,10 +54,10 @@ def rungs(positives: Sparse, known: Proposal) -> Iterator[Rung]:
         yield Proposal().with_lower(margins[-1], factors, checking)
 
     for dim, steps in ROUNDS:
-        if dim > min(count, size) or BYTES * (count + size) * dim > machine.memory():
+        if dim > min(count, size) or BYTES_PER_COORDINATE * (count + size) * dim > room:
             return
         prices, before = Prices.of(engine, dim), max(margins)
-        step = min(prices.listed(prices.usual, LIFE), prices.unlisted)
+        step = min(prices.listed(prices.usual, LIFE), prices.unlisted) + PRIVATE_WORK * positives.nnz
         checking = 2 * count * size * (dim + 40) / machine.USUAL_RATES.product
         yield Rung(steps * step / RATE + checking, annealed(dim, steps, checking))
         if (idle := (idle + 1) * (max(margins) < (1 + LEAST_GAIN) * before)) == 2:

@@ -50,7 +50,8 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
         yield Remark(note=strategy.obstacle)
         return stop or Stop.TOO_LARGE
     if stop is Stop.TIME_LIMIT and step > GPU_STEP:
-        yield Remark(note="more time" + " or a GPU" * (means.arithmetic is HOST) + " would narrow it")
+        gpu_helps = means.arithmetic is HOST and strategy.method == "ADMM"
+        yield Remark(note=f"more time{' or a GPU' * gpu_helps} would narrow it")
     return stop
 
 

@@ -119,9 +119,8 @@ class Blocks:
         (height, width), (j, i), positive = Z[folded.shared].shape, folded.c, folded.sign > 0
         c, d, slope = Z[folded.c], Z[folded.d], self._slope
         owners = np.r_[folded.owners[1], folded.owners[1][width:]]
-        prices = np.where(folded.column_copies[owners] > 1, 2.0, 1.0) * np.where(
-            np.arange(len(owners)) < Z.shape[1], 1, 4
-        )
+        prices = np.minimum(folded.column_copies[owners], 2)
+        prices[Z.shape[1] :] *= 4  # these columns hold the second demand, halved
 
         signs, scores = (np.zeros((height, len(owners)), kind) for kind in (np.int8, Z.dtype))
         signs[:, :width], scores[:, :width] = folded.plain.signs[folded.shared], Z[folded.shared]
