@@ -5,7 +5,9 @@ whose answer supports that gap. CSDP (Debian's coinor-csdp) and SDPLR run if the
 import os
 import shutil
 import statistics
+import subprocess
 import time
+import warnings
 from collections.abc import Callable
 from functools import partial
 
@@ -53,7 +55,10 @@ def _race(peer: str, matrix: Partial, ours: float) -> tuple[float, str]:
         return float("inf"), f"needs {needed / 1e9:.0f} GB"
     left, longest = float(PEER_SECONDS), 0.0
     for tolerance in TOLERANCES:
-        seconds, found = solve(matrix, tolerance, left)
+        try:
+            seconds, found = solve(matrix, tolerance, left)
+        except subprocess.CalledProcessError as error:
+            return float("inf"), f"failed with status {error.returncode}"
         if found.gap <= GAP:
             return seconds, f"{seconds:.2f} ({seconds / ours:,.0f}x)"
         longest = max(longest, seconds)
@@ -68,7 +73,8 @@ def _solver(peer: str) -> Callable[[Partial, float, float], tuple[float, Proposa
         if peer == "clarabel":
             settings |= dict.fromkeys(("tol_gap_abs", "tol_gap_rel", "tol_feas"), tolerance)
         began = time.perf_counter()
-        programme.problem.solve(solver=peer.upper(), **settings)
+        with warnings.catch_warnings(action="ignore"):  # "may be inaccurate": its witnesses tell by how much
+            programme.problem.solve(solver=peer.upper(), **settings)
         return time.perf_counter() - began, programme.proposal()
 
     return PROGRAMS[peer].solve if peer in PROGRAMS else through_cvxpy

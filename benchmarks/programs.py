@@ -23,17 +23,22 @@ class Program:
     memory: Callable[[int], float]  # bytes, from the number of constraints
 
     def solve(self, matrix: Partial, tolerance: float, limit: float) -> tuple[float, Proposal]:
-        """Its seconds as a whole process, and what its answer supports. Past the limit it is stopped, with none."""
+        """Its seconds as a whole process, and what its answer supports. Past the limit it is stopped, with none.
+
+        It raises CalledProcessError if the program ends without an answer.
+        """
         with tempfile.TemporaryDirectory() as name:
             folder, (settings, text), signs = Path(name), self.settings(tolerance), matrix.signs()
             (folder / "problem.dat-s").write_text("".join(sdpa.lines(matrix)))
             (folder / settings).write_text(text)
             began = time.perf_counter()
             try:
-                subprocess.run(self.arguments, cwd=folder, capture_output=True, timeout=limit)
+                ended = subprocess.run(self.arguments, cwd=folder, capture_output=True, timeout=limit)
             except subprocess.TimeoutExpired:
                 return limit, Proposal()
             seconds, order = time.perf_counter() - began, sum(signs.shape)
+            if not (folder / "solution").exists():
+                raise subprocess.CalledProcessError(ended.returncode, self.arguments, ended.stdout)
             G, multipliers = self.read((folder / "solution").read_text().splitlines(), order)
         of_pairs = np.zeros(signs.shape)
         of_pairs[signs != 0] = np.abs(multipliers[order:])
