@@ -35,8 +35,8 @@ STEP_SIZE = 0.25
 SPARSE_NORM = 4.0
 # Light vectors settle only if t is not too far above their weight, so a floor higher than this allows a larger t.
 USUAL_FLOOR = 0.02
-# The step size of a run that only has to find the dual, and the most for any other.
-DUAL_STEP_SIZE = 0.5
+# The most for a run that needs its factors, and for one that only has to find the dual.
+MOST_STEP_SIZE, DUAL_STEP_SIZE = 0.5, 1.2
 # The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed; a little more is faster.
 RATE = 2.5
 # Light vectors answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
@@ -149,14 +149,17 @@ class Admm:
         return self.arithmetic.get(self._left), self.arithmetic.get(self._right)
 
     def take_over(self, earlier: "Admm", z: Reals) -> None:
-        """Goes on from (a part of) an earlier run's z, at the dual's step size."""
-        self.step_size, self.norm = earlier.step_size, earlier.norm
+        """Goes on from (a part of) an earlier run's z, at the dual's step size. That needs calmer weights."""
+        self.norm, self.rate = earlier.norm, RATE / 2
         self._z[:] = self.arithmetic.put(z, self._z)
-        self.resize_step(DUAL_STEP_SIZE)
+        self._rescale(earlier.fitted_step_size, DUAL_STEP_SIZE)
 
     def resize_step(self, step_size: float) -> None:
+        self._rescale(self.fitted_step_size, step_size)
+
+    def _rescale(self, before: float, step_size: float) -> None:
         """X and B stay as they were."""
-        before, self.step_size = self.fitted_step_size, step_size
+        self.step_size = step_size
         B, _ = self.constraints.multipliers(self._z)
         self._z += B
         self._z *= before / self.fitted_step_size
@@ -174,7 +177,9 @@ class Admm:
 
     @property
     def fitted_step_size(self) -> float:
-        return min(self.step_size * max(self.norm / SPARSE_NORM, 1), DUAL_STEP_SIZE)
+        return min(
+            self.step_size * max(self.norm / SPARSE_NORM, 1), MOST_STEP_SIZE if self.aim.barrier else DUAL_STEP_SIZE
+        )
 
     def step(self) -> None:
         rows, columns, aim, on, M = self.rows, self.columns, self.aim, self.arithmetic, self._scores

@@ -7,7 +7,7 @@ import numpy as np
 
 from certify.solvers import machine
 from certify.solvers.arrays import Floats, Indices, Reals, Sparse
-from certify.solvers.margin.admm import DUAL_STEP_SIZE, Admm, Aim, Side
+from certify.solvers.margin.admm import Admm, Aim, Side
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.dense import Dense
@@ -17,8 +17,10 @@ from certify.solvers.specified import Partial
 
 # The floor costs the dual about a tenth of itself.
 AIM = Aim(floor=0.01, single=True)
-# As shares of the uniform weight: a member with less leaves the core, and a new one starts with the second.
-LEAVING, JOINING = 0.05, 0.3
+# With a larger step, the weights of a tree swing instead of settling.
+STEP_SIZE = 0.5
+# A new member's share of the uniform weight. None ever leaves: the light leaves of a tree matter once it has grown.
+JOINING = 0.3
 # A solution says little of a row with fewer positives in the core. Of the others, this many for each place are tried.
 LEAST_LINKS, TRIED = 3, 4
 
@@ -34,10 +36,6 @@ class _Members:
     @classmethod
     def of(cls, which: Indices, side: Side, factor: Reals) -> "_Members":
         return cls(which, side.weights, factor / np.sqrt(side.weights, dtype=factor.dtype)[:, None])
-
-    @property
-    def staying(self) -> Indices:
-        return self.which[self.weights > LEAVING / len(self.which)]
 
     def logs_of(self, members: Indices) -> Floats:
         weights = np.full(len(members), JOINING / len(self.which))
@@ -62,7 +60,7 @@ class Core:
         if self._sides:
             logs = self._sides[0].logs_of(rows), self._sides[1].logs_of(columns)
         admm = Admm(constraints, AIM, logs, on)
-        admm.resize_step(DUAL_STEP_SIZE)
+        admm.resize_step(STEP_SIZE)
         with machine.blas_threads_for(min(admm.shape)):
             for self.best in DualRun(Dense(constraints, rows, columns, on), admm).duals(self.best, excess):  # noqa: B020
                 yield self.best
@@ -75,7 +73,7 @@ class Core:
             return None
         positives, (rows, columns) = self.matrix.positives, self._sides
         found = [
-            np.union1d(own.staying, _served_worst(ones, own, other, max(side - len(own.staying), 0) // 2))
+            np.union1d(own.which, _served_worst(ones, own, other, max(side - len(own.which), 0) // 2))
             for ones, own, other in ((positives, rows, columns), (positives.T.tocsr(), columns, rows))
         ]
         return found[0], found[1]

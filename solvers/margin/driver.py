@@ -107,7 +107,7 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
             if floored and due and lacking:
                 bare = Aim(min(gap / 2, aim.floor / 10), single=aim.single and gap >= SINGLE_GAP)
                 core = DualRun(*problem.core(admm, bare))
-            for best in core.duals(best, max(short / 2, gap / (10 if settled else 2))) if core else ():  # noqa: B020
+            for best in core.duals(best, max(short / 2, gap / (10 if short < gap / 5 else 3))) if core else ():  # noqa: B020
                 yield best
             if due and settled and 1 - admm.level / best.upper > FLOOR_SHARE * gap:
                 admm.aim_at(Aim(max(aim.floor / 2, LEAST_FLOOR), aim.barrier / 2, aim.single))
@@ -135,8 +135,8 @@ class DualRun:
         return bool(earlier) and not 0 < min(recent) < 0.9 * earlier[-1]
 
     def duals(self, best: Proposal, excess: float) -> Iterator[Proposal]:
-        """Until the upper bound is within that share of this run's limit."""
-        while self._excesses[-1] > excess and not self.spent:
+        """Until the upper bound is within that share of this run's limit, which one look does not show."""
+        while (self._excesses[-1] > excess or self.admm.steps <= LOOK) and not self.spent:
             for _ in range(LOOK):
                 self.admm.step()
                 yield best
