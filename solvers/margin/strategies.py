@@ -133,8 +133,8 @@ def obstacle_for(shape: Shape, seconds: float, on: Arithmetic = HOST) -> str | N
     """What keeps the whole SDP from running, and so what would narrow the bracket."""
     name, step = f"the SDP on {shape[0]:,} x {shape[1]:,}", _step(shape, on)
     if not costs.fits(shape):
-        needed = math.ceil(2 * costs.memory_for(shape) / 1e9)  # a solver takes half
-        return f"{name} would need a machine with about {needed:,.0f} GB of memory"
+        gigabytes = math.ceil(2 * costs.memory_for(shape) / 1e9)  # a solver takes half
+        return f"{name} would need a machine with about {gigabytes:,} GB of memory"
     if (needed := costs.here((PRELUDE_STEPS + USEFUL_STEPS + costs.CLOSING_STEPS) * step)) > max(seconds, costs.BRIEF):
         return f"{name} would narrow it, given over {needed:,.0f} s" + " or a GPU" * (on.speed == 1)
     return None
