@@ -41,6 +41,8 @@ BUDGET, OVERHEAD = 3e11, 1e7
 # A larger matrix gets this many steps, up to a limit in operations. One that needs lists is too large for its starts
 # to differ much.
 HALVING_STEPS, LARGEST_BUDGET = 1500, 1.2e12
+# With at most this many vectors on one side, their arrangement decides the margin, and finding it takes more steps.
+FEW_VECTORS, ARRANGING_STEPS = 250, 12_000
 # The hot part of a run wants this many dense steps. Where they would take over half the budget, it keeps to lists too.
 HOT_STEPS = 120
 # For estimates: that part's share of a run, and the steps that a list lasts in it and after it.
@@ -85,7 +87,8 @@ class Search:
         hot, cold = (min(prices.listed(prices.usual, life) / engine.speed, dense) for life in (HOT_LIFE, COLD_LIFE))
         self._cost = HOT_SHARE * (hot if self._sparing else dense) + (1 - HOT_SHARE) * cold if listing else dense
         self._measuring = prices.scan / engine.speed / limits.rate  # seconds
-        usual = BUDGET if self._sparing else min(max(BUDGET, HALVING_STEPS * self._cost), LARGEST_BUDGET)
+        steps = ARRANGING_STEPS if min(engine.offsets.shape) <= FEW_VECTORS else HALVING_STEPS
+        usual = BUDGET if self._sparing else min(max(BUDGET, steps * self._cost), LARGEST_BUDGET)
         self._budget = min(limits.effort * usual, at_hand)
 
     @property
@@ -166,9 +169,11 @@ class Search:
         survivors = [self._best()] if settled else self._given + self._next_starts(count)
         self._given = []
         if len(survivors) > 1 or count >= 1:
-            survivors = yield from self._restart(
-                survivors, [BLIND_BETA] * len(survivors), round(FIRST * self._scale), 0.35
-            )
+            starts, steps = survivors, round(FIRST * self._scale)
+            survivors = yield from self._restart(starts, [BLIND_BETA] * len(starts), steps, 0.35)
+            # A hot run melts a spherical code. Once there is a margin, the documents will not collapse in a colder one.
+            if self.margin > NARROW and min(self.engine.offsets.shape) <= FEW_VECTORS:
+                survivors = yield from self._restart(starts, [2 * BLIND_BETA] * len(starts), steps, 0.2)
         if (places := min(int(0.33 * affordable / SECOND), max(self._width, 4))) > 1:
             # Few places go to different starts at one temperature, and more also to different temperatures.
             survivors = [
