@@ -51,12 +51,12 @@ class Private:
 
     def improved(self, weights: Array, rooms: Array, beta: float) -> "Private":
         """A damped Newton step, in logarithms, towards each unit vector's gradient of the weighted scores."""
-        others, size = self.ends[::-1], len(self.own)
+        others = self.ends[::-1]
         pulls, both = weights * rooms[others], rooms[self.ends].prod(axis=0)
         wanted, shares = pulls * self.own[others], both * self.entries * self.own[others]
-        wanted_own = self._sums(pulls * self.entries[::-1])
-        lengths = np.sqrt(wanted_own**2 + self._sums(wanted**2)) + 1e-300
-        own_shares = self._sums(weights * shares[::-1]) / (self._sums(np.tile(weights, (2, 1))) + 1e-300)
+        wanted_own = self.sums(pulls * self.entries[::-1])
+        lengths = np.sqrt(wanted_own**2 + self.sums(wanted**2)) + 1e-300
+        own_shares = self.sums(weights * shares[::-1]) / (self.sums(np.tile(weights, (2, 1))) + 1e-300)
 
         def moved(now: Array, aim: Array, share: Array, speed: Array | float) -> Array:
             change = np.log(np.maximum(aim, LEAST_ENTRY) / now) / (1 + DAMPING * beta * share)
@@ -64,7 +64,7 @@ class Private:
 
         entries = moved(self.entries, wanted / lengths[self.ends], shares, self.speeds[0])
         own = moved(self.own, wanted_own / lengths, own_shares, self.speeds[1])
-        lengths = np.sqrt(own**2 + np.bincount(self.ends.ravel(), entries.ravel() ** 2, size))
+        lengths = np.sqrt(own**2 + self.sums(entries**2))
         entries, own = entries / lengths[self.ends], own / lengths
         return Private(self.ends, entries, own, (np.log(entries / self.entries), np.log(own / self.own)))
 
@@ -76,7 +76,8 @@ class Private:
         dense = vectors[:, 2:].astype(np.float64)
         return Factors(dense[:count], dense[count:], sparse[:count], sparse[count:])
 
-    def _sums(self, values: Array) -> Array:
+    def sums(self, values: Array) -> Array:
+        """For each vector, of a value at each end of each positive."""
         return np.bincount(self.ends.ravel(), values.ravel(), len(self.own))
 
 
@@ -126,7 +127,7 @@ class _PrivateRun(CpuRun):
         # Through the dense product, each side has pulled on the other's place for a room. Only the positives may.
         self._pulls[:, :2] = self._axes[:, 0, :2] = 0
         self._axes[:, 0] /= np.linalg.norm(self._axes[0, 0])
-        pulls = -np.bincount(private.ends.ravel(), (weights * overlaps * rooms[private.ends[::-1]]).ravel(), len(rooms))
+        pulls = -private.sums(weights * overlaps * rooms[private.ends[::-1]])
         for place, (own, pull) in enumerate(
             zip((self._rows, self._columns), np.split(pulls, [len(self._rows)]), strict=True)
         ):

@@ -56,9 +56,10 @@ class Core:
         constraints, on = Entrywise(self.matrix.signs(rows, columns)), self.arithmetic.suited_to(side)
         if not constraints.signs.any():
             return
-        logs = constraints.degree_logs()
         if self._sides:
             logs = self._sides[0].logs_of(rows), self._sides[1].logs_of(columns)
+        else:
+            logs = constraints.degree_logs()
         admm = Admm(constraints, AIM, logs, on)
         admm.resize_step(STEP_SIZE)
         with machine.blas_threads_for(min(admm.shape)):

@@ -58,9 +58,8 @@ class Folded:
 
         first = positives[np.concatenate([block.rows[0] for block in classes])]
         first = first[:, np.concatenate([block.columns[0] for block in classes])]
-        signs = np.zeros(
-            folded_shape(classes), dtype=np.int8
-        )  # entries off the diagonal blocks are free, and stay zero
+        # Entries off the diagonal blocks are free, and stay zero.
+        signs = np.zeros(folded_shape(classes), dtype=np.int8)
         signs[self.shared] = signs_of(first)
         self.plain, self.sign = Entrywise(signs), signs[self.c].astype(np.float64)
         private = (self.sign + 1) / (1 + self.slope)
@@ -124,7 +123,7 @@ class Blocks:
 
         signs, scores = (np.zeros((height, len(owners)), kind) for kind in (np.int8, Z.dtype))
         signs[:, :width], scores[:, :width] = folded.plain.signs[folded.shared], Z[folded.shared]
-        signs[j, i], scores[j, i] = -1, c + np.where(positive, -slope * d, np.maximum(d, -slope * d))
+        signs[j, i], scores[j, i] = -1, c + self._worst_negative(d)
         for place, score in ((folded.d[1], c + d), (folded.d[1] + Z.shape[1] - width, (1 + slope) * d / 2)):
             signs[j, place], scores[j, place] = positive, score
 
@@ -174,13 +173,18 @@ class Blocks:
         """Of the copies as they will be placed."""
         return np.asarray(self.folded.slope * self.centred[self.folded.row_class[self.folded.c[0]]])
 
+    def _worst_negative(self, d: Reals) -> Floats:
+        """The most that d adds to a negative's score: across two blocks, or within one."""
+        across = -self._slope * d
+        return np.where(self.folded.sign > 0, across, np.maximum(d, across))
+
     def _factors(self, left: Reals, right: Reals, scales: Scaling) -> Factors:
-        folded, slope, (row_owners, column_owners) = self.folded, self._slope, self.folded.owners
+        folded, (row_owners, column_owners) = self.folded, self.folded.owners
         row_scales, V = scales.rows[row_owners], right * scales.columns[column_owners, None]
         spare = (scales.spare / np.minimum(folded.column_copies, 2))[column_owners]
         scores, signs = (left * row_scales[:, None]) @ V.T, folded.plain.signs
         gains, c, d = signs * np.maximum(1 - signs * scores, 0.0), scores[folded.c], scores[folded.d]
-        lowered = np.minimum(c, -1 - np.where(folded.sign > 0, -slope * d, np.maximum(d, -slope * d)))
+        lowered = np.minimum(c, -1 - self._worst_negative(d))
         gains[folded.c], gains[folded.d] = lowered - c, (folded.sign > 0) * np.maximum(1 - lowered - d, 0)
 
         def part(rows: Indices, columns: Indices) -> Factors:
