@@ -62,3 +62,6 @@ class Factors:
 
     def transposed(self) -> "Factors":
         return Factors(self.columns, self.rows, self.sparse_columns, self.sparse_rows)
+
+    def negated(self) -> "Factors":
+        return replace(self, rows=-self.rows, sparse_rows=None if self.sparse_rows is None else -self.sparse_rows)

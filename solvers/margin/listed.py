@@ -29,8 +29,8 @@ LOOK = 6.0
 RANK_PATIENCE, PATIENCE = 3, 10
 # The checker takes the dual as a dense matrix on its heaviest rows and columns.
 MOST_DUAL_ENTRIES = 1.5e7
-# Multiplications between two yields.
-BATCH = 2e8
+# Multiplications between two yields, and what they take.
+BATCH, BATCH_SECONDS = 2e8, 0.05
 
 
 def solve(signs: Sparse, gap: float) -> Iterator[Proposal]:

@@ -19,6 +19,9 @@ class Multipliers:
     def transposed(self) -> "Multipliers":
         return Multipliers(self.columns, self.rows, self.column_weights, self.row_weights, self.values.T)
 
+    def negated(self) -> "Multipliers":
+        return replace(self, values=-self.values)
+
     def within(self, rows: Indices, columns: Indices) -> "Multipliers":
         """The same dual, in a matrix of which ours is the submatrix on `rows` and `columns`."""
         return replace(self, rows=rows[self.rows], columns=columns[self.columns])
@@ -68,6 +71,15 @@ class Proposal:
             self,
             factors=factors and (lambda: factors().transposed()),
             multipliers=multipliers and (lambda: multipliers().transposed()),
+        )
+
+    def negated(self) -> "Proposal":
+        """For the matrix with every sign changed. A dual on blocks has no such form."""
+        factors, multipliers = self.factors, self.multipliers
+        return replace(
+            self,
+            factors=factors and (lambda: factors().negated()),
+            multipliers=multipliers and (lambda: multipliers().negated()),
         )
 
     def upper_within(self, rows: Indices, columns: Indices) -> "Proposal":

@@ -3,13 +3,17 @@
 import math
 import time
 from collections.abc import Generator, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import islice
+
+from scipy.sparse import csr_array
 
 from certify.solvers import machine
-from certify.solvers.arrays import Factors, Sparse, signs_of
+from certify.solvers.arrays import Factors, Sparse
 from certify.solvers.margin import closed_forms, costs, dense, explicit, folding, ladder, listed
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
-from certify.solvers.margin.blocks import block_classes
+from certify.solvers.margin.blocks import BlockClass, block_classes
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.costs import Shape, step_seconds
 from certify.solvers.margin.proposal import Proposal
@@ -20,8 +24,11 @@ from certify.solvers.specified import Partial, in_one_dimension
 USEFUL_STEPS = 10
 # Where a step takes longer, a core of FIRST_SIDE is solved before the clock is looked at.
 QUICK_STEP, FIRST_SIDE = 5e-4, 40
-# Where it takes longer than this, the ladder comes first, up to rungs of so many steps. They add up to PRELUDE_STEPS.
-SLOW_STEP, RUNG_STEPS, PRELUDE_STEPS = 0.05, 2, 6
+# Before a slow SDP comes the ladder, up to rungs of so many steps. They add up to PRELUDE_STEPS.
+RUNG_STEPS, PRELUDE_STEPS = 2, 6
+LEAST_STEPS = PRELUDE_STEPS + USEFUL_STEPS + costs.CLOSING_STEPS
+# An SDP with a quicker step is begun under any time limit.
+SLOW_STEP = costs.BRIEF / LEAST_STEPS
 # Folding must save this factor in each step. Where a step is quick, its overhead counts, and it must save the cube.
 FOLDING_GAIN = 1.3
 # A matrix whose blocks all have at most this many entries "falls into small blocks"...
@@ -35,6 +42,9 @@ SUBMATRIX_SIDES, SUBMATRIX_GAP = (150, 400), 3e-3
 UPPER_ONLY_STEP, ROUGH_EXCESS, ROUGH_GAIN, ROUGH_SECONDS = 0.05, 1e-2, 0.03, 5.0
 ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
 LADDER = "dense and private coordinates, and the dual of a hard core"
+APART = "an SDP for each block, and the dual of the hardest"
+LISTED = "low-rank ascent on the specified pairs"
+COMPLETION = "a completion's vectors, and the dual of a hard submatrix"
 # Finding blocks takes as long as the explicit embedding. Past these seconds, a short time limit goes without them.
 SLOW_START = 1.0
 # A partial matrix with a smaller share of specified pairs is solved on those alone, unless its step is quick.
@@ -64,12 +74,20 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
         return Strategy("closed form", exact, _in_turn(), too_large)
 
     began, on, shape = time.monotonic(), means.arithmetic, positives.shape
-    start, core = explicit.propose(positives), Core(Partial(2 * positives, -1), on)
+    # Cores and private coordinates go by the positives, so they are found for the rarer sign.
+    negated = 2 * positives.nnz > math.prod(shape)
+    rarer = csr_array(1 - positives.toarray()) if negated else positives
+    first, core = explicit.propose(rarer), Core(Partial(2 * rarer, -1), on)
     hurried = time.monotonic() - began > max(seconds / 3, SLOW_START)
-    start, deadline = _with_an_upper_end(start, core), began + seconds
+    first = _with_an_upper_end(first, core)
+    start, matrix = first.negated() if negated else first, Partial(2 * positives, -1)
+
+    def climb(ends: list[Iterator[ladder.Rung]], dearest: float, deadline: float) -> Iterator[Proposal]:
+        for proposal in ladder.climb(ends, dearest, deadline):
+            yield proposal.negated() if negated else proposal
 
     def rungs(dearest: float) -> Iterator[Proposal]:
-        yield from ladder.climb([ladder.cores(core), means.lower(positives, start)], dearest, deadline)
+        yield from climb([ladder.cores(core), means.lower(rarer, first)], dearest, began + seconds)
 
     if hurried and (obstacle := obstacle_for(shape, seconds, on)):
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
@@ -77,45 +95,50 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
     classes = block_classes(positives)
     folded = folding.folded_shape(classes)
     quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < _step(shape, on)
-    if use_folding := quicker or costs.fits(folded) > costs.fits(shape):
+    if quicker or costs.fits(folded) > costs.fits(shape):
         shape, on = folded, HOST
-    small_blocks = max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1
+        whole = Strategy("ADMM on classes of blocks", start, _whole(shape, folding.solve(positives, classes, gap)))
+    else:
+        whole = Strategy("ADMM", start, _whole(shape, _densely(matrix, gap, on)))
     step, obstacle = _step(shape, on), obstacle_for(shape, seconds, on)
 
-    if small_blocks and (math.prod(shape) > MOST_ENTRIES_OF_BLOCKS or obstacle):
+    if max(math.prod(block.shape) for block in classes) <= SMALL_BLOCK and len(classes) > 1:
+        apart = Strategy(APART, start, _separately(matrix, classes, gap), obstacle)
         if math.prod(shape) > MOST_ENTRIES_OF_BLOCKS:
-            obstacle = f"its {len(classes):,} different blocks are too many for one SDP"
-        run = _separately(core.matrix, SeparateBlocks(positives, classes), gap)
-        return Strategy("an SDP for each block, and the dual of the hardest", start, _in_turn(run), obstacle)
-    if upper_only and not small_blocks and step > UPPER_ONLY_STEP:
-        rough = ladder.climb([ladder.cores(core, ROUGH_EXCESS, ROUGH_GAIN)], ROUGH_SECONDS, math.inf)
+            return replace(apart, obstacle=f"its {len(classes):,} different blocks are too many for one SDP")
+        return _leading_to(whole, step, apart) if costs.fits(shape) else apart
+    if upper_only and step > UPPER_ONLY_STEP:
+        rough = climb([ladder.cores(core, ROUGH_EXCESS, ROUGH_GAIN)], ROUGH_SECONDS, math.inf)
         return Strategy(ROUGH, start, _in_turn(rough))
     if not costs.fits(shape):
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
-    prelude = rungs(RUNG_STEPS * step) if step > SLOW_STEP else ()
-    if obstacle:
-        return Strategy(LADDER, start, _in_turn(prelude, _out_of_time()), obstacle)
-    run = folding.solve(positives, classes, gap) if use_folding else dense.solve(signs_of(positives), gap, on)
-    return Strategy("ADMM" + " on classes of blocks" * use_folding, start, _in_turn(prelude, _whole(shape, run)))
+    return _leading_to(whole, step, Strategy(LADDER, start, _in_turn(rungs(RUNG_STEPS * step)), obstacle))
 
 
 def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> Strategy:
     """Vectors for one completion serve the partial matrix too. A dual must keep off its free pairs."""
     positives, shape, on = matrix.positives, matrix.offsets.shape, means.arithmetic
-    entries = matrix.offsets if matrix.unlisted == 0 else None
-    obstacle = obstacle_for(shape, seconds, on)
     if vectors := in_one_dimension(matrix):
         return Strategy("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*vectors)), _in_turn())
     start = _with_an_upper_end(explicit.propose(positives), core := Core(matrix, on))
-    if entries is not None and (
-        obstacle or (step_seconds(shape) > QUICK_STEP and entries.nnz < FEW * math.prod(shape))
-    ):
-        return Strategy("low-rank ascent on the specified pairs", start, _in_turn(listed.solve(entries, gap)))
-    if obstacle is None:
-        return Strategy("ADMM", start, _in_turn(_whole(shape, dense.solve(matrix.signs(), gap, on))))
-    completed = choose(positives, gap, seconds, means)
-    runs = _in_turn(ladder.climb([ladder.cores(core)], ROUGH_SECONDS, math.inf), _lower_bounds(completed, gap))
-    return Strategy("a completion's vectors, and the dual of a hard submatrix", start, runs, obstacle)
+    step, obstacle, fits = _step(shape, on), obstacle_for(shape, seconds, on), costs.fits(shape)
+    whole = Strategy("ADMM", start, _whole(shape, _densely(matrix, gap, on)))
+
+    if matrix.unlisted == 0:
+        few = step_seconds(shape) > QUICK_STEP and matrix.offsets.nnz < FEW * math.prod(shape)
+        if few or not fits:
+            return Strategy(LISTED, start, _in_turn(listed.solve(matrix.offsets, gap)))
+        first = islice(listed.solve(matrix.offsets, gap), round(PRELUDE_STEPS * step / listed.BATCH_SECONDS))
+        return _leading_to(whole, step, Strategy(LISTED, start, _in_turn(first), obstacle))
+
+    def of_a_completion() -> Iterator[Proposal]:
+        with suppress(TimeoutError):
+            yield from _lower_bounds(choose(positives, gap, min(seconds, PRELUDE_STEPS * step), means), gap)
+
+    lower = of_a_completion() if fits else _lower_bounds(choose(positives, gap, seconds, means), gap)
+    upper = ladder.climb([ladder.cores(core)], min(ROUGH_SECONDS, RUNG_STEPS * step), math.inf)
+    completed = Strategy(COMPLETION, start, _in_turn(upper, lower), obstacle)
+    return _leading_to(whole, step, completed) if fits else completed
 
 
 def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str) -> Strategy:
@@ -135,13 +158,20 @@ def obstacle_for(shape: Shape, seconds: float, on: Arithmetic = HOST) -> str | N
     if not costs.fits(shape):
         gigabytes = math.ceil(2 * costs.memory_for(shape) / 1e9)  # a solver takes half
         return f"{name} would need a machine with about {gigabytes:,} GB of memory"
-    if (needed := costs.here((PRELUDE_STEPS + USEFUL_STEPS + costs.CLOSING_STEPS) * step)) > max(seconds, costs.BRIEF):
+    if (needed := costs.here(LEAST_STEPS * step)) > max(seconds, costs.BRIEF):
         return f"{name} would narrow it, given over {needed:,.0f} s" + " or a GPU" * (on.speed == 1)
     return None
 
 
 def _step(shape: Shape, on: Arithmetic) -> float:
     return step_seconds(shape) / on.suited_to(min(shape)).speed
+
+
+def _leading_to(whole: Strategy, step: float, prelude: Strategy) -> Strategy:
+    """A slow SDP follows what a shorter time limit would get, so that more time never widens the bracket."""
+    if prelude.obstacle:
+        return replace(prelude, proposals=_in_turn(prelude.proposals, _out_of_time()))
+    return replace(whole, proposals=_in_turn(prelude.proposals, whole.proposals)) if step > SLOW_STEP else whole
 
 
 def _with_an_upper_end(start: Proposal, core: Core) -> Proposal:
@@ -162,11 +192,15 @@ def _out_of_time() -> Iterator[Proposal]:
     raise TimeoutError
 
 
-def _whole(shape: Shape, run: Iterator[Proposal]) -> Iterator[Proposal]:
-    closing = costs.CLOSING_STEPS * step_seconds(shape)
+def _densely(matrix: Partial, gap: float, on: Arithmetic) -> Iterator[Proposal]:
+    yield from dense.solve(matrix.signs(), gap, on)
+
+
+def _whole(shape: Shape, run: Iterator[Proposal]) -> Generator[Proposal, None, None]:
+    seconds = costs.CLOSING_STEPS * step_seconds(shape)
     with machine.blas_threads_for(min(shape)):
         for proposal in run:
-            yield replace(proposal, closing=closing) if closing > costs.BRIEF else proposal
+            yield replace(proposal, closing=seconds) if seconds > costs.BRIEF else proposal
 
 
 def _lower_bounds(strategy: Strategy, gap: float) -> Iterator[Proposal]:
@@ -176,7 +210,8 @@ def _lower_bounds(strategy: Strategy, gap: float) -> Iterator[Proposal]:
             return
 
 
-def _separately(matrix: Partial, blocks: SeparateBlocks, gap: float) -> Iterator[Proposal]:
+def _separately(matrix: Partial, classes: list[BlockClass], gap: float) -> Generator[Proposal, None, None]:
+    blocks = SeparateBlocks(matrix.positives, classes)
     with machine.one_blas_thread():
         yield from blocks.solve(max(gap, SUBMATRIX_GAP))
     for side in SUBMATRIX_SIDES:

@@ -155,17 +155,32 @@ def test_the_ladder_takes_the_cheapest_rung_and_stops_where_time_or_price_ends(m
     assert list(climbed(math.inf, 20)) == [2, 5, 6, "late"]
 
 
+def with_free_pairs(unlisted):
+    signs = signs_of(skewed(500, 400)) * (np.random.default_rng(0).random((500, 400)) < 0.7)
+    return Partial(csr_array(signs.astype(np.int8) - np.int8(unlisted)), unlisted)
+
+
 @pytest.mark.slow
-def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch):
-    ones, means = skewed(700, 500), strategies.Means(lower=low_rank.rungs)
+@pytest.mark.parametrize(
+    ("choose", "build"),
+    [
+        (strategies.choose, lambda: skewed(700, 500)),
+        (strategies.choose, lambda: csr_array(block_diag([skewed(30, 20, seed) for seed in range(20)]))),
+        (strategies.for_partial, lambda: with_free_pairs(-1)),
+        (strategies.for_partial, lambda: with_free_pairs(0)),
+    ],
+    ids=["connected", "small blocks", "few free pairs", "listed negatives"],
+)
+def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, choose, build):
+    matrix, means = build(), strategies.Means(lower=low_rank.rungs)
     monkeypatch.setattr(costs, "FLOPS", 2e9)
     monkeypatch.setattr(costs, "here", lambda seconds: seconds)
 
     def brackets(seconds):
-        strategy, seen = strategies.choose(ones, 3e-3, seconds, means), []
+        strategy, seen = choose(matrix, 1e-3, seconds, means), []
         best = strategy.start
         try:
-            while best.gap > 3e-3:
+            while best.gap > 2e-3:
                 best = best.joined(next(strategy.proposals))
                 seen.append((best.lower, best.upper))
         except TimeoutError:
@@ -173,8 +188,17 @@ def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch
         strategy.proposals.close()
         return list(dict.fromkeys(seen))
 
-    short, long = brackets(20), brackets(600)
+    short, long = brackets(10), brackets(600)
     assert 1 < len(short) < len(long) and np.allclose(short, long[: len(short)])
+
+
+@pytest.mark.slow
+def test_a_matrix_of_mostly_ones_gets_a_core_and_private_coordinates_too(monkeypatch):
+    ones = skewed(400, 300)
+    monkeypatch.setattr(machine, "memory", lambda: 5e6)
+    truth, mostly = best_margin(ones).margin, best_margin(1 - ones.toarray())
+    assert stage(mostly)["method"] == strategies.LADDER and overlap(truth, mostly.margin)
+    assert mostly.margin.lower > 1.1 * explicit.propose(ones).lower and mostly.margin.upper < 1.05 * truth.upper
 
 
 @pytest.mark.parametrize("unjudged", ["negative", "ignore"])
