@@ -136,7 +136,7 @@ def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> St
             yield from _lower_bounds(choose(positives, gap, min(seconds, PRELUDE_STEPS * step), means), gap)
 
     lower = of_a_completion() if fits else _lower_bounds(choose(positives, gap, seconds, means), gap)
-    upper = ladder.climb([ladder.cores(core)], RUNG_STEPS * step if fits else ROUGH_SECONDS, math.inf)
+    upper = ladder.climb([ladder.cores(core)], max(RUNG_STEPS * step, SLOW_STEP) if fits else ROUGH_SECONDS, math.inf)
     completed = Strategy(COMPLETION, start, _in_turn(upper, lower), obstacle)
     return _leading_to(whole, step, completed) if fits else completed
 

@@ -16,7 +16,7 @@ from certify.gpu import baselines, pairs
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
-from certify.solvers.margin import costs, strategies
+from certify.solvers.margin import strategies
 from certify.solvers.rank import separation, shattering
 
 SIGNS = np.array([[1, -1, 0], [0, 1, -1], [-1, -1, 1]])
@@ -141,7 +141,7 @@ def test_few_pairs_in_a_large_matrix_are_solved_on_those_alone():
 def test_a_few_free_pairs_in_a_matrix_too_large_to_hold(monkeypatch):
     ones = certify.generate("subsets", 12, 2).toarray()
     exact = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
-    monkeypatch.setattr(costs, "fits", lambda shape: shape != ones.shape)
+    monkeypatch.setattr(strategies, "obstacle_for", lambda *_: "no room")
     wide = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
     assert overlap(wide, exact) and wide.gap < 0.2
 
