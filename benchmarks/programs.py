@@ -58,7 +58,19 @@ def _from_sdplr(lines: list[str], order: int) -> tuple[Floats, Floats]:
     count = int(lines[0].split()[-1])
     rank = int(lines[count + 1].split()[-1])
     factor = np.array(lines[count + 2 : count + 2 + order * rank], dtype=float).reshape(rank, order)
-    return factor.T @ factor, np.array(lines[1 : count + 1], dtype=float)
+    multipliers = np.array(lines[1 : count + 1], dtype=float)
+    return factor.T @ factor, np.maximum(np.r_[-multipliers[:order], multipliers[order:]], 0)
+
+
+def _for_sdplr(tolerance: float) -> tuple[str, str]:
+    """At its default centrality its multipliers never support a gap of 1e-3, and dense storage is faster."""
+    settings = {
+        "Feasibility tolerance": f"{tolerance:e}",
+        "Centrality tolerance": "1e-4",
+        "Density threshold for dense matrices": "0",
+        "Print level": "0",
+    }
+    return "parameters", "".join(f"{name} : {value}\n" for name, value in settings.items())
 
 
 PROGRAMS = {
@@ -70,7 +82,7 @@ PROGRAMS = {
     ),
     "sdplr": Program(
         ("sdplr", "problem.dat-s", "parameters", "none", "solution"),
-        lambda tolerance: ("parameters", f"Feasibility tolerance : {tolerance:e}\nPrint level : 0\n"),
+        _for_sdplr,
         _from_sdplr,
         lambda constraints: 1e3 * constraints,
     ),
