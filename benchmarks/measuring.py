@@ -35,6 +35,7 @@ FILES = {
     "wiki-Vote": ("wiki-Vote.txt", None),
     "Gowalla": ("gowalla.npz", None),
     "Cora": ("cora.npz", None),
+    "Cora, symmetric": ("cora-symmetric.npz", None),
     "DL19": ("qrels.dl19-passage.txt", None),
     "MS MARCO": ("qrels.msmarco-passage.dev-subset.txt", None),
     "HotpotQA": ("qrels.beir-v1.0.0-hotpotqa.test.txt", None),

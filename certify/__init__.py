@@ -53,6 +53,7 @@ if TYPE_CHECKING:
         HardCore as HardCore,
         InDimension as InDimension,
         QueryBrackets as QueryBrackets,
+        Refuted as Refuted,
         SignRank as SignRank,
     )
     from certify.proof.target import Target as Target

@@ -31,6 +31,7 @@ LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 8.0, 20.0, 600.0, 50.0
 # While no margin is known. A start that is colder can collapse: with many pairs wrong, the cheapest way to right them
 # is to shrink every score to zero, and the documents then gather at one point and never spread again.
 BLIND_BETA, BLIND_END = 12.0, 6000.0
+CODE_BETA = 60.0
 MELTING = 3.0  # a run that begins below MELTING / margin forgets much of its start
 # The schedule treats smaller margins as this one: float32 scores are too coarse for a larger beta.
 FINEST = 2e-3
@@ -74,6 +75,7 @@ class Search:
         self.wants_time = False
         self._current: tuple[Annealing, int] | None = None
         self._given: list[Array] = []
+        self._code: Array | None = None
         self._first_beta = BLIND_BETA  # of the run that found the best
 
         self._shape = (sum(engine.offsets.shape), dim)
@@ -104,10 +106,17 @@ class Search:
         self._given.append(vectors := vectors.astype(np.float32))
         self._keep(vectors, self.engine.one(vectors).margins()[0] if margin is None else margin, first_beta)
 
+    def begin_on(self, code: Array) -> None:
+        """A start that a hot run would melt. It gets a cold one, before the others."""
+        self._code = code.astype(np.float32)
+
     def run(self) -> Iterator[None]:
         """Yields after every step."""
         if self._current:
             yield from self._finish(*self._current, share=0.97)
+        if self._code is not None and self.rounds == 0:
+            starts, self._code = [self._code], None
+            yield from self._restart(starts, [CODE_BETA], round(SECOND * self._scale), 0.4)
         if self.rounds == 0 or self.best is None:
             yield from self._halve()
         while not self.converged and (self.limits.patient or self.margin > 0):

@@ -1,4 +1,4 @@
-"""What the paper's theorems say of all k-subsets of n documents, in forms that hold at every size. Here k <= n / 2.
+"""What the paper's theorems, and spherical codes, say of all k-subsets of n documents, at every size. Here k <= n / 2.
 
 Counts are kept as logarithms. A dimension is rounded the safe way, with an allowance for floats that is not proved.
 """
@@ -6,15 +6,22 @@ Counts are kept as logarithms. A dimension is rounded the safe way, with an allo
 import math
 from collections.abc import Callable
 from fractions import Fraction
+from itertools import count
 
 import numpy as np
-from scipy.special import betaln, logsumexp
+from scipy.special import betaincc, betaln, logsumexp
 
 from certify.solvers.constructions.sparse_rows import subsets_margin
+from certify.solvers.levenshtein import Levenshtein
 
 CARE = 1e-7  # a relative allowance for floats; cancellation in `betaln` and in a small loss reaches 1e-8
 GRID = 60  # values of each parameter of the packing bound
 MOST_TERMS = 500
+# Within these the floats hold Levenshtein's polynomial, and the size that it rules out.
+HIGHEST_DEGREE, HIGHEST_DIMENSION, MOST_LOG = 600, 10**7, 600
+# A dimension, a number of points, and their largest cosine.
+_KISSING = {8: 240, 16: 4320, 17: 5346, 18: 7398, 19: 10668, 20: 17400, 21: 27720, 22: 49896, 23: 93150, 24: 196560}
+LATTICE_CODES = (*((dim, size, 1 / 2) for dim, size in _KISSING.items()), (23, 4600, 1 / 3), (22, 891, 1 / 4))
 
 
 def best_margin(n: int, k: int) -> tuple[Fraction, Fraction]:
@@ -50,6 +57,44 @@ def caps(n: int, k: int, margin: float) -> int:
         return bool(_log_queries(n, k) * (1 - CARE) + share <= 0)
 
     return 1 if n == 2 else _least(2, has_room) or 2
+
+
+def delsarte(n: int, k: int, margin: float) -> int | None:
+    """The same count by Delsarte's bound, where that is within the floats."""
+    if n == 2 or _log_queries(n, k) > MOST_LOG:
+        return None
+    return _without_room(math.exp(_log_queries(n, k)) / 2, 1 - 2 * margin**2, lines=True)
+
+
+def matching(n: int, k: int, margin: float) -> int | None:
+    """The queries that share k - 1 documents form an identity of size n - k + 1, which needs a spherical code."""
+    return _without_room(n - k + 1, (1 - 3 * margin) / (1 + margin), lines=False) if margin < 1 / 3 else None
+
+
+def greedy_code(n: int, k: int, margin: float) -> int | None:
+    """Points can be added to a code until their caps cover the sphere (Chabauty, Shannon and Wyner)."""
+    if (cosine := _cosine_for(k, margin)) < 1e-6:
+        return None
+    pairs = n / (2 if k == 1 else 1) * (1 + CARE)  # of opposite caps, whose share the incomplete beta function gives
+    dim = _least(2, lambda d: bool(pairs * betaincc(0.5, (d - 1) / 2, min(cosine, 1 - CARE) ** 2) <= 1))
+    return dim and dim + 1
+
+
+def binary_code(n: int, k: int, margin: float) -> int | None:
+    """The codes of `constructions/kerdock.py`. With one positive, a word and its negation both count."""
+    cosine = _cosine_for(k, margin)
+    for t in range(4, 100):
+        m = t - 1 + t % 2
+        terms = next(terms for terms in count(1) if 2 ** (t + m * terms + (k == 1)) >= n)
+        if terms <= (m - 1) // 2 and 2 ** (terms - 1 - (t - t % 2) / 2) <= cosine:
+            return int(2**t + 1)
+    return None
+
+
+def lattice_code(n: int, k: int, margin: float) -> int | None:
+    """The shortest vectors of the laminated lattices, and two layers of the Leech lattice's."""
+    cosine = _cosine_for(k, margin) if k == 1 else 0
+    return min((dim + 1 for dim, size, largest in LATTICE_CODES if size >= n and largest <= cosine), default=None)
 
 
 def shattering(n: int, k: int, margin: float) -> int | None:
@@ -101,6 +146,30 @@ def curve(n: int, k: int, margin: float) -> int | None:
 def simplex(n: int, k: int, margin: float) -> int:
     """Appendix D.2 reaches the best margin itself."""
     return n - (n == 2 * k)
+
+
+def _without_room(size: float, cosine: float, lines: bool) -> int | None:
+    """One more than a dimension that is too small for so many points, or lines, at this cosine."""
+
+    def has_room(d: int) -> bool:
+        found = Levenshtein.at(d, min(cosine + CARE, 1), lines, HIGHEST_DEGREE) if d < HIGHEST_DIMENSION else None
+        return found is None or found.size * (1 + 100 * CARE) >= size
+
+    return None if has_room(2) else _least(3, has_room)
+
+
+def _cosine_for(k: int, margin: float) -> float:
+    """Up to which documents' cosines, or with k > 1 their sizes, let sums of k documents be queries with this margin.
+
+    A sum scores its own at least p = 1 - (k - 1) c and others at most q = k c, and its length is at most
+    g = sqrt(k + k (k - 1) c). One more coordinate then gives the margin (p - q) / (2 g + p + q).
+    """
+    low, high = 0.0, 1.0
+    for _ in range(60):
+        c = (low + high) / 2
+        reached = (1 - (2 * k - 1) * c) / (2 * math.sqrt(k + k * (k - 1) * c) + 1 + c)
+        low, high = (c, high) if reached >= margin * (1 + CARE) else (low, c)
+    return low
 
 
 def _log_binomial(n: int, k: int) -> float:

@@ -12,6 +12,9 @@ from scipy.linalg import block_diag
 import certify
 from certify import Matrix, generate
 from certify.proof.matrix import FREE, pattern
+from certify.proof.witnesses.rank.refutation import Refutation
+from certify.solvers.rank import sat
+from certify.solvers.rank.minors import Formula
 
 _PAIRS = certify.generate("subsets", 7, 2).toarray()[1:]
 
@@ -113,3 +116,17 @@ def planted(seed):
     rng, dim = np.random.default_rng(seed), 2 + seed % 3
     U, V = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in rng.normal(size=(2, 12, dim)))
     return Matrix.full(U @ V.T > 0), dim, np.abs(U @ V.T).min()
+
+
+def refutation_of(signs, dim, with_exchanges=False):
+    """On the whole matrix, or None if its clauses have a solution."""
+    formula = Formula.of(np.asarray(signs, dtype=np.int8), dim, with_exchanges)
+    solving = sat.refute(formula.clauses(), 10**6)
+    while True:
+        try:
+            next(solving)
+        except StopIteration as ended:
+            assert ended.value is not False, "the solver gave up"
+            if ended.value is True:
+                return None
+            return Refutation(False, **vars(formula.refuted(ended.value, *map(np.arange, signs.shape))))

@@ -41,6 +41,12 @@ def shuffled(matrix, seed=0):
     return matrix[rng.permutation(matrix.shape[0])][:, rng.permutation(matrix.shape[1])]
 
 
+def skip_descent(patch):
+    """The sign rank then gets no vectors but a curve's."""
+    patch.setattr("certify.solvers.rank.separation.has_room", lambda *_: False)
+    patch.setattr("certify.questions.rank.training.descend", lambda *_: iter(()))
+
+
 def exact(array):
     return np.vectorize(Fraction, otypes=[object])(np.asarray(array, dtype=object))
 

@@ -20,12 +20,17 @@ NECESSARY: dict[str, Formula] = {
     "Theorem 1.3, with spherical caps": formulas.caps,
     "Theorem 1.5": formulas.shattering,
     "Theorem F.1, sharpened": formulas.shattered_packing,
+    "Delsarte's bound, on the queries": formulas.delsarte,
+    "Delsarte's bound, on an induced matching": formulas.matching,
 }
 SUFFICIENT: dict[str, Formula] = {
     "Theorem 1.1, on the trigonometric curve": formulas.curve,
     "Theorem 1.4, through Gordon's inequality": formulas.projection,
     "Theorem 1.6": formulas.khatri_rao,
     "Appendix D.2": formulas.simplex,
+    "A greedy spherical code": formulas.greedy_code,
+    "A Kerdock or dual BCH code": formulas.binary_code,
+    "A section of the Leech lattice": formulas.lattice_code,
 }
 BEST_MARGIN, RANKING = "Corollary 1 and appendix D.2", "Theorem 1.1, with a threshold for each query"
 # Programs look figures up by those names, so what a formula adds to its printed theorem stands apart.

@@ -15,7 +15,16 @@ import numpy as np
 
 from certify.proof.arrays import require
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, HardCore, InDimension, QueryBrackets, SignRank, TrainedMargins
+from certify.proof.results import (
+    BestMargin,
+    Bracket,
+    HardCore,
+    InDimension,
+    QueryBrackets,
+    Refuted,
+    SignRank,
+    TrainedMargins,
+)
 from certify.proof.witness import Bound, Finding, Quantity, Side
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.margin.block_dual import BlockDual
@@ -23,6 +32,7 @@ from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.margin.hull import HullWeights
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
+from certify.proof.witnesses.rank.refutation import Refutation
 
 TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
 MAX_CURVE = 300
@@ -125,7 +135,10 @@ class Evidence:
             ranking = _confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
         if "vc_dimension" in claim:
             vc_dimension = _confirm_integers(claim["vc_dimension"], self.vc_bounds(), "the VC dimension")
-        return SignRank(**bracket.summary(), vectors=vectors, ranking=ranking, vc_dimension=vc_dimension)
+        refuted = self._refuted(bracket.lower_source)
+        return SignRank(
+            **bracket.summary(), vectors=vectors, ranking=ranking, vc_dimension=vc_dimension, refutation=refuted
+        )
 
     def curve(self, claims: Any) -> tuple[InDimension, ...]:
         is_list = isinstance(claims, list) and all(isinstance(claim, dict) for claim in claims)
@@ -157,7 +170,7 @@ class Evidence:
         result = InDimension(
             dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness
         )
-        return replace(result, **self._details(claim, dim, witness))
+        return replace(result, refutation=self._refuted(reason), **self._details(claim, dim, witness))
 
     def _details(self, claim: dict[str, Any], dim: int, embedding: Embedding | None) -> dict[str, Any]:
         """The claims about a dimension that a certificate may leave out."""
@@ -185,6 +198,15 @@ class Evidence:
             )
         details = {"ranking": ranking, "limits": limits, "as_trained": trained}
         return details | {"quantize": quantize, "unrounded_margin": unquantized}
+
+    def _refuted(self, source: object) -> Refuted | None:
+        """If `source` is a refutation: the submatrix of the first that rules out the most dimensions."""
+        if source != Refutation.kind:
+            return None
+        best = max((f.witness for f in self.findings if isinstance(f.witness, Refutation)), key=lambda own: own.dim)
+        rows, columns = (best.columns, best.rows) if best.transposed else (best.rows, best.columns)
+        sides = ((self.matrix.query_id, rows), (self.matrix.document_id, columns))
+        return Refuted(best.dim, *(tuple(map(name, sorted(members.tolist()))) for name, members in sides))
 
     def _hard_core(self, dual: Dual | BlockDual) -> HardCore:
         sides = []

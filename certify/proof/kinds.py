@@ -4,6 +4,7 @@ from certify.proof import audit
 from certify.proof.witness import Witness
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.dimension.caps import Caps
+from certify.proof.witnesses.dimension.delsarte import Delsarte, InducedMatching
 from certify.proof.witnesses.dimension.packing import Volume
 from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.proof.witnesses.margin.block_dual import BlockDual
@@ -16,6 +17,7 @@ from certify.proof.witnesses.rank.counting import PatternCount
 from certify.proof.witnesses.rank.degeneracy import Degeneracy
 from certify.proof.witnesses.rank.forster import Forster, WeightedForster
 from certify.proof.witnesses.rank.order import SignChanges
+from certify.proof.witnesses.rank.refutation import Refutation
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.proof.witnesses.rank.vc_set import VCSet
 
@@ -31,11 +33,14 @@ _WITNESSES: tuple[type[Witness], ...] = (
     VCSet,
     Forster,
     WeightedForster,
+    Refutation,
     Degeneracy,
     Blocks,
     Volume,
     Caps,
     ShatteredPacking,
+    Delsarte,
+    InducedMatching,
     AsTrained,
     *audit.WITNESSES,
 )

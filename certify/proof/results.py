@@ -68,16 +68,29 @@ class BestMargin(Bracket[float]):
 
 
 @dataclass(frozen=True)
+class Refuted:
+    """Queries and documents that, on their own, allow no positive margin in `dim`."""
+
+    dim: int
+    queries: tuple[str, ...]
+    documents: tuple[str, ...]
+
+    def summary(self) -> dict[str, Any]:
+        return {"dim": self.dim, "queries": list(self.queries), "documents": list(self.documents)}
+
+
+@dataclass(frozen=True)
 class SignRank(Bracket[int]):
     """The least dimension that allows a positive margin at threshold zero."""
 
     vectors: bool | None = None  # whether stored vectors reach the upper bound
     ranking: Bracket[int] | None = None  # the least dimension in which positives can outrank negatives
     vc_dimension: Bracket[int] | None = None  # of the queries, as sets of documents
+    refutation: Refuted | None = None  # if the lower bound comes from one
 
     def summary(self) -> dict[str, Any]:
-        brackets = {"ranking": self.ranking, "vc_dimension": self.vc_dimension}
-        return super().summary() | _stated(vectors=self.vectors, **{k: b and b.summary() for k, b in brackets.items()})
+        parts = {"ranking": self.ranking, "vc_dimension": self.vc_dimension, "refutation": self.refutation}
+        return super().summary() | _stated(vectors=self.vectors, **{k: p and p.summary() for k, p in parts.items()})
 
 
 @dataclass(frozen=True)
@@ -115,6 +128,7 @@ class InDimension:
     as_trained: TrainedMargins | None = None
     quantize: str | None = None  # the number format that the stored vectors fit in
     unrounded_margin: float | None = None  # what other stored vectors, in float64, reach in this dimension
+    refutation: Refuted | None = None  # if one is the reason for the verdict
 
     @property
     def queries(self) -> Floats | None:
@@ -162,6 +176,7 @@ class InDimension:
             as_trained=self.as_trained and asdict(self.as_trained),
             quantize=self.quantize,
             unrounded_margin=self.unrounded_margin,
+            refutation=self.refutation and self.refutation.summary(),
         )
 
 

@@ -21,7 +21,7 @@ from certify.questions.embedding import curve, distributed, methods, packing_bou
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.initial import read_initial
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import best_in, keep_best, margin_in, only_for
+from certify.questions.evidence import best_in, bracket, keep_best, margin_in, only_for
 from certify.questions.problem import Problem
 from certify.questions.rank import sign_rank
 from certify.questions.stage import Ledger, Outcome, run_stage
@@ -117,12 +117,15 @@ def _run(
     """Returns the evidence that is worth storing, and the strongest claims that it supports."""
     options, dims, chosen = problem.options, list[int](), Outcome()
     ledger, spectral = _in_any_dimension(problem, budget, sections, _margin_share(problem, budget, sections))
+    ranked = bracket(ledger.known, "sign_rank").upper
+    if sections == SECTIONS["run"]:
+        ledger = packing_bounds.bound_in(problem, ledger, budget, [], overview=True)
     if "curve" in sections:
         ledger, dims = curve.trace(problem, ledger, budget, workers)
     elif task and (options.method in BASELINES or not ledger.known.deciding(task.dim, "impossible")):
         dims = [task.dim]
         ledger, chosen = _in_dimension(problem, ledger, budget, task, workers)
-    ledger = _second_turns(problem, ledger, budget, sections)
+    ledger = _second_turns(problem, ledger, budget, sections, ranked)
 
     kept = only_for(keep_best(ledger.known, spectral.findings), [*dims, *[math.inf] * ("margin" in sections)])
     known = Evidence(problem.matrix, (*kept.findings, *chosen.findings))
@@ -188,12 +191,16 @@ def _in_any_dimension(
     return ledger.noting(*spectral.stages), spectral
 
 
-def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tuple[str, ...]) -> Ledger:
-    """Time that the later stages left goes to those that were cut short. The best margin has the first claim."""
+def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tuple[str, ...], ranked: int) -> Ledger:
+    """Time that the later stages left goes to those that were cut short. The best margin has the first claim.
+
+    The sign rank also goes on from trained vectors that fit below `ranked`, its upper bound before them.
+    """
     for name, section in ((MARGIN, "margin"), (RANK, "sign_rank")):
         turn = next((stage for stage in ledger.stages if stage.name == name), None)
         cut_short = turn is not None and turn.stop is Stop.TIME_LIMIT and budget.remaining > SECOND_TURN * turn.seconds
-        if cut_short and section in sections and not budget.stop:
+        overtaken = name == RANK and bracket(ledger.known, "sign_rank").upper < ranked
+        if (cut_short or overtaken) and section in sections and not budget.stop:
             from certify.questions import margin
 
             search = margin.best_margin if name == MARGIN else partial(sign_rank, thorough=True, endless=False)

@@ -61,6 +61,11 @@ def margin_in(known: Evidence, dim: float) -> float:
     return margin_of(best_in(known, dim))
 
 
+def narrowest(known: Evidence, margin: float = 0.0) -> Finding | None:
+    """The finding of the embedding in the fewest dimensions that has more than this margin."""
+    return min((finding for finding in _embeddings(known) if margin_of(finding) > margin), key=_dim, default=None)
+
+
 def least_dimension(known: Evidence, margin: float) -> int | None:
     return min((_dim(finding) for finding in _embeddings(known) if margin_of(finding) >= margin), default=None)
 

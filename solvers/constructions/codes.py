@@ -34,7 +34,8 @@ def largest_cosine(points: Floats) -> float:
     return float((points @ points.T - 2 * np.eye(len(points))).max())
 
 
-def _golay() -> Indices:
+@cache
+def golay() -> Indices:
     """The 4,096 words of length 23, spanned by the shifts of 1 + x^2 + x^4 + x^5 + x^6 + x^10 + x^11."""
     generator = np.isin(np.arange(23), (0, 2, 4, 5, 6, 10, 11))
     shifts = np.array([np.roll(generator, k) for k in range(12)], dtype=np.int64)
@@ -43,7 +44,7 @@ def _golay() -> Indices:
 
 def _equiangular() -> Floats:
     """Both ends of 276 lines with cosines of 1/5: one for each coordinate and each word of weight 7."""
-    words = _golay()
+    words = golay()
     heptads = words[words.sum(axis=1) == 7]
     points = np.vstack([np.c_[np.full(23, 2.0), 2 * np.eye(23)], np.c_[np.ones(253), heptads]])
     axis = np.r_[5.0, np.ones(23)] / np.sqrt(48)
@@ -53,7 +54,7 @@ def _equiangular() -> Floats:
 
 def _higman_sims() -> Floats:
     """100 points with cosines up to 1/11: a pole, 22 coordinates, and the words of weight 7 through the other one."""
-    words = _golay()
+    words = golay()
     hexads = words[(words.sum(axis=1) == 7) & (words[:, 0] == 1), 1:]
     points = np.vstack([np.zeros((1, 22)), 1 - 4 * np.eye(22), 2 * hexads])
     points = np.c_[np.sqrt(2) * np.repeat([4, 1, 2], [1, 22, 77]), points]
@@ -66,7 +67,7 @@ def _nordstrom_robinson() -> tuple[Floats, Floats]:
     Those are the extended Golay words that, on one word of weight 8, vanish or are 1 in its first and one other place.
     The 64 of them that start with two zeros are a second arrangement.
     """
-    words = _golay()
+    words = golay()
     words = np.c_[words, words.sum(axis=1) % 2]
     octad = words[words.sum(axis=1) == 8][0] == 1
     inside = words[:, octad]

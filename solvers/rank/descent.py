@@ -1,56 +1,78 @@
-"""Separating vectors in ever fewer dimensions. Each success, less its weakest direction, starts the next attempt."""
+"""Separating vectors in ever fewer dimensions. Each success, less its weakest directions, starts the next attempt."""
 
 from collections.abc import Generator, Iterator
 from itertools import count
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Signs
+from certify.solvers.arrays import Floats
 from certify.solvers.rank import separation
 from certify.solvers.rank.separation import Step
+from certify.solvers.specified import Partial
 
 # Steps without progress that end an attempt. Each further attempt at one dimension gets this many more.
 PATIENCE = 50
+# The growth of the weights in successive attempts. Slow growth takes longer, and comes closer.
+GROWTHS = (separation.GROWTH, 1.08, 1.04)
 # An attempt that ends with at most this many wrong pairs for each vector was close, and is worth repeating longer.
 CLOSE = 0.1
+# One that still has this many for each coordinate after so many steps is hopeless.
+HOPELESS, FIRST_STEPS = 0.5, 20
+# After a success within that many steps, the next attempt drops twice as many dimensions.
+EASY_STEPS = 30
 
 
-def falling(S: Signs, lower: int, upper: int, rng: np.random.Generator, attempts: float) -> Iterator[Step]:
+def falling(
+    matrix: Partial,
+    lower: int,
+    upper: int,
+    rng: np.random.Generator,
+    attempts: float,
+    best: Floats | None = None,
+) -> Iterator[Step]:
     """Every step of every attempt at dimensions from `lower` to below `upper`. A step without wrong pairs is a success.
 
-    It ends at `lower`, or when one dimension has resisted `attempts` times, and twice as often if it came close.
+    `best` is vectors in dimension `upper` or a few more, if there are any. It ends at `lower`, or when one dimension
+    has resisted `attempts` times, and twice as often if it came close.
     """
-    upper, best = min(upper, separation.MOST_DIMENSIONS + 1), None
-    dim = min(upper - 1, lower + 3)
-    while lower <= dim < upper - 1:  # the first success is looked for where steps are cheap
-        last, _ = yield from _attempt(S, separation.random_start(S.shape, dim, rng), PATIENCE)
+    dim, rows = min(upper - 1, lower + 3), matrix.offsets.shape[0]
+    while best is None and lower <= dim < upper - 1:  # the first success is looked for where steps are cheap
+        if not separation.has_room(matrix, dim):
+            return
+        last, _, _ = yield from _attempt(matrix, separation.random_start(matrix, dim, rng), 1)
         if last.wrong == 0:
             best, upper = last.vectors, dim
         else:
             dim = min(upper - 1, dim + 1 + dim // 2)
 
-    while upper > lower:
+    stride = 1 + (upper - lower) // 16
+    while upper > lower and separation.has_room(matrix, upper):
         spent = 0.0
         for turn in count(1):
-            patience = PATIENCE * min(turn, 8)
             if best is None or turn % 2 == 0:  # another way down, from one dimension higher
-                fresh, _ = yield from _attempt(S, separation.random_start(S.shape, upper, rng), patience)
+                fresh, _, _ = yield from _attempt(matrix, separation.random_start(matrix, upper, rng), turn)
                 start = fresh.vectors
             else:
                 start = best
-            last, fewest = yield from _attempt(S, separation.truncated(start, len(S), upper - 1), patience)
+            dim = max(upper - stride, lower)
+            last, fewest, steps = yield from _attempt(matrix, separation.truncated(start, rows, dim), turn)
             if last.wrong == 0:
-                best, upper = last.vectors, upper - 1
+                best, upper, stride = last.vectors, dim, 2 * stride if steps <= EASY_STEPS else stride
                 break
-            spent += 0.5 if fewest <= CLOSE * sum(S.shape) else 1
+            if dim < upper - 1:
+                stride = max((upper - dim) // 2, 1)
+                break
+            spent += 0.5 if fewest <= CLOSE * len(start) else 1
             if spent >= attempts:
                 return
 
 
-def _attempt(S: Signs, start: Floats, patience: int) -> Generator[Step, None, tuple[Step, int]]:
-    """Returns the last step, and the fewest wrong pairs of any."""
-    fewest = S.size
-    for step in separation.descend(S, start, patience):
+def _attempt(matrix: Partial, start: Floats, turn: int) -> Generator[Step, None, tuple[Step, float, int]]:
+    """Returns the last step, the fewest wrong pairs of any, and their number."""
+    fewest, growth = np.inf, GROWTHS[(turn - 1) % len(GROWTHS)]
+    for steps, step in enumerate(separation.descend(matrix, start, PATIENCE * min(turn, 8), growth)):
         fewest = min(fewest, step.wrong)
         yield step
-    return step, fewest
+        if steps >= FIRST_STEPS and fewest > HOPELESS * start.size:
+            break
+    return step, fewest, steps

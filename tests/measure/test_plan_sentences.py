@@ -9,9 +9,12 @@ import brute_force as truth
 import numpy as np
 import pytest
 from report.truth.reader import Reader
+from scipy.integrate import quad
 
 from certify import plan
 from certify.report.text.plan import describe_plan
+from certify.solvers.formulas import LATTICE_CODES
+from certify.solvers.levenshtein import Levenshtein
 
 SMALL = [(n, k) for n in range(2, 9) for k in range(1, n)]
 HUGE = [(26, 13), (28, 1), (100, 99), (10**6, 16), (2**53 + 2, 1), (10**15, 10**9), (2 * 10**9, 10**9)]
@@ -53,7 +56,7 @@ def sign_rank_is(n, k, dim):
     return (ranking_is(n, k, dim - 1) if dim == n - 3 else truth.fits(S, dim)) and not truth.fits(S, dim - 1)
 
 
-@PLAN.knows(r"For a query on every set of INT among INT documents, at threshold zero\.")
+@PLAN.knows(r"That is for a query on every set of INT among INT documents, at threshold zero\.")
 def _(t, k, n):
     t.least, t.most, t.rare = [], [], min(k, n - k)
     return (n, k) == (t.n, t.k)
@@ -73,7 +76,7 @@ def cites_rightly(t, sharpened):
 @PLAN.knows(r"Some positive margin takes dimension INT\.")
 def _(t, dim):
     t.rank = dim
-    return sign_rank_is(t.n, t.k, dim)
+    return sign_rank_is(t.n, t.k, dim) and dim <= getattr(t, "bracket", [dim])[0]
 
 
 PLAN.knows(r"Top-k ranking by dot product, with a threshold for each query, takes INT\.")(
@@ -89,14 +92,16 @@ PLAN.knows(r"A margin of NUM is out of reach in every dimension\.")(lambda t, ma
 
 
 @PLAN.knows(
-    r"A margin of NUM, at least NUM% of the best, needs dimension INT at least, and dimension INT is enough for it\."
+    r"A margin of NUM, at least NUM% of the best, takes dimension INT(?: to INT)?\. No model below dimension INT can"
+    r" have it, however it is trained, and in INT some vectors do\."
 )
-def _(t, margin, percent, least, most):
+def _(t, margin, percent, first, last, least, most):
+    assert (first, last or first) == (least, most)
     t.margin, t.bracket, best = margin, (least, most), best_margin(t.n, t.k)
     t.rows.append(t)
     if t.n <= 5 and least > 1:
         assert truth.margin_in(truth.subsets(t.n, t.k), least - 1)[0] < margin + 1e-6
-    return percent * best <= 100 * margin <= 100 * best and t.rank <= least <= most
+    return percent * best <= 100 * margin <= 100 * best and least <= most
 
 
 # Each theorem, evaluated anew. For a necessary dimension d, it must deny the margin to d - 1.
@@ -202,6 +207,73 @@ def _(t, d):
     return 2 <= k <= r - 2 and delta / (2 * Decimal(k).sqrt() + 2 - delta) >= t.margin
 
 
+def has_no_room(size, dim, high, lines):
+    """The solver only supplies the roots. The polynomial is expanded here, in 200 digits."""
+    found = Levenshtein.at(dim, float(high) + 1e-7, lines, 2000)
+    with localcontext(prec=200):
+        high, f = Decimal(float(high) + 1e-7), [Decimal(1)]
+        double = list(map(Decimal, found.double_roots()))
+        for root in [*double, *double, high, *[-high if lines else -1] * (found.degree % 2 == 0)]:
+            up = [1, *(Decimal(k + dim - 2) / (2 * k + dim - 2) for k in range(1, len(f)))]
+            rising, falling = ([c * abs(side - share) for c, share in zip(f, up, strict=True)] for side in (0, 1))
+            f = [a + b - root * c for a, b, c in zip([0, *rising], [*falling[1:], 0, 0], [*f, 0], strict=True)]
+        return min(f) >= -f[0] * Decimal("1e-100") and size * f[0] > sum(f)
+
+
+formula("Delsarte's bound, on the queries", True)(
+    lambda t, d: has_no_room(math.comb(t.n, t.k) // (1 + (t.n == 2 * t.k)), d, 1 - 2 * t.margin**2, lines=True)
+)
+formula("Delsarte's bound, on an induced matching", True)(
+    lambda t, d: 3 * t.margin < 1 and has_no_room(t.n - t.rare + 1, d, (1 - 3 * t.margin) / (1 + t.margin), False)
+)
+
+
+def margin_of_code(k, cosine):
+    own, other, length = 1 - (k - 1) * cosine, k * cosine, Decimal(k + k * (k - 1) * cosine).sqrt()
+    return (own - other) / (2 * length + own + other)
+
+
+@formula("A greedy spherical code", False)
+def _(t, d):
+    """The least cosine at which n - 1 caps leave room, with their share integrated numerically."""
+    n, k, dim = t.n, t.rare, d - 1
+    low, high = Decimal(0), Decimal(1)
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if margin_of_code(k, middle) >= t.margin else (low, middle)
+    c = float(low)
+    if dim == 2:
+        return (n - 1) * (1 + (k > 1)) * math.acos(c) / math.pi < 1
+    scale = min(1 - c, 60 * (1 - c * c) / (c * dim))
+    tail = (
+        quad(lambda x: math.exp((dim - 3) / 2 * math.log1p(-x * (2 * c + x) / (1 - c * c))), 0, scale)[0]
+        if scale
+        else 0
+    )
+    if tail == 0:
+        return True
+    share = ln(tail) + (dim - 3) * (1 - low * low).ln() / 2 - ln_beta_of_halves(dim - 1, 1)
+    return ln((n - 1) * (1 + (k > 1))) + share < Decimal("1e-6")
+
+
+@formula("A Kerdock or dual BCH code", False)
+def _(t, d):
+    """`test_codes` builds these codes, and finds the same sizes and cosines."""
+    length = d - 1
+    odd = length.bit_length() % 2 == 0
+    bases, cosine = (length, (Decimal(2) / length).sqrt()) if odd else (length // 2, 1 / Decimal(length).sqrt())
+    size = length * bases * (1 + (t.rare == 1))
+    while size < t.n:
+        size, cosine = size * bases, 2 * cosine
+    return length.bit_count() == 1 and cosine <= 0.5 and margin_of_code(t.rare, cosine) >= t.margin
+
+
+formula("A section of the Leech lattice", False)(
+    lambda t, d: any(
+        (dim, t.rare) == (d - 1, 1) and size >= t.n and margin_of_code(1, Decimal(cosine)) >= t.margin
+        for dim, size, cosine in LATTICE_CODES
+    )
+)
 formula(r"Appendix D\.2, sharpened", False)(lambda t, d: d == t.n - (t.n == 2 * t.k))
 
 
@@ -223,7 +295,7 @@ def test_all_that_a_plan_says_is_true(n, k):
 
 
 def test_every_known_sentence_is_printed():
-    assert not PLAN.unseen(seen_in(8, 2), seen_in(10**6, 16))
+    assert not PLAN.unseen(seen_in(8, 2), seen_in(10**6, 16), seen_in(28, 1))
 
 
 def test_the_formula_for_the_best_margin_agrees_with_the_sdp():

@@ -32,6 +32,14 @@ def test_no_plan_needs_more_than_is_enough(n):
             assert found.sign_rank.value <= found.necessary[0].value <= found.sufficient[0].value <= n
 
 
+@pytest.mark.parametrize("documents", [10**3, 10**5, 10**7, 10**9])
+def test_with_one_positive_the_ends_are_close_and_come_first(cli, documents):
+    found = plan(documents, 1)
+    least, most = found.necessary[0].value, found.sufficient[0].value
+    assert most <= 3 * least
+    assert f"takes dimension {least} to {most}." in cli("plan", "--documents", documents, "--relevant", 1).out[:100]
+
+
 def test_a_plan_agrees_with_a_certificate():
     certificate, found = certify.run(PAIRS), plan(9, 2, margin=0.5)
     assert certificate.margin.lower <= found.best_margin.value <= certificate.margin.upper

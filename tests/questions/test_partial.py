@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from helpers import Forgery, overlap, seeds
+from helpers import Forgery, overlap, seeds, skip_descent
 from hypothesis import given, settings
 from scipy.sparse import csr_array
 
@@ -17,7 +17,7 @@ from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
 from certify.solvers.margin import strategies
-from certify.solvers.rank import separation, shattering
+from certify.solvers.rank import shattering
 
 SIGNS = np.array([[1, -1, 0], [0, 1, -1], [-1, -1, 1]])
 QRELS = "a 0 x 1\na 0 y 0\nb 0 y 2\nb 0 z 0\nc 0 x 0\nc 0 y 0\nc 0 z 1\n"
@@ -163,7 +163,7 @@ def test_no_lower_bound_passes_the_upper_bound_of_any_completion(seed):
     free = np.random.default_rng(seed).choice(signs.size, 2, replace=False)
     signs.flat[free] = 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(separation, "MOST_ENTRIES", 0)
+        skip_descent(patch)
         bracket = certify.sign_rank(as_matrix(signs)).sign_rank
         for filling in itertools.product((1, -1), repeat=2):
             signs.flat[free] = filling

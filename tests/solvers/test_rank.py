@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import pytest
-from helpers import seeds, shuffled, small_matrices
+from helpers import seeds, shuffled, skip_descent, small_matrices
 from hypothesis import given, settings
 from scipy.linalg import block_diag, hadamard
 from scipy.sparse import csr_array
@@ -20,7 +20,8 @@ from certify.solvers.rank import ordering, planar, separation, shattering
 
 @pytest.fixture
 def without_descent(monkeypatch):
-    monkeypatch.setattr(separation, "MOST_ENTRIES", 0)
+    skip_descent(monkeypatch)
+    monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
 
 
 def planted(shape, rank, seed):
@@ -63,7 +64,7 @@ def test_a_planted_rank_is_bracketed_within_one(value):
 def test_the_lower_end_never_passes_a_planted_rank(seed):
     value = 1 + seed % 6
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(separation, "MOST_ENTRIES", 0)
+        skip_descent(patch)
         assert sign_rank(planted((40, 10), value, seed)).sign_rank.lower <= value
 
 
@@ -92,7 +93,7 @@ def test_ranks_up_to_two_need_no_search(seed):
     ones[tuple(rng.integers(ones.shape))] ^= bool(seed % 2)
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(rank, "QUICK", ())
-        patch.setattr(separation, "MOST_ENTRIES", 0)
+        skip_descent(patch)
         bracket = sign_rank(ones).sign_rank
     assert bracket.lower == bracket.upper <= 2 or (seed % 2 and bracket.lower >= 3)
 
@@ -150,7 +151,7 @@ def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():
 
 @pytest.mark.slow
 def test_blocks_are_embedded_apart(monkeypatch):
-    monkeypatch.setattr(rank.vectors, "_whole", lambda *_: iter(()))
+    monkeypatch.setattr("certify.questions.rank.separating.descend", lambda *_: iter(()))
     blocks = [planted((20, 16), 3, seed) for seed in range(3)]
     bracket = sign_rank(block_diag(*blocks, blocks[0], np.zeros((1, 2)), np.eye(1), np.ones((1, 5)))).sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.vectors, bracket.ranking.upper) == (5, "blocks", False, 4)

@@ -1,67 +1,133 @@
 """Upper bounds on the margin that depend on the dimension. Special functions propose them, and the check is exact."""
 
 import math
-from collections.abc import Callable, Iterable
-from functools import partial
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import cache, partial
 
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices
 from certify.proof.claims import Evidence
 from certify.proof.witness import Witness
+from certify.proof.witnesses.dimension import delsarte
 from certify.proof.witnesses.dimension.caps import Caps
 from certify.proof.witnesses.dimension.packing import MOST_DIMENSIONS, Volume
 from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.questions.budget import Budget
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
+from certify.questions.reduction import for_solvers
 from certify.questions.stage import Ledger, Steps, run_stage
+from certify.solvers import levenshtein
 from certify.solvers.margin import packing
 
-# A proposal is this much above its estimate, and is made only if it stays below USEFUL.
+# A proposal is this much above its estimate. The paper's bounds are given whenever they stay below USEFUL.
 SAFETY = 1 + 1e-9
 USEFUL = 0.9
 # The search for a shattered family holds the matrix whole.
 MOST_ENTRIES = 4_000_000
+# The dimensions of an overview rise by one, or by this factor.
+SPACING = 1.25
 
 
-def bound_in(problem: Problem, ledger: Ledger, budget: Budget, dims: Iterable[int]) -> Ledger:
-    return ledger.plus(run_stage("packing bounds", partial(_search, dims), problem, ledger.known, budget).quietly())
+@dataclass(frozen=True)
+class _Argument:
+    margin: Callable[[int], float]  # from a dimension; infinite where it says nothing
+    witness: Callable[[Indices, Floats], Witness]
+    always: bool = False  # whether a dimension that is asked about gets it even if another bound is smaller
+
+
+def bound_in(problem: Problem, ledger: Ledger, budget: Budget, dims: Iterable[int], overview: bool = False) -> Ledger:
+    """An `overview` adds the least bound in a ladder of dimensions, for as long as it is below the best margin."""
+    search = partial(_search, dims, overview)
+    return ledger.plus(run_stage("packing bounds", search, problem, ledger.known, budget).quietly())
 
 
 def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
     """The largest dimension that these bounds or the sign rank should prove short of `margin`, or 0."""
-    count, ruled_out = 2 * max(problem.merged.matrix.shape), int(bracket(known, "sign_rank").lower) - 1
-    short = (
-        dim for dim in range(2, MOST_DIMENSIONS + 1) if SAFETY * packing.cap_bound(count, dim) < min(margin, USEFUL)
-    )
-    return ruled_out if problem.matrix.free else max([ruled_out, *short])
+    arguments, low = list(_arguments(problem)), int(bracket(known, "sign_rank").lower) - 1
+    high = min(*problem.merged.matrix.shape, delsarte.HIGHEST_DIMENSION)
+    while high - low > 1:
+        dim = (low + high) // 2
+        short = any(SAFETY * argument.margin(dim) < min(margin, USEFUL) for argument in arguments)
+        low, high = (dim, high) if short else (low, dim)
+    return low
 
 
-def _search(dims: Iterable[int], problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
+def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     """The dimensions that are impossible anyway need no bound."""
-    if problem.matrix.free:  # they count different rows
-        return
-    rank, merged, shape = bracket(known, "sign_rank"), problem.merged, problem.merged.matrix.shape
-    open_dims = [dim for dim in sorted(set(dims)) if rank.lower <= dim <= MOST_DIMENSIONS]
-    transposed, count = shape[1] > shape[0], 2 * max(shape)
-    yield from _if_useful(partial(Volume, transposed), open_dims, partial(packing.ball_bound, count))
-    yield from _if_useful(partial(Caps, transposed), open_dims, partial(packing.cap_bound, count))
+    least, ceiling = bracket(known, "sign_rank").lower, min(bracket(known, "margin").upper, USEFUL)
+    asked = [dim for dim in sorted(set(dims)) if least <= dim <= delsarte.HIGHEST_DIMENSION]
+    arguments = [*_arguments(problem), *_shattered(problem, least, asked)]
+    chosen = {own: {dim for dim in asked if own.always and SAFETY * own.margin(dim) < USEFUL} for own in arguments}
 
-    size = rank.lower // 2  # two sets together must be shattered
-    reach = math.sqrt(size) / packing.least_apart(size)
-    hopeful = any(packing.ball_bound(2 * packing.MOST_SETS, dim, reach) < USEFUL for dim in open_dims)
-    if size >= 2 and hopeful and math.prod(shape) <= MOST_ENTRIES:
+    def add_least(dim: int) -> bool:
+        best = min(arguments, key=lambda own: own.margin(dim), default=None)
+        if useful := best is not None and SAFETY * best.margin(dim) < ceiling:
+            chosen[best].add(dim)  # type: ignore[index]
+        return useful
+
+    for dim in asked:
+        add_least(dim)
+    dim = max(least, 2)
+    while overview and not budget.stop and dim < min(problem.merged.matrix.shape) and add_least(dim):
+        dim = max(dim + 1, int(SPACING * dim))
+    for argument, own in chosen.items():
+        if own:
+            yield argument.witness(np.array(sorted(own)), SAFETY * np.array([argument.margin(d) for d in sorted(own)]))
+
+
+def _arguments(problem: Problem) -> Iterator[_Argument]:
+    from certify.solvers import matching  # loads numba
+
+    merged, shape = problem.merged, problem.merged.matrix.shape
+    if not problem.matrix.free:  # these count different rows
+        transposed, count = shape[1] > shape[0], max(shape)
+        yield _in_few(partial(packing.ball_bound, 2 * count), partial(Volume, transposed))
+        yield _in_few(partial(packing.cap_bound, 2 * count), partial(Caps, transposed))
+        yield _by_polynomials(count, True, partial(delsarte.Delsarte, transposed=transposed))
+    rows, columns = matching.induced(for_solvers(merged.matrix))
+    pairs = {"queries": merged.queries.kept[rows], "documents": merged.documents.kept[columns]}
+    yield _by_polynomials(len(rows), False, partial(delsarte.InducedMatching, **pairs))
+
+
+def _shattered(problem: Problem, rank: int, dims: list[int]) -> Iterator[_Argument]:
+    merged, shape, size = problem.merged, problem.merged.matrix.shape, rank // 2  # two sets together are shattered
+    reach, transposed = math.sqrt(size) / packing.least_apart(size), shape[1] > shape[0]
+    if size < 2 or problem.matrix.free or math.prod(shape) > MOST_ENTRIES or not dims:
+        return
+    if packing.ball_bound(2 * packing.MOST_SETS, dims[0], reach) < USEFUL:
         members, ones = (merged.queries if transposed else merged.documents).kept, merged.matrix.oriented(transposed)
         sets = members[packing.shattered_family(ones.signs() > 0, size, problem.rng("packing"))]
         if len(sets) >= 2:
             estimate = partial(packing.ball_bound, 2 * len(sets), reach=reach)
-            yield from _if_useful(partial(ShatteredPacking, transposed, sets), open_dims, estimate)
+            yield _in_few(estimate, partial(ShatteredPacking, transposed, sets))
 
 
-def _if_useful(
-    witness: Callable[[Indices, Floats], Witness], dims: list[int], estimate: Callable[[int], float]
-) -> Steps[None]:
-    margins = SAFETY * np.array([estimate(dim) for dim in dims])
-    if (useful := margins < USEFUL).any():
-        yield witness(np.array(dims)[useful], margins[useful])
+def _in_few(margin: Callable[[int], float], witness: Callable[[Indices, Floats], Witness]) -> _Argument:
+    return _Argument(lambda dim: margin(dim) if dim <= MOST_DIMENSIONS else math.inf, witness, always=True)
+
+
+def _by_polynomials(count: int, lines: bool, build: Callable[..., Witness]) -> _Argument:
+    """For the lines of different rows, or else for the points of a matching."""
+
+    @cache
+    def tightest(dim: int) -> tuple[float, levenshtein.Levenshtein] | None:
+        fits = 2 <= dim <= delsarte.HIGHEST_DIMENSION and count > dim
+        return levenshtein.tightest(count, dim, lines, delsarte.HIGHEST_DEGREE) if fits else None
+
+    def margin(dim: int) -> float:
+        if (found := tightest(dim)) is None:
+            return math.inf
+        bound = math.sqrt((1 - found[0]) / 2) if lines else (1 - found[0]) / (3 + found[0])
+        return bound if lines or 3 * SAFETY * bound < 1 else math.inf
+
+    def witness(dims: Indices, margins: Floats) -> Witness:
+        polynomials = [found[1] for dim in dims.tolist() if (found := tightest(dim))]
+        roots = np.zeros((len(dims), (delsarte.HIGHEST_DEGREE - 1) // 2))
+        for row, polynomial in zip(roots, polynomials, strict=True):
+            row[: (polynomial.degree - 1) // 2] = np.rint(polynomial.double_roots() * delsarte.GRID) / delsarte.GRID
+        return build(dims, margins, np.array([polynomial.degree for polynomial in polynomials]), roots)
+
+    return _Argument(margin, witness)

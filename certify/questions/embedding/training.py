@@ -1,6 +1,5 @@
 """The stages that train: their starts, their time, and their checkpoint."""
 
-import math
 import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, suppress
@@ -24,9 +23,9 @@ from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited
 from certify.questions.embedding.plan import Costs
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import best_in, embedding_of, margin_of
+from certify.questions.evidence import best_in, embedding_of, margin_of, narrowest
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, in_range
+from certify.questions.reduction import embedding_from, for_solvers, in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, Reals, unit
@@ -47,13 +46,24 @@ CODE_STARTS = 5  # in successive halving; later rounds try the others
 MOST_SDP_COORDINATES = 1000
 # Vectors with a smaller margin are too fine for float32 to improve.
 TRAINABLE = 1e-4
-# Multiplications for the float64 search that follows when training finds no margin: about 15 s.
-RESCUE_WORK = 2e10
+# The work of the float64 search that follows when training finds no margin: about 10 s.
+RESCUE_WORK = 1e10
+# Vectors with a margin in at most this multiple of the dimension are the likeliest start, if none fit in it.
+NEAR = 1.6
 
 
 def anneal(
     problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask, attempt: int = 0, effort: float = 1.0
 ) -> Outcome:
+    def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop | None]:
+        return annealing(problem, known, budget, task, attempt, effort)
+
+    return run_stage("training", search, problem, known, budget)
+
+
+def annealing(
+    problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask, attempt: int = 0, effort: float = 1.0
+) -> Steps[Stop | None]:
     """The default trainer. Until some vectors have a margin, a first attempt gives up after successive halving."""
     dim, held, checkpoint = task.dim, best_in(known, task.dim), task.checkpoint
     if attempt and checkpoint:  # the first attempt has taken over the stored state
@@ -61,6 +71,7 @@ def anneal(
 
     def build(device: str, budget: Budget, watch: "Watch", _: ExitStack) -> "Trainer":
         from certify.gpu.search import Limits, Search
+        from certify.solvers.constructions.code_starts import on_a_code
 
         rng = problem.rng("training", dim, attempt, checkpoint.resumptions if checkpoint else 0)
         patient, endless = attempt > 0 or margin_of(held) > TRAINABLE, bool(problem.options.time_limit)
@@ -69,6 +80,8 @@ def anneal(
         )
         engine = engine_on(device, matrix.offsets, matrix.unlisted, watch)
         trainer = Search(engine, dim, _starts(problem, known, budget, dim, rng), rng, limits)
+        if not attempt and (code := on_a_code(matrix.positives, dim, problem.rng("code", dim))) is not None:
+            trainer.begin_on(code)
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
@@ -77,8 +90,8 @@ def anneal(
         return trainer
 
     matrix = problem.merged.matrix
-    search = partial(_train, task, "annealing", build, partial(embedding_from, problem.merged))
-    return run_stage("training", search, problem, known, _own(problem, budget, dim))
+    witness_from = partial(embedding_from, problem.merged)
+    return _train(task, "annealing", build, witness_from, problem, known, _own(problem, budget, dim))
 
 
 def baseline(problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask) -> Outcome:
@@ -123,18 +136,17 @@ def separate(problem: Problem, known: Evidence, budget: Budget, dim: int, effort
 
     def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop | None]:
         yield Remark(method="Gauss-Newton")
-        S, work = matrix.signs(), effort * RESCUE_WORK
+        rows, work = matrix.offsets.shape[0], effort * RESCUE_WORK
         with machine.one_blas_thread():
-            for step in descent.falling(S, dim, dim + 1, problem.rng("separation", dim), attempts=2):
+            for step in descent.falling(matrix, dim, dim + 1, problem.rng("separation", dim), attempts=2):
                 if step.wrong == 0 and step.vectors.shape[1] == dim:
-                    yield embedding_from(problem.merged, Factors(step.vectors[: len(S)], step.vectors[len(S) :]))
+                    yield embedding_from(problem.merged, Factors(step.vectors[:rows], step.vectors[rows:]))
                     return Stop.CONVERGED
                 if budget.tick(f"{step.wrong:,} pairs wrong") or (work := work - step.work) < 0:
                     break
         return None
 
-    matrix = problem.merged.matrix
-    if not separation.has_room(math.prod(matrix.shape), matrix.free) or dim > separation.MOST_DIMENSIONS:
+    if not separation.has_room(matrix := for_solvers(problem.merged.matrix), dim + 1):
         return Outcome()
     return run_stage("separation", search, problem, known, budget.share(SHARE / 2))
 
@@ -230,6 +242,8 @@ def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np
     if dim >= PROJECTING and (projected := _projected(known, dim, rng)) is not None:
         yield projected
         del projected
+    if (above := narrowest(known, TRAINABLE)) and dim < embedding_of(above).dim <= NEAR * dim:
+        yield starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng)
     codes = starts.from_codes(positives, dim, rng)
     yield from codes[:1]
     yield starts.random(positives, dim, rng)

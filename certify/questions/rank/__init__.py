@@ -12,7 +12,7 @@ from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
-from certify.questions.rank import lower, upper, vectors
+from certify.questions.rank import lower, refutations, upper, vectors
 from certify.questions.reduction import embedding_from, for_solvers
 from certify.questions.stage import Remark, Search, Steps, primed
 from certify.solvers.arrays import Factors
@@ -36,7 +36,9 @@ QUICK: tuple[tuple[Search, ...], ...] = (
 )
 AT_ONCE = (QUICK[0], (upper.degeneracy,))  # upper bounds that often settle a dimension
 # In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
-QUICK_SHARE, VC_SHARE = 0.4, 0.1
+QUICK_SHARE, VC_SHARE = 0.3, 0.1
+# The share of a turn that is kept for refutations. Each turn is this much longer than the last, from these seconds.
+REFUTING_SHARE, TURN_GROWTH, SHORTEST_TURN = 0.15, 1.5, 2.0
 # A dimension this far above the upper bound is feasible, and too large for a lower bound to tell anything about it.
 ROOMY = 4
 
@@ -47,18 +49,37 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     An `endless` one goes on past a stall, which suits it only if no other stage could use the time.
     """
     yield from _decide_up_to_two(problem)
-    known = yield Remark(method="shattered sets, counting, Forster's bound and orders" + ", then vectors" * thorough)
+    method = "shattered sets, counting, Forster's bound and orders" + ", then vectors and a SAT solver" * thorough
+    known, dim = (yield Remark(method=method)), problem.options.dim or 0
     quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
     for searches in QUICK if thorough else (*AT_ONCE, *(others for others in QUICK if others not in AT_ONCE)):
         known, stop = yield from _in_turns(searches, problem, known, quick, until_closed=True)
-        if not thorough and bracket(known, "sign_rank").upper + ROOMY <= (problem.options.dim or 0):
+        if not thorough and bracket(known, "sign_rank").upper + ROOMY <= dim:
             return Stop.CONVERGED
         if stop:
             break
     if thorough:
         known, _ = yield from _in_turns([lower.vc_sets], problem, known, budget.share(VC_SHARE))
-        known, stop = yield from _in_turns([partial(vectors.search, endless=endless)], problem, known, budget)
+        known, stop = yield from _from_both_ends(problem, known, budget, endless)
+    elif not stop and dim <= bracket(known, "sign_rank").lower + 1:
+        known, stop = yield from _in_turns(each_side(partial(refutations.search, only=dim)), problem, known, budget)
     return Stop.CONVERGED if bracket(known, "sign_rank").gap == 0 else stop
+
+
+def _from_both_ends(
+    problem: Problem, known: Evidence, budget: Budget, endless: bool
+) -> Steps[tuple[Evidence, Stop | None]]:
+    """Vectors and refutations. If it is `endless`, ever longer turns follow the first."""
+    turn, own = 0, budget
+    while True:
+        began, above = budget.elapsed, own.share(1 - REFUTING_SHARE)
+        known, cut_short = yield from _in_turns([partial(vectors.search, turn=turn)], problem, known, above)
+        below = each_side(partial(refutations.search, turn=turn))
+        known, stop = yield from _in_turns(below, problem, known, own, until_closed=True)
+        if not endless or budget.stop or bracket(known, "sign_rank").gap == 0:
+            return known, stop or cut_short
+        seconds = TURN_GROWTH * max(budget.elapsed - began, SHORTEST_TURN)
+        turn, own = turn + 1, budget.share(seconds / budget.remaining if 2 * seconds < budget.remaining else 1.0)
 
 
 def _in_turns(

@@ -7,10 +7,21 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
 from certify.proof.certificate import Checked
+from certify.proof.witnesses.dimension.caps import Caps
+from certify.proof.witnesses.dimension.delsarte import Delsarte, InducedMatching
+from certify.proof.witnesses.dimension.packing import Volume
+from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.report.figures.common import LIMIT, QUIET, REACHED, plain_axes, with_legend
 from certify.report.numbers import counted
 
 MOST_TICKS = 14
+PACKING = {
+    Volume.kind: ("P", "by volume"),
+    Caps.kind: ("s", "by spherical caps"),
+    ShatteredPacking.kind: ("X", "by shattered sets"),
+    Delsarte.kind: ("D", "by Delsarte's bound"),
+    InducedMatching.kind: ("v", "by an induced matching"),
+}
 
 
 def curve_figure(certificate: Checked) -> Figure:
@@ -32,6 +43,7 @@ def dimension_figure(certificate: Checked) -> Figure:
     known += [(full, best.lower, best.upper)] if best else []
     if not known:
         raise InputError("the certificate holds no margin")
+    known += [(dim, 0.0, bound) for own in packing_bounds(certificate).values() for dim, bound in own.items()]
     known += [(rank.lower - 1, 0.0, 0.0), (rank.lower, 0.0, 1.0)] if rank and rank.lower > 1 else []
     steps = [
         (
@@ -44,16 +56,32 @@ def dimension_figure(certificate: Checked) -> Figure:
     return _staircase(certificate, steps, "proved lower bound")
 
 
+def packing_bounds(certificate: Checked) -> dict[str, dict[int, float]]:
+    """By kind and dimension. The checker has confirmed each that a witness lists, whether or not a claim uses it."""
+    found: dict[str, dict[int, float]] = {}
+    for witness in certificate.witnesses:
+        if isinstance(witness, Volume | ShatteredPacking | Delsarte | InducedMatching):
+            own = found.setdefault(witness.kind, {})
+            for dim, margin in zip(witness.dims.tolist(), witness.margins.tolist(), strict=True):
+                own[dim] = min(margin, own.get(dim, 1.0))
+    return found
+
+
 def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], reached: str) -> Figure:
     """Steps, not slopes: a lower bound holds in all larger dimensions, and an upper bound in all smaller ones."""
     dims, lower, claimed = map(list, zip(*steps, strict=True))
     upper = [min(bound, 1) for bound in claimed]  # a claim may be weaker than that, and too large for a float
+    rises = [place == 0 or bound > lower[place - 1] for place, bound in enumerate(lower)]
     axes = plain_axes(3.9)
     axes.fill_between(
         dims, lower, [*upper[1:], upper[-1]], step="post", color=QUIET, alpha=0.12, lw=0, label="undecided"
     )
-    axes.step(dims, upper, "v-", where="pre", color=LIMIT, clip_on=False, label="no embedding does better")
-    axes.step(dims, lower, "o-", where="post", color=REACHED, clip_on=False, label=reached)
+    axes.step(dims, upper, where="pre", color=LIMIT, clip_on=False, label="no embedding does better")
+    for kind, own in packing_bounds(certificate).items():
+        if binding := [(dim, bound) for dim, bound in zip(dims, upper, strict=True) if own.get(dim) == bound]:
+            marker, name = PACKING[kind]
+            axes.plot(*zip(*binding, strict=True), marker, color=LIMIT, ms=4.5, clip_on=False, label=name)
+    axes.step(dims, lower, "o-", where="post", color=REACHED, clip_on=False, label=reached, markevery=rises)
     if (target := certificate.target) and certificate.margin:
         wanted = target.margin or (target.keep or 0) * min(certificate.margin.upper, 1)
         axes.axhline(wanted, color=QUIET, ls="--", lw=1, label="target")

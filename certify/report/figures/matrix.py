@@ -1,6 +1,6 @@
 """The matrix and its hard core, as pictures whose cost follows the listed pairs and not the shape."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
@@ -13,10 +13,12 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats, Indices, Sparse, row_of_entry
 from certify.proof.certificate import Checked
 from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.results import Refuted
 from certify.report.figures.common import QUIET, REACHED, WIDTH, name_ticks, plain_axes, with_legend
 
 MOST_CELLS = 200  # on a side, so that each has a pixel or more on a phone
 MOST_NAMED = 20  # rows, and columns, of the hard core's picture
+MOST_REFUTED = 60  # and of a refutation's
 FAINTEST = 0.3  # a cell with a single positive must still be seen
 FREE_COLOUR, CORE_COLOUR = "#d4d4d4", "#d97f6c"
 
@@ -35,8 +37,8 @@ def matrix_figure(certificate: Checked) -> Figure:
         grid = figure.subplots(2, 2, sharex="col", sharey="row", width_ratios=(7, 1), height_ratios=(1, 6))
         (above, corner), (axes, beside) = grid
         corner.remove()
-        _bars(beside, _places(core.queries, matrix.query_ids), core.queries, tall, upright=False)
-        _bars(above, _places(core.documents, matrix.document_ids), core.documents, wide, upright=True)
+        _bars(beside, _places(dict(core.queries), matrix.query_ids), core.queries, tall, upright=False)
+        _bars(above, _places(dict(core.documents), matrix.document_ids), core.documents, wide, upright=True)
     else:
         axes = figure.subplots()
     _draw(axes, matrix, tall, wide)
@@ -53,16 +55,24 @@ def core_figure(certificate: Checked) -> Figure:
     if not (core and core.queries and core.documents):
         raise InputError("the certificate names no hard core")
     queries, documents = core.queries[:MOST_NAMED], core.documents[:MOST_NAMED]
+    return _by_id(matrix, [name for name, _ in queries], [name for name, _ in documents], ", heaviest first")
+
+
+def refutation_figure(matrix: Matrix, refuted: Refuted) -> Figure:
+    """The submatrix that has no vectors in some dimension, or its first rows and columns."""
+    return _by_id(matrix, refuted.queries[:MOST_REFUTED], refuted.documents[:MOST_REFUTED], "")
+
+
+def _by_id(matrix: Matrix, queries: Sequence[str], documents: Sequence[str], order: str) -> Figure:
     part = Matrix.from_signs(matrix.signs(_places(queries, matrix.query_ids), _places(documents, matrix.document_ids)))
-    axes = plain_axes(4.8)
+    axes = plain_axes(max(4.8, 1.5 + 0.14 * len(queries)), max(WIDTH, 1.5 + 0.14 * len(documents)))
     _draw(axes, part, 1, 1)
-    name_ticks(axes.yaxis, [name for name, _ in queries], 16)
-    name_ticks(
-        axes.xaxis, [name for name, _ in documents], 16, rotation=90 * any(len(name) > 2 for name, _ in documents)
-    )
+    name_ticks(axes.yaxis, queries, 16)
+    upright = len(documents) > MOST_NAMED or any(len(name) > 2 for name in documents)
+    name_ticks(axes.xaxis, documents, 16, rotation=90 * upright)
     axes.hlines(np.arange(len(queries) - 1) + 0.5, -0.5, len(documents) - 0.5, color="#e8e8e8", lw=0.6)
     axes.vlines(np.arange(len(documents) - 1) + 0.5, -0.5, len(queries) - 0.5, color="#e8e8e8", lw=0.6)
-    axes.set(xlabel="documents, heaviest first", ylabel="queries, heaviest first")
+    axes.set(xlabel=f"documents{order}", ylabel=f"queries{order}")
     return _with_keys(axes, part, [])
 
 
@@ -84,9 +94,9 @@ def _draw(axes: Axes, matrix: Matrix, tall: int, wide: int) -> None:
     axes.spines[:].set(color=QUIET, visible=True)
 
 
-def _places(members: Sequence[tuple[str, float]], ids: Sequence[str] | None) -> Indices:
+def _places(names: Iterable[str], ids: Sequence[str] | None) -> Indices:
     place = int if ids is None else {name: index for index, name in enumerate(ids)}.__getitem__
-    return np.array([place(name) for name, _ in members], dtype=np.int64)
+    return np.array([place(name) for name in names], dtype=np.int64)
 
 
 def _bars(axes: Axes, places: Indices, members: Sequence[tuple[str, float]], step: int, upright: bool) -> None:

@@ -4,10 +4,18 @@ from collections.abc import Iterator
 from fractions import Fraction
 
 from certify.proof.certificate import Checked
+from certify.proof.results import InDimension, Refuted, SignRank
 from certify.report.figures.audit import audit_figure
 from certify.report.figures.common import svg_uri
 from certify.report.figures.curve import curve_figure, dimension_figure
-from certify.report.figures.matrix import MOST_NAMED, cell_shape, core_figure, matrix_figure
+from certify.report.figures.matrix import (
+    MOST_NAMED,
+    MOST_REFUTED,
+    cell_shape,
+    core_figure,
+    matrix_figure,
+    refutation_figure,
+)
 from certify.report.figures.query_margins import draw_query_margins
 from certify.report.html.answer import LISTED, LONGEST_ID, answer
 from certify.report.html.proof_sources import proof_sources
@@ -20,8 +28,10 @@ TIE = 1e-4  # margins this close to the least one, in proportion, single out no 
 
 def sections(certificate: Checked, pictures: bool) -> dict[str, object]:
     matrix, margins, core = certificate.matrix, margins_of_vectors(certificate), _hard_core(certificate)
+    refuted = _refutation(certificate)
     return answer(certificate) | {
         "core": core,
+        "refuted": refuted and _named(refuted),
         "queries": margins and _queries(certificate, margins),
         "pictures": dict(_pictures(certificate, bool(core), margins)) if pictures else {},
         "proof_sources": proof_sources(certificate),
@@ -40,6 +50,19 @@ def _hard_core(certificate: Checked) -> dict[str, object] | None:
         for side, members in (("queries", core.queries[:LISTED]), ("documents", core.documents[:LISTED]))
     }
     return {"queries": len(core.queries), "documents": len(core.documents), "heaviest": heaviest}
+
+
+def _refutation(certificate: Checked) -> Refuted | None:
+    """Every section that names one names the same."""
+    sections = filter(None, [certificate.sign_rank, certificate.embedding, *(certificate.curve or ())])
+    return next(
+        (own.refutation for own in sections if isinstance(own, SignRank | InDimension) and own.refutation), None
+    )
+
+
+def _named(refuted: Refuted) -> dict[str, object]:
+    sides = {"queries": refuted.queries, "documents": refuted.documents}
+    return {"dim": refuted.dim} | {side: [printable(name, LONGEST_ID) for name in ids] for side, ids in sides.items()}
 
 
 def _queries(certificate: Checked, margins: QueryMargins) -> dict[str, object]:
@@ -66,6 +89,8 @@ def _pictures(certificate: Checked, core: bool, margins: QueryMargins | None) ->
     yield "matrix", {"uri": svg_uri(matrix_figure(certificate)), "cell": cell_shape(certificate.matrix)}
     if core:
         yield "core", {"uri": svg_uri(core_figure(certificate)), "most": MOST_NAMED}
+    if refuted := _refutation(certificate):
+        yield "refutation", {"uri": svg_uri(refutation_figure(certificate.matrix, refuted)), "most": MOST_REFUTED}
     if curve or certificate.embedding or (best and certificate.sign_rank):
         uri = svg_uri((curve_figure if curve else dimension_figure)(certificate))
         yield "dimensions", {"uri": uri, "full": min(certificate.matrix.shape) if best and not curve else None}

@@ -10,7 +10,7 @@ from typing import Any
 
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, Bracket, SignRank
+from certify.proof.results import BestMargin, Bracket, InDimension, SignRank
 from certify.proof.structure import identity_size, subset_size
 from certify.proof.theory import consequences
 from certify.questions.reduction import merge_duplicates
@@ -43,7 +43,7 @@ def answers(certificate: Checked) -> dict[str, list[str]]:
     if certificate.margin:
         found["margin"] = list(_best_margin(certificate.margin))
     if certificate.sign_rank:
-        found["sign_rank"] = list(_sign_rank(certificate.sign_rank))
+        found["sign_rank"] = list(_sign_rank(certificate.sign_rank, certificate.embedding))
     if certificate.embedding:
         found["embedding"] = list(dimensions.in_dimension(certificate, certificate.embedding))
     if certificate.curve:
@@ -133,7 +133,7 @@ def _heaviest(members: Sequence[tuple[str, float]], singular: str, plural: str) 
     return f"{counted(count, singular, plural)} ({f'{lead}{names}, ...' if count > NAMED else names})"
 
 
-def _sign_rank(rank: SignRank) -> Iterator[str]:
+def _sign_rank(rank: SignRank, asked: InDimension | None) -> Iterator[str]:
     if rank.lower == rank.upper:
         yield f"The sign rank is {rank.lower}: that is the least dimension that allows a positive margin."
     else:
@@ -141,6 +141,8 @@ def _sign_rank(rank: SignRank) -> Iterator[str]:
             f"The sign rank is between {rank.lower} and {rank.upper}: dimension {rank.upper} allows"
             f" a positive margin{f', and none below {rank.lower} does' * (rank.lower > 1)}."
         )
+    if (refuted := rank.refutation) and not (asked and asked.refutation):
+        yield f"Dimension {refuted.dim} fails: {dimensions.why_refuted(refuted)}"
     if rank.vectors is False:
         yield "The upper bound comes without usable vectors."
     if ranking := rank.ranking:

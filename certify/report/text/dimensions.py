@@ -10,10 +10,12 @@ from fractions import Fraction
 
 from certify.proof.certificate import Checked
 from certify.proof.kinds import KINDS
-from certify.proof.results import Bracket, InDimension
+from certify.proof.results import Bracket, InDimension, Refuted
 from certify.proof.target import Target
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.report.numbers import at_least, at_most, counted, digits_for, quoted
+
+MOST_NAMED = 20  # ids of a refutation, on each side
 
 _RANKING = {
     "impossible": "Top-k ranking is ruled out as well.",
@@ -26,7 +28,8 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
     dim, margin = result.dim, result.margin
     if result.verdict == "impossible" or margin.upper == 0:
         reason = result.reason or margin.upper_source
-        yield f"Dimension {dim} is impossible at threshold zero: {_why_impossible(certificate, reason)}"
+        why = why_refuted(result.refutation) if result.refutation else _why_impossible(certificate, reason)
+        yield f"Dimension {dim} is impossible at threshold zero: {why}"
         if result.ranking:
             yield _RANKING[result.ranking]
     elif margin.lower > 0:
@@ -38,6 +41,8 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
             f" zero, and keep at least {share}% of the best possible margin{'' if in_every_dimension else ' in it'}."
         )
         yield from () if result.quantize else _precision(margin.lower, dim)
+        if margin.upper_source in (result.limits or ()) and margin.upper < 1:
+            yield f"No vectors in this dimension pass {rounded_bounds(margin)[1]}: {_argument(margin.upper_source)}"
     else:
         if result.vectors or result.verdict == "feasible":
             without = "" if result.vectors else ", but this verdict comes without usable vectors"
@@ -93,10 +98,25 @@ def _precision(margin: float, dim: int) -> Iterator[str]:
         yield "A margin as small as that bound may not survive float16."
 
 
+def why_refuted(refuted: Refuted) -> str:
+    """The end of a sentence. The summary and the report have every id."""
+
+    def named(ids: Sequence[str], *noun: str) -> str:
+        shown = ", ".join(map(quoted, ids[:MOST_NAMED])) + ", ..." * (len(ids) > MOST_NAMED)
+        return f"{counted(len(ids), *noun)} ({shown})"
+
+    queries, documents = named(refuted.queries, "query", "queries"), named(refuted.documents, "document")
+    return f"a SAT proof shows that {queries} and {documents} alone take more than {counted(refuted.dim, 'dimension')}."
+
+
+def _argument(kind: str) -> str:
+    argument = KINDS[kind].argument
+    return argument[0].lower() + argument[1:]
+
+
 def _why_impossible(certificate: Checked, reason: str) -> str:
     if reason != ShatteredSet.kind:
-        argument = KINDS[reason].argument
-        return argument[0].lower() + argument[1:]
+        return _argument(reason)
     sets = (witness for witness in certificate.witnesses if isinstance(witness, ShatteredSet))
     found, matrix = max(sets, key=lambda witness: len(witness.members)), certificate.matrix
     name = matrix.query_id if found.transposed else matrix.document_id

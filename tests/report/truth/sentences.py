@@ -194,6 +194,22 @@ def _(t, dim):
     return dim < truth.sign_rank(t.S)
 
 
+@knows(
+    r"Dimension INT (?:is impossible at threshold zero|fails): a SAT proof shows that INT QUERIES \((.*?)\) and INT"
+    r" documents? \((.*?)\) alone take more than INT dimensions?\."
+)
+def _(t, dim, count, queries, size, documents, refuted):
+    part = t.S[np.ix_(ids(queries), ids(documents))]
+    return part.shape == (count, size) and dim <= refuted < truth.sign_rank(part)
+
+
+@knows(r"No vectors in this dimension pass NUM: (.*?\.)")
+def _(t, upper, argument):
+    result = t.certificate.embedding
+    stated = stored(t, result.margin.upper_source)[0].argument
+    return argument[1:] == stated[1:] and margin_in(t, result.dim)[0] - SLACK <= upper
+
+
 knows(r"Top-k ranking is ruled out as well\.")(lambda t: t.certificate.embedding.dim < truth.ranking_dimension(t.S))
 knows(r"Top-k ranking by dot product, with a threshold for each query, is possible in it\.")(
     lambda t: t.certificate.embedding.dim >= truth.ranking_dimension(t.S)

@@ -8,6 +8,7 @@ from functools import cache
 import brute_force as truth
 import numpy as np
 import pytest
+from forging import refutation_of
 from helpers import Forgery, shuffled
 from report.truth.sentences import CERTIFICATE, MATRIX, bounds_communication, bounds_discrepancy
 
@@ -82,6 +83,10 @@ def ruled_out_by(witness):
     return replace(certificate, witnesses=(*certificate.witnesses, witness), embedding=result)
 
 
+def refuted_in(S, dim):
+    return certify.check(S > 0, refutation_of(S, dim), dim=dim)
+
+
 def without_vectors():
     certificate = certify.sign_rank(IDENTITY > 0)
     rank = replace(
@@ -108,6 +113,8 @@ def originals():
     yield PARTIAL, certify.run(Matrix.from_signs(PARTIAL), 3)
     yield truth.subsets(4, 1), certify.run(np.eye(4), 2)
     yield truth.subsets(4, 2), certify.run(truth.subsets(4, 2) > 0, 1)
+    yield truth.subsets(5, 2), refuted_in(truth.subsets(5, 2), 3)
+    yield truth.subsets(7, 1), certify.run(np.eye(7), 3)
     yield HADAMARD, ruled_out_by(Forster(four, four))
     yield HADAMARD, ruled_out_by(PatternCount(False, four, four))
 
@@ -150,6 +157,7 @@ def trivial_upper_bounds(claims):
 def unknown_verdicts(claims):
     for point in points(claims):
         point |= {"verdict": "unknown", "reason": None, "ranking": "unknown"}
+        point.pop("refutation", None)
 
 
 def no_vectors(claims):

@@ -40,7 +40,7 @@ class Volume(Witness):
         return EXACT_WORK * np.size(self.dims)
 
     def check(self, matrix: Matrix) -> Finding:
-        count = 2 * _distinct_rows(matrix.oriented(self.transposed))
+        count = 2 * distinct_rows(matrix.oriented(self.transposed))
         return Finding(
             self,
             packing_bounds(self.kind, self.dims, self.margins, lambda dim, margin: self.is_full(count, dim, margin)),
@@ -52,9 +52,9 @@ class Volume(Witness):
 
 
 def packing_bounds(
-    kind: str, dims: Indices, margins: Floats, is_full: Callable[[int, Fraction], bool]
+    kind: str, dims: Indices, margins: Floats, is_full: Callable[[int, Fraction], bool], highest: int = MOST_DIMENSIONS
 ) -> tuple[Bound, ...]:
-    dims = indices(dims, (None,), "dimensions", below=MOST_DIMENSIONS + 1, distinct=True)
+    dims = indices(dims, (None,), "dimensions", below=highest + 1, distinct=True)
     margins = floats(margins, dims.shape, "margins")
     require(dims.size and dims.min() >= 1 and ((margins > 0) & (margins <= 1)).all(), "a packing bound is out of range")
     bounds = []
@@ -64,7 +64,7 @@ def packing_bounds(
     return tuple(bounds)
 
 
-def _distinct_rows(matrix: Matrix) -> int:
+def distinct_rows(matrix: Matrix) -> int:
     """Counts a row and its complement once, by the sparser of the two, or on a tie the one with column 0."""
     require(matrix.free == 0, "a packing bound needs a matrix without free pairs")
     size, columns, seen = matrix.shape[1], matrix.positives.indices.astype(np.int64), set()

@@ -1,0 +1,105 @@
+"""A clausal proof that a small submatrix has no vectors in some dimension bounds the sign rank from below."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import combinations, product
+
+import numpy as np
+
+from certify.proof.arrays import Indices, indices, require
+from certify.proof.matrix import FREE, Matrix
+from certify.proof.witness import Bound, Finding, Witness
+
+MOST_ROWS, MOST_COLUMNS = 10_000, 62  # a literal then fits in 63 bits
+INTERPRETED = 5e3  # in estimates of work: one step of plain Python
+
+
+@dataclass(frozen=True, eq=False)
+class Refutation(Witness):
+    """Suppose that the submatrix has vectors in dimension d. Its signs are strict, so its documents can be moved until
+    no d of them are dependent. Let x(B) be the sign of the determinant of the documents B, in increasing order. Then:
+
+    - Reflecting all vectors makes x(0, ..., d - 1) positive.
+    - *Circuits.* For documents t_0 < ... < t_d, Cramer's rule gives sum (-1)^k det(T - t_k) V(t_k) = 0. Multiply it
+      by a query j that is specified on T: the signs (-1)^k x(T - t_k) S[j, t_k] are not all equal.
+    - *Exchanges.* For d - 2 documents R, and a < b < e < f outside them, Grassmann and Pluecker's identity says that
+      x(Rab) x(Ref), -x(Rae) x(Rbf) and x(Raf) x(Rbe) are not all equal. Sorting each set changes all three alike.
+
+    The check builds these clauses for the circuits and exchanges that are listed, and confirms each lemma by unit
+    propagation along its hints. If the last lemma is empty, no such signs exist, and sign rank > d.
+
+    The literals 2 v and 2 v + 1 say that x is positive, or negative, on the set at place v >= 1 in colexicographic
+    order. With `transposed`, queries and documents change places.
+    """
+
+    kind = "refutation"
+    argument = "No signs of determinants fit a small submatrix in fewer dimensions, as a replayed SAT proof shows."
+
+    transposed: bool
+    dim: int
+    rows: Indices
+    columns: Indices
+    circuits: Indices  # j and T, as places in `rows` and `columns`
+    exchanges: Indices  # R, a, b, e and f
+    lemmas: Indices  # the literals of each, and then 0
+    hints: Indices  # for each lemma the numbers of earlier clauses, counted from 1, and then 0
+
+    def work(self, matrix: Matrix) -> float:
+        lemmas = indices(self.lemmas, (None,), "the lemmas", below=2**63)
+        longest = max(np.diff(np.flatnonzero(lemmas == 0), prepend=-1).max(initial=0), MOST_COLUMNS)
+        axioms = MOST_COLUMNS * (np.size(self.circuits) + 2 * np.size(self.exchanges))
+        return INTERPRETED * (axioms + 20.0 * lemmas.size + np.size(self.hints) * float(longest) / 4)
+
+    def check(self, matrix: Matrix) -> Finding:
+        require(type(self.dim) is int and 1 <= self.dim < MOST_COLUMNS, "the refuted dimension is out of range")
+        axioms = [[2], *self._circuits(matrix.oriented(self.transposed)), *self._exchanges()]
+        _replay(axioms, _split(self.lemmas, "the lemmas"), _split(self.hints, "the hints"))
+        return Finding(self, (Bound("sign_rank", "lower", self.dim + 1, self.kind),))
+
+    def _circuits(self, matrix: Matrix) -> Iterator[list[int]]:
+        rows = indices(self.rows, (None,), "the refuted rows", below=matrix.shape[0], distinct=True)
+        columns = indices(self.columns, (None,), "the refuted columns", below=matrix.shape[1], distinct=True)
+        require(len(rows) <= MOST_ROWS and self.dim < len(columns) <= MOST_COLUMNS, "the submatrix has a wrong size")
+        signs = matrix.signs(rows, columns).tolist()
+        for j, *T in indices(self.circuits, (None, self.dim + 2), "the circuits", below=MOST_ROWS).tolist():
+            require(j < len(rows) and sorted(set(T)) == T and T[-1] < len(columns), "a circuit is malformed")
+            require(all(signs[j][t] != FREE for t in T), "a circuit leans on a free pair")
+            clause = [_literal(T[:k] + T[k + 1 :], (-1) ** k * signs[j][t]) for k, t in enumerate(T)]
+            yield from (clause, [literal ^ 1 for literal in clause])
+
+    def _exchanges(self) -> Iterator[list[int]]:
+        for members in indices(self.exchanges, (None, self.dim + 2), "the exchanges", below=len(self.columns)).tolist():
+            R, four = members[:-4], members[-4:]
+            require(len(set(members)) == len(members) >= 4 and four == sorted(four), "an exchange is malformed")
+            ab, ae, af, be, bf, ef = (_literal(sorted([*R, *pair]), 1) for pair in combinations(four, 2))
+            for p, x, y, z in product((0, 1), repeat=4):  # each way for all three terms to be (-1)^p
+                yield [ab ^ x, ef ^ x ^ p, ae ^ y, bf ^ y ^ p ^ 1, af ^ z, be ^ z ^ p]
+
+
+def _literal(members: Sequence[int], sign: int) -> int:
+    return 2 * (1 + sum(math.comb(member, k) for k, member in enumerate(members, 1))) + (sign < 0)
+
+
+def _split(stored: object, name: str) -> Iterator[list[int]]:
+    flat, start = indices(stored, (None,), name, below=2**63), 0
+    for stop in np.flatnonzero(flat == 0).tolist():
+        yield flat[start:stop].tolist()
+        start = stop + 1
+
+
+def _replay(axioms: list[list[int]], lemmas: Iterator[list[int]], hints: Iterator[list[int]]) -> None:
+    """Were a lemma false, each hinted clause would force its one open literal, until one has none left."""
+    clauses = list(map(frozenset, axioms))
+    for lemma in lemmas:
+        false = set(lemma)
+        for hint in next(hints, []):
+            require(hint <= len(clauses), "a hint names no earlier clause")
+            if not (left := clauses[hint - 1] - false):
+                break
+            require(len(left) == 1, "a hinted clause forces nothing")
+            false.add(min(left) ^ 1)
+        else:
+            require(False, "a lemma does not follow from its hints")
+        clauses.append(frozenset(lemma))
+    require(not clauses[-1], "the proof does not end in a contradiction")

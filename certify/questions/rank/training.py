@@ -1,0 +1,65 @@
+"""Vectors in falling dimension from the default trainer, which is the quicker way for a large matrix."""
+
+import math
+
+import numpy as np
+
+from certify.proof.arrays import Sparse
+from certify.proof.claims import Evidence
+from certify.questions.budget import Budget
+from certify.questions.embedding import training
+from certify.questions.embedding.methods import planned_dimension
+from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.evidence import bracket, margin_in
+from certify.questions.problem import Problem
+from certify.questions.stage import Remark, Steps
+
+# In real matrices, a dimension has been seen to hold 1.5 to 3.3 bits of a vector's row or column.
+BITS = 2.0
+# Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
+SLOPE = 7.0
+# Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
+FIRST_SHARE, SHARE = 0.7, 0.5
+
+
+def likely_dimension(positives: Sparse) -> int:
+    """One that should be enough, from the entropy of the rows and columns of highest degree."""
+    rows, columns = (np.argsort(-positives.sum(axis=axis, dtype=np.int64), kind="stable") for axis in (1, 0))
+    bits = 0.0
+    for share in (1, 4, 16):
+        core = positives[rows[: 1 + len(rows) // share]][:, columns[: 1 + len(columns) // share]]
+        if 0 < (p := core.nnz / math.prod(core.shape)) < 1:
+            entropy = -p * math.log2(p) - (1 - p) * math.log2(1 - p)
+            bits = max(bits, entropy * math.prod(core.shape) / sum(core.shape))
+    return math.ceil(bits / BITS)
+
+
+def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:
+    """Climbs to a first success, and then lets each margin say how far to fall. A later turn is more patient."""
+    rank = bracket(known, "sign_rank")
+    failed, upper = rank.lower - 1, rank.upper + (not known.has_vectors(rank.upper))
+    dim = max(min(likely_dimension(problem.merged.matrix.positives), upper - 1), rank.lower)
+    while failed < dim < upper and not budget.stop:
+        own = budget.share(1.0 if turn else SHARE if margin_in(known, upper) else FIRST_SHARE)
+        if planned_dimension(problem, own, dim)[0] < dim:
+            return
+        task = EmbeddingTask(dim, goal=training.TRAINABLE)
+        known = yield from _without_remarks(training.annealing(problem, known, own, task, turn), known)
+        if margin := margin_in(known, dim):
+            upper, dim = dim, max(min(round(dim / (1 + SLOPE * margin)), dim - 1), failed + 1)
+        else:
+            failed, dim = dim, min((dim + upper + 1) // 2, dim + 1 + dim // 2)
+        yield None
+
+
+def _without_remarks(steps: Steps[object], known: Evidence) -> Steps[Evidence]:
+    """The stage's record names the search for the sign rank, and not each of its trials."""
+    try:
+        step = next(steps)
+        while True:
+            known = yield Remark(note=step.note) if isinstance(step, Remark) else step
+            step = steps.send(known)
+    except StopIteration:
+        return known
+    finally:
+        steps.close()

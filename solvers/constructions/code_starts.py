@@ -1,0 +1,72 @@
+"""A start on the best spherical code that fits, at any size. Good vectors for an identity are a code and a bias."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+from scipy.sparse import block_array
+from scipy.special import betaincinv
+
+from certify.solvers import matching
+from certify.solvers.arrays import Floats, Sparse, unit_rows
+from certify.solvers.constructions import kerdock, leech
+from certify.solvers.constructions.starts import widened
+from certify.solvers.specified import Partial
+
+# A matrix is close to an identity if an induced matching holds this share of its shorter side. Otherwise that side
+# takes the code, if the other is this many times longer: then all its members compete.
+MATCHED, TALL = 0.8, 4
+# Descent from a random start has been seen to end near the cosine within which each point would have 2 d of as many
+# random ones. A code is worth a run up to this multiple of that.
+WORTH = 1.05
+FEWEST_POINTS, MOST_LEECH, SAMPLE = 100, 48, 64
+# What parts a row or column that is not matched from those whose mean it starts at.
+NUDGE = 0.5
+
+
+def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats | None:
+    """Queries, then documents. None if the matrix does not call for a code, or none beats descent."""
+    count, size = positives.shape
+    if min(count, size) < max(FEWEST_POINTS, 2 * dim) or 2 * positives.nnz > count * size:
+        return None
+    rows, columns = matching.induced(Partial(2 * positives, -1))
+    if len(rows) >= MATCHED * min(count, size):
+        anchors = [rows, count + columns]
+    elif max(count, size) >= TALL * min(count, size):
+        anchors = [np.arange(count) if count < size else count + np.arange(size)]
+    else:
+        return None
+    if (found := best_code(len(anchors[0]), dim - 1, rng)) is None:
+        return None
+    (points, cosine), vectors = found, np.zeros((count + size, dim - 1))
+    points = widened(points, dim - 1, rng)
+    for members in anchors:
+        vectors[members] = points
+    graph = block_array([[None, positives], [positives.T, None]], format="csr")
+    for _ in range(3):
+        means = unit_rows(graph[missing := np.flatnonzero(~vectors.any(axis=1))] @ vectors)
+        nudges = NUDGE * (len(anchors) - 1) * unit_rows(rng.normal(size=means.shape))
+        vectors[missing] = unit_rows(means + nudges * means.any(axis=1, keepdims=True))
+    vectors[missing] = unit_rows(rng.normal(size=((missing := ~vectors.any(axis=1)).sum(), dim - 1)))
+    share = 2 / (3 + cosine)
+    return np.hstack([np.repeat([-1, 1], positives.shape)[:, None] * math.sqrt(1 - share), math.sqrt(share) * vectors])
+
+
+def best_code(count: int, dim: int, rng: np.random.Generator) -> tuple[Floats, float] | None:
+    """`count` unit rows in at most `dim` coordinates, and about their largest cosine."""
+    best, least = None, WORTH * math.sqrt(betaincinv(0.5, (dim - 1) / 2, max(1 - 4 * dim / count, 0.2)))
+    for code in _codes(count, dim):
+        points = unit_rows(code[rng.permutation(len(code))[:count]].astype(np.float64))
+        if (cosine := float((points[:SAMPLE] @ points.T - 2 * np.eye(SAMPLE, count)).max(axis=1).mean())) < least:
+            best, least = points, cosine
+    return None if best is None else (best, least)
+
+
+def _codes(count: int, dim: int) -> Iterator[Floats]:
+    """A binary code loses its first coordinates if it is too long, and leaves some unused if it is too short."""
+    if dim <= MOST_LEECH and (points := leech.section(count, dim)) is not None:
+        yield points
+    longest = 2 ** int(math.log2(1.15 * dim))
+    for length in (longest, longest // 2):
+        if length >= 16 and (words := kerdock.words(length, count)) is not None:
+            yield words[:, -min(dim, length - (words[:, 0] > 0).all()) :].astype(np.float64)

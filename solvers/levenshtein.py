@@ -1,0 +1,95 @@
+"""Levenshtein's polynomials for Delsarte's bound: how many points, or lines, a sphere has room for at a cosine.
+
+They are the best of their degree, and need no linear programme, which is ill-conditioned in many dimensions. Both
+cases are Jacobi polynomials, in x = t for points and in x = 2 t^2 - 1 for lines. All is in floats, and proves nothing.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import count, islice
+
+import numpy as np
+from scipy.linalg import eigvalsh_tridiagonal
+
+from certify.solvers.arrays import Floats
+
+LARGEST = 1e280
+
+
+@dataclass(frozen=True)
+class Levenshtein:
+    """f(x) = (x - s) (x + 1)^even q(x)^2, where q has `order` - 1 roots."""
+
+    dim: int
+    lines: bool
+    s: float
+    even: bool
+    order: int
+    size: float  # f(1) / f_0
+
+    @classmethod
+    def at(cls, dim: int, cosine: float, lines: bool, highest: int) -> "Levenshtein | None":
+        """None if it would need a degree in t above `highest`, or its size would leave the floats."""
+        s, (a, b) = 2 * cosine**2 - 1 if lines else cosine, _exponents(dim, lines)
+        (order, size), (other, other_size) = (_bound(a, b + even, s, highest // (4 if lines else 2)) for even in (0, 1))
+        if even := other < order:
+            order, size = other, other_size * (a + b + 2) / (b + 1)
+        return cls(dim, lines, s, even, order, size) if size < LARGEST else None
+
+    @property
+    def degree(self) -> int:
+        """In t."""
+        return (2 * self.order - 1 + self.even) * (1 + self.lines)
+
+    def double_roots(self) -> Floats:
+        """In t. Those of q are the other nodes of the Gauss-Radau rule with a node at s, for the weight times 1 - x."""
+        a, b = _exponents(self.dim, self.lines)
+        centres, links = np.array(list(islice(_recurrence(a + 1, b + self.even), self.order))).T
+        before, value, link = 0.0, 1.0, 0.0
+        for centre, onward in zip(centres[:-1], links[:-1], strict=True):
+            before, value, link = value, ((self.s - centre) * value - link * before) / onward, onward
+        centres[-1] = self.s - link * before / value
+        nodes = np.clip(eigvalsh_tridiagonal(centres, links[:-1])[:-1], -1, 1)
+        halves = np.sqrt((1 + nodes) / 2)
+        return np.r_[halves, -halves, np.zeros(int(self.even))] if self.lines else nodes
+
+
+def tightest(size: int, dim: int, lines: bool, highest: int) -> tuple[float, Levenshtein] | None:
+    """About the greatest cosine from 0 up at which that many are too many, and the polynomial that shows it."""
+    low, high, best = 0.0, 1.0, None
+    for _ in range(30):
+        found = Levenshtein.at(dim, cosine := (low + high) / 2, lines, highest)
+        if found and found.size < size * (1 - 1e-6):
+            low, best = cosine, (cosine, found)
+        else:
+            high = cosine
+    return best
+
+
+def _exponents(dim: int, lines: bool) -> tuple[float, float]:
+    """Of the weight (1 - x)^a (1 + x)^b that a random direction has."""
+    return (dim - 3) / 2, -0.5 if lines else (dim - 3) / 2
+
+
+def _bound(a: float, b: float, s: float, most: int) -> tuple[int, float]:
+    """With the Christoffel-Darboux kernels K: the first k for which K_k(1, s) < 0, and the bound of that order."""
+    at_one, at_s, link, with_one, with_s = (0.0, 1.0), (0.0, 1.0), 0.0, 1.0, 1.0
+    for k, (centre, onward) in enumerate(islice(_recurrence(a, b), most), 1):
+        at_one = at_one[1], ((1 - centre) * at_one[1] - link * at_one[0]) / onward
+        at_s, link = (at_s[1], ((s - centre) * at_s[1] - link * at_s[0]) / onward), onward
+        if with_s + at_one[1] * at_s[1] < 0:
+            return k, with_one - with_s * at_one[1] / at_s[1]
+        with_one, with_s = with_one + at_one[1] * at_one[1], with_s + at_one[1] * at_s[1]
+        if with_one > LARGEST:
+            break
+    return most + 1, math.inf
+
+
+def _recurrence(a: float, b: float) -> Iterator[tuple[float, float]]:
+    """The diagonal of the Jacobi matrix, and the entries beside it."""
+    yield (b - a) / (a + b + 2), 2 / (a + b + 2) * math.sqrt((a + 1) * (b + 1) / (a + b + 3))
+    for k in count(1):
+        t, n = 2 * k + a + b, k + 1
+        square = n * (n + a) * (n + b) * (n + a + b) / ((t + 1) * (t + 3))
+        yield (b - a) * (b + a) / (t * (t + 2)), 2 / (t + 2) * math.sqrt(square)

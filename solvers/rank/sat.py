@@ -1,0 +1,56 @@
+"""CaDiCaL, through python-sat, and its proof in LRAT: each lemma with the clauses that it follows from."""
+
+import tempfile
+from collections.abc import Generator, Iterable
+from dataclasses import dataclass
+
+# python-sat's own class starts the proof before LRAT can be chosen, and takes over Ctrl-C while it solves.
+import pysolvers
+from pysat.solvers import Cadical195
+
+SLICE = 2500  # conflicts between two pauses
+
+
+@dataclass(frozen=True)
+class Proof:
+    """Only what the contradiction needs. Clauses have the solver's numbers: from 1, in the order given."""
+
+    axioms: set[int]
+    lemmas: dict[int, tuple[list[int], list[int]]]  # in order: the literals and the hints
+
+
+def refute(clauses: Iterable[list[int]], conflicts: int) -> Generator[int, None, Proof | bool]:
+    """Yields the conflicts of each slice. Without a proof, returns whether a solution was found.
+
+    A unit clause must come last, or lemmas would be numbered between the clauses.
+    """
+    with tempfile.TemporaryFile() as file, Cadical195() as solver:
+        solver.configure({"lrat": 1, "binary": 0})
+        solver.prfile, stream, spent = file, pysolvers.cadical195_tracepr(solver.cadical, file), 0
+        for clause in clauses:
+            pysolvers.cadical195_add_cl(solver.cadical, clause)
+        while spent < conflicts:
+            solver.conf_budget(SLICE)
+            status = pysolvers.cadical195_solve_lim(solver.cadical, [], 0)
+            before, spent = spent, max(solver.accum_stats()["conflicts"], spent + 1)
+            yield spent - before
+            if status > 0:
+                return True
+            if status < 0:
+                pysolvers.flushpr(stream)
+                file.seek(0)
+                return _trimmed(file)
+    return False
+
+
+def _trimmed(lines: Iterable[bytes]) -> Proof:
+    """A line is a number, the literals, 0, the hints and 0. One with a `d` only deletes."""
+    derived = {int(number): rest for number, rest in (line.split(b" ", 1) for line in lines) if rest[:1] != b"d"}
+    needed, lemmas = {next(number for number, rest in derived.items() if rest[:2] == b"0 ")}, {}
+    for number in reversed(derived):
+        if number in needed:
+            entries = list(map(int, derived[number].split()))
+            end = entries.index(0)
+            lemmas[number] = entries[:end], entries[end + 1 : -1]
+            needed.update(lemmas[number][1])
+    return Proof(needed - lemmas.keys(), dict(reversed(lemmas.items())))
