@@ -25,6 +25,11 @@ def subsets(size: int, members: int) -> Indices:
     return flat.reshape(math.comb(size, members), members)
 
 
+def in_base_three(signs: Signs) -> Indices:
+    """An integer for each row of at most 39 signs. Opposite rows get opposite ones."""
+    return np.asarray(signs @ 3 ** np.arange(signs.shape[1]))
+
+
 def growing(signs: Signs, dim: int, first: int, rng: np.random.Generator) -> Iterator[tuple[Indices, float]]:
     """From the column `first`, sets of every size from d + 2, and the entries that were visited to find each."""
     chosen, work = [first], 0.0
@@ -33,12 +38,13 @@ def growing(signs: Signs, dim: int, first: int, rng: np.random.Generator) -> Ite
 
     def gains(others: list[int]) -> Floats:
         nonlocal work
-        groups, labels = np.unique(signs[:, others], axis=0, return_inverse=True)
+        _, first, labels = np.unique(in_base_three(signs[:, others]), return_index=True, return_inverse=True)
+        groups = np.ascontiguousarray(signs[first][:, others])
         sets, found = subsets(len(others), members := min(dim, len(others))), np.zeros(signs.shape[1])
         worth = np.log1p(-np.arange(2**members + 1) / (2**members + 0.5)) ** 2
         shown, seen = (np.zeros((2 * size, len(found)), np.uint8) for size in (len(groups), 2 ** (members - 1)))
-        _gains(signs, labels.ravel(), groups, sets, worth, shown, seen, np.zeros(len(found), np.int16), found)
-        work += signs.size + len(sets) * (len(groups) + 2**members + 30) * (len(found) + 100) + 1e4 * len(signs)
+        _gains(signs, labels, groups, sets, worth, shown, seen, np.zeros(len(found), np.int16), found)
+        work += 2 * signs.size + len(sets) * (len(groups) + 2**members + 30) * (len(found) + 100) + 2e3 * len(signs)
         found[others] = -1
         return np.asarray(found * ties)
 

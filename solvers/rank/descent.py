@@ -14,7 +14,7 @@ from certify.solvers.specified import Partial
 PATIENCE = 50
 # The growth of the weights in successive attempts. Slow growth takes longer, and comes closer.
 GROWTHS = (separation.GROWTH, 1.08, 1.04)
-# An attempt that ends with at most this many wrong pairs for each vector was close, and is worth repeating longer.
+# An attempt that ends with at most this many wrong pairs for each vector of the shorter side was close.
 CLOSE = 0.1
 # One that still has this many for each coordinate after so many steps is hopeless.
 HOPELESS, FIRST_STEPS = 0.5, 20
@@ -62,9 +62,16 @@ def falling(
             if dim < upper - 1:
                 stride = max((upper - dim) // 2, 1)
                 break
-            spent += 0.5 if fewest <= CLOSE * len(start) else 1
+            spent += 0.5 if fewest <= CLOSE * min(matrix.offsets.shape) else 1
             if spent >= attempts:
                 return
+
+
+def from_start(matrix: Partial, start: Floats) -> Iterator[Step]:
+    """Ever slower attempts in the start's own dimension, until one succeeds."""
+    for turn in range(1, 1 + len(GROWTHS)):
+        if (yield from _attempt(matrix, start, turn))[0].wrong == 0:
+            return
 
 
 def _attempt(matrix: Partial, start: Floats, turn: int) -> Generator[Step, None, tuple[Step, float, int]]:

@@ -101,8 +101,7 @@ class Search:
 
 def _showing(signs: Signs) -> Indices:
     """One row for each pattern or its opposite. Those with the most even split, which show the rarest, come first."""
-    leads = signs[np.arange(len(signs)), (signs != 0).argmax(axis=1), None]
-    rows = np.unique(signs * leads, axis=0, return_index=True)[1]
+    rows = np.unique(np.abs(crowding.in_base_three(signs)), return_index=True)[1]
     return rows[np.argsort(-np.minimum((signs[rows] > 0).sum(axis=1), (signs[rows] < 0).sum(axis=1)), kind="stable")]
 
 

@@ -15,11 +15,12 @@ from certify.questions.problem import Problem
 from certify.questions.stage import Remark, Steps
 
 # In real matrices, a dimension has been seen to hold 1.5 to 3.3 bits of a vector's row or column.
-BITS = 2.0
+BITS, MOST_BITS = 2.0, 3.3
 # Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
 SLOPE = 7.0
 # Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
 FIRST_SHARE, SHARE = 0.7, 0.5
+EFFORT = 0.4  # as a share of what a wide margin gets
 
 
 def likely_dimension(positives: Sparse) -> int:
@@ -34,6 +35,10 @@ def likely_dimension(positives: Sparse) -> int:
     return math.ceil(bits / BITS)
 
 
+def is_out_of_reach(positives: Sparse, dim: int) -> bool:
+    return likely_dimension(positives) * BITS > MOST_BITS * dim
+
+
 def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:
     """Climbs to a first success, and then lets each margin say how far to fall. A later turn is more patient."""
     rank = bracket(known, "sign_rank")
@@ -44,7 +49,7 @@ def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Ste
         if planned_dimension(problem, own, dim)[0] < dim:
             return
         task = EmbeddingTask(dim, goal=training.TRAINABLE)
-        known = yield from _without_remarks(training.annealing(problem, known, own, task, turn), known)
+        known = yield from _without_remarks(training.annealing(problem, known, own, task, turn, EFFORT), known)
         if margin := margin_in(known, dim):
             upper, dim = dim, max(min(round(dim / (1 + SLOPE * margin)), dim - 1), failed + 1)
         else:

@@ -41,8 +41,8 @@ def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Step
         known = yield None
 
     rest = budget.share(1 - RANKING_TIME)
-    # A bound that needs no vectors, and is far below what training could reach, is left to a later turn.
-    if turn or (not small and training.likely_dimension(matrix.positives) < 2 * bracket(known, "sign_rank").upper):
+    rank = bracket(known, "sign_rank")
+    if turn or not (small or rank.upper_source == "blocks" or training.is_out_of_reach(matrix.positives, rank.upper)):
         yield from training.descend(problem, known, rest.share(1 / 3 if small else TRAINING_TIME), turn)
         known = yield None
     with machine.blas_threads_for(0 if small else min(matrix.shape)):
