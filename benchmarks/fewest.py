@@ -7,7 +7,14 @@ from pathlib import Path
 from benchmarks.measuring import command, embedded, header, real_file, row
 from certify.report.numbers import at_least
 
-LIMITS = (("NFCorpus", 10), ("BibTeX", 10), ("SciDocs", 10), ("Cora, symmetric", 20), ("wiki-Vote", 30), ("Gowalla", 120))
+LIMITS = (
+    ("NFCorpus", 10),
+    ("BibTeX", 10),
+    ("SciDocs", 10),
+    ("Cora, symmetric", 20),
+    ("wiki-Vote", 30),
+    ("Gowalla", 120),
+)
 
 
 def run() -> None:

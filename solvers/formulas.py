@@ -21,7 +21,8 @@ MOST_TERMS = 500
 HIGHEST_DEGREE, HIGHEST_DIMENSION, MOST_LOG = 600, 10**7, 600
 # A dimension, a number of points, and their largest cosine.
 _KISSING = {8: 240, 16: 4320, 17: 5346, 18: 7398, 19: 10668, 20: 17400, 21: 27720, 22: 49896, 23: 93150, 24: 196560}
-LATTICE_CODES = (*((dim, size, 1 / 2) for dim, size in _KISSING.items()), (23, 4600, 1 / 3), (22, 891, 1 / 4))
+_LAYERS = ((23, 11178, 2 / 5), (23, 4600, 1 / 3), (22, 891, 1 / 4))
+LATTICE_CODES = (*((dim, size, 1 / 2) for dim, size in _KISSING.items()), *_LAYERS)
 
 
 def best_margin(n: int, k: int) -> tuple[Fraction, Fraction]:
@@ -92,7 +93,7 @@ def binary_code(n: int, k: int, margin: float) -> int | None:
 
 
 def lattice_code(n: int, k: int, margin: float) -> int | None:
-    """The shortest vectors of the laminated lattices, and two layers of the Leech lattice's."""
+    """The shortest vectors of the laminated lattices, and three layers of the Leech lattice's."""
     cosine = _cosine_for(k, margin) if k == 1 else 0
     return min((dim + 1 for dim, size, largest in LATTICE_CODES if size >= n and largest <= cosine), default=None)
 

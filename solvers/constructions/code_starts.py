@@ -13,9 +13,11 @@ from certify.solvers.constructions import kerdock, leech
 from certify.solvers.constructions.starts import widened
 from certify.solvers.specified import Partial
 
-# A matrix is close to an identity if an induced matching holds this share of its shorter side. Otherwise that side
-# takes the code, if the other is this many times longer: then all its members compete.
-MATCHED, TALL = 0.8, 4
+# If one side is this many times longer, all of the other compete, and take the code. Up to so many, those of `codes.py`
+# serve better.
+TALL, SMALL_CODES = 4, 250
+# Otherwise the matrix must be close to an identity: an induced matching holds this share of its shorter side.
+MATCHED = 0.8
 # Descent from a random start has been seen to end near the cosine within which each point would have 2 d of as many
 # random ones. A code is worth a run up to this multiple of that.
 WORTH = 1.05
@@ -29,12 +31,13 @@ def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats |
     count, size = positives.shape
     if min(count, size) < max(FEWEST_POINTS, 2 * dim) or 2 * positives.nnz > count * size:
         return None
-    rows, columns = matching.induced(Partial(2 * positives, -1))
-    if len(rows) >= MATCHED * min(count, size):
-        anchors = [rows, count + columns]
-    elif max(count, size) >= TALL * min(count, size):
+    if max(count, size) >= TALL * min(count, size):
         anchors = [np.arange(count) if count < size else count + np.arange(size)]
+        enough = len(anchors[0]) > SMALL_CODES
     else:
+        rows, columns = matching.induced(Partial(2 * positives, -1))
+        anchors, enough = [rows, count + columns], len(rows) >= MATCHED * min(count, size)
+    if not enough:
         return None
     if (found := best_code(len(anchors[0]), dim - 1, rng)) is None:
         return None

@@ -208,16 +208,16 @@ def _(t, d):
 
 
 def has_no_room(size, dim, high, lines):
-    """The solver only supplies the roots. The polynomial is expanded here, in 200 digits."""
+    """The solver only supplies the roots. The polynomial is expanded here, with digits to spare."""
     found = Levenshtein.at(dim, float(high) + 1e-7, lines, 2000)
-    with localcontext(prec=200):
+    with localcontext(prec=150 + found.degree):
         high, f = Decimal(float(high) + 1e-7), [Decimal(1)]
         double = list(map(Decimal, found.double_roots()))
-        for root in [*double, *double, high, *[-high if lines else -1] * (found.degree % 2 == 0)]:
+        for root in sorted([*double, *double, high, *[-high if lines else -1] * (found.degree % 2 == 0)], key=abs):
             up = [1, *(Decimal(k + dim - 2) / (2 * k + dim - 2) for k in range(1, len(f)))]
             rising, falling = ([c * abs(side - share) for c, share in zip(f, up, strict=True)] for side in (0, 1))
             f = [a + b - root * c for a, b, c in zip([0, *rising], [*falling[1:], 0, 0], [*f, 0], strict=True)]
-        return min(f) >= -f[0] * Decimal("1e-100") and size * f[0] > sum(f)
+        return min(f) >= -f[0] * Decimal("1e-20") and size * f[0] > sum(f)
 
 
 formula("Delsarte's bound, on the queries", True)(

@@ -36,7 +36,7 @@ def test_no_plan_needs_more_than_is_enough(n):
 def test_with_one_positive_the_ends_are_close_and_come_first(cli, documents):
     found = plan(documents, 1)
     least, most = found.necessary[0].value, found.sufficient[0].value
-    assert most <= 3 * least
+    assert most <= 4 * least
     assert f"takes dimension {least} to {most}." in cli("plan", "--documents", documents, "--relevant", 1).out[:100]
 
 

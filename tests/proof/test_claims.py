@@ -115,7 +115,7 @@ def test_a_false_claim_about_dimensions_is_rejected(stored, tmp_path, name, path
 def test_a_limit_does_not_reach_into_a_larger_dimension(tmp_path):
     certify.embed(generate("subsets", 46, 2), 5, method="trigonometric").save(tmp_path / "a.npz")
     forgery = Forgery(tmp_path / "a.npz")
-    assert forgery.summary["embedding"]["margin"]["upper_source"] == "caps"
+    assert forgery.summary["embedding"]["margin"]["upper_source"] == "induced_matching"
     forgery.summary["embedding"] |= {"dim": 6, "limits": {}}
     with pytest.raises(CertificateRejected, match="gives no such bound"):
         certify.verify(forgery.write(tmp_path / "b.npz"))

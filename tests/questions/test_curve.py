@@ -20,12 +20,20 @@ def untrained(monkeypatch):
         monkeypatch.setattr(training, name, lambda *_, **__: Outcome())
 
 
-@pytest.mark.parametrize(("dim", "caps", "volume", "source"), [(5, 0.224, 0.277, "caps"), (8, 0.437, 0.626, "dual")])
-def test_the_upper_end_is_the_least_limit_and_names_it(untrained, dim, caps, volume, source):
+@pytest.mark.parametrize(
+    ("dim", "caps", "volume", "upper", "source"),
+    [(5, 0.224, 0.277, 0.147, "induced_matching"), (20, 0.745, None, 0.274, "dual")],
+)
+def test_the_upper_end_is_the_least_limit_and_names_it(untrained, dim, caps, volume, upper, source):
     result = certify.embed(generate("subsets", 46, 2), dim, method="trigonometric").embedding
-    assert (result.limits["caps"], result.limits["volume"]) == pytest.approx((caps, volume), abs=1e-3)
-    assert result.margin.upper_source == source
-    assert result.margin.upper == pytest.approx(min(caps, subsets_margin(46, 2)), abs=1e-3)
+    assert (result.limits["caps"], result.limits.get("volume")) == pytest.approx((caps, volume), abs=1e-3)
+    assert (result.margin.upper_source, result.margin.upper) == (source, pytest.approx(upper, abs=1e-3))
+
+
+def test_delsartes_bound_on_the_rows_beats_the_caps(untrained):
+    planted = np.random.default_rng(0).normal(size=(400, 4)) @ np.random.default_rng(1).normal(size=(4, 14)) > 0
+    result = certify.embed(planted, 4, time_limit=1).embedding
+    assert result.limits["delsarte"] < result.limits["caps"]
 
 
 def test_a_shattered_packing_is_found_for_sparse_rows():
@@ -73,9 +81,9 @@ def test_a_target_is_bracketed_from_both_sides():
     assert points[target.enough - 1].lower < 0.5 * certificate.margin.upper <= points[target.enough].lower
 
 
-def test_caps_rule_out_a_dimension_above_the_sign_rank(untrained):
+def test_packing_bounds_rule_out_a_dimension_above_the_sign_rank(untrained):
     target = curve(generate("subsets", 46, 2), target_margin=0.25).target
-    assert (target.too_small, target.enough) == (5, 46)
+    assert (target.too_small, target.enough) == (8, 46)
 
 
 def test_a_target_above_the_best_margin_is_out_of_reach(cli):

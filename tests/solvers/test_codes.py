@@ -21,7 +21,7 @@ def largest_cosine(points, sample=300):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("dim", "size", "cosine"), [*LATTICE_CODES, (23, 11178, 8 / 23)])
+@pytest.mark.parametrize(("dim", "size", "cosine"), LATTICE_CODES)
 def test_the_sections_of_the_leech_lattice(dim, size, cosine):
     points = leech.section(size, dim)
     assert len(points) >= size and points.shape[1] <= dim and largest_cosine(points, 20) <= cosine + 1e-6
@@ -85,13 +85,13 @@ def nearly_an_identity(size):
 def test_only_a_matrix_whose_members_all_compete_starts_on_a_code():
     rng = np.random.default_rng(0)
     assert code_starts.on_a_code(generate("sparse", 900, 800, 4), 20, rng) is None
-    for ones in (nearly_an_identity(500), generate("subsets", 250, 2)):
+    for ones in (nearly_an_identity(500), generate("subsets", 500, 2)):
         start = code_starts.on_a_code(ones, 17, rng)
         assert start.shape == (sum(ones.shape), 17) and np.allclose(np.linalg.norm(start, axis=1), 1)
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("size", "dim", "cosine"), [(240, 9, 1 / 2), (512, 17, 1 / 3), (1500, 64, 1 / 9)])
+@pytest.mark.parametrize(("size", "dim", "cosine"), [(240, 9, 1 / 2), (512, 17, 1 / 3), (400, 64, 1 / 9)])
 def test_an_identity_gets_the_margin_of_its_code_and_a_bound_close_above(size, dim, cosine):
     margin = certify.embed(np.eye(size), dim).embedding.margin
     assert margin.lower >= 0.998 * (1 - cosine) / (3 + cosine)

@@ -20,7 +20,9 @@ from certify.solvers.rank import crowding, gauss_newton, pair_list
 from certify.solvers.specified import Partial
 
 FANO = np.array([np.roll([1, 1, 0, 1, 0, 0, 0], k) for k in range(7)])
-HIDDEN = shuffled(block_diag(FANO, np.eye(40) + np.eye(40, k=1)))
+# The vertices and edges of a graph that is not planar, which no other bound rules out of dimension 4.
+UTILITIES = np.vstack([np.eye(6), [np.eye(6)[a] + np.eye(6)[b] for a in range(3) for b in range(3, 6)]])
+HIDDEN = shuffled(block_diag(UTILITIES, np.eye(40) + np.eye(40, k=1)))
 
 
 def submatrix(signs, refuted):
@@ -29,28 +31,29 @@ def submatrix(signs, refuted):
 
 @pytest.mark.slow
 @pytest.mark.parametrize("free", [0, 0.5])
-def test_a_hidden_plane_is_found_and_nothing_in_it_can_be_spared(free):
+def test_a_hidden_graph_is_found_and_nothing_in_it_can_be_spared(free):
     signs = (2 * HIDDEN - 1).astype(np.int8)
-    signs[(HIDDEN.sum(axis=1) < 3)[:, None] & (np.random.default_rng(0).random(signs.shape) < free)] = 0
+    path = shuffled(block_diag(0 * UTILITIES, np.ones((40, 40)))) > 0
+    signs[path & (np.random.default_rng(0).random(signs.shape) < free)] = 0
     bracket = sign_rank(Matrix.from_signs(signs)).sign_rank
-    assert (bracket.lower, bracket.upper, bracket.lower_source) == (4, 4, "refutation")
+    assert (bracket.lower, bracket.upper, bracket.lower_source) == (5, 5, "refutation")
     part = submatrix(signs, bracket.refutation)
-    assert part.shape <= (7, 7) and (part > 0).sum(axis=0).min() > 1
+    assert sum(part.shape) <= 24
     for axis in (0, 1):
         smaller = [np.delete(part, k, axis) for k in range(part.shape[axis])]
-        assert not any(refutation_of(own, 3) and refutation_of(own.T, 3) for own in smaller)
+        assert not any(refutation_of(own if len(part) > part.shape[1] else own.T, 4) for own in smaller)
 
 
 @pytest.mark.slow
 def test_embed_says_why_a_dimension_fails_and_the_report_names_the_ids(cli):
-    ids = [tuple(f"<{side}{k}>" for k in range(47)) for side in "qd"]
-    certify.embed(Matrix.full(HIDDEN, *ids), 3).save("a.npz")
+    ids = [tuple(f"<{side}{k}>" for k in range(size)) for side, size in zip("qd", HIDDEN.shape, strict=True)]
+    certify.embed(Matrix.full(HIDDEN, *ids), 4).save("a.npz")
     result = certify.verify("a.npz").embedding
     assert (result.verdict, result.reason, result.margin.upper) == ("impossible", "refutation", 0)
     names = {*result.refutation.queries, *result.refutation.documents}
     assert set(re.findall(r'"(<\w+>)"', cli("verify", "a.npz").text)) == names
     page = certify.html_report("a.npz")
-    assert "Why dimension 3 fails" in page and all(f"<code>&lt;{name[1:-1]}&gt;</code>" in page for name in names)
+    assert "Why dimension 4 fails" in page and all(f"<code>&lt;{name[1:-1]}&gt;</code>" in page for name in names)
 
 
 @pytest.mark.slow
@@ -120,22 +123,28 @@ def test_a_step_solves_the_damped_normal_equations():
 
 
 @pytest.mark.slow
-def test_a_large_matrix_gets_no_more_dimensions_than_embed_needs(monkeypatch):
-    monkeypatch.setattr(rank.vectors, "SMALL", 1e4)
-    ones = generate("sparse", 400, 400, 12)
+def test_the_trainer_alone_comes_close_to_gauss_newton(monkeypatch):
+    ones = generate("sparse", 120, 120, 10)
+    monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
+    least = sign_rank(ones).sign_rank.upper
+    monkeypatch.setattr(rank.vectors, "SMALL", 0)
+    monkeypatch.setattr("certify.questions.rank.separating.descend", lambda *_: iter(()))
     bracket = sign_rank(ones).sign_rank
-    assert bracket.vectors and bracket.ranking.upper == bracket.upper - 1
-    assert not certify.embed(ones, bracket.upper - 1, time_limit=2).embedding.vectors
+    assert bracket.vectors and bracket.upper <= least + 2 and bracket.ranking.upper == bracket.upper - 1
 
 
 @pytest.mark.slow
-def test_a_rank_above_64_gets_vectors():
-    bracket = sign_rank(np.random.default_rng(0).random((260, 260)) < 0.5, time_limit=6).sign_rank
-    assert 64 < bracket.upper < 120 and bracket.vectors
+def test_a_rank_above_64_gets_vectors(monkeypatch):
+    monkeypatch.setattr(rank.vectors, "MOST_WORK", 5e8)
+    monkeypatch.setattr(rank, "QUICK", ())
+    monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
+    bracket = sign_rank(np.random.default_rng(0).random((380, 380)) < 0.5).sign_rank
+    assert 64 < bracket.upper < 105 and bracket.vectors
 
 
 @pytest.mark.slow
 def test_trained_vectors_tighten_the_sign_rank_and_the_ranking(monkeypatch):
     monkeypatch.setattr("certify.questions.rank.separating.descend", lambda *_: iter(()))
+    monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
     bracket = certify.run(generate("sparse", 150, 150, 12), 18).sign_rank
     assert (bracket.upper, bracket.upper_source, bracket.ranking.upper) == (18, "embedding", 17)

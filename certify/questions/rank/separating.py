@@ -38,13 +38,18 @@ class Allowance:
                 return
 
 
-def descend(problem: Problem, known: Evidence, allowance: Allowance, turn: int) -> Steps[None]:
-    """From the vectors of the least dimension so far, if they are a start. A later turn goes on to its allowance."""
+def descend(problem: Problem, known: Evidence, allowance: Allowance, turn: int, most: int | None = None) -> Steps[None]:
+    """From the vectors of the least dimension so far, if they are a start. A later turn goes on to its allowance.
+
+    With `most`, it looks at no dimension above that.
+    """
     matrix, rank = for_solvers(problem.merged.matrix), bracket(known, "sign_rank")
     upper, rows, best = rank.upper + (not known.has_vectors(rank.upper)), matrix.offsets.shape[0], None
     if (held := narrowest(known, ROBUST)) and embedding_of(held).dim == upper and separation.has_room(matrix, upper):
         best = separation.at_first_length(matrix, np.vstack(embedding_of(held).unit_vectors()))
     attempts = np.inf if turn else ATTEMPTS
+    if most is not None and most < upper - 1:
+        upper, best, attempts = most + 1, None, 1
     for step in allowance.of(descent.falling(matrix, rank.lower, upper, problem.rng("descent", turn), attempts, best)):
         if step.wrong == 0 and step.vectors.shape[1] < upper:
             upper = step.vectors.shape[1]

@@ -14,8 +14,9 @@ from certify.questions.evidence import bracket, margin_in
 from certify.questions.problem import Problem
 from certify.questions.stage import Remark, Steps
 
-# In real matrices, a dimension has been seen to hold 1.5 to 3.3 bits of a vector's row or column.
-BITS, MOST_BITS = 2.0, 3.3
+# A dimension has been seen to hold 2 to 3.3 bits of a vector's row or column. So the estimate from 2 bits is at most
+# REACH times too high.
+BITS, REACH = 2.0, 1.65
 # Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
 SLOPE = 7.0
 # Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
@@ -33,10 +34,6 @@ def likely_dimension(positives: Sparse) -> int:
             entropy = -p * math.log2(p) - (1 - p) * math.log2(1 - p)
             bits = max(bits, entropy * math.prod(core.shape) / sum(core.shape))
     return math.ceil(bits / BITS)
-
-
-def is_out_of_reach(positives: Sparse, dim: int) -> bool:
-    return likely_dimension(positives) * BITS > MOST_BITS * dim
 
 
 def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:

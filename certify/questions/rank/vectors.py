@@ -12,9 +12,11 @@ from certify.solvers import machine
 
 # The work of Gauss-Newton in a first turn, about 20 s. The blocks of either side get a share of it, and of the time.
 MOST_WORK, BLOCKS_WORK, BLOCKS_TIME = 2e10, 0.25, 0.3
-# With more pairs, the trainer comes first. If the rarer sign has this share of them, Gauss-Newton still comes before
-# it, from below: it alone finds the tiny margins of a dense matrix of low rank.
-SMALL, DENSE, DENSE_TIME = 1e6, 0.05, 0.4
+# With more pairs, or more dimensions to expect, the trainer comes first.
+SMALL, FEW_DIMENSIONS = 1e6, 30
+# If the rarer sign has this share of the pairs, Gauss-Newton still looks before it, far below those dimensions: it alone
+# finds the tiny margins of a dense matrix of low rank.
+DENSE, DENSE_TIME, FAR_BELOW = 0.05, 0.4, 3
 TRAINING_TIME, RANKING_TIME = 0.8, 0.1
 
 
@@ -30,23 +32,27 @@ def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Step
     from certify.questions.rank.separating import Allowance
 
     work, pairs = math.inf if turn else MOST_WORK, math.prod(matrix.shape) - matrix.free
-    small, dense = pairs <= SMALL, min(matrix.positives.nnz, pairs - matrix.positives.nnz) >= DENSE * pairs
+    likely = training.likely_dimension(matrix.positives)
+    small = pairs <= SMALL and min(likely, rank.upper) <= FEW_DIMENSIONS
+    dense = min(matrix.positives.nnz, pairs - matrix.positives.nnz) >= DENSE * pairs
     with machine.one_blas_thread():
         for transposed in (False, True):
             allowance = Allowance(budget.share(BLOCKS_TIME), BLOCKS_WORK * work)
             yield from blocks.apart(problem, known, allowance, transposed, turn)
             known = yield None
     if dense and not small and turn == 0:
-        yield from separating.descend(problem, known, Allowance(budget.share(DENSE_TIME), work), turn)
+        yield from separating.descend(
+            problem, known, Allowance(budget.share(DENSE_TIME), work), turn, likely // FAR_BELOW
+        )
         known = yield None
 
     rest = budget.share(1 - RANKING_TIME)
     rank = bracket(known, "sign_rank")
-    if turn or not (small or rank.upper_source == "blocks" or training.is_out_of_reach(matrix.positives, rank.upper)):
+    if turn or not (small or rank.upper_source == "blocks" or likely > training.REACH * rank.upper):
         yield from training.descend(problem, known, rest.share(1 / 3 if small else TRAINING_TIME), turn)
         known = yield None
     with machine.blas_threads_for(0 if small else min(matrix.shape)):
-        if turn or small or narrowest(known, separating.ROBUST):
+        if turn or small or dense or narrowest(known, separating.ROBUST):
             yield from separating.descend(problem, known, Allowance(rest, work), turn)
             known = yield None
         yield from separating.for_ranking(problem, known, Allowance(budget, work))

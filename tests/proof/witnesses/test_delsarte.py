@@ -67,7 +67,7 @@ def test_lines_that_exist_are_allowed_and_one_more_is_not(count, dim, cosine):
         ("dims", lambda x: 0 * x + 1, "dimension 2"),
         ("dims", lambda x: x * 10**6, "out of range"),
         ("degrees", lambda x: 0 * x, "needs a degree"),
-        ("degrees", lambda x: 0 * x + 1, "room"),
+        ("degrees", lambda x: 0 * x + 1, "negative"),
         ("degrees", lambda x: x + 100, "out of range"),
         ("degrees", lambda x: x[:0], "shape"),
         ("roots", lambda x: first_set_to(x, 1.0), "room|negative"),
