@@ -52,7 +52,7 @@ class Levenshtein:
         centres[-1] = self.s - link * before / value
         nodes = np.clip(eigvalsh_tridiagonal(centres, links[:-1])[:-1], -1, 1)
         halves = np.sqrt((1 + nodes) / 2)
-        return np.r_[halves, -halves, np.zeros(int(self.even))] if self.lines else nodes
+        return np.asarray(np.r_[halves, -halves, np.zeros(int(self.even))] if self.lines else nodes, np.float64)
 
 
 def tightest(size: int, dim: int, lines: bool, highest: int) -> tuple[float, Levenshtein] | None:

@@ -27,9 +27,9 @@ def _greedy(offsets: Sparse, transposed: Sparse) -> tuple[Indices, Indices]:
     left, degrees = np.diff(offsets.indptr).astype(np.int64), np.diff(transposed.indptr)
     rows, positive = np.repeat(np.arange(len(left)), left), offsets.data == 2
     order = np.argsort(left[rows] + degrees[offsets.indices], kind="stable")
-    lists = (part.astype(np.int64) for side in (offsets, transposed) for part in (side.indptr, side.indices))
+    by_row, by_column = ((own.indptr.astype(np.int64), own.indices.astype(np.int64)) for own in (offsets, transposed))
     partners, waiting = np.full(len(left), -1), np.empty(len(left) + 1, np.int64)
-    _match(order, rows, positive, *lists, left, np.ones(len(degrees), bool), waiting, partners)  # type: ignore[call-arg]
+    _match(order, rows, positive, *by_row, *by_column, left, np.ones(len(degrees), bool), waiting, partners)
     return np.flatnonzero(partners >= 0), partners[partners >= 0]
 
 

@@ -45,12 +45,13 @@ def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats |
     points = widened(points, dim - 1, rng)
     for members in anchors:
         vectors[members] = points
-    graph = block_array([[None, positives], [positives.T, None]], format="csr")
+    graph: Sparse = block_array([[None, positives], [positives.T, None]], format="csr")
     for _ in range(3):
-        means = unit_rows(graph[missing := np.flatnonzero(~vectors.any(axis=1))] @ vectors)
+        means = unit_rows(np.asarray(graph[missing := np.flatnonzero(~vectors.any(axis=1))] @ vectors))
         nudges = NUDGE * (len(anchors) - 1) * unit_rows(rng.normal(size=means.shape))
         vectors[missing] = unit_rows(means + nudges * means.any(axis=1, keepdims=True))
-    vectors[missing] = unit_rows(rng.normal(size=((missing := ~vectors.any(axis=1)).sum(), dim - 1)))
+    missing = np.flatnonzero(~vectors.any(axis=1))
+    vectors[missing] = unit_rows(rng.normal(size=(len(missing), dim - 1)))
     share = 2 / (3 + cosine)
     return np.hstack([np.repeat([-1, 1], positives.shape)[:, None] * math.sqrt(1 - share), math.sqrt(share) * vectors])
 

@@ -40,12 +40,14 @@ class GaussNewton:
         if self._steps % self._life == 0 or self._steps < FRESH_STEPS:
             inverses[:] = 0
             for side in (by_row, by_row.tocsc()):
-                _add_blocks(W, side.indptr.astype(np.int64), side.indices.astype(np.int64), side.data, inverses)
+                _add_blocks(
+                    W, side.indptr.astype(np.int64), side.indices.astype(np.int64), np.asarray(side.data), inverses
+                )
             _invert(inverses, diagonal)
         self._steps += 1
         move, direction, image = np.zeros((3, *W.shape))
         _solve(W, starts, ends, pulls, curvatures, inverses, diagonal, -decay * W, move, direction, image)
-        return move[:, :dim]
+        return np.asarray(move[:, :dim])
 
 
 @kernel

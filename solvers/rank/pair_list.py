@@ -54,11 +54,9 @@ class PairList:
                 U[first : first + height] @ V.T, -bar, first, self.starts, self.ends, kept, starts, ends, sources
             ):
                 return None
-        signs, weights, own = (
-            np.append(old, old.dtype.type(new))[sources[: starts[-1]]]
-            for old, new in ((self.signs, -1), (self.weights, 1), (self.own, False))
-        )
-        return PairList(self.matrix, starts, ends[: starts[-1]], signs, weights, own)
+        old = sources[: starts[-1]]
+        signs, weights = np.append(self.signs, np.int8(-1))[old], np.append(self.weights, 1.0)[old]
+        return PairList(self.matrix, starts, ends[: starts[-1]], signs, weights, np.append(self.own, False)[old])
 
 
 @kernel

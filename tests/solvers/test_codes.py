@@ -5,7 +5,8 @@ import pytest
 from forging import partial_signs
 from helpers import seeds, shuffled
 from hypothesis import given
-from scipy.sparse import block_diag, csr_array
+from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 
 import certify
 from certify import generate
@@ -77,9 +78,7 @@ def test_all_pairs_hold_an_identity_of_all_documents_but_one(transposed):
 
 
 def nearly_an_identity(size):
-    return csr_array(
-        shuffled(block_diag([np.eye(size), *[np.array([[1, 1, 0], [0, 1, 1]])] * 3]).tocsr()), dtype=np.int8
-    )
+    return csr_array(shuffled(block_diag(np.eye(size), *[[[1, 1, 0], [0, 1, 1]]] * 3)), dtype=np.int8)
 
 
 def test_only_a_matrix_whose_members_all_compete_starts_on_a_code():

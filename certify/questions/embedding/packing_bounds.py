@@ -63,9 +63,9 @@ def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Eviden
     chosen = {own: {dim for dim in asked if own.always and SAFETY * own.margin(dim) < USEFUL} for own in arguments}
 
     def add_least(dim: int) -> bool:
-        best = min(arguments, key=lambda own: own.margin(dim), default=None)
-        if useful := best is not None and SAFETY * best.margin(dim) < ceiling:
-            chosen[best].add(dim)  # type: ignore[index]
+        best = min(arguments, key=lambda own: own.margin(dim))
+        if useful := SAFETY * best.margin(dim) < ceiling:
+            chosen[best].add(dim)
         return useful
 
     for dim in asked:
@@ -88,8 +88,10 @@ def _arguments(problem: Problem) -> Iterator[_Argument]:
         yield _in_few(partial(packing.cap_bound, 2 * count), partial(Caps, transposed))
         yield _by_polynomials(count, True, partial(delsarte.Delsarte, transposed=transposed))
     rows, columns = matching.induced(for_solvers(merged.matrix))
-    pairs = {"queries": merged.queries.kept[rows], "documents": merged.documents.kept[columns]}
-    yield _by_polynomials(len(rows), False, partial(delsarte.InducedMatching, **pairs))
+    matched = partial(
+        delsarte.InducedMatching, queries=merged.queries.kept[rows], documents=merged.documents.kept[columns]
+    )
+    yield _by_polynomials(len(rows), False, matched)
 
 
 def _shattered(problem: Problem, rank: int, dims: list[int]) -> Iterator[_Argument]:

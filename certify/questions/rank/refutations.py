@@ -1,5 +1,7 @@
 """Lower bounds on the sign rank from a SAT solver."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from certify.proof.arrays import Indices, Signs
@@ -44,8 +46,8 @@ def search(
             if budget.stop or not is_open(dim):
                 break
         if found:
-            parts = vars(found) | {"rows": rows[found.rows], "columns": columns[found.columns]}
-            known = yield Refutation(transposed, **parts)
+            placed = replace(found, rows=rows[found.rows], columns=columns[found.columns])
+            known = yield Refutation(transposed, **vars(placed))
         if is_open(dim) or only:
             return
         dim = bracket(known, "sign_rank").lower

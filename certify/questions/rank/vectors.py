@@ -14,8 +14,8 @@ from certify.solvers import machine
 MOST_WORK, BLOCKS_WORK, BLOCKS_TIME = 2e10, 0.25, 0.3
 # With more pairs, or more dimensions to expect, the trainer comes first.
 SMALL, FEW_DIMENSIONS = 1e6, 30
-# If the rarer sign has this share of the pairs, Gauss-Newton still looks before it, far below those dimensions: it alone
-# finds the tiny margins of a dense matrix of low rank.
+# If the rarer sign has this share of the pairs, Gauss-Newton still looks before it, far below those dimensions: it
+# alone finds the tiny margins of a dense matrix of low rank.
 DENSE, DENSE_TIME, FAR_BELOW = 0.05, 0.4, 3
 TRAINING_TIME, RANKING_TIME = 0.8, 0.1
 

@@ -188,8 +188,8 @@ def _(t, dim, count, side, names, other, needed):
 @knows(
     r"Dimension INT is impossible at threshold zero: (?:the matrix shows more sign patterns than hyperplanes in fewer"
     r" dimensions can produce|a (?:submatrix has a small operator|weighted, signed submatrix has a small) norm, which"
-    r" takes many dimensions by Forster's bound|no signs of determinants fit a small submatrix in fewer dimensions, as a"
-    r" replayed SAT proof shows)\."
+    r" takes many dimensions by Forster's bound|no signs of determinants fit a small submatrix in fewer dimensions,"
+    r" as a replayed SAT proof shows)\."
 )
 def _(t, dim):
     return dim < truth.sign_rank(t.S)
