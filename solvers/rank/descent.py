@@ -20,6 +20,7 @@ CLOSE = 0.1
 HOPELESS, FIRST_STEPS = 0.5, 20
 # After a success within that many steps, the next attempt drops twice as many dimensions.
 EASY_STEPS = 30
+MENDING_LENGTH, MENDING_DECAY = 10.0, 0.01
 
 
 def falling(
@@ -67,11 +68,9 @@ def falling(
                 return
 
 
-def from_start(matrix: Partial, start: Floats) -> Iterator[Step]:
-    """Ever slower attempts in the start's own dimension, until one succeeds."""
-    for turn in range(1, 1 + len(GROWTHS)):
-        if (yield from _attempt(matrix, start, turn))[0].wrong == 0:
-            return
+def mending(matrix: Partial, start: Floats) -> Iterator[Step]:
+    """From unit vectors with few wrong pairs, in their own dimension. It is too cold a run to undo the rest."""
+    return separation.descend(matrix, MENDING_LENGTH * start, 2 * PATIENCE, GROWTHS[1], MENDING_DECAY)
 
 
 def _attempt(matrix: Partial, start: Floats, turn: int) -> Generator[Step, None, tuple[Step, float, int]]:

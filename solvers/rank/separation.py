@@ -59,14 +59,17 @@ def truncated(vectors: Floats, count: int, dim: int) -> Floats:
     return np.pad(kept, ((0, 0), (0, dim - kept.shape[1])))  # a side may have fewer vectors than that
 
 
-def descend(matrix: Partial, vectors: Floats, patience: int, growth: float = GROWTH) -> Iterator[Step]:
+def descend(
+    matrix: Partial, vectors: Floats, patience: int, growth: float = GROWTH, decay: float | None = None
+) -> Iterator[Step]:
     """Ends when no pair is wrong, or after `patience` steps that did not lower the fewest wrong pairs by a tenth."""
     (nodes, dim), own, longest = vectors.shape, PairList.of(matrix), _longest_list(matrix)
     scan = 0.035 * math.prod(matrix.offsets.shape) * (dim + 30) * abs(matrix.unlisted)
     if (pairs := own.renewed(vectors, SETTLED, own.own, longest)) is None:
         yield Step(vectors, longest, scan)
         return
-    solver, scores, decay, damping = GaussNewton(nodes, dim), pairs.scores(vectors), _beginning(matrix)[1], 1.0
+    solver, scores, damping = GaussNewton(nodes, dim), pairs.scores(vectors), 1.0
+    decay = decay or _beginning(matrix)[1]
     steps, fewest, last_gain = 0, np.inf, 0
     while True:
         wrong, active = np.flatnonzero(scores <= 0), np.flatnonzero(scores < SETTLED)

@@ -37,8 +37,10 @@ QUICK: tuple[tuple[Search, ...], ...] = (
 AT_ONCE = (QUICK[0], (upper.degeneracy,))  # upper bounds that often settle a dimension
 # In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
 QUICK_SHARE, VC_SHARE = 0.3, 0.1
-# The share of a turn that is kept for refutations. Each turn is this much longer than the last, from these seconds.
-REFUTING_SHARE, TURN_GROWTH, SHORTEST_TURN = 0.15, 1.5, 2.0
+# A turn keeps this share for refutations, up to about the seconds that they take in the first.
+REFUTING_SHARE, REFUTING_SECONDS = 0.2, 5.0
+# Each turn is this much longer than the last, from these seconds.
+TURN_GROWTH, SHORTEST_TURN = 1.5, 2.0
 # A dimension this far above the upper bound is feasible, and too large for a lower bound to tell anything about it.
 ROOMY = 4
 
@@ -72,7 +74,7 @@ def _from_both_ends(
     """Vectors and refutations. If it is `endless`, ever longer turns follow the first."""
     turn, own = 0, budget
     while True:
-        began, above = budget.elapsed, own.share(1 - REFUTING_SHARE)
+        began, above = budget.elapsed, own.less(min(REFUTING_SHARE * own.remaining, REFUTING_SECONDS * 3**turn))
         known, cut_short = yield from _in_turns([partial(vectors.search, turn=turn)], problem, known, above)
         below = each_side(partial(refutations.search, turn=turn))
         known, stop = yield from _in_turns(below, problem, known, own, until_closed=True)

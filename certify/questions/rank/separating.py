@@ -69,7 +69,7 @@ def for_ranking(problem: Problem, known: Evidence, allowance: Allowance) -> Step
     if (documents @ start[len(queries)] < 0).all():
         yield embedding_from(problem.merged, facing_away(start, len(queries)))
     elif separation.has_room(matrix, dim):
-        for step in allowance.of(descent.from_start(matrix, separation.at_first_length(matrix, start))):
+        for step in allowance.of(descent.mending(matrix, start)):
             if step.wrong == 0:
                 yield embedding_from(problem.merged, facing_away(step.vectors, len(queries)))
             yield None

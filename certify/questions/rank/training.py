@@ -20,7 +20,7 @@ BITS, REACH = 2.0, 1.65
 # Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
 SLOPE = 7.0
 # Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
-FIRST_SHARE, SHARE = 0.7, 0.5
+FIRST_SHARE, SHARE = 0.85, 0.6
 EFFORT = 0.4  # as a share of what a wide margin gets
 
 

@@ -17,7 +17,7 @@ SMALL, FEW_DIMENSIONS = 1e6, 30
 # If the rarer sign has this share of the pairs, Gauss-Newton still looks before it, far below those dimensions: it
 # alone finds the tiny margins of a dense matrix of low rank.
 DENSE, DENSE_TIME, FAR_BELOW = 0.05, 0.4, 3
-TRAINING_TIME, RANKING_TIME = 0.8, 0.1
+TRAINING_TIME, RANKING_TIME = 0.9, 0.05
 
 
 def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:
@@ -52,7 +52,7 @@ def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Step
         yield from training.descend(problem, known, rest.share(1 / 3 if small else TRAINING_TIME), turn)
         known = yield None
     with machine.blas_threads_for(0 if small else min(matrix.shape)):
-        if turn or small or dense or narrowest(known, separating.ROBUST):
+        if small or dense or narrowest(known, separating.ROBUST):
             yield from separating.descend(problem, known, Allowance(rest, work), turn)
             known = yield None
         yield from separating.for_ranking(problem, known, Allowance(budget, work))

@@ -43,7 +43,8 @@ def dimension_figure(certificate: Checked) -> Figure:
     known += [(full, best.lower, best.upper)] if best else []
     if not known:
         raise InputError("the certificate holds no margin")
-    known += [(dim, 0.0, bound) for own in packing_bounds(certificate).values() for dim, bound in own.items()]
+    packing = packing_bounds(certificate).values()
+    known += [(dim, 0.0, bound) for own in packing for dim, bound in own.items() if dim < full]
     known += [(rank.lower - 1, 0.0, 0.0), (rank.lower, 0.0, 1.0)] if rank and rank.lower > 1 else []
     steps = [
         (

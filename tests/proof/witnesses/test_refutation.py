@@ -13,7 +13,6 @@ from hypothesis import given, settings
 import certify
 from certify import CertificateRejected, Matrix
 from certify.proof.witnesses.rank import refutation
-from certify.proof.witnesses.rank.refutation import Refutation
 
 FANO = np.array([np.roll([1, 1, 0, 1, 0, 0, 0], k) for k in range(7)])
 HONEST = Honest(FANO, refutation_of(2 * FANO - 1, 3))
@@ -52,6 +51,7 @@ def test_the_fano_plane_takes_four_dimensions():
         ({"lemmas": np.array([0])}, "lemma|forces"),
         ({"lemmas": W.lemmas.astype(float)}, "integers"),
         ({"lemmas": first_set_to(W.lemmas, W.lemmas[0] ^ 1)}, "lemma|forces"),
+        ({"lemmas": first_set_to(W.lemmas, 72)}, "out of range"),
         ({"hints": W.hints[:-1]}, "does not follow"),
         ({"hints": 0 * W.hints}, "does not follow"),
         ({"hints": first_set_to(W.hints, 10**6)}, "no earlier clause"),
@@ -119,6 +119,20 @@ def test_the_summary_names_the_submatrix_and_cannot_name_another(tmp_path):
             certify.verify(forgery.write(tmp_path / "forged.npz"))
 
 
-def test_a_long_proof_is_priced_before_it_is_replayed():
-    long = Refutation(**vars(W) | {"lemmas": np.r_[np.arange(2, 10**5), 0], "hints": np.ones(10**6, int)})
-    assert W.work(Matrix.full(FANO)) < 1e10 and long.work(Matrix.full(FANO)) > 1e13
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"lemmas": np.r_[np.arange(2, 10**5), 0], "hints": np.full(10**5, 2 * len(W.circuits) + 2)},
+        {"exchanges": np.broadcast_to(np.arange(5, dtype=np.uint8), (10**6, 5))},
+        {"lemmas": np.zeros(3 * 10**7, np.uint8)},
+    ],
+    ids=["long hints", "many axioms", "many lemmas"],
+)
+def test_time_and_memory_are_priced_before_a_proof_is_replayed(changes):
+    assert W.work(Matrix.full(FANO)) < 1e10 and replace(W, **changes).work(Matrix.full(FANO)) > 1e13
+
+
+def test_the_variables_are_few_enough_to_list():
+    wide = replace(W, dim=20, columns=np.arange(40), rows=np.arange(1))
+    with pytest.raises(CertificateRejected, match="too many minors"):
+        wide.check(Matrix.full(np.eye(40)))

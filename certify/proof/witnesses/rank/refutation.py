@@ -11,8 +11,9 @@ from certify.proof.arrays import Indices, indices, require
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.witness import Bound, Finding, Witness
 
-MOST_ROWS, MOST_COLUMNS = 10_000, 62  # a literal then fits in 63 bits
-INTERPRETED = 5e3  # in estimates of work: one step of plain Python
+MOST_ROWS, MOST_COLUMNS, MOST_MINORS = 10_000, 62, 2**20
+# In estimates of work: looking at a literal, and holding one. The second keeps the memory within the limit too.
+LOOKING, HOLDING = 5e3, 2.5e5
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,21 +47,26 @@ class Refutation(Witness):
     hints: Indices  # for each lemma the numbers of earlier clauses, counted from 1, and then 0
 
     def work(self, matrix: Matrix) -> float:
-        lemmas = indices(self.lemmas, (None,), "the lemmas", below=2**63)
-        longest = max(np.diff(np.flatnonzero(lemmas == 0), prepend=-1).max(initial=0), MOST_COLUMNS)
-        axioms = MOST_COLUMNS * (np.size(self.circuits) + 2 * np.size(self.exchanges))
-        return INTERPRETED * (axioms + 20.0 * lemmas.size + np.size(self.hints) * float(longest) / 4)
+        lemmas, hints = (indices(flat, (None,), "a proof", below=2**63) for flat in (self.lemmas, self.hints))
+        lengths = np.diff(np.flatnonzero(lemmas == 0), prepend=-1)
+        circuits, exchanges = (len(np.atleast_1d(listed)) for listed in (self.circuits, self.exchanges))
+        axioms = 1 + 2 * circuits + 16 * exchanges
+        looked_at = 20.0 * hints.size + np.r_[MOST_COLUMNS, lengths].take(hints - axioms, mode="clip").sum(dtype=float)
+        held = 2 * np.size(self.circuits) + 6 * axioms + lemmas.size + len(lengths)
+        return float(LOOKING * looked_at + HOLDING * held + 100 * MOST_MINORS)
 
     def check(self, matrix: Matrix) -> Finding:
         require(type(self.dim) is int and 1 <= self.dim < MOST_COLUMNS, "the refuted dimension is out of range")
-        axioms = [[2], *self._circuits(matrix.oriented(self.transposed)), *self._exchanges()]
-        _replay(axioms, _split(self.lemmas, "the lemmas"), _split(self.hints, "the hints"))
+        clauses = [[2], *self._circuits(matrix.oriented(self.transposed)), *self._exchanges()]
+        literals = 2 + 2 * math.comb(len(self.columns), self.dim)
+        _replay(clauses, _split(self.lemmas, "the lemmas", literals), _split(self.hints, "the hints", 2**63), literals)
         return Finding(self, (Bound("sign_rank", "lower", self.dim + 1, self.kind),))
 
     def _circuits(self, matrix: Matrix) -> Iterator[list[int]]:
         rows = indices(self.rows, (None,), "the refuted rows", below=matrix.shape[0], distinct=True)
         columns = indices(self.columns, (None,), "the refuted columns", below=matrix.shape[1], distinct=True)
         require(len(rows) <= MOST_ROWS and self.dim < len(columns) <= MOST_COLUMNS, "the submatrix has a wrong size")
+        require(math.comb(len(columns), self.dim) <= MOST_MINORS, "the submatrix has too many minors")
         signs = matrix.signs(rows, columns).tolist()
         for j, *T in indices(self.circuits, (None, self.dim + 2), "the circuits", below=MOST_ROWS).tolist():
             require(j < len(rows) and sorted(set(T)) == T and T[-1] < len(columns), "a circuit is malformed")
@@ -81,25 +87,26 @@ def _literal(members: Sequence[int], sign: int) -> int:
     return 2 * (1 + sum(math.comb(member, k) for k, member in enumerate(members, 1))) + (sign < 0)
 
 
-def _split(stored: object, name: str) -> Iterator[list[int]]:
-    flat, start = indices(stored, (None,), name, below=2**63), 0
-    for stop in np.flatnonzero(flat == 0).tolist():
+def _split(stored: object, name: str, below: int) -> Iterator[list[int]]:
+    flat, start = indices(stored, (None,), name, below=below), 0
+    for stop in np.flatnonzero(flat == 0):
         yield flat[start:stop].tolist()
         start = stop + 1
 
 
-def _replay(axioms: list[list[int]], lemmas: Iterator[list[int]], hints: Iterator[list[int]]) -> None:
+def _replay(clauses: list[list[int]], lemmas: Iterator[list[int]], hints: Iterator[list[int]], literals: int) -> None:
     """Were a lemma false, each hinted clause would force its one open literal, until one has none left."""
-    clauses = list(map(frozenset, axioms))
-    for lemma in lemmas:
-        false = set(lemma)
+    false_in = [-1] * literals  # the last lemma in whose check each was false
+    for number, lemma in enumerate(lemmas):
+        for literal in lemma:
+            false_in[literal] = number
         for hint in next(hints, []):
             require(hint <= len(clauses), "a hint names no earlier clause")
-            if not (left := clauses[hint - 1] - false):
+            if not (left := [literal for literal in clauses[hint - 1] if false_in[literal] != number]):
                 break
             require(len(left) == 1, "a hinted clause forces nothing")
-            false.add(min(left) ^ 1)
+            false_in[left[0] ^ 1] = number
         else:
             require(False, "a lemma does not follow from its hints")
-        clauses.append(frozenset(lemma))
+        clauses.append(lemma)
     require(not clauses[-1], "the proof does not end in a contradiction")
