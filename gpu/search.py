@@ -31,7 +31,7 @@ LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 8.0, 20.0, 600.0, 50.0
 # While no margin is known. A start that is colder can collapse: with many pairs wrong, the cheapest way to right them
 # is to shrink every score to zero, and the documents then gather at one point and never spread again.
 BLIND_BETA, BLIND_END = 12.0, 6000.0
-CODE_BETA = 60.0
+CODE_BETA = 70.0  # a hotter run melts a large spherical code
 MELTING = 3.0  # a run that begins below MELTING / margin forgets much of its start
 # The schedule treats smaller margins as this one: float32 scores are too coarse for a larger beta.
 FINEST = 2e-3
@@ -115,8 +115,7 @@ class Search:
         if self._current:
             yield from self._finish(*self._current, share=0.97)
         if self._code is not None and self.rounds == 0:
-            starts, self._code = [self._code], None
-            yield from self._restart(starts, [CODE_BETA], round(SECOND * self._scale), 0.4)
+            yield from self._settle(self._code)
         if self.rounds == 0 or self.best is None:
             yield from self._halve()
         while not self.converged and (self.limits.patient or self.margin > 0):
@@ -170,6 +169,13 @@ class Search:
     def _filled(self, start: Array) -> Array:
         """No gradient would ever move a coordinate that is zero in every vector."""
         return start if start[:, -1].any() else widened(start, start.shape[1], self.rng).astype(np.float32)
+
+    def _settle(self, code: Array) -> Iterator[None]:
+        """Where dense steps must be spared, this run takes the place of successive halving."""
+        self._code, steps = None, round((EXPLORE if self._sparing else SECOND) * self._scale)
+        yield from self._restart([code], [CODE_BETA], steps, 0.85 if self._sparing else 0.4)
+        if self._sparing and self.margin > NARROW:
+            self.rounds = 1
 
     def _halve(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs

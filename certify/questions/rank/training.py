@@ -8,7 +8,7 @@ from certify.proof.arrays import Sparse
 from certify.proof.claims import Evidence
 from certify.questions.budget import Budget
 from certify.questions.embedding import training
-from certify.questions.embedding.methods import planned_dimension
+from certify.questions.embedding.plan import FEWEST_CHECKS, Costs
 from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import bracket, margin_in
 from certify.questions.problem import Problem
@@ -20,6 +20,7 @@ BITS, REACH = 2.0, 1.65
 # Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
 SLOPE = 7.0
 # Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
+# One for which that is short takes it all.
 FIRST_SHARE, SHARE = 0.85, 0.6
 EFFORT = 0.4  # as a share of what a wide margin gets
 
@@ -42,8 +43,13 @@ def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Ste
     failed, upper = rank.lower - 1, rank.upper + (not known.has_vectors(rank.upper))
     dim = max(min(likely_dimension(problem.merged.matrix.positives), upper - 1), rank.lower)
     while failed < dim < upper and not budget.stop:
-        own = budget.share(1.0 if turn else SHARE if margin_in(known, upper) else FIRST_SHARE)
-        if planned_dimension(problem, own, dim)[0] < dim:
+        costs, own = (
+            Costs.of(problem.merged.matrix, dim),
+            budget.share(SHARE if margin_in(known, upper) else FIRST_SHARE),
+        )
+        if turn or costs.dimension(dim, own.remaining, accelerated=False)[0] < dim:
+            own = budget
+        if costs.obstacle(dim, own.remaining * 2 / FEWEST_CHECKS):
             return
         task = EmbeddingTask(dim, goal=training.TRAINABLE)
         known = yield from _without_remarks(training.annealing(problem, known, own, task, turn, EFFORT), known)
