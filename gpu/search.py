@@ -75,7 +75,8 @@ class Search:
         self.wants_time = False
         self._current: tuple[Annealing, int] | None = None
         self._given: list[Array] = []
-        self._code: Array | None = None
+        self._aside: tuple[Array, float, float] | None = None
+        self._code: tuple[Array, float] | None = None
         self._first_beta = BLIND_BETA  # of the run that found the best
 
         self._shape = (sum(engine.offsets.shape), dim)
@@ -83,9 +84,8 @@ class Search:
         self._least_scale = min(max(math.sqrt(self._shape[0] / MANY_VECTORS), SHORTEST), 1.0)
         prices, at_hand = Prices.of(engine, dim), limits.rate * limits.seconds()
         dense, listing = prices.unlisted / engine.speed, prices.lists_can_pay and self._width == 1
-        self._sparing = (
-            listing and HOT_STEPS * dense > (at_hand if limits.endless else min(at_hand, LARGEST_BUDGET)) / 2
-        )
+        spare = at_hand if limits.endless and limits.effort == 1 else min(at_hand, limits.effort * LARGEST_BUDGET)
+        self._sparing = listing and HOT_STEPS * dense > spare / 2
         hot, cold = (min(prices.listed(prices.usual, life) / engine.speed, dense) for life in (HOT_LIFE, COLD_LIFE))
         self._cost = HOT_SHARE * (hot if self._sparing else dense) + (1 - HOT_SHARE) * cold if listing else dense
         self._measuring = prices.scan / engine.speed / limits.rate  # seconds
@@ -106,16 +106,16 @@ class Search:
         self._given.append(vectors := vectors.astype(np.float32))
         self._keep(vectors, self.engine.one(vectors).margins()[0] if margin is None else margin, first_beta)
 
-    def begin_on(self, code: Array) -> None:
-        """A start that a hot run would melt. It gets a cold one, before the others."""
-        self._code = code.astype(np.float32)
+    def begin_on(self, code: Array, usual: float) -> None:
+        """A start that a hot run would melt, and the margin to expect of others. It gets a cold run, first."""
+        self._code = code.astype(np.float32), usual
 
     def run(self) -> Iterator[None]:
         """Yields after every step."""
         if self._current:
             yield from self._finish(*self._current, share=0.97)
         if self._code is not None and self.rounds == 0:
-            yield from self._settle(self._code)
+            yield from self._settle(*self._code)
         if self.rounds == 0 or self.best is None:
             yield from self._halve()
         while not self.converged and (self.limits.patient or self.margin > 0):
@@ -137,6 +137,8 @@ class Search:
         if self._current:
             with suppress(MemoryError):
                 self._measured(self._current[0].descent, self._current[0].betas)
+        if self._aside:
+            self._keep(*self._aside)
         return self.best
 
     def state(self) -> State:
@@ -170,12 +172,19 @@ class Search:
         """No gradient would ever move a coordinate that is zero in every vector."""
         return start if start[:, -1].any() else widened(start, start.shape[1], self.rng).astype(np.float32)
 
-    def _settle(self, code: Array) -> Iterator[None]:
-        """Where dense steps must be spared, this run takes the place of successive halving."""
-        self._code, steps = None, round((EXPLORE if self._sparing else SECOND) * self._scale)
-        yield from self._restart([code], [CODE_BETA], steps, 0.85 if self._sparing else 0.4)
-        if self._sparing and self.margin > NARROW:
+    def _settle(self, code: Array, usual: float) -> Iterator[None]:
+        """Where dense steps must be spared, it replaces successive halving if it beats the `usual` margin.
+
+        Very many of a code's pairs tie, and a list omits most of them. So a longer run, or a second, may be unstable,
+        and a result that falls short is set aside.
+        """
+        self._code, before = None, (self.best, self.margin, self._first_beta)
+        yield from self._restart([code], [CODE_BETA], round(SECOND * self._scale), 0.5)
+        if self._sparing and self.margin > usual:
             self.rounds = 1
+        elif self._sparing:
+            self._aside = self._best(), self.margin, self._first_beta
+            self.best, self.margin, self._first_beta = before
 
     def _halve(self) -> Iterator[None]:
         affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs

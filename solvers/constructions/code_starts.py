@@ -18,16 +18,18 @@ from certify.solvers.specified import Partial
 TALL, SMALL_CODES = 4, 250
 # Otherwise the matrix must be close to an identity: an induced matching holds this share of its shorter side.
 MATCHED = 0.8
-# Descent from a random start has been seen to end near the cosine within which each point would have 2 d of as many
-# random ones. A code is worth a run up to this multiple of that.
+# A code is worth a run up to this multiple of the cosine that descent from a random start would reach.
 WORTH = 1.05
 FEWEST_POINTS, MOST_LEECH, SAMPLE = 100, 48, 64
 # What parts a row or column that is not matched from those whose mean it starts at.
 NUDGE = 0.5
 
 
-def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats | None:
-    """Queries, then documents. None if the matrix does not call for a code, or none beats descent."""
+def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> tuple[Floats, float] | None:
+    """Queries and then documents, and about the margin that an identity of that size would get without the code.
+
+    None if the matrix does not call for a code, or none beats descent.
+    """
     count, size = positives.shape
     if min(count, size) < max(FEWEST_POINTS, 2 * dim) or 2 * positives.nnz > count * size:
         return None
@@ -53,17 +55,24 @@ def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats |
     missing = np.flatnonzero(~vectors.any(axis=1))
     vectors[missing] = unit_rows(rng.normal(size=(len(missing), dim - 1)))
     share = 2 / (3 + cosine)
-    return np.hstack([np.repeat([-1, 1], positives.shape)[:, None] * math.sqrt(1 - share), math.sqrt(share) * vectors])
+    usual = _by_descent(len(points), dim - 1)
+    bias = np.repeat([-1, 1], positives.shape)[:, None] * math.sqrt(1 - share)
+    return np.hstack([bias, math.sqrt(share) * vectors]), (1 - usual) / (3 + usual)
 
 
 def best_code(count: int, dim: int, rng: np.random.Generator) -> tuple[Floats, float] | None:
     """`count` unit rows in at most `dim` coordinates, and about their largest cosine."""
-    best, least = None, WORTH * math.sqrt(betaincinv(0.5, (dim - 1) / 2, max(1 - 4 * dim / count, 0.2)))
+    best, least = None, WORTH * _by_descent(count, dim)
     for code in _codes(count, dim):
         points = unit_rows(code[rng.permutation(len(code))[:count]].astype(np.float64))
         if (cosine := float((points[:SAMPLE] @ points.T - 2 * np.eye(SAMPLE, count)).max(axis=1).mean())) < least:
             best, least = points, cosine
     return None if best is None else (best, least)
+
+
+def _by_descent(count: int, dim: int) -> float:
+    """Descent has been seen to end near the cosine above which each of as many random points has 2 d others."""
+    return math.sqrt(betaincinv(0.5, (dim - 1) / 2, max(1 - 4 * dim / count, 0.2)))
 
 
 def _codes(count: int, dim: int) -> Iterator[Floats]:

@@ -81,7 +81,7 @@ def annealing(
         engine = engine_on(device, matrix.offsets, matrix.unlisted, watch)
         trainer = Search(engine, dim, _starts(problem, known, budget, dim, rng), rng, limits)
         if not attempt and (code := on_a_code(matrix.positives, dim, problem.rng("code", dim))) is not None:
-            trainer.begin_on(code)
+            trainer.begin_on(*code)
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:

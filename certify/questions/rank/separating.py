@@ -1,17 +1,18 @@
 """Vectors for the whole matrix by Gauss-Newton, in falling dimension."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
+from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
 from certify.questions.evidence import bracket, embedding_of, narrowest
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, for_solvers
+from certify.questions.reduction import embedding_from, for_solvers, in_range
 from certify.questions.stage import Steps
 from certify.solvers.arrays import Factors
 from certify.solvers.rank import descent, separation
@@ -75,6 +76,13 @@ def for_ranking(problem: Problem, known: Evidence, allowance: Allowance) -> Step
             yield None
 
 
+def turned(embedding: Embedding) -> Embedding:
+    """So that the mean of the documents is on the first axis. Trained ones then all lie on its side."""
+    queries, documents = embedding.queries, embedding.documents
+    found = facing_away(np.vstack([queries, -documents.mean(axis=0), documents]), len(queries))
+    return replace(embedding, queries=in_range(found.rows), documents=in_range(found.columns))
+
+
 def with_empty_row(matrix: Partial) -> Partial:
     """A last query, to which every document is a negative."""
     row = csr_array(np.full((1, matrix.offsets.shape[1]), -1 - matrix.unlisted, dtype=np.int8))
@@ -84,5 +92,5 @@ def with_empty_row(matrix: Partial) -> Partial:
 def facing_away(vectors: Floats, count: int) -> Factors:
     """Without the query in row `count`, turned so that it would point against the first axis."""
     basis, triangle = np.linalg.qr(vectors[[count]].T, mode="complete")
-    turned = vectors @ basis * -np.sign(triangle[0, 0])
+    turned = vectors @ basis * (1 if triangle[0, 0] < 0 else -1)
     return Factors(turned[:count], turned[count + 1 :])

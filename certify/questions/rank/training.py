@@ -1,24 +1,27 @@
 """Vectors in falling dimension from the default trainer, which is the quicker way for a large matrix."""
 
 import math
+from contextlib import closing, suppress
 
 import numpy as np
 
 from certify.proof.arrays import Sparse
 from certify.proof.claims import Evidence
+from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
 from certify.questions.embedding import training
 from certify.questions.embedding.plan import FEWEST_CHECKS, Costs
 from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import bracket, margin_in
 from certify.questions.problem import Problem
+from certify.questions.rank.separating import turned
 from certify.questions.stage import Remark, Steps
 
 # A dimension has been seen to hold 2 to 3.3 bits of a vector's row or column. So the estimate from 2 bits is at most
 # REACH times too high.
 BITS, REACH = 2.0, 1.65
 # Vectors with the margin m have been seen to survive in 1 / (1 + SLOPE m) of their dimensions.
-SLOPE = 7.0
+SLOPE = 9.0
 # Each trial's share of the time that remains: the first, which must not fail for want of time, and the others.
 # One for which that is short takes it all.
 FIRST_SHARE, SHARE = 0.85, 0.6
@@ -52,7 +55,7 @@ def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Ste
         if costs.obstacle(dim, own.remaining * 2 / FEWEST_CHECKS):
             return
         task = EmbeddingTask(dim, goal=training.TRAINABLE)
-        known = yield from _without_remarks(training.annealing(problem, known, own, task, turn, EFFORT), known)
+        known = yield from _as_a_trial(training.annealing(problem, known, own, task, turn, EFFORT), known)
         if margin := margin_in(known, dim):
             upper, dim = dim, max(min(round(dim / (1 + SLOPE * margin)), dim - 1), failed + 1)
         else:
@@ -60,14 +63,12 @@ def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Ste
         yield None
 
 
-def _without_remarks(steps: Steps[object], known: Evidence) -> Steps[Evidence]:
-    """The stage's record names the search for the sign rank, and not each of its trials."""
-    try:
+def _as_a_trial(steps: Steps[object], known: Evidence) -> Steps[Evidence]:
+    """The stage's record keeps its own method, and the vectors are turned so that they bound ranking too."""
+    with closing(steps), suppress(StopIteration):
         step = next(steps)
         while True:
-            known = yield Remark(note=step.note) if isinstance(step, Remark) else step
+            step = Remark(note=step.note) if isinstance(step, Remark) else step
+            known = yield turned(step) if isinstance(step, Embedding) else step
             step = steps.send(known)
-    except StopIteration:
-        return known
-    finally:
-        steps.close()
+    return known

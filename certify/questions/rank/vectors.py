@@ -17,7 +17,8 @@ SMALL, FEW_DIMENSIONS = 1e6, 30
 # If the rarer sign has this share of the pairs, Gauss-Newton still looks before it, far below those dimensions: it
 # alone finds the tiny margins of a dense matrix of low rank.
 DENSE, DENSE_TIME, FAR_BELOW = 0.05, 0.4, 3
-TRAINING_TIME, RANKING_TIME = 0.9, 0.05
+# Shares of the time that remains: for the trainer where it comes first, for Gauss-Newton after it, and for ranking.
+TRAINING_TIME, LATE_TIME, RANKING_TIME = 0.9, 0.2, 0.05
 
 
 def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:
@@ -53,6 +54,8 @@ def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Step
         known = yield None
     with machine.blas_threads_for(0 if small else min(matrix.shape)):
         if small or dense or narrowest(known, separating.ROBUST):
-            yield from separating.descend(problem, known, Allowance(rest, work), turn)
+            yield from separating.descend(
+                problem, known, Allowance(rest.share(1.0 if small else LATE_TIME), work), turn
+            )
             known = yield None
         yield from separating.for_ranking(problem, known, Allowance(budget, work))
