@@ -179,6 +179,7 @@ class Search:
         and a result that falls short is set aside.
         """
         self._code, before = None, (self.best, self.margin, self._first_beta)
+        self._keep(code, self.engine.one(code).margins()[0], CODE_BETA)
         yield from self._restart([code], [CODE_BETA], round(SECOND * self._scale), 0.5)
         if self._sparing and self.margin > usual:
             self.rounds = 1

@@ -18,7 +18,7 @@ CARE = 1e-7  # a relative allowance for floats; cancellation in `betaln` and in 
 GRID = 60  # values of each parameter of the packing bound
 MOST_TERMS = 500
 # Within these the floats hold Levenshtein's polynomial, and the size that it rules out.
-HIGHEST_DEGREE, HIGHEST_DIMENSION, MOST_LOG = 600, 10**7, 600
+HIGHEST_DEGREE, HIGHEST_DIMENSION, MOST_LOG = 200, 10**7, 600
 # A dimension, a number of points, and their largest cosine.
 _KISSING = {8: 240, 16: 4320, 17: 5346, 18: 7398, 19: 10668, 20: 17400, 21: 27720, 22: 49896, 23: 93150, 24: 196560}
 _LAYERS = ((23, 11178, 2 / 5), (23, 4600, 1 / 3), (22, 891, 1 / 4))

@@ -138,7 +138,7 @@ def test_a_rank_above_64_gets_vectors(monkeypatch):
     monkeypatch.setattr(rank.vectors, "MOST_WORK", 5e8)
     monkeypatch.setattr(rank, "QUICK", ())
     monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
-    bracket = sign_rank(np.random.default_rng(0).random((380, 380)) < 0.5).sign_rank
+    bracket = sign_rank(np.random.default_rng(0).random((340, 340)) < 0.5).sign_rank
     assert 64 < bracket.upper < 105 and bracket.vectors
 
 

@@ -48,7 +48,7 @@ MOST_SDP_COORDINATES = 1000
 TRAINABLE = 1e-4
 # The work of the float64 search that follows when training finds no margin: about 10 s.
 RESCUE_WORK = 1e10
-# Vectors with a margin in at most this multiple of the dimension are the likeliest start, if none fit in it.
+# Where any margin will do, vectors in at most this multiple of the dimension are the likeliest start.
 NEAR = 1.6
 
 
@@ -79,7 +79,7 @@ def annealing(
             task.goal, lambda: budget.remaining, Costs.of(matrix, dim).training_rate, endless, patient, effort
         )
         engine = engine_on(device, matrix.offsets, matrix.unlisted, watch)
-        trainer = Search(engine, dim, _starts(problem, known, budget, dim, rng), rng, limits)
+        trainer = Search(engine, dim, _starts(problem, known, budget, task, rng), rng, limits)
         if not attempt and (code := on_a_code(matrix.positives, dim, problem.rng("code", dim))) is not None:
             trainer.begin_on(*code)
         if (own := _given(problem, budget, task)) is not None:
@@ -236,13 +236,16 @@ def _save(checkpoint: Checkpoint | None, trainer: "Trainer") -> str:
     return ""
 
 
-def _starts(problem: Problem, known: Evidence, budget: Budget, dim: int, rng: np.random.Generator) -> Iterator[Reals]:
+def _starts(
+    problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask, rng: np.random.Generator
+) -> Iterator[Reals]:
     """The likeliest first, and then random ones and codes without end."""
-    positives = problem.merged.matrix.positives
+    positives, dim = problem.merged.matrix.positives, task.dim
     if dim >= PROJECTING and (projected := _projected(known, dim, rng)) is not None:
         yield projected
         del projected
-    if (above := narrowest(known, TRAINABLE)) and dim < embedding_of(above).dim <= NEAR * dim:
+    above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
+    if above and dim < embedding_of(above).dim <= NEAR * dim:
         yield starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng)
     codes = starts.from_codes(positives, dim, rng)
     yield from codes[:1]

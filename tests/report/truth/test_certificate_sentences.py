@@ -114,7 +114,7 @@ def originals():
     yield truth.subsets(4, 1), certify.run(np.eye(4), 2)
     yield truth.subsets(4, 2), certify.run(truth.subsets(4, 2) > 0, 1)
     yield truth.subsets(5, 2), refuted_in(truth.subsets(5, 2), 3)
-    yield truth.subsets(7, 1), certify.run(np.eye(7), 3)
+    yield 2 * np.tri(4, dtype=int) - 1, certify.run(np.tri(4), 2)
     yield HADAMARD, ruled_out_by(Forster(four, four))
     yield HADAMARD, ruled_out_by(PatternCount(False, four, four))
 

@@ -89,7 +89,7 @@ def _literal(members: Sequence[int], sign: int) -> int:
 
 def _split(stored: object, name: str, below: int) -> Iterator[list[int]]:
     flat, start = indices(stored, (None,), name, below=below), 0
-    for stop in np.flatnonzero(flat == 0):
+    for stop in map(int, np.flatnonzero(flat == 0)):
         yield flat[start:stop].tolist()
         start = stop + 1
 
