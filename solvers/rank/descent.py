@@ -14,8 +14,8 @@ from certify.solvers.specified import Partial
 PATIENCE = 50
 # The growth of the weights in successive attempts. Slow growth takes longer, and comes closer.
 GROWTHS = (separation.GROWTH, 1.08, 1.04)
-# An attempt that ends with at most this many wrong pairs for each vector of the shorter side was close.
-CLOSE = 0.1
+# An attempt was close if it left this many wrong pairs for each vector of the shorter side, or only so few in all.
+CLOSE, FEW = 0.1, 60
 # One that still has this many for each coordinate after so many steps is hopeless.
 HOPELESS, FIRST_STEPS = 0.5, 20
 # After a success within that many steps, the next attempt drops twice as many dimensions.
@@ -63,7 +63,7 @@ def falling(
             if dim < upper - 1:
                 stride = max((upper - dim) // 2, 1)
                 break
-            spent += 0.5 if fewest <= CLOSE * min(matrix.offsets.shape) else 1
+            spent += 0.5 if fewest <= max(CLOSE * min(matrix.offsets.shape), FEW) else 1
             if spent >= attempts:
                 return
 

@@ -3,6 +3,7 @@
 The checker's `Refutation` derives them, and fixes the order of variables and clauses that this file follows.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import chain, combinations, product
 from typing import Self
@@ -58,17 +59,17 @@ class Formula:
     def __len__(self) -> int:
         return 2 * len(self.circuits) + len(_EXCHANGE) * len(self.exchanges) + 1
 
-    def clauses(self) -> list[list[int]]:
+    def clauses(self) -> Iterator[list[int]]:
         """The unit clause, which rules out the mirror image, comes last."""
         rows, sets = self.circuits[:, :1], self.circuits[:, 1:]
         minors = np.stack([_variables(np.delete(sets, k, axis=1)) for k in range(self.dim + 1)], axis=1)
         literals = minors * self.signs[rows, sets] * (-1) ** np.arange(self.dim + 1)
-        clauses: list[list[int]] = np.stack([literals, -literals], axis=1).reshape(-1, self.dim + 1).tolist()
+        yield from map(np.ndarray.tolist, np.stack([literals, -literals], axis=1).reshape(-1, self.dim + 1))
         if len(self.exchanges):
             common, pairs = self.exchanges[:, :-4], ([-4, -3], [-2, -1], [-4, -2], [-3, -1], [-4, -1], [-3, -2])
             minors = np.stack([_variables(np.sort(np.c_[common, self.exchanges[:, p]])) for p in pairs], axis=1)
-            clauses += (minors[:, None] * _EXCHANGE).reshape(-1, 6).tolist()
-        return [*clauses, [1]]
+            yield from map(np.ndarray.tolist, (minors[:, None] * _EXCHANGE).reshape(-1, 6))
+        yield [1]
 
     def refuted(self, proof: Proof, rows: Indices, columns: Indices) -> Refuted:
         """With the clauses that the proof uses. `rows` and `columns` say where these signs stand in the matrix."""
