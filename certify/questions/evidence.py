@@ -66,6 +66,12 @@ def narrowest(known: Evidence, margin: float = 0.0) -> Finding | None:
     return min((finding for finding in _embeddings(known) if margin_of(finding) > margin), key=_dim, default=None)
 
 
+def dimension_to_beat(known: Evidence) -> int:
+    """Vectors in fewer add something. A bound on the sign rank that lacks vectors leaves its own dimension open."""
+    upper: int = bracket(known, "sign_rank").upper
+    return upper + (not known.has_vectors(upper))
+
+
 def least_dimension(known: Evidence, margin: float) -> int | None:
     return min((_dim(finding) for finding in _embeddings(known) if margin_of(finding) >= margin), default=None)
 

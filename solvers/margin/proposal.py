@@ -66,20 +66,20 @@ class Proposal:
         return self.with_lower(other.lower, other.factors, other.closing).with_upper(other.upper, other.multipliers)
 
     def transposed(self) -> "Proposal":
-        factors, multipliers = self.factors, self.multipliers
-        return replace(
-            self,
-            factors=factors and (lambda: factors().transposed()),
-            multipliers=multipliers and (lambda: multipliers().transposed()),
-        )
+        return self._with_witnesses(Factors.transposed, lambda found: found.transposed())
 
     def negated(self) -> "Proposal":
         """For the matrix with every sign changed. A dual on blocks has no such form."""
+        return self._with_witnesses(Factors.negated, Multipliers.negated)
+
+    def _with_witnesses(
+        self, primal: Callable[[Factors], Factors], dual: Callable[[Multipliers], Multipliers]
+    ) -> "Proposal":
         factors, multipliers = self.factors, self.multipliers
         return replace(
             self,
-            factors=factors and (lambda: factors().negated()),
-            multipliers=multipliers and (lambda: multipliers().negated()),
+            factors=factors and (lambda: primal(factors())),
+            multipliers=multipliers and (lambda: dual(multipliers())),
         )
 
     def upper_within(self, rows: Indices, columns: Indices) -> "Proposal":

@@ -33,7 +33,7 @@ def falling(
 ) -> Iterator[Step]:
     """Every step of every attempt at dimensions from `lower` to below `upper`. A step without wrong pairs is a success.
 
-    `best` is vectors in dimension `upper` or a few more, if there are any. It ends at `lower`, or when one dimension
+    `best` is vectors in dimension `upper`, if there are any. It ends at `lower`, or when one dimension
     has resisted `attempts` times, and twice as often if it came close.
     """
     dim, rows = min(upper - 1, lower + 3), matrix.offsets.shape[0]

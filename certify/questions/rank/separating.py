@@ -10,7 +10,7 @@ from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
-from certify.questions.evidence import bracket, embedding_of, narrowest
+from certify.questions.evidence import bracket, dimension_to_beat, embedding_of, narrowest
 from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, for_solvers, in_range
 from certify.questions.stage import Steps
@@ -45,7 +45,7 @@ def descend(problem: Problem, known: Evidence, allowance: Allowance, turn: int, 
     With `most`, it looks at no dimension above that.
     """
     matrix, rank = for_solvers(problem.merged.matrix), bracket(known, "sign_rank")
-    upper, rows, best = rank.upper + (not known.has_vectors(rank.upper)), matrix.offsets.shape[0], None
+    upper, rows, best = dimension_to_beat(known), matrix.offsets.shape[0], None
     if (held := narrowest(known, ROBUST)) and embedding_of(held).dim == upper and separation.has_room(matrix, upper):
         best = separation.at_first_length(matrix, np.vstack(embedding_of(held).unit_vectors()))
     attempts = np.inf if turn else ATTEMPTS

@@ -12,7 +12,7 @@ from certify.questions.budget import Budget
 from certify.questions.embedding import training
 from certify.questions.embedding.plan import FEWEST_CHECKS, Costs
 from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import bracket, margin_in
+from certify.questions.evidence import bracket, dimension_to_beat, margin_in
 from certify.questions.problem import Problem
 from certify.questions.rank.separating import turned
 from certify.questions.stage import Remark, Steps
@@ -40,11 +40,11 @@ def likely_dimension(positives: Sparse) -> int:
     return math.ceil(bits / BITS)
 
 
-def descend(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Steps[None]:
-    """Climbs to a first success, and then lets each margin say how far to fall. A later turn is more patient."""
+def descend(problem: Problem, known: Evidence, budget: Budget, turn: int, likely: int) -> Steps[None]:
+    """Climbs from `likely` to a first success, then falls as far as each margin says. A later turn is more patient."""
     rank = bracket(known, "sign_rank")
-    failed, upper = rank.lower - 1, rank.upper + (not known.has_vectors(rank.upper))
-    dim = max(min(likely_dimension(problem.merged.matrix.positives), upper - 1), rank.lower)
+    failed, upper = rank.lower - 1, dimension_to_beat(known)
+    dim = max(min(likely, upper - 1), rank.lower)
     while failed < dim < upper and not budget.stop:
         costs, own = (
             Costs.of(problem.merged.matrix, dim),

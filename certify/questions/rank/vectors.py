@@ -50,7 +50,7 @@ def search(problem: Problem, known: Evidence, budget: Budget, turn: int) -> Step
     rest = budget.share(1 - RANKING_TIME)
     rank = bracket(known, "sign_rank")
     if turn or not (small or rank.upper_source == "blocks" or likely > training.REACH * rank.upper):
-        yield from training.descend(problem, known, rest.share(1 / 3 if small else TRAINING_TIME), turn)
+        yield from training.descend(problem, known, rest.share(1 / 3 if small else TRAINING_TIME), turn, likely)
         known = yield None
     with machine.blas_threads_for(0 if small else min(matrix.shape)):
         if small or dense or narrowest(known, separating.ROBUST):
