@@ -18,7 +18,7 @@ from certify.vectors.ids import read_ids, validated_ids
 from certify.vectors.names import DOCUMENTS, QUERIES, Names
 from certify.vectors.tables import Table, from_object
 
-__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_if_given", "read_vectors"]
+__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_if_given", "read_vectors", "remarks"]
 
 READERS: dict[str, Callable[[Path, Names], Table]] = {
     ".npy": numpy_files.read_npy,
@@ -31,7 +31,7 @@ READERS: dict[str, Callable[[Path, Names], Table]] = {
 }
 
 
-def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS) -> Corpus:
+def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus:
     """From a file, a folder of shards, an array, a tensor or a dict. `ids` is a file or a list, and overrides."""
     if isinstance(source, Corpus):
         return source
@@ -52,10 +52,15 @@ def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS) ->
         raise InputError(f"{origin}{error}") from error
 
 
-def read_if_given(source: object, ids: object, side: Names = DOCUMENTS) -> Corpus | None:
+def read_if_given(source: object, ids: object, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus | None:
     if source is None and ids is not None:
         raise InputError(f"ids need their vectors: pass --{side.vectors[0]} too")
-    return None if source is None else read_vectors(source, ids, side)
+    return None if source is None else read_vectors(source, ids, side, packed=packed)
+
+
+def remarks(corpus: Corpus) -> list[str]:
+    """Warnings about vectors that may not be what they were read as."""
+    return []
 
 
 def files_of(path: Path, but: Path | None = None) -> list[Path]:
