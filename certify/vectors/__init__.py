@@ -1,8 +1,7 @@
 """One way in for a model's vectors: they are read rightly, or an InputError says what is wrong with them."""
 
 import os
-import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
@@ -13,43 +12,37 @@ from certify.errors import InputError
 from certify.formats.sources import naming
 from certify.proof.archive import DAMAGE
 from certify.proof.audit.corpus import Corpus
-from certify.vectors import numpy_files, parquet, tensors
+from certify.vectors.folders import Files, files_in, id_files_of
 from certify.vectors.ids import read_ids, validated_ids
 from certify.vectors.names import DOCUMENTS, QUERIES, Names
-from certify.vectors.tables import Table, from_object
+from certify.vectors.objects import from_object
+from certify.vectors.packing import remarks, settled
+from certify.vectors.readers import reader_of
+from certify.vectors.tables import Table
 
 __all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_if_given", "read_vectors", "remarks"]
 
-READERS: dict[str, Callable[[Path, Names], Table]] = {
-    ".npy": numpy_files.read_npy,
-    ".npz": numpy_files.read_npz,
-    ".safetensors": tensors.read_safetensors,
-    ".pt": tensors.read_torch,
-    ".pth": tensors.read_torch,
-    ".parquet": parquet.read,
-    ".pq": parquet.read,
-}
-
 
 def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus:
-    """From a file, a folder of shards, an array, a tensor or a dict. `ids` is a file or a list, and overrides."""
+    """From a file, a folder of shards, an array, a tensor, a data frame or a dict.
+
+    `ids` is a file or a list, and overrides. With `packed`, each byte holds the signs of eight coordinates.
+    """
     if isinstance(source, Corpus):
         return source
     ids_path = Path(ids) if isinstance(ids, str | os.PathLike) else None
     names = side if ids is None else replace(side, ids=())
     if isinstance(source, str | os.PathLike):
-        origin, table = f"{source}: ", _read_files(files_of(Path(source), ids_path), names)
+        origin, table = str(source), _read_files(Path(source), ids_path, names, packed)
     else:
-        origin, table = "", from_object(source, names)
+        with naming(origin := side.vectors[0]):
+            table = settled(from_object(source, names), packed)
     count = len(table.vectors)
     if ids_path:
-        with _reading(ids_path):
-            return Corpus(table.vectors, validated_ids(read_ids(ids_path, count, side.ids), count))
-    try:
+        return Corpus(table.vectors, _ids_from(ids_path, count, side))
+    with naming(origin if ids is None else side.ids[0]):
         ids = table.ids if ids is None else ids
         return Corpus(table.vectors, None if ids is None else validated_ids(ids, count))
-    except InputError as error:
-        raise InputError(f"{origin}{error}") from error
 
 
 def read_if_given(source: object, ids: object, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus | None:
@@ -58,34 +51,37 @@ def read_if_given(source: object, ids: object, side: Names = DOCUMENTS, *, packe
     return None if source is None else read_vectors(source, ids, side, packed=packed)
 
 
-def remarks(corpus: Corpus) -> list[str]:
-    """Warnings about vectors that may not be what they were read as."""
-    return []
-
-
 def files_of(path: Path, but: Path | None = None) -> list[Path]:
-    """The file, or a folder's shards with their numbers in order: part-2 comes before part-10."""
+    """The file, or all in a folder that may be read: the shards in order, and then their id files and listings."""
+    files = _files(path, but)
+    return [*files.shards, *files.id_files, *files.listings]
+
+
+def _files(path: Path, but: Path | None) -> Files:
     with _reading(path):
-        if not path.is_dir():
-            return [path]
-        shards = [file for file in path.iterdir() if file.suffix.lower() in READERS and not file.name.startswith(".")]
-        shards = [file for file in shards if but is None or file.resolve() != but.resolve()]
-        if not shards:
-            raise InputError(f"the folder holds no file of vectors ({', '.join(READERS)})")
-    return sorted(shards, key=lambda file: re.sub(r"\d+", lambda digits: digits[0].zfill(30), file.name))
+        return files_in(path, but) if path.is_dir() else Files([path])
 
 
-def _read_files(paths: list[Path], names: Names) -> Table:
+def _read_files(source: Path, ids_path: Path | None, names: Names, packed: bool) -> Table:
+    files = _files(source, ids_path)
     shards: list[Table] = []
-    for path in paths:
+    for path in files.shards:
         with _reading(path):
-            path.stat()
-            if path.suffix.lower() not in READERS:
-                raise InputError(f"vectors are read from {', '.join(READERS)}")
-            shards.append(shard := READERS[path.suffix.lower()](path, names))
+            shards.append(shard := settled(reader_of(path)(path, names), packed))
             if shard.form != shards[0].form:
-                raise InputError(f"it holds {shard.form}, and {paths[0].name} holds {shards[0].form}")
+                raise InputError(f"it holds {shard.form}, and {files.shards[0].name} holds {shards[0].form}")
+    if names.ids and shards[0].ids is None:
+        with naming(source):
+            id_files = id_files_of(files)
+        for place, path in enumerate(files.shards if id_files else ()):
+            vectors = shards[place].vectors
+            shards[place] = Table(vectors, list(_ids_from(id_files[path], len(vectors), names)))
     return shards[0] if len(shards) == 1 else _joined(shards)
+
+
+def _ids_from(path: Path, count: int, side: Names) -> tuple[str, ...]:
+    with _reading(path):
+        return validated_ids(read_ids(path, count, side.ids), count)
 
 
 def _joined(shards: list[Table]) -> Table:

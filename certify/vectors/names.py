@@ -1,10 +1,11 @@
 """What the vectors and their ids are called, in a file that holds several arrays or columns."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 from certify.errors import InputError
+from certify.formats.tables.fields import listed, plain
 
 _VECTORS = ("embeddings", "embedding", "vectors", "vector", "emb")
 _IDS = ("ids", "id", "_id")
@@ -15,18 +16,32 @@ class Names:
     """For one side, the likeliest first. One file may hold both sides, as `--save-embedding` writes them."""
 
     vectors: tuple[str, ...]
-    ids: tuple[str, ...]
+    ids: tuple[str, ...]  # none where the ids are given apart
+
+    def called_vectors(self, names: Collection[Any]) -> Any:
+        return _first(self.vectors, names)
 
     def vectors_in(self, names: Collection[Any], tables: Collection[Any]) -> Any:
         """By its name, or as the only one of the `tables`, which are the entries that could be it."""
-        found = [name for name in self.vectors if name in tables][:1] or list(tables)
-        if len(found) != 1:
-            shown = ", ".join(map(repr, list(names)[:8])) or "nothing"
-            raise InputError(f"the vectors must be called 'embeddings', or be the only table; it holds {shown}")
-        return found[0]
+        if (name := self.called_vectors(tables)) is not None:
+            return name
+        if not tables:
+            raise InputError(f"it holds no vectors of numbers, only {listed(names)}" if names else "it holds nothing")
+        if len(tables) > 1:
+            raise InputError(f"the vectors could be any of {listed(tables)}; call the right one 'embeddings'")
+        return next(iter(tables))
 
-    def ids_in(self, names: Collection[Any]) -> str | None:
-        return next((name for name in self.ids if name in names), None)
+    def ids_in(self, names: Collection[Any]) -> Any:
+        return _first(self.ids, names)
+
+
+def _first(known: Sequence[str], names: Collection[Any]) -> Any:
+    """Spelled exactly, or else in any case and with any punctuation."""
+    for name in known:
+        if name in names:
+            return name
+    spelled = {plain(name): name for name in reversed(list(names)) if isinstance(name, str)}
+    return next((spelled[name] for name in map(plain, known) if name in spelled), None)
 
 
 DOCUMENTS = Names(
@@ -34,3 +49,10 @@ DOCUMENTS = Names(
     ("document_ids", "doc_ids", "corpus_ids", *_IDS, "document_id", "doc_id", "docid", "corpus-id", "corpus_id", "pid"),
 )
 QUERIES = Names(("queries", "query_embeddings", *_VECTORS), ("query_ids", *_IDS, "query_id", "query-id", "qid"))
+
+_ANY_IDS = frozenset(map(plain, DOCUMENTS.ids + QUERIES.ids))
+
+
+def names_ids(name: object) -> bool:
+    """Of either side."""
+    return plain(name) in _ANY_IDS

@@ -1,26 +1,52 @@
 """`.npy`, which is memory-mapped, and `.npz`."""
 
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 from numpy.lib.format import open_memmap
+from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.proof.archive import PickledArray, open_archive
-from certify.vectors.names import DOCUMENTS, QUERIES, Names
+from certify.proof.archive import Archive, PickledArray, open_archive
+from certify.vectors.names import Names, names_ids
+from certify.vectors.objects import from_object
 from certify.vectors.tables import Table, table
 
 
 def read_npy(path: Path, names: Names) -> Table:
-    return table(open_memmap(path, mode="r"))
+    try:
+        return table(open_memmap(path, mode="r"))
+    except ValueError as error:
+        if "Python objects" not in str(error):
+            raise
+        raise InputError(
+            "it holds pickled Python objects, which are never loaded; save one array of numbers"
+        ) from error
 
 
 def read_npz(path: Path, names: Names) -> Table:
     with open_archive(path) as archive:
         members = [name.removesuffix(".npy") for name in archive.names]
-        tables = [name for name in members if name not in DOCUMENTS.ids + QUERIES.ids]
+        if "format" in members and "shape" in members and "data" in members:
+            raise InputError("it holds a sparse matrix; save it dense, if it holds vectors and not judgements")
+        others = [name for name in members if not names_ids(name)]
         ids = names.ids_in(members)
         try:
-            return table(archive.array(names.vectors_in(members, tables)), ids and archive.array(ids))
+            if len(others) > 1 and names.called_vectors(others) is None:
+                return from_object(_arrays(archive, members, ids), names)
+            return table(archive.array(names.vectors_in(members, others)), ids and archive.array(ids))
         except PickledArray as error:
             advice = "save ids as np.array(ids, dtype=str), or pass them in a file of their own"
             raise InputError(f"{error}, which are never loaded; {advice}") from error
+
+
+def _arrays(archive: Archive, members: list[str], ids: str | None) -> dict[str, NDArray[Any]]:
+    """Pickled ones, such as texts, may be left out only beside a table."""
+    arrays = {ids: archive.array(ids)} if ids else {}
+    for name in members:
+        with suppress(PickledArray):
+            arrays[name] = arrays[name] if name == ids else archive.array(name)
+    if len(arrays) < len(members) and not any(array.ndim > 1 for array in arrays.values()):
+        raise PickledArray("an array holds pickled Python objects")
+    return arrays

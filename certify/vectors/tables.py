@@ -1,9 +1,11 @@
-"""Vectors with their ids, from the arrays, tensors and dicts that files and programs hold."""
+"""Vectors with their ids, from the arrays and tensors that files and programs hold."""
 
+import os
 import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from numbers import Number
+from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,13 +13,18 @@ from numpy.typing import NDArray
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES
 from certify.vectors.ids import as_list
-from certify.vectors.names import Names
+
+_FLOAT8 = ("float8_e4m3", "float8_e5m2")  # float16 holds every value of these, and of their variants
+_POOL = "an audit needs one vector for each text, so pool those of tokens, or concatenate batches"
 
 
 @dataclass(frozen=True, eq=False)
 class Table:
+    """Whole numbers keep their type until it is settled whether they are packed bits."""
+
     vectors: NDArray[Any]
     ids: list[Any] | None = None
+    bytes_are: Literal["coordinates", "bits"] | None = None  # where the format says so
 
     @property
     def form(self) -> str:
@@ -26,51 +33,105 @@ class Table:
         return f"{TYPES[self.vectors.dtype]} vectors of {self.vectors.shape[1]} dimensions {ids} ids"
 
 
-def table(vectors: Any, ids: Any = None) -> Table:
-    array, names = _as_array(vectors), None if ids is None else as_list(ids)
-    if array.dtype == np.uint8:
-        raise InputError("uint8 codes have an offset or packed bits that are not known here; save floats or int8")
-    if array.dtype.kind in "iu" and array.dtype != np.int8:
-        array = array.astype(np.float64)
+def table(vectors: Any, ids: Any = None, bytes_are: Literal["coordinates", "bits"] | None = None) -> Table:
+    array = _as_array(vectors)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
-    if array.dtype not in TYPES:
+    if array.dtype not in TYPES and array.dtype.kind not in "iu":
         raise InputError(f"vectors must be one of {', '.join(TYPES.values())}, not {array.dtype}")
-    if array.ndim != 2 or array.size == 0 or array.shape[1] > MAX_DIM:
-        raise InputError(f"there must be a row for each vector, and this has the shape {array.shape}")
+    if array.ndim == 3 and array.shape[1] == 1:  # each was encoded as a batch of one
+        array = array[:, 0]
+    _require_rows(array)
+    names = None if ids is None else as_list(ids)
     if names is not None and len(names) != len(array):
         raise InputError(f"there are {len(names):,} ids for {len(array):,} vectors")
-    return Table(array, names)
+    return Table(array, names, bytes_are)
 
 
-def from_object(source: Any, names: Names) -> Table:
-    """An array or a tensor; a dict of `embeddings` and `ids`; or a dict from ids to vectors."""
-    if not isinstance(source, Mapping):
-        return table(source)
-    tables = [name for name, value in source.items() if _has_rows(value)]
-    if not tables:
-        return table(list(source.values()), list(source))
-    ids = names.ids_in(source)
-    return table(source[names.vectors_in(source, tables)], ids and source[ids])
+def shape_of(value: Any) -> tuple[int, ...]:
+    """A list is judged by its first item."""
+    shape: list[int] = []
+    while isinstance(value, list | tuple) and len(shape) < 4:
+        shape.append(len(value))
+        value = value[0] if value else None
+    return (*shape, *(getattr(value, "shape", None) or ()))
 
 
-def _has_rows(value: Any) -> bool:
-    if isinstance(value, list | tuple) and value:
-        return (
-            hasattr(value[0], "__len__") and not isinstance(value[0], str | bytes) and getattr(value[0], "ndim", 1) > 0
-        )
-    return getattr(value, "ndim", 0) > 1
+def several_vectors(where: str) -> InputError:
+    return InputError(f"{where} holds several vectors; {_POOL}")
+
+
+def _require_rows(array: NDArray[Any]) -> None:
+    if array.size == 0:
+        advice = "it is empty"
+    elif array.ndim < 2:
+        advice = "ids are given apart from the vectors" if array.dtype.kind in "iu" else "one vector needs (1, d)"
+    elif array.ndim > 2:
+        advice = _POOL
+    elif array.shape[1] > MAX_DIM:
+        advice = f"the limit is {MAX_DIM:,} dimensions"
+    else:
+        return
+    raise InputError(f"there must be a row for each vector, and this has the shape {array.shape}; {advice}")
 
 
 def _as_array(vectors: Any) -> NDArray[Any]:
-    torch = sys.modules.get("torch")
+    if getattr(vectors, "dtype", None) == np.dtype(object) and getattr(vectors, "ndim", 0) > 0:
+        vectors = vectors.tolist()  # such as a frame's column of arrays
+    _refuse_other_things(vectors)
     try:
-        if torch and isinstance(vectors, list | tuple) and vectors and isinstance(vectors[0], torch.Tensor):
-            vectors = torch.stack(list(vectors))
-        if torch and isinstance(vectors, torch.Tensor):
-            vectors = vectors.detach().cpu()
-            vectors = vectors.view(torch.int16).numpy().view(BFLOAT16) if vectors.dtype == torch.bfloat16 else vectors
-        array = np.asarray(vectors)
+        array = np.asarray(_from_torch(vectors))
     except (ValueError, TypeError, RuntimeError) as error:
-        raise InputError("the vectors must be numbers, in dense rows of one length") from error
+        raise InputError(f"the vectors must be numbers, in dense rows of one length{_odd_row(vectors)}") from error
+    if array.dtype.kind in "OUST":
+        raise InputError(f"expected vectors of numbers, and found {_contents(vectors, array)}")
+    if array.dtype.name.startswith(_FLOAT8):
+        return array.astype(np.float16)
     return array.view(BFLOAT16) if array.dtype.name == "bfloat16" else array
+
+
+def _refuse_other_things(source: Any) -> None:
+    kind = type(source).__name__
+    if source is None or isinstance(source, Number):
+        found = "None" if source is None else f"the number {source!s:.40}"
+    elif hasattr(source, "toarray") or "sparse" in str(getattr(source, "layout", "")):
+        found = f"a sparse matrix ({kind}); make it dense, if it holds vectors and not judgements"
+    elif callable(source) or (hasattr(source, "encode") and not isinstance(source, str)):
+        found = f"a model or a function ({kind}); encode the texts with it, and pass the result"
+    else:
+        return
+    raise InputError(f"expected vectors, and found {found}")
+
+
+def _from_torch(vectors: Any) -> Any:
+    torch = sys.modules.get("torch")
+    if torch and isinstance(vectors, list | tuple) and vectors and isinstance(vectors[0], torch.Tensor):
+        vectors = torch.stack(list(vectors))
+    if not (torch and isinstance(vectors, torch.Tensor)):
+        return vectors
+    tensor = vectors.detach().cpu()
+    if tensor.dtype == torch.bfloat16:
+        return tensor.view(torch.int16).numpy().view(BFLOAT16)
+    return tensor.half() if str(tensor.dtype).removeprefix("torch.").startswith(_FLOAT8) else tensor
+
+
+def _odd_row(rows: Any) -> str:
+    shapes = [shape_of(row) for row in rows] if isinstance(rows, list | tuple) else []
+    for row, shape in enumerate(shapes):
+        if shape != shapes[0]:
+            return f": row {row} has the shape {shape}, and row 0 has {shapes[0]}"
+    return ""
+
+
+def _contents(source: Any, array: NDArray[Any]) -> str:
+    if array.ndim == 0:
+        return f"an object of type {type(source).__name__}"
+    odd = next((item for item in array.flat if not isinstance(item, Number)), None)
+    if isinstance(odd, str | bytes):
+        advice = "texts must be encoded first, and ids are given apart" if array.ndim == 1 else "convert them first"
+        return f"strings, such as {odd.item() if isinstance(odd, np.generic) else odd!r:.40}; {advice}"
+    if isinstance(odd, os.PathLike):
+        return "a list of paths; pass the folder that holds the shards"
+    if isinstance(odd, Mapping):
+        return "dicts; sparse vectors must be made dense, and judgements are no vectors"
+    return f"{odd!r:.40} among them" if odd is not None or None in array.flat else "numbers that no type holds"

@@ -14,10 +14,12 @@ from numpy.typing import NDArray
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16
 from certify.vectors.names import Names
-from certify.vectors.tables import Table, from_object
+from certify.vectors.objects import from_object
+from certify.vectors.tables import Table
 
 _TYPES: dict[str, Any] = {"F64": "<f8", "F32": "<f4", "F16": "<f2", "BF16": BFLOAT16, "BOOL": "?"}
 _TYPES |= {f"{kind}{8 * size}": f"<{kind.lower()}{size}" for kind in "IU" for size in (1, 2, 4, 8)}
+_FLOAT8 = {"F8_E4M3": "float8_e4m3fn", "F8_E5M2": "float8_e5m2"}
 
 
 def read_safetensors(path: Path, names: Names) -> Table:
@@ -51,9 +53,19 @@ def read_torch(path: Path, names: Names) -> Table:
 
 
 def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> NDArray[Any]:
+    if dtype in _FLOAT8:
+        return _widened(_tensor(data, "U8", shape, data_offsets), _FLOAT8[dtype])
     if dtype not in _TYPES:
         raise InputError(f"tensors of type {dtype} are not read")
     raw = data[slice(*data_offsets)]
     if len(raw) != math.prod(shape) * np.dtype(_TYPES[dtype]).itemsize:
         raise ValueError(f"a tensor's size does not match its shape {shape}")
     return np.reshape(raw.view(_TYPES[dtype]), shape)
+
+
+def _widened(codes: NDArray[np.uint8], dtype: str) -> NDArray[np.float16]:
+    """float16 holds each of the 256 values exactly."""
+    import torch
+
+    values: NDArray[np.float16] = torch.arange(256, dtype=torch.uint8).view(getattr(torch, dtype)).half().numpy()
+    return values[codes]

@@ -1,0 +1,49 @@
+"""Arrow's files and streams, and the tables and data frames of a program."""
+
+import warnings
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats.extras import optional
+from certify.vectors.columns import Columns, from_columns
+from certify.vectors.names import Names
+from certify.vectors.parquet import BATCH
+from certify.vectors.tables import Table
+
+_END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
+
+
+def read(path: Path, names: Names) -> Table:
+    pyarrow = optional("pyarrow")
+    try:
+        with pyarrow.memory_map(str(path)) as file:
+            content = file.read_buffer()
+        if content[:6].to_pybytes() == b"ARROW1":
+            found = pyarrow.ipc.open_file(content).read_all()
+        else:
+            found = pyarrow.ipc.open_stream(content).read_all()
+            if content[-8:].to_pybytes() != _END_OF_STREAM:  # cut between two batches, it reads without an error
+                raise ValueError("the stream was cut short, or its writer was not closed")
+        found.validate(full=True)
+        return from_table(found, names)
+    except pyarrow.ArrowException as error:
+        raise ValueError(error) from error
+
+
+def from_table(source: Any, names: Names) -> Table:
+    def batches(chosen: list[str]) -> Any:
+        return source.select(chosen).to_batches(BATCH)
+
+    return from_columns(Columns(source.schema, source.num_rows, batches), names)
+
+
+def from_frame(frame: Any, names: Names) -> Table:
+    pyarrow = optional("pyarrow")
+    try:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # pyarrow remarks on names that mix text and numbers
+            source = pyarrow.Table.from_pandas(frame, nthreads=1)
+    except (pyarrow.ArrowException, ValueError, TypeError, OverflowError) as error:
+        raise InputError(f"the data frame is no table of numbers, lists and text: {error.args[-1]!s:.120}") from error
+    return from_table(source, names)

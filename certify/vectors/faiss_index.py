@@ -1,0 +1,59 @@
+"""Flat FAISS indexes, which keep the vectors as they were added."""
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats.extras import optional
+from certify.vectors.names import Names
+from certify.vectors.tables import Table, table
+
+_START = re.compile(rb"I[xwvBH][A-Za-z0-9]{2}..\0\0", re.DOTALL)  # the code of its type, and then its dimension
+
+
+def recognises(path: Path) -> bool:
+    """An index is saved under all kinds of names."""
+    return path.is_file() and bool(_START.match(_start(path)))
+
+
+def read(path: Path, names: Names) -> Table:
+    faiss, binary = optional("faiss"), _start(path).startswith(b"IB")
+    try:
+        with _allocating_at_most(faiss, path.stat().st_size):
+            outer = (faiss.read_index_binary if binary else faiss.read_index)(str(path))
+    except RuntimeError as error:
+        raise ValueError(re.sub(r"^Error in .*?:\d+: (Error: '.*?' failed: )?", "", str(error))) from error
+    index, ids = outer, None
+    if hasattr(outer, "id_map"):
+        index = (faiss.downcast_IndexBinary if binary else faiss.downcast_index)(outer.index)
+        ids = faiss.vector_to_array(outer.id_map) if names.ids else None
+    if not (kind := type(index).__name__).startswith(("IndexFlat", "IndexBinaryFlat")):
+        advice = "pass the vectors that it was built from, or save index.reconstruct_n(0, index.ntotal) as .npy"
+        raise InputError(f"it is a FAISS {kind}, and only flat indexes are read; {advice}")
+    if index.ntotal == 0:
+        raise InputError("the index is empty")
+    if (index.xb if binary else index.codes).size() < index.ntotal * (index.d // 8 if binary else index.d * 4):
+        raise ValueError(f"it is too small for {index.ntotal:,} vectors")
+    return table(index.reconstruct_n(0, index.ntotal), ids, "bits" if binary else None)
+
+
+def _start(path: Path) -> bytes:
+    with path.open("rb") as file:
+        return file.read(8)
+
+
+@contextmanager
+def _allocating_at_most(faiss: Any, size: int) -> Iterator[None]:
+    """FAISS allocates what a header declares before it reads. Its older releases cannot be kept from that."""
+    if not hasattr(faiss, "set_deserialization_vector_byte_limit"):
+        yield
+        return
+    before = faiss.get_deserialization_vector_byte_limit()
+    faiss.set_deserialization_vector_byte_limit(max(size, 2**26))  # a small index may build larger tables
+    try:
+        yield
+    finally:
+        faiss.set_deserialization_vector_byte_limit(before)

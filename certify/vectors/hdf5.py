@@ -1,0 +1,56 @@
+"""HDF5: datasets by the usual names, or `train` and `test` as ann-benchmarks writes them."""
+
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.formats.extras import optional
+from certify.formats.limits import GRANTED_TO_ARRAYS, MOST_GROWTH
+from certify.vectors.names import Names
+from certify.vectors.objects import from_object
+from certify.vectors.tables import Table, table
+
+_SPLITS = {"documents": "train", "queries": "test"}
+_ANSWERS = ("neighbors", "distances")  # tables, but not of vectors
+
+
+def read(path: Path, names: Names) -> Table:
+    h5py = optional("h5py")
+    names = replace(names, vectors=(*names.vectors, _SPLITS[names.vectors[0]]))
+    with path.open("rb") as stream, h5py.File(stream, "r") as file:
+        datasets = _datasets(file, names, h5py)
+        if (name := names.called_vectors([name for name, node in datasets.items() if node.ndim > 1])) is None:
+            wanted = {name: node for name, node in datasets.items() if name not in _ANSWERS}
+            return from_object({name: _array(node, path) for name, node in wanted.items()}, names)
+        ids = names.ids_in(datasets)
+        return table(_array(datasets[name], path), ids and _array(datasets[ids], path))
+
+
+def _datasets(file: Any, names: Names, h5py: Any) -> dict[str, Any]:
+    """Those in the group named for this side, if there is one. They go by their last names, where those differ."""
+    nodes: dict[str, Any] = {}
+    file.visititems(lambda name, node: nodes.update({name: node}))  # follows no link
+    groups = [name for name, node in nodes.items() if isinstance(node, h5py.Group)]
+    if any("pandas_type" in nodes[name].attrs for name in groups):
+        raise InputError("it holds a pandas frame in the layout of PyTables; save it with to_parquet")
+    start = f"{group}/" if (group := names.called_vectors(groups)) else ""
+    found = {name: node for name, node in nodes.items() if isinstance(node, h5py.Dataset) and name.startswith(start)}
+    short = {PurePosixPath(name).name: node for name, node in found.items()}
+    return short if len(short) == len(found) else found
+
+
+def _array(dataset: Any, path: Path) -> Any:
+    """Memory-mapped, if it is plain numbers in one piece."""
+    if dataset.external or dataset.is_virtual:
+        raise InputError("it refers to data in other files")
+    if dataset.size and dataset.id.get_storage_size() == 0:
+        raise InputError(f"the dataset {dataset.name!r:.40} was never written")
+    if dataset.nbytes > max(GRANTED_TO_ARRAYS, MOST_GROWTH * path.stat().st_size):
+        raise ValueError(f"it is too small for a dataset of the shape {dataset.shape}")
+    plain = dataset.dtype.kind in "iuf" and dataset.id.get_type() == optional("h5py").h5t.py_create(dataset.dtype)
+    if plain and dataset.ndim > 1 and (offset := dataset.id.get_offset()) and offset % dataset.dtype.itemsize == 0:
+        return np.memmap(path, dataset.dtype, "r", offset, dataset.shape)
+    return dataset[()]

@@ -1,0 +1,69 @@
+"""Vectors as a program holds them, which is also how they come out of `.pt`, `.npz` and JSON files."""
+
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from certify.errors import InputError
+from certify.formats.tables.fields import listed
+from certify.vectors import arrow
+from certify.vectors.names import Names, names_ids
+from certify.vectors.rows import from_records
+from certify.vectors.tables import Table, several_vectors, shape_of, table
+
+
+def from_object(source: Any, names: Names) -> Table:
+    """An array, a tensor, a data frame, a list of records, or a dict."""
+    if isinstance(source, Mapping):
+        return _from_mapping(source, names)
+    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
+        return arrow.from_frame(source, names)
+    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(source, pyarrow.Table | pyarrow.RecordBatch):
+        return arrow.from_table(pyarrow.table(source), names)
+    if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
+        return from_records(((f"item {place}", record) for place, record in enumerate(source)), names)
+    return table(source)
+
+
+def _from_mapping(source: Mapping[Any, Any], names: Names) -> Table:
+    """A dict of `embeddings` and `ids`, or one from ids to vectors."""
+    shapes = {name: shape_of(value) for name, value in source.items()}
+    tables = [name for name, shape in shapes.items() if len(shape) > 1]
+    if names.called_vectors(tables) is None:
+        if _has_a_vector_for_each_id(shapes, tables):
+            return table([value[0] if len(shapes[name]) == 2 else value for name, value in source.items()], [*source])
+        if not tables:
+            return _without_tables(source, names)
+        if len(tables) > 1:
+            _refuse_other_tables(shapes, tables)
+    ids = names.ids_in(source)
+    return table(source[names.vectors_in(source, tables)], ids and source[ids])
+
+
+def _has_a_vector_for_each_id(shapes: dict[Any, tuple[int, ...]], tables: list[Any]) -> bool:
+    """Each has the shape (d,) or (1, d). One of the latter alone, or beside its id, is a table."""
+    if not shapes or not all(shape and shape[:-1] in ((), (1,)) for shape in shapes.values()):
+        return False
+    return len(tables) != 1 or (len(shapes) > 1 and len({shape[-1] for shape in shapes.values()}) == 1)
+
+
+def _without_tables(source: Mapping[Any, Any], names: Names) -> Table:
+    if (name := names.called_vectors(source)) is not None:
+        if isinstance(inner := source[name], Mapping) and names.called_vectors(inner) != name:
+            return _from_mapping(inner, names)
+        return table(inner)
+    if source and all(isinstance(value, Mapping) and names.called_vectors(value) for value in source.values()):
+        return table(
+            from_records(((f"{name!r:.40}", value) for name, value in source.items()), names).vectors, [*source]
+        )
+    return table(list(source.values()), list(source))
+
+
+def _refuse_other_tables(shapes: dict[Any, tuple[int, ...]], tables: list[Any]) -> None:
+    """Where no name would help."""
+    if weights := [name for name in tables if str(name).endswith(".weight")]:
+        raise InputError(f"it holds a model's weights ({listed(weights, 2)}), and not the vectors of texts")
+    alike = len({shape[-1:] for shape in shapes.values()}) == 1 and not any(map(names_ids, shapes))
+    if alike and len(tables) > 2:
+        name = max(tables, key=lambda name: shapes[name][-2])
+        raise several_vectors(f"{name!r:.40}, one of {len(shapes):,} entries,")
