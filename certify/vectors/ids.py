@@ -52,7 +52,7 @@ def _as_text(name: Any) -> str:
     name = name.item() if getattr(name, "ndim", None) == 0 else name
     if isinstance(name, bytes):
         return name.decode(errors="replace")
-    if isinstance(name, list) or getattr(name, "ndim", 0):
+    if isinstance(name, list) or getattr(name, "ndim", 0) > 0:
         raise InputError("expected ids, and found rows of values, such as vectors")
     if isinstance(name, bool) or not isinstance(name, int | str):
         raise InputError(f"an id must be text or a whole number, not {name!r:.40}")

@@ -30,7 +30,7 @@ def _from_mapping(source: Mapping[Any, Any], names: Names) -> Table:
     shapes = {name: shape_of(value) for name, value in source.items()}
     tables = [name for name, shape in shapes.items() if len(shape) > 1]
     if names.called_vectors(tables) is None:
-        if _has_a_vector_for_each_id(shapes, tables):
+        if _has_a_vector_for_each_id(shapes, tables, names):
             return table([value[0] if len(shapes[name]) == 2 else value for name, value in source.items()], [*source])
         if not tables:
             return _without_tables(source, names)
@@ -40,11 +40,13 @@ def _from_mapping(source: Mapping[Any, Any], names: Names) -> Table:
     return table(source[names.vectors_in(source, tables)], ids and source[ids])
 
 
-def _has_a_vector_for_each_id(shapes: dict[Any, tuple[int, ...]], tables: list[Any]) -> bool:
+def _has_a_vector_for_each_id(shapes: dict[Any, tuple[int, ...]], tables: list[Any], names: Names) -> bool:
     """Each has the shape (d,) or (1, d). One of the latter alone, or beside its id, is a table."""
     if not shapes or not all(shape and shape[:-1] in ((), (1,)) for shape in shapes.values()):
         return False
-    return len(tables) != 1 or (len(shapes) > 1 and len({shape[-1] for shape in shapes.values()}) == 1)
+    if len({shape[-1] for shape in shapes.values()}) == 1:
+        return len(shapes) > 1 or not tables
+    return len(tables) != 1 and names.called_vectors(shapes) is None  # `table` will name the odd one
 
 
 def _without_tables(source: Mapping[Any, Any], names: Names) -> Table:

@@ -10,9 +10,9 @@ from certify.proof.audit.corpus import Corpus, blocks
 from certify.vectors.tables import Table, table
 
 # The bytes that are looked at, and the least that tell the two apart.
-SAMPLE, LEAST_ROWS, LEAST_BYTES = 2**16, 6, 256
+SAMPLE, LEAST_ROWS, LEAST_BYTES = 2**16, 6, 160
 # Packed bits come near 1 on both measures of `_looks_packed`. Quantized models stay below one of these.
-LEAST_SPREAD, LEAST_EVENNESS = 0.85, 0.4
+LEAST_SPREAD, LEAST_EVENNESS = 0.85, 0.25
 
 
 def settled(found: Table, packed: bool) -> Table:

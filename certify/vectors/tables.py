@@ -79,6 +79,8 @@ def _as_array(vectors: Any) -> NDArray[Any]:
     if getattr(vectors, "dtype", None) == np.dtype(object) and getattr(vectors, "ndim", 0) > 0:
         vectors = vectors.tolist()  # such as a frame's column of arrays
     _refuse_other_things(vectors)
+    if isinstance(vectors, list | tuple) and vectors and isinstance(vectors[0], str):
+        vectors = vectors[:1]  # refused below; numpy would pad every text to the longest
     try:
         array = np.asarray(_from_torch(vectors))
     except (ValueError, TypeError, RuntimeError) as error:

@@ -1,0 +1,101 @@
+"""A folder's shards find their ids, and its other files change nothing."""
+
+import json
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from certify import InputError
+from certify.vectors import files_of, read_vectors
+
+VALUES = np.arange(1, 7, dtype=np.float32).reshape(3, 2)
+IDS = ("a", "b", "c")
+
+
+def save(folder, name, number=0):
+    path, name = folder / name, name.lower()
+    if "ids" not in name:
+        np.save(path, VALUES[number : number + 1])
+    elif name.endswith(".npy"):
+        np.save(path, [IDS[number]])
+    else:
+        path.write_text(json.dumps([IDS[number]]) if name.endswith(".json") else IDS[number], "utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    ("shard", "ids"),
+    [
+        ("part-{}.npy", "part-{}.ids.txt"),
+        ("part-{}.npy", "part-{}.npy.ids"),
+        ("part-{}.npy", "part-{}_ids.npy"),
+        ("emb_{}.npy", "ids_{}.npy"),
+        ("emb_{}.npy", "IDS_{:03}.TXT"),
+        ("e5-emb-{}.npy", "doc_ids_{}.json"),
+    ],
+)
+def test_each_shard_has_an_id_file(tmp_path, shard, ids):
+    for place, number in enumerate((1, 2, 10)):
+        save(tmp_path, shard.format(number), place)
+        save(tmp_path, ids.format(number), place)
+    assert read_vectors(tmp_path).sha256 == read_vectors(VALUES, IDS).sha256
+    assert sorted(files_of(tmp_path)) == sorted(tmp_path.iterdir())
+    assert read_vectors(tmp_path, [1, 2, 3]).ids == ("1", "2", "3")
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("emb_0.npy emb_1.npy ids_0.txt", "emb_1.npy has no id file"),
+        ("emb_0.npy ids_0.txt ids_1.txt", "ids_1.txt belongs to no one shard"),
+        ("emb_0.npy emb_1.npy ids.npy", "ids.npy belongs to no one shard"),
+        ("emb_0.npy ids_0.json ids_0.txt", "could be in ids_0.json or in ids_0.txt"),
+        ("a_0.npy b_0.npy ids_0.txt", "any of 'a_0.npy', 'b_0.npy'"),
+        ("emb_0.npy emb_1.npy ids_0.txt ids_1.txt", "'a' names more than one"),
+    ],
+)
+def test_doubtful_pairs_are_refused(tmp_path, names, message):
+    for name in names.split():
+        save(tmp_path, name)
+    with pytest.raises(InputError, match=message):
+        read_vectors(tmp_path)
+
+
+def test_other_files_change_nothing(tmp_path):
+    for number in range(3):
+        save(tmp_path, f"id-{number}.npy", number)
+    for name in ("README.txt", "ids.txt", "ids_v1.txt", "corpus.jsonl", "index.faiss", "state.json", "old.h5"):
+        (tmp_path / name).write_text("a\nb\nc\n")
+    assert read_vectors(tmp_path).sha256 == read_vectors(VALUES).sha256
+    assert read_vectors(tmp_path, tmp_path / "ids.txt").ids == IDS
+
+
+def test_a_shard_keeps_its_own_ids(tmp_path):
+    np.savez(tmp_path / "part-0.npz", embeddings=VALUES, ids=IDS)
+    (tmp_path / "part-0.ids.txt").write_text("x\n")
+    assert read_vectors(tmp_path).ids == IDS
+
+
+def test_shards_of_text(tmp_path):
+    for name, row in zip(IDS, VALUES.tolist(), strict=True):
+        (tmp_path / f"{name}.jsonl").write_text(json.dumps({"id": name, "vector": row}))
+    for name in ("README.txt", "corpus.jsonl", "info.json"):
+        (tmp_path / name).write_text("words")
+    assert read_vectors(tmp_path).sha256 == read_vectors(VALUES.tolist(), IDS).sha256
+    (tmp_path / "query-0.jsonl").write_text("[1, 2]")
+    with pytest.raises(InputError, match="queries beside other files"):
+        read_vectors(tmp_path)
+
+
+def test_a_saved_dataset_lists_its_shards(tmp_path):
+    folder = shutil.copytree(Path(__file__).parent / "samples" / "dataset", tmp_path / "train")
+    first, second, state = files_of(folder)
+    shutil.copy(first, folder / "cache-1.arrow")
+    assert len(read_vectors(folder).ids) == 4 and state.name == "state.json"
+    second.unlink()
+    with pytest.raises(InputError, match=r"00001-of-00002\.arrow: cannot read"):
+        read_vectors(folder)
+    (tmp_path / "dataset_dict.json").write_text('{"splits": ["train"]}')
+    with pytest.raises(InputError, match=r"each split \('train'\)"):
+        read_vectors(tmp_path)
