@@ -50,7 +50,17 @@ def _array(dataset: Any, path: Path) -> Any:
         raise InputError(f"the dataset {dataset.name!r:.40} was never written")
     if dataset.nbytes > max(GRANTED_TO_ARRAYS, MOST_GROWTH * path.stat().st_size):
         raise ValueError(f"it is too small for a dataset of the shape {dataset.shape}")
+    if _longest_text(dataset, path) > path.stat().st_size:
+        raise ValueError(f"an entry of {dataset.name!r:.40} is longer than the file")
     plain = dataset.dtype.kind in "iuf" and dataset.id.get_type() == optional("h5py").h5t.py_create(dataset.dtype)
     if plain and dataset.ndim > 1 and (offset := dataset.id.get_offset()) and offset % dataset.dtype.itemsize == 0:
         return np.memmap(path, dataset.dtype, "r", offset, dataset.shape)
     return dataset[()]
+
+
+def _longest_text(dataset: Any, path: Path) -> int:
+    """HDF5 allocates the length that a string declares, in the first four of its 16 bytes, before it checks it."""
+    offset = dataset.id.get_offset()
+    if dataset.dtype.kind != "O" or not offset or dataset.id.get_storage_size() != 16 * dataset.size:
+        return 0
+    return int(np.memmap(path, "<u4", "r", offset, (dataset.size, 4))[:, 0].max())

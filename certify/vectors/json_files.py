@@ -1,6 +1,7 @@
 """JSON Lines with a vector on each line, and whole JSON documents."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -17,12 +18,17 @@ from certify.vectors.tables import Table
 
 
 def read_lines(path: Path, names: Names) -> Table:
-    return _from_lines(Text(content_of(path)), names)
+    """Or a list of records, saved under this name."""
+    text = Text(content_of(path))
+    return (_from_document if re.match(rb"\s*\[\s*\{", text.utf8) else _from_lines)(text, names)
 
 
 def read(path: Path, names: Names) -> Table:
     """pandas and `datasets` write JSON Lines under this name too."""
-    text = Text(content_of(path))
+    return _from_document(Text(content_of(path)), names)
+
+
+def _from_document(text: Text, names: Names) -> Table:
     try:
         document = json.loads(text.utf8, object_pairs_hook=lambda pairs: _as_dict(pairs, "an object"))
     except json.JSONDecodeError as error:

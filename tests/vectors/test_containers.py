@@ -70,6 +70,7 @@ WRITERS = {
     "v.jsonl": (lambda path: FRAME.to_json(path, orient="records", lines=True), IDS),
     "v.jsonl.gz": (lambda path: FRAME.to_json(path, orient="records", lines=True), IDS),
     "v.json": (lambda path: FRAME.to_json(path, orient="records", indent=1), IDS),
+    "list.jsonl": (lambda path: FRAME.to_json(path, orient="records", indent=1), IDS),
     "dict.json": (lambda path: path.write_text(json.dumps(dict(zip(IDS, VALUES.tolist(), strict=True)))), IDS),
     "v.vec": (lambda path: shutil.copy(SAMPLES / "gensim.vec", path), IDS),
     "v.index": (lambda path: save_index(path, "Flat"), None),
@@ -125,6 +126,17 @@ def test_hdf5_of_ann_benchmarks_and_in_groups(tmp_path):
         file.update({"documents/emb": VALUES.astype(">f4"), "queries/emb": VALUES[:1]})
     for path in (flat, grouped):
         assert holds(read_vectors(path), None) and holds(read_vectors(path, side=QUERIES), None, VALUES[:1])
+
+
+def test_hdf5_with_a_damaged_id(tmp_path):
+    save_hdf5(path := tmp_path / "v.h5")
+    with h5py.File(path) as file:
+        place = file["ids"].id.get_offset() + 3
+    content = bytearray(path.read_bytes())
+    content[place] = 0xFF
+    path.write_bytes(content)
+    with pytest.raises(InputError, match="longer than the file"):
+        read_vectors(path)
 
 
 def test_hdf5_that_does_not_hold_its_data(tmp_path):
