@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from certify.api.certificate import Certificate as Certificate, Interrupted as Interrupted
     from certify.api.combining import check as check, merge as merge
     from certify.api.lifting import lift as lift, subset_query as subset_query
+    from certify.api.measuring import compare as compare, sizes as sizes
     from certify.api.own_witnesses import (
         Dual as Dual,
         Embedding as Embedding,
@@ -32,6 +33,12 @@ if TYPE_CHECKING:
         run as run,
         sign_rank as sign_rank,
     )
+    from certify.api.remedies import (
+        blockers as blockers,
+        hard_negatives as hard_negatives,
+        missing_judgements as missing_judgements,
+        query_adapter as query_adapter,
+    )
     from certify.api.reports import html_report as html_report
     from certify.api.verification import verify as verify
     from certify.batches.summary import Batch as Batch, BatchJob as BatchJob
@@ -44,6 +51,8 @@ if TYPE_CHECKING:
         SolverUnavailable as SolverUnavailable,
     )
     from certify.formats import read_matrix as read_matrix
+    from certify.measure.audit.blockers import Blocker as Blocker
+    from certify.measure.audit.results import Comparison as Comparison, Measurements as Measurements, Sizes as Sizes
     from certify.measure.planning import Plan as Plan, plan as plan
     from certify.proof.audit.results import Audit as Audit
     from certify.proof.matrix import Matrix as Matrix
@@ -62,6 +71,7 @@ if TYPE_CHECKING:
     from certify.report.figures.comparison import comparison_figure as comparison_figure
     from certify.report.figures.curve import curve_figure as curve_figure, dimension_figure as dimension_figure
     from certify.report.figures.matrix import core_figure as core_figure, matrix_figure as matrix_figure
+    from certify.report.figures.measurements import sizes_figure as sizes_figure, turns_figure as turns_figure
     from certify.report.figures.query_margins import spread_figure as spread_figure
     from certify.report.html.answer import html_summary as html_summary
     from certify.report.text.certificate import latex as latex

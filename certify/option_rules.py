@@ -14,6 +14,11 @@ from typing import Any
 from certify.errors import InputError
 
 MOST_POINTS = 250  # dimensions in a list, which leaves room in a curve's file for those that a target adds
+# Fewer dimensions, a code, or both with + between them.
+INDEX_NAME = re.compile(
+    r"(?:(?P<reduction>first|pca)(?P<dim>[1-9]\d{0,6})(?:\+(?=.)|$))?"
+    r"(?P<code>float16|int8|int4|binary|asymmetric|sq[468]|o?pq[1-9]\d{0,5})?"
+)
 
 
 @dataclass(frozen=True)
@@ -134,6 +139,19 @@ def _expanded(part: Any) -> Iterable[Any]:
     return span
 
 
+def _index(value: Any) -> str | None:
+    name = value.lower().replace(" ", "") if isinstance(value, str) else ""
+    return name if name == "auto" or (name and INDEX_NAME.fullmatch(name)) else None
+
+
+def _share(value: Any) -> float | None:
+    with suppress(ValueError, OverflowError):
+        share = float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value
+        if (_is(share, Real) or isinstance(share, str)) and 0 < float(share) < 1:
+            return float(share)
+    return None
+
+
 def _columns(value: Any) -> tuple[str, ...] | None:
     parts = value.split(",") if isinstance(value, str) else value
     if not isinstance(parts, Sequence) or not all(isinstance(part, str | Integral) for part in parts):
@@ -158,3 +176,10 @@ STRICT_SWITCH = rule(bool, None, "True or False", lambda value: value if isinsta
 FILE = rule(Path, "FILE", "a path", lambda value: Path(value) if isinstance(value, str | os.PathLike) else None)
 ZERO = rule(str, "0", "0", lambda value: "0" if str(value).lower() in ("0", "zero") else None)
 COLUMNS = rule(str, "Q,D[,G]", "QUERY,DOCUMENT or QUERY,DOCUMENT,GRADE, as distinct names or numbers from 1", _columns)
+SHARE = rule(str, "SHARE", "above 0 and below 1, or a percentage such as 1%", _share)
+INDEX = rule(
+    str,
+    None,
+    "firstD or pcaD, or a code (float16, int8, int4, binary, asymmetric, sq4, sq6, sq8, pqM, opqM), or both with +",
+    _index,
+)

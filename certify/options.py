@@ -17,6 +17,7 @@ from certify.option_rules import Table, choice, flag, number, option, text, whol
 GAP = 1e-3
 STEPS = 100_000  # of a baseline trainer, as in the paper
 TOP_K = 10
+TOLERANCE = 0.01
 BASELINES = ("sigmoid", "infonce")
 METHODS = ("auto", *BASELINES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
 QUANTIZATIONS = ("float16", "int8", "int4", "binary")
@@ -29,7 +30,9 @@ TRAINING = (*EMBEDDING, "curve")
 SDP = (*TRAINING, "margin")
 QUESTIONS = (*SDP, "rank")
 AUDIT = ("audit",)
-READING = (*QUESTIONS, *AUDIT, "info")
+SIZING = (*AUDIT, "sizes")
+MEASURING = (*SIZING, "compare")
+READING = (*QUESTIONS, *MEASURING, "info")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -80,13 +83,31 @@ class Options(Table):
         None, choice(QUANTIZATIONS), EMBEDDING, "Quantize the vectors, and certify the result.", noun="quantization"
     )
     device: str = option(
-        "auto", choice(("auto", "cpu", "cuda", "mps")), SDP, "Where to train, and to solve a large SDP."
+        "auto",
+        choice(("auto", "cpu", "cuda", "mps")),
+        (*SDP, *MEASURING),
+        "Where to train, and to solve a large SDP.",
+        help_in=dict.fromkeys(MEASURING, "Where to scan the corpus."),
     )
 
     threshold: str = option(
         "per-query", choice(("per-query", "zero")), AUDIT, "Positives outrank negatives, or are the scores above zero."
     )
-    similarity: str = option("cosine", choice(("cosine", "dot")), AUDIT, "How to score.")
+    goal: str = option(
+        "all",
+        choice(("all", "top-k", "first")),
+        AUDIT,
+        "What serves a query: all positives first, all in the top k, or one at the top.",
+    )
+    similarity: str = option("cosine", choice(("cosine", "dot")), MEASURING, "How to score.")
+    turns: bool = option(
+        True,
+        rules.STRICT_SWITCH,
+        AUDIT,
+        "With --queries, find how far each must turn, and the control.",
+        noun="turns",
+        flags=("--turns/--no-turns",),
+    )
     truncate: tuple[int | None, ...] = option(
         (None,),
         rules.variants("D,...", rules.DIMENSION),
@@ -102,8 +123,49 @@ class Options(Table):
         noun="quantization",
         keyword="quantize",
     )
+    index: tuple[str | None, ...] = option(
+        (None,),
+        rules.variants("NAME,...", rules.INDEX),
+        SIZING,
+        "Also measure these indexes, as in pca128+int8,asymmetric,pq48; `auto` stands for a ladder of them.",
+        noun="an index",
+        help_in={
+            "sizes": "The indexes to measure, as in pca128+int8,asymmetric,pq48. [default: auto, a ladder of them]"
+        },
+    )
+    rescore: tuple[int | None, ...] = option(
+        (None,),
+        rules.variants("N,...", whole("N", 1, 10_000)),
+        SIZING,
+        "Also measure each index with its top N scored again at full size.",
+        noun="rescore",
+    )
+    tolerance: float = option(
+        TOLERANCE,
+        rules.SHARE,
+        SIZING,
+        "The share of the quality that a smaller index may lose, as 0.01 or 1%.",
+    )
     top_k: int = option(
-        TOP_K, whole("K", 1, 10_000), AUDIT, "For recall, and the top k that stays.", noun="k", flags=("--top-k", "-k")
+        TOP_K,
+        whole("K", 1, 10_000),
+        MEASURING,
+        "For recall.",
+        noun="k",
+        flags=("--top-k", "-k"),
+        help_in={"audit": "For recall, the goal top-k, and the top k that stays."},
+    )
+    packed: bool = option(
+        False, rules.STRICT_SWITCH, MEASURING, "Vectors of int8 or uint8 are packed bits, as in binary and ubinary."
+    )
+    ignore_identical_ids: bool = option(
+        False, rules.STRICT_SWITCH, MEASURING, "A query never retrieves the document with its own id, as in BEIR."
+    )
+    skip_missing: bool = option(
+        False, rules.STRICT_SWITCH, MEASURING, "Go on without judged documents that have no vector."
+    )
+    count_empty: bool = option(
+        False, rules.STRICT_SWITCH, MEASURING, "Count queries without positives in the means, as trec_eval does."
     )
     lipschitz: float | None = option(
         None,
@@ -112,7 +174,7 @@ class Options(Table):
         "Of the encoders. Turns margins into a radius for the inputs.",
         noun="the Lipschitz constant",
     )
-    sample: int | None = option(None, whole("N", 1), AUDIT, "Audit this many queries, drawn with the seed.")
+    sample: int | None = option(None, whole("N", 1), MEASURING, "Take this many queries, drawn with the seed.")
     store_documents: bool | None = option(
         None,
         rules.SWITCH,
@@ -127,7 +189,7 @@ class Options(Table):
         (*SDP, *AUDIT),
         "Our own SDP and QP solvers, or one through cvxpy.",
     )
-    seed: int = option(0, whole("N", 0), (*QUESTIONS, *AUDIT, "generate"), "Seeds every random choice.")
+    seed: int = option(0, whole("N", 0), (*QUESTIONS, *MEASURING, "generate"), "Seeds every random choice.")
     time_limit: float | None = option(
         None,
         number("SECONDS", "a positive number of seconds", lambda seconds: seconds > 0),
@@ -161,6 +223,8 @@ class Options(Table):
             raise InputError("give a target margin or a share to keep, not both")
         if self.keep:  # with a wider gap, no dimension could be proved enough
             object.__setattr__(self, "gap", min(self.gap or GAP, (1 - self.keep) / 2))
+        if self.goal != "all" and self.threshold == "zero":
+            raise InputError(f"the goal {self.goal} is about ranks, so it needs --threshold per-query")
         if len(self.truncate) * len(self.quantizations) > MOST_VARIANTS:
             raise InputError(f"an audit takes at most {MOST_VARIANTS} variants")
 

@@ -20,6 +20,7 @@ from certify.errors import OutputError
 from certify.proof.certificate import Checked
 from certify.proof.kinds import KINDS
 from certify.proof.layout import FORMAT_VERSION
+from certify.proof.witness import is_written
 
 
 def write_certificate(path: Path, certificate: Checked) -> None:
@@ -32,7 +33,7 @@ def write_certificate(path: Path, certificate: Checked) -> None:
     entries = []
     for place, witness in enumerate(certificate.witnesses):
         entry: dict[str, Any] = {"kind": witness.kind}
-        for part in (part for part in fields(witness) if part.metadata.get("stored", True)):
+        for part in (part for part in fields(witness) if is_written(part, getattr(witness, part.name))):
             value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
             if isinstance(value, np.ndarray):
                 members[name] = value

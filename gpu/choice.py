@@ -1,11 +1,14 @@
-"""Which device trains. Loading torch takes seconds, so it is asked only where there may be a GPU."""
+"""Which device trains or scans. Loading torch takes seconds, so it is asked only where there may be a GPU."""
 
 import sys
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from certify.gpu.state import Engine, Watch
+
+if TYPE_CHECKING:
+    from certify.solvers.scan import Scanner
 
 # On Linux every GPU that torch can use has one of these: NVIDIA's driver, the same on Jetson and under WSL, and ROCm's.
 DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
@@ -32,6 +35,17 @@ def engine_on(device: str, offsets: Any, unlisted: int, watch: Watch = lambda: N
 
     with devices.memory_errors():
         return accelerated.Accelerator(pairs.Pairs(offsets, unlisted, torch.device(device), watch))
+
+
+def scanner_on(device: str) -> "Scanner":
+    """Scans may need float64, which only CUDA has."""
+    if device == "cuda":
+        from certify.gpu.scan import DeviceScan
+
+        return partial(DeviceScan, device)
+    from certify.solvers.scan import ThreadedScan
+
+    return ThreadedScan
 
 
 @cache

@@ -22,12 +22,28 @@ class HullPoints:
 
     directions: Floats  # unit rows
     weights: Sparse  # rows that sum to 1
-    distances: Floats  # the norm of each nearest point: the query's best margin
+    distances: Floats  # the norm of each nearest point: the query's best margin, or the cosine of a target's turn
 
     def among(self, members: Indices, size: int) -> "HullPoints":
         """From an answer about these documents alone, to one about all `size`."""
         own = self.weights
         return replace(self, weights=csr_array((own.data, members[own.indices], own.indptr), (own.shape[0], size)))
+
+
+@dataclass(frozen=True, eq=False)
+class Targets:
+    """Unit vectors, each to be turned just enough for a tiny margin, which is a share of the longest document."""
+
+    vectors: Floats
+    margins: Floats
+
+    def __getitem__(self, rows: Indices | slice) -> "Targets":
+        return Targets(self.vectors[rows], self.margins[rows])
+
+    @classmethod
+    def origin(cls, count: int, dim: int) -> "Targets":
+        """The case that gives the best margin: see `hull.wolfe`."""
+        return cls(np.zeros((count, dim)), np.ones(count))
 
 
 def aligned(shape: tuple[int, ...], kind: type[np.floating[Any]] = np.float64) -> NDArray[Any]:

@@ -6,6 +6,7 @@ import pytest
 
 import certify
 from certify.questions.audit import solving
+from certify.solvers import scan
 from certify.solvers.hull import working_sets
 
 RULES = ("per-query", "zero")
@@ -36,5 +37,7 @@ def best_margin_by_cvxpy(documents, signs, threshold):
 def small_working_sets(monkeypatch):
     """Sends a small corpus down the road of a large one, with several tiles, rounds and threads."""
     monkeypatch.setattr(solving, "CACHED", 0)
-    for name, value in {"TILE": 16, "SPARE": 5, "FEWEST_IN_FLIGHT": 2, "cores": lambda: 2}.items():
+    for name, value in {"SPARE": 5, "FEWEST_IN_FLIGHT": 2}.items():
         monkeypatch.setattr(working_sets, name, value)
+    for name, value in {"TILE": 16, "cores": lambda: 2}.items():
+        monkeypatch.setattr(scan, name, value)

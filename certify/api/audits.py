@@ -1,14 +1,21 @@
-"""`certify.audit`."""
+"""`certify.audit`: the proofs, and then the measurements that go into their record."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import replace
+
+import msgspec
 
 from certify.api.certificate import Certificate, delivered
-from certify.formats import read
-from certify.options import TOP_K, Options
-from certify.questions.audit.answer import answer
+from certify.api.models import Model, own_variants, scanning_device, usable
+from certify.errors import InputError
+from certify.formats import Reading, read
+from certify.options import TOLERANCE, TOP_K, Options
+from certify.parallel.workers import connected
+from certify.proof.certificate import Checked
+from certify.questions.audit.answer import Question
 from certify.questions.audit.resuming import Earlier
 from certify.questions.budget import Budget, Progress
-from certify.vectors import QUERIES, read_if_given, read_vectors
+from certify.solvers import first_run
 
 
 def audit(
@@ -20,28 +27,79 @@ def audit(
     query_ids: object = None,
     ignore: object = None,
     threshold: str = "per-query",
+    goal: str = "all",
     similarity: str = "cosine",
+    turns: bool = True,
     truncate: int | Iterable[int | None] | None = None,
     quantize: str | Iterable[str | None] | None = None,
+    index: str | Iterable[str] | None = None,
+    rescore: int | Iterable[int] | None = None,
+    variants: Mapping[str, tuple[object, ...]] | None = None,
+    tolerance: float = TOLERANCE,
     top_k: int = TOP_K,
+    packed: bool = False,
+    ignore_identical_ids: bool = False,
+    skip_missing: bool = False,
+    count_empty: bool = False,
     lipschitz: float | None = None,
     sample: int | None = None,
     resume: Earlier | None = None,
     store_documents: bool | None = None,
     solver: str = "auto",
+    device: str = "auto",
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
     executor: object = None,
 ) -> Certificate:
-    """Which queries any query vector could rank correctly with these documents, and which the model's own do.
+    """Which queries any query vector could serve with these documents, and how far the model's own are from that.
 
     `documents` and `queries` are each a path, a folder of shards, an array, a tensor, or a dict from ids
-    to vectors. `certificate.audits` has an entry for each pair of `truncate` and `quantize`. `resume`
+    to vectors. `certificate.audits` has an entry for each pair of `truncate` and `quantize`, and
+    `certificate.measurements` what is not proved. `variants` is as for `certify.sizes`. `resume`
     is an earlier audit, or its file, whose solved queries are kept. `ignore` holds pairs to leave free.
     `executor` spreads the queries: a `concurrent.futures.Executor`, a Dask client, or a Dask scheduler's address.
     """
     options = Options.of("audit", locals())
     budget = Budget.of(options.time_limit, progress)
-    corpus, model = read_vectors(documents, document_ids), read_if_given(queries, query_ids, QUERIES)
-    return delivered(answer(read(matrix, ignore=ignore), corpus, model, options, budget, resume, executor))
+    model = Model.read(documents, queries, document_ids, query_ids, options)
+    return delivered(audited(read(matrix, ignore=ignore), model, variants, options, budget, resume, executor))
+
+
+@usable()
+def audited(
+    reading: Reading,
+    model: Model,
+    variants: object,
+    options: Options,
+    budget: Budget,
+    resume: Earlier | None = None,
+    executor: object = None,
+) -> Checked:
+    """Every input is found to fit before the work starts."""
+    from certify.gpu.choice import scanner_on
+    from certify.measure.audit.diagnosis import measured  # these load numba
+    from certify.measure.audit.sizes import Bench
+    from certify.questions.audit.distributed import Helpers
+    from certify.questions.audit.proposing import Proposer
+    from certify.questions.audit.solving import Solver
+
+    budget.named("vectors").tick("reading")
+    notes = model.notes(reading.matrix, options, budget)
+    question = Question.of(reading, model.documents, model.queries, options, resume)
+    device, own = scanning_device(options.beside(executor), model.documents, budget), own_variants(variants, options)
+    if model.queries is None and (own or any(options.index) or any(options.rescore)):
+        raise InputError("an index is measured by the model's own queries: pass --queries too")
+    bench = Bench.of(reading, question.task, model.queries, own, options, scanner_on(device)) if model.queries else None
+
+    with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, False):
+        solver = Solver(options.threshold == "per-query", options.solver, options.device if workers else device)
+        proposer = Proposer(solver, Helpers(workers) if workers else None)
+        checked = question.answer(proposer, budget)
+        record = checked.record | {"notes": notes}
+        if not record["interrupted"]:
+            record["measurements"] = msgspec.to_builtins(
+                measured(checked.audits or (), bench, proposer, options, budget)
+            )
+    ending = {"seconds": round(budget.elapsed, 3), "interrupted": budget.interrupted.is_set()}
+    return replace(checked, record=record | ending)

@@ -2,9 +2,11 @@
 
 import os
 from dataclasses import dataclass, fields
+from functools import cached_property
 from pathlib import Path
 from typing import Self
 
+from certify.measure.audit.results import Measurements, measurements_of
 from certify.proof.certificate import Checked
 from certify.storage import write_certificate
 
@@ -16,6 +18,11 @@ class Certificate(Checked):
     @classmethod
     def of(cls, checked: Checked) -> Self:
         return cls(**{part.name: getattr(checked, part.name) for part in fields(checked)})
+
+    @cached_property
+    def measurements(self) -> Measurements | None:
+        """What an audit measured. It comes from the record, so nothing here is proved or checked."""
+        return measurements_of(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the certificate atomically: the path holds either its old content or all of the new."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import product
 from pathlib import Path
 from typing import Any
 
@@ -11,13 +10,11 @@ import numpy as np
 from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
 from certify.options import Options
-from certify.proof.audit.results import REACHABLE
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
 from certify.questions.reduction import for_solvers, merge_duplicates
-from certify.report.text.audit_table import csv_table
 from certify.solvers import machine
 from certify.solvers.margin import sdpa
 from certify.solvers.specified import Partial
@@ -44,7 +41,7 @@ class AnswerFiles:
     def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
         if self.embedding and self.options.dim is None:
             raise InputError("--save-embedding needs --dim")
-        _require_picture(self.plot)
+        require_picture(self.plot)
         named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
         ensure_safe_to_write(
             inputs, named | {"the embedding": self.embedding, "the plot": self.plot, "the SDP": self.sdpa}
@@ -77,7 +74,7 @@ class AnswerFiles:
         if self.plot:
             from certify.report.figures.curve import curve_figure
 
-            yield _save_picture(curve_figure(certificate), self.plot)
+            yield save_picture(curve_figure(certificate), self.plot)
         if self.sdpa:
             with replacing(self.sdpa) as file:
                 file.writelines(piece.encode() for piece in sdpa.lines(_merged(matrix)))
@@ -95,58 +92,16 @@ class AnswerFiles:
             yield self.embedding
 
 
-@dataclass(frozen=True)
-class AuditFiles:
-    options: Options
-    certificate: Path
-    table: Path | None
-    plot: Path | None
-    best_queries: Path | None
-
-    @property
-    def best_query_files(self) -> list[Path]:
-        """One for each variant. Several are told apart by name, as in best.d64.int8.npz."""
-        path, variants = self.best_queries, list(product(self.options.truncate, self.options.quantizations))
-        if path is None or len(variants) == 1:
-            return [path] if path else []
-        tags = [f".{f'd{cut}' if cut else 'full'}{f'.{scheme}' if scheme else ''}" for cut, scheme in variants]
-        return [path.parent / f"{path.stem}{tag}{path.suffix}" for tag in tags]
-
-    def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
-        _require_picture(self.plot)
-        if self.best_queries and self.best_queries.suffix != ".npz":
-            raise InputError(f"{self.best_queries}: query vectors are written as .npz")
-        named = {"the certificate": self.certificate, "the table": self.table, "the plot": self.plot}
-        ensure_safe_to_write(inputs, named | {f"the query vectors {path.name}": path for path in self.best_query_files})
-
-    def write_extras(self, certificate: Checked) -> Iterator[Path]:
-        """Yields each file once it is written."""
-        audits = certificate.audits or ()
-        if self.table:
-            with replacing(self.table) as file:
-                file.writelines(row.encode(errors="backslashreplace") for row in csv_table(audits))
-            yield self.table
-        if self.plot:
-            from certify.report.figures.audit import audit_figure
-
-            yield _save_picture(audit_figure(certificate), self.plot)
-        for path, audit in zip(self.best_query_files, audits, strict=False):
-            arrays = {"ids": np.array(audit.query_ids), "embeddings": audit.best_queries}
-            arrays["margins"] = audit.query_margins.lower
-            write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
-            yield path
-
-
 def _merged(matrix: Matrix) -> Partial:
     return for_solvers(merge_duplicates(matrix).matrix)
 
 
-def _require_picture(path: Path | None) -> None:
+def require_picture(path: Path | None) -> None:
     if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
         raise InputError(f"{path}: a picture is written as .png, .svg or .pdf")
 
 
-def _save_picture(figure: Any, path: Path) -> Path:
+def save_picture(figure: Any, path: Path) -> Path:
     with replacing(path) as file:
         figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
     return path

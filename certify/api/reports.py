@@ -23,6 +23,7 @@ def html_report(
     *,
     documents: object = None,
     document_ids: object = None,
+    packed: bool = False,
     allow_large: bool = False,
     pictures: int = PICTURED,
 ) -> str:
@@ -31,20 +32,20 @@ def html_report(
     Each is verified first, also one in memory, and CertificateRejected is raised if one fails. `documents` go to the
     audits that hold only a digest. The first `pictures` certificates get pictures.
     """
-    return page_of(certificates, documents, document_ids, allow_large, pictures, strict=True).html()
+    corpus = read_if_given(documents, document_ids, packed=packed)
+    return page_of(certificates, corpus, allow_large, pictures, strict=True).html()
 
 
 def page_of(
     certificates: object,
-    documents: object,
-    document_ids: object,
+    corpus: Corpus | None,
     allow_large: bool,
     pictures: int,
     progress: Progress | None = None,
     strict: bool = False,
 ) -> Page:
     """Unless `strict`, it checks every one whatever happens to the others, and names one that fails."""
-    named, corpus = _named(certificates), read_if_given(documents, document_ids)
+    named = _named(certificates)
     if type(pictures) is not int or pictures < 0:
         raise InputError(f"pictures needs a number of certificates from 0 up, not {pictures!r}")
     page = Page(len(named), pictures)

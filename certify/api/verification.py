@@ -17,6 +17,7 @@ def verify(
     *,
     documents: object = None,
     document_ids: object = None,
+    packed: bool = False,
     allow_large: bool = False,
 ) -> Certificate:
     """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
@@ -26,7 +27,8 @@ def verify(
     it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
     that would take very long to check needs `allow_large`.
     """
-    certificate = Certificate.of(verify_file(Path(path), allow_large, read_if_given(documents, document_ids)))
+    corpus = read_if_given(documents, document_ids, packed=packed)
+    certificate = Certificate.of(verify_file(Path(path), allow_large, corpus))
     try:
         if documents is not None:
             require_audit(certificate)

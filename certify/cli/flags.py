@@ -28,6 +28,19 @@ Matrix = Annotated[
 ]
 Certificates = Annotated[list[Path], Argument(metavar="CERTIFICATE...", help="Files, or folders of them.")]
 DocumentIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the document vectors, one to a line.")]
+QueryIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the query vectors.")]
+Documents = Annotated[
+    Path, Option(metavar="FILE", help="Document vectors: a file such as .npy or .parquet, or a folder of shards.")
+]
+Packed = Annotated[bool, Option("--packed", help="The vectors are packed bits, as the audit was told.")]
+Variants = Annotated[
+    list[str] | None,
+    Option(
+        "--variant",
+        metavar="NAME=FILE[,FILE],BYTES",
+        help="Also measure an index of your own: what its documents and queries decode to, and a vector's bytes.",
+    ),
+]
 Init = Annotated[
     Path | None, Option(metavar="FILE", help="Start training from these vectors, or from a certificate's.")
 ]

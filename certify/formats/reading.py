@@ -22,6 +22,15 @@ class Tally:
         return self.values[:4].tolist() in ([-1, 0], [-1, 0, 1])
 
 
+@dataclass(frozen=True, eq=False)
+class Graded:
+    """The pairs as the input lists them, with their grades. A pair may be listed twice."""
+
+    rows: NDArray[Any]
+    columns: NDArray[Any]
+    grades: NDArray[Any]
+
+
 @dataclass(frozen=True)
 class Reading:
     matrix: Matrix
@@ -32,6 +41,7 @@ class Reading:
     grades: Tally | None = None
     repeats: int = 0  # judgements of a pair that had been judged before
     strays: int = 0  # pairs to ignore that the matrix does not have
+    graded: Graded | None = None  # None where the matrix says it all
 
     def named(self, source: str) -> "Reading":
         return replace(self, source=source)

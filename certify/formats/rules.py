@@ -11,7 +11,7 @@ from scipy.sparse import coo_array, csr_array
 
 from certify.errors import InputError
 from certify.formats.limits import require_shape
-from certify.formats.reading import Reading, Tally
+from certify.formats.reading import Graded, Reading, Tally
 from certify.options import ReadOptions
 from certify.proof.arrays import Indices, Sparse
 from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
@@ -79,7 +79,9 @@ def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> 
         matrix = Matrix.full(ones, qrels.query_ids, qrels.document_ids)
     if qrels.masked:
         matrix = freed(matrix, coo_array((np.ones(len(qrels.masked[0])), qrels.masked), qrels.shape).tocsr())
-    return Reading(tidy(matrix), qrels.format, qrels.notes, None, options, qrels.tally, repeats)
+    plain = qrels.tally.values[:3].tolist() in ([0, 1], [-1, 1]) if qrels.is_array else len(qrels.tally.values) == 1
+    graded = None if plain else Graded(qrels.rows, qrels.columns, qrels.grades)
+    return Reading(tidy(matrix), qrels.format, qrels.notes, None, options, qrels.tally, repeats, graded=graded)
 
 
 def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:

@@ -28,7 +28,7 @@ def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
             return vectors.astype(np.float16), np.ones(len(vectors))
     mantissas, exponents = np.frexp(np.abs(vectors).max(axis=1) / _largest_code(scheme))
     steps = np.ldexp(mantissas.astype(np.float32).astype(np.float64), exponents)
-    return np.rint(vectors / steps[:, None]).astype(np.int8), steps
+    return np.rint(vectors / np.where(steps > 0, steps, 1.0)[:, None]).astype(np.int8), steps
 
 
 def worst_errors(lengths: Floats, steps: Floats, dim: int, scheme: str) -> Floats:

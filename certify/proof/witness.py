@@ -1,7 +1,7 @@
 """What a witness is, and what checking one returns."""
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
+from dataclasses import Field, dataclass, field
 from typing import Any, ClassVar, Literal
 
 from certify.proof.arrays import Floats
@@ -21,6 +21,16 @@ Quantity = Literal[
     "vc_dimension",
 ]
 Side = Literal["lower", "upper"]
+
+
+def optional(default: Any) -> Any:
+    """A field that a file leaves out while it has this value, as the files do that are older than the field."""
+    return field(default=default, kw_only=True, metadata={"optional": True})
+
+
+def is_written(part: Field[Any], value: object) -> bool:
+    at_default = type(value) is type(part.default) and value == part.default
+    return bool(part.metadata.get("stored", True) and not (part.metadata.get("optional") and at_default))
 
 
 @dataclass(frozen=True)

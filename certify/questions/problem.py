@@ -25,7 +25,9 @@ class Problem:
         return cls(matrix, merge_duplicates(matrix), options)
 
     def rng(self, stage: str, *keys: int) -> np.random.Generator:
-        """A stream follows its name, so no stage's draws depend on which others ran."""
-        return np.random.default_rng(
-            np.random.SeedSequence(self.options.seed, spawn_key=(crc32(stage.encode()), *keys))
-        )
+        return rng(self.options.seed, stage, *keys)
+
+
+def rng(seed: int, stage: str, *keys: int) -> np.random.Generator:
+    """A stream follows its name, so no stage's draws depend on which others ran."""
+    return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(crc32(stage.encode()), *keys)))

@@ -52,11 +52,11 @@ def rows(named: Iterable[tuple[str, list[Cells]]]) -> list[dict[str, object]]:
 
 def _audit_cells(audit: Audit) -> Cells:
     return {
-        "rule": f"{audit.similarity}, {audit.threshold}",
+        "rule": f"{audit.similarity}, {audit.threshold}" + f", goal {audit.goal}" * (audit.goal != "all"),
         "size": label_of(audit),
         "audited": f"{audit.audited:,}",
         "reachable": f"{audit.reachable:,}",
         "unreachable": f"{audit.unreachable:,}",
         "ranked correctly": f"{audit.ranked_correctly:,}" if audit.model else "",
-        "nDCG@10, measured": f"{audit.model.measured.ndcg_at_10:.4f}" if audit.model else "",
+        "binary nDCG@10, measured": f"{audit.model.measured.ndcg_at_10:.4f}" if audit.model else "",
     }

@@ -1,6 +1,5 @@
 """The margins of single queries, under one set of stored vectors."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -69,8 +68,3 @@ def headline(certificate: Checked) -> InDimension | None:
         return certificate.embedding
     enough = certificate.target and certificate.target.enough
     return next((point for point in certificate.curve if point.dim == enough), certificate.curve[-1])
-
-
-def largest(audits: Sequence[Audit]) -> Audit:
-    """The variant that `describe_audits` diagnoses."""
-    return max(audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
+from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, Targets, aligned
 from certify.solvers.compiled import inner, kernel
 from certify.solvers.hull.updated_qr import norm, zero
 from certify.solvers.hull.wolfe import (
@@ -35,18 +35,20 @@ def nearest_points(
     threads: int | None = None,
     *,
     per_query: bool = False,
+    targets: Targets | None = None,
 ) -> HullPoints:
     """Solves one problem for each row of `signs`, where a 0 leaves that document out.
 
     `guesses` are directions near the answers. They only pick the first candidates. With `per_query`,
     positives and negatives weigh a half each, so the distance is half that between their hulls; then
-    each row needs both.
+    each row needs both. With `targets`, the answers are those turned, in place of the best queries.
     """
     count, (size, dim) = len(signs), documents.shape
     scale = float(np.linalg.norm(documents, axis=1).max()) or 1.0
     points = np.ascontiguousarray(documents / scale, dtype=np.float64)
     signs = np.ascontiguousarray(signs, dtype=np.int8)
     directions = np.zeros((count, dim)) if guesses is None else np.array(guesses, dtype=np.float64, order="C")
+    aims = targets or Targets.origin(count, dim)
     members = np.zeros((count, min(size, dim + 1 + per_query)), dtype=np.int64)
     weights = np.zeros(members.shape)
     distances = np.zeros(count)
@@ -58,7 +60,9 @@ def nearest_points(
     def solve(run: slice) -> None:
         results = (directions[run], members[run], weights[run], distances[run])
         search = new_search(size, dim, per_query, candidates)
-        _solve_run(points, by_coordinate, signs[run], *results, search, aligned((size,)))
+        _solve_run(
+            points, by_coordinate, signs[run], aims.vectors[run], aims.margins[run], *results, search, aligned((size,))
+        )
 
     threads = threads or cores()
     if threads == 1:
@@ -67,7 +71,7 @@ def nearest_points(
         step = max(1, -(-count // (threads * RUNS_PER_THREAD)))
         with ThreadPoolExecutor(threads) as pool:
             list(pool.map(solve, (slice(start, start + step) for start in range(0, count, step))))
-    return hull_points(directions, members, weights, distances * scale, size)
+    return hull_points(directions, members, weights, distances if targets else distances * scale, size)
 
 
 @kernel
@@ -75,6 +79,8 @@ def _solve_run(
     points: Floats,
     by_coordinate: Floats,
     signs: Signs,
+    targets: Floats,
+    heights: Floats,
     directions: Floats,
     members: Indices,
     weights: Floats,
@@ -84,14 +90,13 @@ def _solve_run(
 ) -> None:
     r = search.r
     for j in range(len(signs)):
-        positive = _first_positive(signs[j]) if search.per_query else 0
-        k = begin(search, points, positive, positive)
+        k = begin(search, points, signs[j], targets[j], heights[j])
         _price(by_coordinate, signs[j], directions[j], -1.0, 0.0, 0.0, gains)
         k, _ = descend(search, k, refill(search, points, signs[j], gains, -np.inf))
         entries_left = 30 * (len(search.Q) + 10)  # only a cycle caused by rounding gets this far
         while entries_left > 0:
             tilt = r[search.dim + 1] if search.per_query else 0.0
-            _price(by_coordinate, signs[j], r, 1.0, tilt, r[search.dim], gains)
+            _price(by_coordinate, signs[j], r, 1.0, tilt, heights[j] * r[search.dim], gains)
             for p in range(k):
                 gains[search.active[p]] = -np.inf
             filled = refill(search, points, signs[j], gains, TOLERANCE * norm(r, len(r)))
@@ -100,14 +105,6 @@ def _solve_run(
                 break
             entries_left -= entered
         distances[j] = conclude(search, k, directions[j], members[j], weights[j])
-
-
-@inner
-def _first_positive(signs: Signs) -> int:
-    for i in range(len(signs)):
-        if signs[i] > 0:
-            return i
-    return 0
 
 
 @inner

@@ -33,8 +33,11 @@ def append(Q: Floats, R: Floats, k: int, rows: Floats, p: int) -> bool:
 
 
 @inner
-def delete(Q: Floats, R: Floats, k: int, leaving: int) -> None:
-    """Deletes one of k + 1 points by Givens rotations. Q[k] becomes the direction that the others do not span."""
+def delete(Q: Floats, R: Floats, along: Floats, k: int, leaving: int) -> None:
+    """Deletes one of k + 1 points by Givens rotations. Q[k] becomes the direction that the others do not span.
+
+    `along` holds some vector's parts along the rows of Q, and turns with them.
+    """
     for p in range(leaving, k):
         target, source = R[p], R[p + 1]
         for c in range(p + 2):
@@ -44,6 +47,7 @@ def delete(Q: Floats, R: Floats, k: int, leaving: int) -> None:
         cos, sin = R[p, p] / radius, R[p, p + 1] / radius
         for c in range(p, k):
             R[c, p], R[c, p + 1] = cos * R[c, p] + sin * R[c, p + 1], cos * R[c, p + 1] - sin * R[c, p]
+        along[p], along[p + 1] = cos * along[p] + sin * along[p + 1], cos * along[p + 1] - sin * along[p]
         upper, lower = Q[p], Q[p + 1]
         for c in range(len(upper)):
             upper[c], lower[c] = cos * upper[c] + sin * lower[c], cos * lower[c] - sin * upper[c]

@@ -12,6 +12,11 @@ With a threshold of its own, a query's positives and negatives must weigh the sa
 one more coordinate, s_i, and the sum must vanish along that axis c. A multiplier t turns this into
 the same problem for the target b - t c, whose residual is that of b minus t times that of c. The
 threshold is then -t / |x|, so t is as small as r and nothing cancels.
+
+The same method turns a target q. With a_i = (s_i V_i, e) and b = (-q, 1), the residual is (-u, 1 - e sum w)
+for u = q + sum w_i s_i V_i, and no point gains once u has a margin of e (1 - e sum w). So for e = 0, u is
+the projection of q on the cone of queries that serve, and a tiny e moves it just inside. The hull's
+problem is the case q = 0, e = 1.
 """
 
 from typing import NamedTuple
@@ -22,6 +27,7 @@ from scipy.sparse import csr_array
 from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
 from certify.solvers.compiled import inner, kernel
 from certify.solvers.hull.updated_qr import add_row, append, delete, dot, norm, project_out, zero
+from certify.solvers.scan import offer
 
 # A point enters if it gains this much, relative to |r|: a few times the rounding error of a score.
 TOLERANCE = 2e-15
@@ -43,6 +49,8 @@ class Search(NamedTuple):
     r: Floats
     r_b: Floats  # the same array as r at threshold zero
     r_c: Floats
+    along: Floats  # the parts of b along the rows of Q
+    height: Floats  # e, alone
     weights: Floats
     active: Indices  # the document behind each active point
     scratch: Floats
@@ -57,9 +65,10 @@ def new_search(size: int, dim: int, per_query: bool, candidates: int) -> Search:
     most, width = min(size, coordinates), -(-coordinates // LANES) * LANES
     Q, R, pool = map(aligned, [(most, width), (most, most), (candidates, width)])
     r, r_b, r_c = aligned((3, width))
-    weights, scratch, heap = (aligned((count,)) for count in (most, most, candidates))
+    along, height, weights, scratch, heap = (aligned((count,)) for count in (most, 1, most, most, candidates))
     active, pooled = (aligned((count,)).view(np.int64) for count in (most, candidates))
-    return Search(dim, per_query, Q, R, r, r_b if per_query else r, r_c, weights, active, scratch, pool, pooled, heap)
+    residuals = (r, r_b if per_query else r, r_c)
+    return Search(dim, per_query, Q, R, *residuals, along, height, weights, active, scratch, pool, pooled, heap)
 
 
 def hull_points(directions: Floats, members: Indices, weights: Floats, distances: Floats, size: int) -> HullPoints:
@@ -72,18 +81,24 @@ def hull_points(directions: Floats, members: Indices, weights: Floats, distances
 
 
 @kernel
-def begin(search: Search, points: Floats, positive: int, name: int) -> int:
-    """Starts afresh, and returns the number of active points. The balance needs one positive to start from."""
+def begin(search: Search, points: Floats, signs: Signs, target: Floats, height: float) -> int:
+    """Starts afresh, and returns the number of active points. The balance starts from the target's lowest positive."""
     dim, r_b, r_c = search.dim, search.r_b, search.r_c
     zero(r_b, len(r_b))
-    r_b[dim] = 1.0
+    for c in range(dim):
+        r_b[c] = -target[c]
+    r_b[dim], search.height[0] = 1.0, height
     if not search.per_query:
         return 0
     zero(r_c, len(r_c))
     r_c[dim + 1] = 1.0
+    positive, lowest = 0, np.inf
+    for i in range(len(signs)):
+        if signs[i] > 0 and dot(points, i, target) < lowest:
+            positive, lowest = i, dot(points, i, target)
     _load(search, 0, points[positive], 1)
     _enter(search, 0, 0)
-    search.active[0] = name
+    search.active[0] = positive
     _balance(search)
     return 1
 
@@ -99,28 +114,6 @@ def refill(search: Search, points: Floats, signs: Signs, gains: Floats, least: f
                 least = heap[0]
     for p in range(filled):
         _load(search, p, points[pooled[p]], signs[pooled[p]])
-    return filled
-
-
-@inner
-def offer(heap: Floats, names: Indices, filled: int, value: float, name: int) -> int:
-    """Adds a value to a min-heap, in place of the least if the heap is full. Returns the new count."""
-    if filled < len(heap):
-        at = filled
-        filled += 1
-        while at > 0 and heap[(at - 1) // 2] > value:
-            heap[at], names[at] = heap[(at - 1) // 2], names[(at - 1) // 2]
-            at = (at - 1) // 2
-    else:
-        at = 0
-        while 2 * at + 1 < filled:
-            child = 2 * at + 1
-            child += child + 1 < filled and heap[child + 1] < heap[child]
-            if heap[child] >= value:
-                break
-            heap[at], names[at] = heap[child], names[child]
-            at = child
-    heap[at], names[at] = value, name
     return filled
 
 
@@ -153,7 +146,7 @@ def descend(search: Search, k: int, filled: int) -> tuple[int, int]:
 
 @kernel
 def conclude(search: Search, k: int, direction: Floats, members: Indices, weights: Floats) -> float:
-    """Writes both witnesses, and returns the norm of the nearest point."""
+    """Writes both witnesses. Returns the norm of the nearest point, or of the turned target: -1 if none serves."""
     total, length = 0.0, norm(search.r, search.dim)
     for p in range(k):
         total += search.weights[p]
@@ -161,6 +154,8 @@ def conclude(search: Search, k: int, direction: Floats, members: Indices, weight
         members[p], weights[p] = search.active[p], search.weights[p] / total
     for c in range(search.dim):
         direction[c] = -search.r[c] / length if length > 1e-100 else 1.0 * (c == 0)
+    if search.height[0] < 1:
+        return length if search.r[search.dim] > 0.5 else -1.0
     return length / total if total > 0 else np.inf
 
 
@@ -169,7 +164,7 @@ def _load(search: Search, p: int, point: Floats, sign: int) -> None:
     row, dim = search.pool[p], search.dim
     for c in range(dim):
         row[c] = sign * point[c]
-    row[dim] = 1.0
+    row[dim] = search.height[0]
     if search.per_query:
         row[dim + 1] = sign
 
@@ -197,8 +192,8 @@ def _enter(search: Search, k: int, p: int) -> bool:
     Q = search.Q
     if not append(Q, search.R, k, search.pool, p):
         return False
-    search.weights[k] = 0.0
-    add_row(search.r_b, -dot(Q, k, search.r_b), Q, k)
+    search.weights[k], search.along[k] = 0.0, dot(Q, k, search.r_b)
+    add_row(search.r_b, -search.along[k], Q, k)
     if search.per_query:
         add_row(search.r_c, -dot(Q, k, search.r_c), Q, k)
     return True
@@ -207,14 +202,14 @@ def _enter(search: Search, k: int, p: int) -> bool:
 @inner
 def _settle(search: Search, k: int) -> int:
     """Moves the weights towards the least-squares ones, dropping each point that reaches zero on the way."""
-    Q, R, w, trial, b = search.Q, search.R, search.weights, search.scratch, search.dim
+    Q, R, along, w, trial, side = search.Q, search.R, search.along, search.weights, search.scratch, search.dim + 1
     while True:
         for p in range(k):
-            trial[p] = Q[p, b]
+            trial[p] = along[p]
         if search.per_query:
             t = _multiplier(search)
             for p in range(k):
-                trial[p] -= t * Q[p, b + 1]
+                trial[p] -= t * Q[p, side]
         step, leaving = 1.0, -1
         for p in range(k - 1, -1, -1):
             value = trial[p] / R[p, p]
@@ -232,10 +227,10 @@ def _settle(search: Search, k: int) -> int:
         k -= 1
         for p in range(leaving, k):
             w[p], search.active[p] = w[p + 1], search.active[p + 1]
-        delete(Q, R, k, leaving)
-        add_row(search.r_b, Q[k, b], Q, k)  # what the active points no longer span goes back into the residuals
+        delete(Q, R, along, k, leaving)
+        add_row(search.r_b, along[k], Q, k)  # what the active points no longer span goes back into the residuals
         if search.per_query:
-            add_row(search.r_c, Q[k, b + 1], Q, k)
+            add_row(search.r_c, Q[k, side], Q, k)
 
 
 @inner
@@ -256,7 +251,7 @@ def _balance(search: Search) -> None:
 @inner
 def _clean(search: Search, k: int) -> float:
     """|r|, after making it orthogonal to the active points again."""
-    project_out(search.Q, k, search.r_b, search.scratch)
+    project_out(search.Q, k, search.r_b, search.along)
     if search.per_query:
         project_out(search.Q, k, search.r_c, search.scratch)
         _balance(search)

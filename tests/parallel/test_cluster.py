@@ -146,9 +146,9 @@ def test_an_audit_gets_the_same_verdicts_from_workers(cluster, cli, model):
 @pytest.mark.parametrize("fault", ["other queries", "not a number", "wrong vectors"])
 def test_a_faulty_worker_cannot_falsify_an_audit(model, fault):
     def change(answer):
-        rows, vectors, weights = answer
+        rows, vectors, *rest = answer
         factor = np.nan if fault == "not a number" else -1
-        return (rows + 100, vectors, weights) if fault == "other queries" else (rows, factor * vectors, weights)
+        return (rows + 100, vectors, *rest) if fault == "other queries" else (rows, factor * vectors, *rest)
 
     with Tampering(change) as executor:
         certificate = certify.audit(*model, executor=executor)

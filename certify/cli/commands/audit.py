@@ -10,26 +10,38 @@ from certify.cli import flags
 from certify.cli.app import command
 from certify.cli.output import Exit, live_progress, note, show, show_json
 from certify.options import Options
-from certify.report.numbers import counted
 
 
 @command
 def audit(
     matrix: flags.Matrix,
     reading: flags.Keywords,
-    documents: Annotated[
-        Path, Option(metavar="FILE", help="Document vectors: a file such as .npy or .parquet, or a folder of shards.")
-    ],
+    documents: flags.Documents,
     *,
     queries: Annotated[Path | None, Option(metavar="FILE", help="The model's query vectors, likewise.")] = None,
     document_ids: flags.DocumentIds = None,
-    query_ids: Annotated[Path | None, Option(metavar="FILE", help="The ids of the query vectors.")] = None,
+    query_ids: flags.QueryIds = None,
     options: flags.Keywords,
+    variants: flags.Variants = None,
     resume: Annotated[bool, Option("--resume", help="Keep the queries that the certificate has solved.")] = False,
     table: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write a row for each query.")] = None,
-    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also plot against bytes for each vector.")] = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also plot the sizes, or else the turns.")] = None,
     save_queries: Annotated[
         Path | None, Option(metavar="FILE.npz", help="Also write the best vector of each reachable query.")
+    ] = None,
+    blockers: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Also write the negatives in each query's way, with weights.")
+    ] = None,
+    missing_judgements: Annotated[
+        Path | None, Option(metavar="FILE.csv", help="Also write those of them that are likeliest to be relevant.")
+    ] = None,
+    hard_negatives: Annotated[
+        Path | None, Option(metavar="FILE.jsonl", help="Also write them as triplets for sentence-transformers.")
+    ] = None,
+    query_texts: Annotated[Path | None, Option(metavar="FILE", help="For triplets of texts in place of ids.")] = None,
+    document_texts: Annotated[Path | None, Option(metavar="FILE", help="Likewise, as in BEIR's corpus.jsonl.")] = None,
+    save_adapter: Annotated[
+        Path | None, Option(metavar="FILE.npy", help="Also write a linear adapter W, for queries @ W.")
     ] = None,
     scheduler: flags.Scheduler = None,
     required: flags.Required = None,
@@ -37,45 +49,56 @@ def audit(
     json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> Exit:
-    """Which queries are out of reach for a model's document vectors, and how far those can shrink."""
-    from certify.api.outputs import AuditFiles
+    """How far a model's queries are from being served, what is in their way, and how far its index can shrink."""
+    from certify.api.audit_outputs import AuditFiles
+    from certify.api.audits import audited
+    from certify.api.models import Model
     from certify.api.paths import default_name, files_behind
     from certify.cli.answering import save_and_present, status_after
-    from certify.cli.reading import read_aloud
-    from certify.proof.audit.corpus import TYPES
-    from certify.questions.audit.answer import answer
+    from certify.cli.reading import named_files, paths_in, read_aloud, say_how_read
+    from certify.measure.audit.results import measurements_of
+    from certify.questions.audit.matching import how_matched
     from certify.questions.budget import Budget
     from certify.report.text.audit import describe_audits
-    from certify.vectors import QUERIES, files_of, read_if_given, read_vectors
+    from certify.vectors import files_of
 
-    chosen = Options.of("audit", options)
+    chosen, own = Options.of("audit", options), named_files(variants, "--variant", with_bytes=True)
     budget = Budget.of(chosen.time_limit)
-    files = AuditFiles(chosen, output or default_name(matrix, "audit"), table, plot, save_queries)
-    shards = [file for path in (documents, queries) if path for file in files_of(path)]
+    files = AuditFiles(
+        options=chosen,
+        certificate=output or default_name(matrix, "audit"),
+        table=table,
+        plot=plot,
+        best_queries=save_queries,
+        blockers=blockers,
+        missing_judgements=missing_judgements,
+        hard_negatives=hard_negatives,
+        texts=(query_texts, document_texts),
+        adapter=save_adapter,
+    )
+    shards = [file for path in (documents, queries, *paths_in(own)) if path for file in files_of(path)]
     files.ensure_safe([*files_behind(matrix, reading), *shards, document_ids, query_ids])
 
-    source = read_aloud(matrix, reading, quiet)
-    corpus, model = read_vectors(documents, document_ids), read_if_given(queries, query_ids, QUERIES)
-    for path, found, ids in (
-        (documents, corpus, source.matrix.document_ids),
-        (queries, model, source.matrix.query_ids),
-    ):
-        if found:
-            count, dim = found.vectors.shape
-            contents = f"{counted(count, f'{TYPES[found.vectors.dtype]} vector')} of {counted(dim, 'dimension')}"
-            note(f"Read {path} as {contents}, matched by {'position' if ids is None else 'id'}", quiet)
+    source, model = read_aloud(matrix, reading, quiet), Model.read(documents, queries, document_ids, query_ids, chosen)
+    files.ensure_possible(model)
+    say_how_read(documents, model.documents, how_matched(source.matrix.document_ids, model.documents), quiet)
+    if model.queries:
+        say_how_read(queries, model.queries, how_matched(source.matrix.query_ids, model.queries), quiet)
     earlier = files.certificate if resume and files.certificate.exists() else None
     if resume and earlier is None:
         note(f"There is no {files.certificate} to resume from, so the audit starts afresh", quiet)
 
     with live_progress(quiet) as progress:
-        certificate = answer(source, corpus, model, chosen, replace(budget, progress=progress), earlier, scheduler)
-    audits = certificate.audits or ()
+        certificate = audited(source, model, own, chosen, replace(budget, progress=progress), earlier, scheduler)
+    found = measurements_of(certificate)
 
     def present() -> None:
-        show_json(certificate.summary()) if json else show(describe_audits(audits))
+        if json:
+            show_json(certificate.summary() | ({"measurements": found.summary()} if found else {}))
+        else:
+            show(describe_audits(certificate.audits or (), found))
 
     save_and_present(certificate, files.certificate, present, quiet)
-    for path in files.write_extras(certificate):
+    for path in files.write_extras(certificate, source):
         note(f"Wrote {path}", quiet)
     return status_after(certificate, required)

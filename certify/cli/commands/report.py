@@ -18,6 +18,7 @@ def report(
         Path | None, Option(metavar="FILE", help="The vectors of the audits that hold only their digest.")
     ] = None,
     document_ids: flags.DocumentIds = None,
+    packed: flags.Packed = False,
     pictures: Annotated[
         int | None, Option(metavar="N", help="Draw pictures for the first N certificates. [default: 20]")
     ] = None,
@@ -27,14 +28,14 @@ def report(
     """Verify certificates, and show them in one self-contained HTML file."""
     from certify.api.paths import certificates_in, ensure_safe_to_write
     from certify.api.reports import PICTURED, page_of, save_page
+    from certify.vectors import read_if_given
 
     paths = certificates_in(certificates)
     shards = list(documents.glob("*")) if documents and documents.is_dir() else []
     ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
+    corpus = read_if_given(documents, document_ids, packed=packed)
     with live_progress(quiet) as progress:
-        page = page_of(
-            paths, documents, document_ids, allow_large, PICTURED if pictures is None else pictures, progress
-        )
+        page = page_of(paths, corpus, allow_large, PICTURED if pictures is None else pictures, progress)
     statuses = [refuse(failure.error) for failure in page.failures]
     if page.entries:
         save_page(page, output)

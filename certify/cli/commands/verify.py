@@ -21,6 +21,7 @@ def verify(
         Path | None, Option(metavar="FILE", help="The vectors of an audit. Needed if it holds only their digest.")
     ] = None,
     document_ids: flags.DocumentIds = None,
+    packed: flags.Packed = False,
     allow_large: flags.AllowLarge = False,
     required: flags.Required = None,
     theory: flags.Theory = False,
@@ -37,7 +38,7 @@ def verify(
 
     if ignore and not matrix:
         raise InputError("--ignore needs --matrix")
-    paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids)
+    paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids, packed=packed)
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
     verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full)

@@ -5,15 +5,18 @@ corpus                  the vectors as given, and truncated or quantized
 judgements              the matrix, spread over the whole corpus
 scoring                 the one pass over a corpus, and its rounding error
 subject                 what is audited: the vectors, the rule and the sample
+weights                 how weights on documents bound every query vector, under each goal
 best_queries            the two witnesses that each query's minimum-norm point gives
+cone                    and the two that the projection of the model's vector gives
 benefits, model         what follows from a margin, and from the model's own query vectors
 results, claims         from findings to verdicts and counts
 """
 
 from certify.proof.audit.best_queries import BestQueries
+from certify.proof.audit.cone import LeastTurns
 from certify.proof.audit.subject import Subject
 from certify.proof.witness import Witness
 
-__all__ = ["WITNESSES", "BestQueries", "Subject"]
+__all__ = ["WITNESSES", "BestQueries", "LeastTurns", "Subject"]
 
-WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries)
+WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries, LeastTurns)

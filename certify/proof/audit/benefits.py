@@ -83,10 +83,14 @@ def subset_sizes(margin: float, n: int, k: int) -> tuple[int, int]:
 
 
 def benefits(
-    lowest: Floats, highest: Floats, margin: float, longest: float, lipschitz: float | None, members: Indices | None
+    extremes: tuple[Floats, Floats] | None,
+    margin: float,
+    longest: float,
+    lipschitz: float | None,
+    members: Indices | None,
 ) -> Benefits:
-    """From bounds on every query's scores. `members` is given if those queries are all k-subsets."""
-    lifted = lifted_margin(lowest, highest, longest) if len(lowest) else 0.0
+    """From bounds on all scores of every query, if there are any. `members` is given if those are all k-subsets."""
+    lifted = lifted_margin(*extremes, longest) if extremes and len(extremes[0]) else 0.0
     sizes = None
     if members is not None and lifted > 0:
         sizes = subset_sizes(lifted, len(np.unique(members)), members.shape[1])

@@ -16,9 +16,20 @@ import numpy as np
 
 from certify.proof.arrays import Floats, require
 from certify.proof.audit.benefits import all_subsets, benefits
-from certify.proof.audit.best_queries import BestQueries, Brackets
+from certify.proof.audit.best_queries import Brackets
+from certify.proof.audit.cone import Turned
 from certify.proof.audit.model import judge_model, promise_of_quantization
-from certify.proof.audit.results import NOTHING_TO_RANK, REACHABLE, UNDECIDED, UNREACHABLE, Audit, Proved, summarised
+from certify.proof.audit.results import (
+    NOTHING_TO_RANK,
+    REACHABLE,
+    UNDECIDED,
+    UNREACHABLE,
+    Audit,
+    Degrees,
+    Proved,
+    Turns,
+    summarised,
+)
 from certify.proof.audit.scoring import margins
 from certify.proof.quantization import bytes_per_vector
 from certify.proof.results import Bracket, QueryBrackets
@@ -32,15 +43,21 @@ NEGLIGIBLE = 1e-9
 
 def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...]:
     """The claims are about the `best_queries` witnesses, in order."""
-    variants = [found for found in findings if isinstance(found, Brackets)]
+    variants = with_turns(findings)
     require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
-    require(len({found.task.subject for found in variants}) == 1, "the audits must share one subject")
+    require(len({found.task.subject for found, _ in variants}) == 1, "the audits must share one subject")
     multipliers, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
-    for found, claim in zip(variants, claims, strict=True):
-        made, by_least, by_greatest = (judge(found, *pair) for pair in multipliers)
+    for (found, turned), claim in zip(variants, claims, strict=True):
+        made, by_least, by_greatest = (judge(found, *pair, turned) for pair in multipliers)
         audits.append(_confirmed(claim, made, by_least, by_greatest, "an audit"))
         _require_sums(audits[-1])
     return tuple(audits)
+
+
+def with_turns(findings: Sequence[Finding]) -> list[tuple[Brackets, Turned | None]]:
+    """Each variant, and the last turns that refer to it."""
+    turned = {found.witness.best: found for found in findings if isinstance(found, Turned)}
+    return [(found, turned.get(found.witness)) for found in findings if isinstance(found, Brackets)]
 
 
 def _require_sums(audit: Audit) -> None:
@@ -58,7 +75,6 @@ def _require_sums(audit: Audit) -> None:
 def _bounds(found: Brackets, multiplier: float) -> tuple[QueryBrackets, tuple[Floats, Floats], Proved]:
     """Each row's bracket, the extreme scores of the solved queries, and what follows for each row."""
     witness, subject, ranked = found.witness, found.task.subject, found.task.judged.rankable
-    assert isinstance(witness, BestQueries)
     solved, (at_least, longest) = witness.queries, found.longest_between(multiplier)
     extremes = found.scores.extremes(multiplier) if found.scores else (np.empty(0), np.empty(0))
     lower, upper = np.where(ranked, 0.0, np.nan), np.where(ranked, longest, np.nan)
@@ -71,9 +87,8 @@ def _bounds(found: Brackets, multiplier: float) -> tuple[QueryBrackets, tuple[Fl
     return QueryBrackets(lower, upper), extremes, Proved(lower > 0, negligible, served)
 
 
-def judge(found: Brackets, multiplier: float, contrary: float) -> Audit:
+def judge(found: Brackets, multiplier: float, contrary: float, turned: Turned | None = None) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
-    assert isinstance(witness, BestQueries)
     ranked, solved, dim = task.judged.rankable, witness.queries, witness.vectors.shape[1]
     (brackets, (lowest, highest), proved), denied = _bounds(found, multiplier), _bounds(found, contrary)[2]
     lower, upper, longest = brackets.lower, brackets.upper, found.longest_between(multiplier)[1]
@@ -83,7 +98,7 @@ def judge(found: Brackets, multiplier: float, contrary: float) -> Audit:
     worst = (float(lower[ranked].min()), float(upper[ranked].min())) if ranked.any() else (0.0, longest)
     everyone = ranked.sum()
     subsets = (all_subsets(task.judged) or (None, None))[1] if len(subject.sample) == everyone else None
-    known = slice(None) if len(solved) == everyone else slice(0)
+    of_all = (lowest, highest) if len(solved) == everyone and subject.goal == "all" else None
     scheme, vectors, model = witness.quantize, subject.corpus.vectors, None
     if found.model is not None:
         model = judge_model(found, witness.variant, subsets, (proved, multiplier), (denied, contrary))
@@ -106,10 +121,15 @@ def judge(found: Brackets, multiplier: float, contrary: float) -> Audit:
         equal_vectors=len(np.unique(witness.twins[:, 0])),
         margin=Bracket(*worst, witness.kind, witness.kind),
         lipschitz=subject.lipschitz,
-        benefits=benefits(lowest[known], highest[known], worst[0], longest, task.lipschitz(witness.variant), subsets),
+        benefits=benefits(of_all, worst[0], longest, task.lipschitz(witness.variant), subsets),
         rounding=promise_of_quantization(found, witness.variant, multiplier) if scheme else None,
         ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
         model=model,
+        goal=subject.goal,
+        ignore_identical_ids=subject.ignore_identical_ids,
+        missing_documents=task.missing,
+        numbered_from=subject.numbered_from,
+        turns=_turns(turned, proved, multiplier) if turned else None,
         verdicts=verdicts,
         query_margins=brackets,
         longest=longest,
@@ -119,15 +139,27 @@ def judge(found: Brackets, multiplier: float, contrary: float) -> Audit:
     )
 
 
+def _turns(turned: Turned, proved: Proved, multiplier: float) -> Turns:
+    """A quartile lies between two order statistics, which only rise with each value."""
+    rows, each = turned.witness.queries, turned.degrees(multiplier)
+    lower, upper = np.full((2, len(proved.served)), np.nan)
+    lower[rows], upper[rows] = each.lower, np.where(proved.served[rows], 0.0, each.upper)
+    ends = np.quantile(np.minimum([lower[rows], upper[rows]], 1e9), [0.25, 0.5, 0.75], axis=1)
+    first, median, third = (Degrees(*pair) for pair in np.where(ends < 1e3, ends, np.inf).tolist())
+    return Turns(len(rows), first, median, third, QueryBrackets(lower, upper), turned.witness)
+
+
 def _confirmed(claim: Any, made: Any, by_least: Any, by_greatest: Any, name: str) -> Any:
     """`made`, with the claim's own numbers in it, if each lies between those of the least and greatest multiplier."""
     if is_dataclass(made) and not isinstance(made, type):
         require(isinstance(claim, dict), f"{name} is not an object")
         parts = {}
-        for key in (part.name for part in summarised(made)):
+        for part in summarised(made):
+            key, left_out = part.name, part.default if part.metadata.get("optional") else None
             its_own, least, greatest = (getattr(result, key) for result in (made, by_least, by_greatest))
-            parts[key] = _confirmed(claim.get(key), its_own, least, greatest, f"{key} in {name}")
+            parts[key] = _confirmed(claim.get(key, left_out), its_own, least, greatest, f"{key} in {name}")
         return replace(made, **parts)
+    claim = np.inf if claim is None and by_greatest == np.inf else claim
     alike = type(claim) in (type(by_least), type(by_greatest))
     numbers = type(claim) is type(by_least) is type(by_greatest) and type(claim) in (int, float)
     proved = (

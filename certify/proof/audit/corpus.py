@@ -111,8 +111,12 @@ class EncodedVectors:
         return np.asarray(same & (self.cosine | (self.scales[first] == self.scales[second])))
 
 
-def encoded(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str]) -> EncodedVectors:
+def encoded(
+    vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callable[[int], str], zeros: bool = False
+) -> EncodedVectors:
     """Raises UnusableVectors for the first vector outside the rounding model, by its `name`.
+
+    With `zeros`, some may be zero vectors, which score 0 exactly and are not scaled.
 
     If quantization moves x by e |x| with e < 1, it turns x by at most asin e, so the unit vector moves
     by at most tan asin e = e / sqrt(1 - e^2).
@@ -124,27 +128,34 @@ def encoded(vectors: NDArray[Any], variant: Variant, cosine: bool, name: Callabl
     state = f"in its first {dim} dimensions " * (dim < vectors.shape[1])
     for rows in blocks(cut.shape):
         block = widened(cut[rows])
-        norms[rows] = before = _lengths(block, rows.start, name, state)
+        norms[rows] = before = _lengths(block, rows.start, name, state, zeros)
         if scheme is not None:
             codes[rows], steps[rows] = quantization.encode(block, scheme)
-            norms[rows] = _lengths(widened(codes[rows]), rows.start, name, f"{state}in {scheme} ")
+            norms[rows] = _lengths(widened(codes[rows]), rows.start, name, f"{state}in {scheme} ", zeros)
             errors = quantization.worst_errors(before, steps[rows], dim, scheme)
-            moved, share = max(moved, float(errors.max())), max(share, float((errors / before).max()))
+            shares = np.divide(errors, before, out=np.full(len(before), np.inf), where=before > 0)
+            moved, share = max(moved, float(errors.max())), max(share, float(shares.max()))
+    if not (cosine or norms.any()):
+        raise UnusableVectors(f"{state}{name(0)} is a zero vector, and so are all the others")
 
     lengths = norms * steps
     if cosine:
         drift = share / (1 - share**2) ** 0.5 if share < 0.9 else np.inf
-        return EncodedVectors(cosine, codes, 1 / norms, lengths, 1.0, 0.0, drift)
+        return EncodedVectors(cosine, codes, 1 / np.where(norms > 0, norms, 1.0), lengths, 1.0, 0.0, drift)
     error = float(gamma(dim + 10))
     return EncodedVectors(cosine, codes, steps, lengths, float(lengths.max()) * (1 + error), 2 * error, moved)
 
 
-def _lengths(block: Floats, first: int, name: Callable[[int], str], state: str) -> Floats:
+def _lengths(block: Floats, first: int, name: Callable[[int], str], state: str, zeros: bool) -> Floats:
     with np.errstate(all="ignore"):
         lengths: Floats = np.sqrt(np.einsum("ij,ij->i", block, block))
-    for row in np.flatnonzero(~((lengths >= SMALLEST) & (lengths <= LARGEST)))[:1]:
-        fault = f"has a length outside {SMALLEST:g} to {LARGEST:g}" if block[row].any() else "is a zero vector"
+    for row in np.flatnonzero(~((lengths >= SMALLEST) & (lengths <= LARGEST))):
+        fault = f"has a length outside {SMALLEST:g} to {LARGEST:g}"
         if not np.isfinite(block[row]).all():
             fault = "holds NaN" if np.isnan(block[row]).any() else "holds infinity"
+        elif not block[row].any():
+            if zeros:
+                continue
+            fault = "is a zero vector, which has no cosine"
         raise UnusableVectors(f"{state}{name(first + int(row))} {fault}")
     return lengths

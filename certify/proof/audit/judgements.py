@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import csr_array
 
-from certify.proof.arrays import Indices, Signs, Sparse
+from certify.proof.arrays import Indices, Signs, Sparse, require, row_of_entry
+from certify.proof.audit.corpus import UnusableVectors
 from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
 
 # What a document is for every query, if the matrix does not name it.
 UNNAMED = {"negative": NEGATIVE, "free": FREE}
+# Every positive above every negative; all of them among the first `top_k`; or one of them above every negative.
+GOALS = ("all", "top-k", "first")
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,22 +27,42 @@ class Judgements:
     listing: Matrix
     named: NDArray[np.bool_]
     unnamed: int
+    goal: str = "all"
+    top_k: int = 0
 
     @classmethod
     def placed(
         cls, matrix: Matrix, place: Indices, size: int, ids: tuple[str, ...] | None, unnamed: int
     ) -> "Judgements":
-        """Column i of the matrix is vector place[i], of `size` vectors."""
+        """Column i of the matrix is vector place[i], of `size` vectors. A column at -1 is left out."""
         count, exceptions, unlisted = matrix.shape[0], matrix.exceptions, matrix.unlisted
         if unlisted == FREE and matrix.free <= exceptions.nnz:  # half is listed, and a product is the faster way
             exceptions, unlisted = pattern(matrix.signs() == FREE), NEGATIVE
 
         def moved(pairs: Sparse) -> Sparse:
-            return csr_array((pairs.data, place[pairs.indices], pairs.indptr), (count, size)).sorted_indices()
+            kept = place[pairs.indices] >= 0
+            where = row_of_entry(pairs)[kept], place[pairs.indices[kept]]
+            return csr_array((pairs.data[kept], where), (count, size)).sorted_indices()
 
         named = np.zeros(size, dtype=bool)
-        named[place] = True
+        named[place[place >= 0]] = True
         return cls(Matrix(moved(matrix.positives), moved(exceptions), unlisted, matrix.query_ids, ids), named, unnamed)
+
+    def without_identical_ids(self) -> "Judgements":
+        """With the pair of each query and the document of the same id free."""
+        listing, named = self.listing, self.named.copy()
+        require(listing.query_ids and listing.document_ids, "identical ids need ids for queries and for documents")
+        rows = {name: row for row, name in enumerate(listing.query_ids or ())}
+        found = [(rows[name], column) for column, name in enumerate(listing.document_ids or ()) if name in rows]
+        pairs = np.array(found, dtype=np.int64).reshape(-1, 2)
+        pairs = pairs[named[pairs[:, 1]] | (self.unnamed == NEGATIVE)]  # the others are free already
+        if listing.unlisted == FREE and not named[pairs[:, 1]].all():
+            raise UnusableVectors("where most pairs are free, a document with a query's id must be named: use --corpus")
+        same = csr_array((np.ones(len(pairs), np.int8), (pairs[:, 0], pairs[:, 1])), self.shape)
+        others = listing.exceptions + same if listing.unlisted == NEGATIVE else listing.exceptions > same
+        named[pairs[:, 1]] = True
+        freed = replace(listing, positives=pattern(listing.positives > same), exceptions=pattern(others))
+        return replace(self, listing=freed, named=named)
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -72,10 +95,21 @@ class Judgements:
         return self.shape[0] * self.shape[1] - int(self.counts.sum())
 
     @property
+    def passed(self) -> Indices:
+        """How many negatives may outrank a positive. A query with more than `top_k` positives must put them first."""
+        room = self.top_k if self.goal == "top-k" else 0
+        return np.maximum(room - np.diff(self.positives.indptr).astype(np.int64), 0)
+
+    @property
+    def parts(self) -> Indices:
+        """How many rows of weights bound each query."""
+        return np.diff(self.positives.indptr).astype(np.int64) if self.goal == "first" else self.passed + 1
+
+    @property
     def rankable(self) -> NDArray[np.bool_]:
-        """The queries that have a positive and a negative."""
+        """The queries that have a positive, and more negatives than they may pass over."""
         positives = np.diff(self.positives.indptr)
-        return np.asarray((positives > 0) & (positives < self.counts))
+        return np.asarray((positives > 0) & (positives + self.passed < self.counts))
 
     def with_rows(self, rows: Indices) -> "Judgements":
         return replace(self, listing=self.listing.with_rows(rows))

@@ -39,6 +39,7 @@ def judge_model(
         return everywhere
 
     vectors, (_, longest) = subject.corpus.vectors, found.longest_between(multiplier)
+    of_all = (lowest, highest) if subject.goal == "all" else None
     each = (lowest, highest, own, at_global, at_zero, by_rule > 0, was_correct, stays, recall, ndcg)
     return Model(
         top_k=k,
@@ -56,7 +57,7 @@ def judge_model(
         gained=_count((own > 0) & ~_correct(full, contrary)),
         top_k_stays=_count(stays),
         full_size=FullSize(vectors.shape[1], vectors[0].nbytes, _count(was_correct), _means(*at_full_size)),
-        benefits=benefits(lowest, highest, float(by_rule.min()), longest, task.lipschitz(variant), subsets),
+        benefits=benefits(of_all, float(by_rule.min()), longest, task.lipschitz(variant), subsets),
         queries=ModelQueries(*map(spread, each)),
     )
 
@@ -88,7 +89,7 @@ def _on_one_scale(
     if task.subject.similarity == "cosine":
         return lowest, highest
     queries = task.queries(variant)
-    shares, doubt = queries.lengths / queries.lengths.max(), multiplier * float(gamma(queries.shape[1] + 14))
+    shares, doubt = queries.lengths / (queries.lengths.max() or 1), multiplier * float(gamma(queries.shape[1] + 14))
     return shares * (lowest - doubt * np.abs(lowest)), shares * (highest + doubt * np.abs(highest))
 
 

@@ -1,7 +1,9 @@
 """The typed answers of an audit. A field that `repr` leaves out is not in the summary either."""
 
+from collections.abc import Sequence
 from dataclasses import Field, dataclass, field, fields, is_dataclass
 from functools import cached_property
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -10,8 +12,10 @@ from numpy.typing import NDArray
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.benefits import Benefits
 from certify.proof.audit.best_queries import BestQueries
+from certify.proof.audit.cone import LeastTurns
 from certify.proof.audit.subject import Task
 from certify.proof.results import Bracket, QueryBrackets
+from certify.proof.witness import is_written, optional
 
 REACHABLE, UNREACHABLE, UNDECIDED, NOTHING_TO_RANK = "reachable", "unreachable", "undecided", "nothing_to_rank"
 
@@ -98,6 +102,24 @@ class Model:
     queries: ModelQueries = field(repr=False)
 
 
+@dataclass(frozen=True)
+class Degrees:
+    lower: float
+    upper: float  # infinite, and null in JSON, if there is no upper end
+
+
+@dataclass(frozen=True, eq=False)
+class Turns:
+    """The least angle by which the model's vector must move to be served: quartiles over the `solved` queries."""
+
+    solved: int
+    first_quartile: Degrees
+    median: Degrees
+    third_quartile: Degrees
+    degrees: QueryBrackets = field(repr=False)  # for each row of the matrix; NaN where it was not solved
+    witness: LeastTurns = field(repr=False)
+
+
 @dataclass(frozen=True, eq=False)
 class Audit:
     """One variant of a model's vectors. Arrays have an entry for each row of the matrix."""
@@ -129,6 +151,11 @@ class Audit:
     extremes: tuple[Floats, Floats] = field(repr=False)  # lowest positive and highest negative, for each solved query
     task: Task = field(repr=False)
     witness: BestQueries = field(repr=False)
+    goal: str = optional("all")
+    ignore_identical_ids: bool = optional(False)
+    missing_documents: int = optional(0)  # columns that have no vector, and are left out
+    numbered_from: int | None = optional(None)
+    turns: Turns | None = optional(None)
 
     @property
     def query_ids(self) -> list[str]:
@@ -154,18 +181,29 @@ class Audit:
 
     def closest(self, row: int) -> tuple[tuple[str, ...], tuple[str, ...]]:
         """The ids of the positives and of the negatives that prove a row's upper bound, heaviest first."""
-        judged, weights, place = self.task.judged, self.witness.weights, self._places.get(row)
-        if place is None:
-            return (), ()
-        entries = slice(*weights.indptr[place : place + 2])
-        members = weights.indices[entries][np.argsort(-weights.data[entries], kind="stable")].tolist()
-        relevant = set(judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])].tolist())
-        positives = tuple(judged.document_id(member) for member in members if member in relevant)
-        return positives, tuple(judged.document_id(member) for member in members if member not in relevant)
+        judged = self.task.judged
+        members, _ = self.weights_of(self.witness, row)
+        relevant = np.isin(members, judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])])
+        positives, negatives = (map(judged.document_id, members[side].tolist()) for side in (relevant, ~relevant))
+        return tuple(positives), tuple(negatives)
+
+    def weights_of(
+        self, witness: BestQueries | LeastTurns, row: int, part: int | None = None
+    ) -> tuple[Indices, Floats]:
+        """The documents with weight in one of a row's parts or in all, and their total weights, heaviest first."""
+        weights, (first, last) = witness.weights, self._parts[witness].get(row, (0, 0))
+        entries = slice(*weights.indptr[[first, last] if part is None else [first + part, first + part + 1]])
+        members, place = np.unique(weights.indices[entries], return_inverse=True)
+        totals = np.bincount(place, weights.data[entries])
+        order = np.argsort(-totals, kind="stable")
+        return members[order], np.asarray(totals[order], dtype=np.float64)
 
     @cached_property
-    def _places(self) -> dict[int, int]:
-        return {row: place for place, row in enumerate(self.witness.queries.tolist())}
+    def _parts(self) -> dict[object, dict[int, tuple[int, int]]]:
+        def spans(rows: Indices) -> dict[int, tuple[int, int]]:
+            return dict(zip(rows.tolist(), pairwise([0, *np.cumsum(self.task.judged.parts[rows])]), strict=True))
+
+        return {own: spans(own.queries) for own in (self.witness, self.turns and self.turns.witness) if own}
 
     @property
     def twins(self) -> list[tuple[int, str, str]]:
@@ -178,11 +216,17 @@ class Audit:
         return {key: value for key, value in _as_json(self).items() if key not in without}
 
 
+def largest(audits: Sequence[Audit]) -> Audit:
+    """The variant that is diagnosed."""
+    return max(audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))
+
+
 def summarised(result: Any) -> list[Field[Any]]:
     return [part for part in fields(result) if part.repr]
 
 
 def _as_json(result: Any) -> Any:
     if not is_dataclass(result):
-        return result
-    return {part.name: _as_json(getattr(result, part.name)) for part in summarised(result)}
+        return None if isinstance(result, float) and result == np.inf else result
+    parts = ((part, getattr(result, part.name)) for part in summarised(result))
+    return {part.name: _as_json(value) for part, value in parts if is_written(part, value)}

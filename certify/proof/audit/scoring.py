@@ -47,9 +47,14 @@ class Scores:
     error: float
 
     def extremes(self, multiplier: float) -> tuple[Floats, Floats]:
-        """No positive of a query scores below the first, and no negative above the second, if multiplier >= 1."""
-        lowest = np.minimum.reduceat(self.positives, self.judged.positives.indptr[:-1])
-        return lowest - multiplier * self.error, self.negatives.max(axis=1) + multiplier * self.error
+        """The two scores that decide the goal: of a positive from below, and of a negative from above.
+
+        They are the lowest positive, or for `first` the highest, and the highest negative that may not be passed over.
+        """
+        judged, pick = self.judged, np.maximum if self.judged.goal == "first" else np.minimum
+        low = pick.reduceat(self.positives, judged.positives.indptr[:-1])
+        high = np.sort(self.negatives, axis=1)[np.arange(len(low)), -1 - judged.passed]
+        return low - multiplier * self.error, high + multiplier * self.error
 
     def leaders(self, handicap: float = 0.0) -> Leaders:
         """As many places as there are negatives here. Positives lose `handicap`, and lose ties."""
@@ -73,6 +78,7 @@ def score(judged: Judgements, queries: Floats, documents: EncodedVectors, depth:
     The background is scored in matrix products. Any other document is scored only where it is listed.
     """
     count, offsets, background = judged.shape[0], judged.listing.offsets, judged.background
+    depth = max(depth, 1 + int(judged.passed.max()))
     if judged.listing.unlisted == FREE:  # nothing that is listed is in the background
         positives, negatives = judged.positives, judged.listed_negatives
         top, names = _highest_listed(negatives, _listed_scores(negatives, queries, documents), depth)

@@ -4,7 +4,7 @@ import json
 import math
 import sys
 from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from certify.errors import CertificateUnreadable
 from certify.proof.arrays import Indices, indices, require
 from certify.proof.audit.corpus import Corpus, EncodedVectors, UnusableVectors, Variant, encoded
-from certify.proof.audit.judgements import UNNAMED, Judgements
+from certify.proof.audit.judgements import GOALS, UNNAMED, Judgements
 from certify.proof.audit.scoring import Scores, score
 from certify.proof.matrix import Matrix
-from certify.proof.witness import SPARSE_STEP, Finding, Witness
+from certify.proof.witness import SPARSE_STEP, Finding, Witness, optional
 
 THRESHOLDS = ("per-query", "zero")
 SIMILARITIES = ("cosine", "dot")
@@ -34,6 +34,8 @@ class Subject(Witness):
 
     A large corpus is known by its digest alone, and whoever checks must supply it. `unnamed` says what
     the documents are that the matrix does not name, since how the matrix lists its pairs means nothing.
+
+    With `numbered_from`, the columns of a matrix without ids go to the vectors whose ids are their numbers.
     """
 
     kind = "audit_subject"
@@ -50,6 +52,10 @@ class Subject(Witness):
     lipschitz: float | None
     unnamed: str = "negative"
     supplied: Corpus | None = field(default=None, metadata={"stored": False})
+    goal: str = optional("all")
+    ignore_identical_ids: bool = optional(False)
+    skip_missing: bool = optional(False)  # columns that have no vector
+    numbered_from: int | None = optional(None)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -63,6 +69,10 @@ class Subject(Witness):
     @cached_property
     def corpus(self) -> Corpus:
         size, found = self.shape[0], [] if self.supplied is None else [self.supplied]
+        if found and not one_of(
+            self.sha256, [found[0].sha256]
+        ):  # it may have been made without the ids that are read now
+            found = [Corpus(found[0].vectors)]
         if self.documents is not None:
             found.append(Corpus(self.documents, _text(self.document_ids, size)))
         same = all(one_of(self.sha256, [corpus.sha256]) for corpus in found)
@@ -73,10 +83,23 @@ class Subject(Witness):
     def _tasks(self) -> dict[Matrix, "Task"]:
         return {}
 
+    def judgements(self, matrix: Matrix) -> Judgements:
+        """The matrix over the whole corpus, in the corpus's order."""
+        corpus = self.corpus
+        judged = Judgements.placed(matrix, self.places(matrix), len(corpus.vectors), corpus.ids, UNNAMED[self.unnamed])
+        judged = replace(judged, goal=self.goal, top_k=self.top_k)
+        return judged.without_identical_ids() if self.ignore_identical_ids else judged
+
+    def places(self, matrix: Matrix) -> Indices:
+        """The vector of each column, or -1."""
+        if matrix.document_ids is None:
+            return rows_by_number(matrix.shape[1], self.corpus, "document", self.numbered_from)
+        return rows_named(matrix.document_ids, self.corpus, "document", self.skip_missing)
+
     def task(self, matrix: Matrix) -> "Task":
         if matrix not in self._tasks:
             self._validate(matrix)
-            task = Task(self, matrix, judgements(matrix, self.corpus, self.unnamed))
+            task = Task(self, matrix, self.judgements(matrix))
             require(task.judged.rankable[self.sample].all(), "a sampled query has nothing to rank")
             self._tasks[matrix] = task
         return self._tasks[matrix]
@@ -95,6 +118,11 @@ class Subject(Witness):
             one_of(self.threshold, THRESHOLDS) and one_of(self.similarity, SIMILARITIES), "the audit's rule is unknown"
         )
         require(one_of(self.unnamed, UNNAMED), "unnamed documents must be negative or free")
+        require(one_of(self.goal, GOALS), "the audit's goal is unknown")
+        require(self.goal == "all" or self.threshold == "per-query", "a goal about ranks needs per-query thresholds")
+        require(type(self.ignore_identical_ids) is type(self.skip_missing) is bool, "a switch must be true or false")
+        numbered = type(self.numbered_from) is int and self.numbered_from in (0, 1) and matrix.document_ids is None
+        require(numbered or self.numbered_from is None, "only columns without ids are numbered, from 0 or 1")
         require(type(self.top_k) is int and 1 <= self.top_k <= MAX_TOP_K, f"top_k must be from 1 to {MAX_TOP_K}")
         constant = self.lipschitz
         require(
@@ -116,6 +144,12 @@ class Task:
     matrix: Matrix
     judged: Judgements
     _model_scores: dict[Variant, Scores] = field(default_factory=dict)
+    _documents: dict[Variant, EncodedVectors] = field(default_factory=dict)
+
+    @cached_property
+    def missing(self) -> int:
+        """The number of columns that have no vector."""
+        return int((self.subject.places(self.matrix) < 0).sum()) if self.subject.skip_missing else 0
 
     @property
     def depth(self) -> int:
@@ -123,58 +157,52 @@ class Task:
         return min(max(self.subject.top_k + 1, NDCG_DEPTH), int(self.judged.counts.max()) + 1)
 
     def documents(self, variant: Variant) -> EncodedVectors:
-        cosine = self.subject.similarity == "cosine"
-        return encoded(self.subject.corpus.vectors, variant, cosine, _naming("document", self.judged.document_id))
+        """The last ones are kept."""
+        if variant not in self._documents:
+            self._documents.clear()
+            cosine, name = self.subject.similarity == "cosine", _naming("document", self.judged.document_id)
+            self._documents[variant] = encoded(self.subject.corpus.vectors, variant, cosine, name, zeros=not cosine)
+        return self._documents[variant]
 
     def queries(self, variant: Variant) -> EncodedVectors:
         """The model's vectors for the sample, as unit vectors: a query's length changes no ranking."""
         sample, queries = self.subject.sample, self.subject.queries
         assert queries is not None
-        return encoded(queries, variant, True, _naming("query", lambda row: self.matrix.query_id(int(sample[row]))))
+        name = _naming("query", lambda row: self.matrix.query_id(int(sample[row])))
+        return encoded(queries, variant, True, name, zeros=self.subject.similarity == "dot")
 
     def lipschitz(self, variant: Variant) -> float | None:
         """Quantization jumps, so an encoder that ends with it has no such constant."""
         return None if variant.quantize else self.subject.lipschitz
 
-    def model_scores(self, variant: Variant, documents: EncodedVectors | None = None) -> Scores:
+    def model_scores(self, variant: Variant) -> Scores:
         """Kept, since variants share those of the vectors that they are compared with."""
         if variant not in self._model_scores:
             judged, queries = self.judged.with_rows(self.subject.sample), self.queries(variant).vectors()
-            found = score(judged, queries, documents or self.documents(variant), self.depth)
-            self._model_scores[variant] = found
+            self._model_scores[variant] = score(judged, queries, self.documents(variant), self.depth)
         return self._model_scores[variant]
 
 
-def judgements(matrix: Matrix, corpus: Corpus, unnamed: str) -> Judgements:
-    """The matrix over the whole corpus, in the corpus's order.
-
-    Columns are matched with vectors by id, and by position only if they have none.
-    """
-    size, ids = len(corpus.vectors), matrix.document_ids
-    place = (
-        rows_by_position(matrix.shape[1], corpus, "document") if ids is None else rows_named(ids, corpus, "document")
-    )
-    return Judgements.placed(matrix, place, size, corpus.ids, UNNAMED[unnamed])
-
-
-def rows_by_position(count: int, corpus: Corpus, side: str) -> Indices:
+def rows_by_number(count: int, corpus: Corpus, side: str, first: int | None = None) -> Indices:
+    """By position, or by the ids that are the numbers from `first` up."""
     if len(corpus.vectors) != count:
         raise UnusableVectors(
             f"there are {len(corpus.vectors):,} {side} vectors, and the matrix needs {count:,}; "
             "without ids they are matched by position"
         )
-    return np.arange(count)
+    return np.arange(count) if first is None else rows_named(tuple(map(str, range(first, first + count))), corpus, side)
 
 
-def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str) -> Indices:
+def rows_named(ids: tuple[str, ...], corpus: Corpus, side: str, skip_missing: bool = False) -> Indices:
     if corpus.ids is None:
         raise UnusableVectors(f"the matrix has {side} ids and the vectors have none; pass them with --{side}-ids")
     wanted = set(ids)
     rows = {name: row for row, name in enumerate(corpus.ids) if name in wanted}
-    if missing := [name for name in ids if name not in rows]:
+    if (missing := [name for name in ids if name not in rows]) and not (skip_missing and rows):
         others = f", nor for {len(missing) - 1:,} more" * (len(missing) > 1)
-        raise UnusableVectors(f"there is no vector for the {side} {quoted(missing[0])}{others}")
-    return np.array([rows[name] for name in ids], dtype=np.int64)
+        advice = "; --skip-missing goes on without them" * bool(rows and side == "document")
+        raise UnusableVectors(f"there is no vector for the {side} {quoted(missing[0])}{others}{advice}")
+    return np.array([rows.get(name, -1) for name in ids], dtype=np.int64)
 
 
 def one_of(value: object, choices: Container[str]) -> bool:

@@ -1,28 +1,25 @@
 """An audit's queries on workers. Their answers are proposals, which the checker scores with all the others."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array
 
 from certify.errors import CertifyError
 from certify.parallel.workers import Workers, leave_if_abandoned
-from certify.proof.arrays import Floats, Indices, Sparse, require
+from certify.proof.arrays import Indices, require
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE
 from certify.proof.rounding import LARGEST, SMALLEST
+from certify.questions.audit.cases import Answers, Cases, Solve, Stopped, joined
 from certify.questions.budget import Budget, Stop
 from certify.questions.stage import WORKERS, StageRecord
 from certify.solvers.arrays import HullPoints
-
-Answers: TypeAlias = tuple[Indices, HullPoints]  # rows of the matrix, and what was found for them
-Stopped: TypeAlias = Callable[[], bool]
-Solve: TypeAlias = Callable[[Judgements, Indices, EncodedVectors, Stopped], Iterator[Answers]]
 
 # Each worker takes this many runs of queries, so that a slow run does not leave the others idle.
 RUNS_PER_WORKER = 4
@@ -45,7 +42,7 @@ class Helpers:
         self,
         solve: Solve,
         budget: Budget,
-        judged: Judgements,
+        cases: Cases,
         rows: Indices,
         documents: EncodedVectors,
         stopped: Stopped,
@@ -55,10 +52,10 @@ class Helpers:
             runs = np.array_split(rows, min(len(rows), RUNS_PER_WORKER * self.workers.count))
             calls = ((run, partial(_run, run, RUN_SHARE * budget.remaining)) for run in runs)
             before = len(rows)
-            with closing(self.workers.run(calls, partial(_solved, solve, judged, documents), stopped=stopped)) as ended:
+            with closing(self.workers.run(calls, partial(_solved, solve, cases, documents), stopped=stopped)) as ended:
                 for run, answer in ended:
                     try:
-                        answers = _well_formed(answer, run, judged, documents)
+                        answers = _well_formed(answer, run, cases.judged, documents)
                     except Exception as error:  # an answer may be anything
                         self.notes.append(f"no answer for a run of {len(run):,} queries could be used: {error}")
                         continue
@@ -67,29 +64,23 @@ class Helpers:
             if len(rows) == before:
                 break
         if len(rows) and not stopped():
-            yield from solve(judged, rows, documents, stopped)
+            yield from solve(cases, rows, documents, stopped)
 
 
 def _run(rows: Indices, seconds: float, solved: Callable[[Indices, float], object]) -> object:
     return solved(rows, seconds)
 
 
-def _solved(solve: Solve, judged: Judgements, documents: EncodedVectors, rows: Indices, seconds: float) -> object:
-    """Runs on a worker, and returns the rows that the time reached, their vectors, and their weights."""
-    budget, (size, dim) = Budget.of(seconds), documents.shape
+def _solved(solve: Solve, cases: Cases, documents: EncodedVectors, rows: Indices, seconds: float) -> object:
+    """Runs on a worker, and returns the rows that the time reached, and their vectors, weights and distances."""
+    budget = Budget.of(seconds)
 
     def stopped() -> bool:
         leave_if_abandoned()
         return bool(budget.stop)
 
-    nothing = rows[:0], HullPoints(np.empty((0, dim)), csr_array((0, size)), np.empty(0))
-    return joined([nothing, *solve(judged, rows, documents, stopped)])
-
-
-def joined(answers: Sequence[Answers]) -> tuple[Indices, Floats, Sparse]:
-    rows, points = zip(*answers, strict=True)
-    weights = csr_array(vstack([part.weights for part in points], format="csr"))
-    return np.concatenate(rows), np.vstack([part.directions for part in points]), weights
+    reached, points = joined(list(solve(cases, rows, documents, stopped)), documents.shape)
+    return reached, points.directions, points.weights, points.distances
 
 
 def _well_formed(answer: Any, asked: Indices, judged: Judgements, documents: EncodedVectors) -> Answers:
@@ -108,4 +99,4 @@ def _well_formed(answer: Any, asked: Indices, judged: Judgements, documents: Enc
     require((np.abs(weights.data) <= LARGEST).all(), "a weight is out of range")
     places, members = weights.nonzero()
     require((judged.signs_at(rows[places], members.astype(np.int64)) != FREE).all(), "a weight lies on a free pair")
-    return rows, HullPoints(vectors, weights, np.zeros(len(rows)))
+    return rows, HullPoints(vectors, weights, np.nan_to_num(np.array(answer[3], np.float64).reshape(len(rows))))

@@ -1,23 +1,19 @@
-"""Proposes the witness for one variant: twins first, then minimum-norm points while time lasts."""
+"""Solves cases in which every positive must come first, by the method that suits the corpus and the listing."""
 
 from collections.abc import Iterator
-from functools import partial
+from dataclasses import dataclass, replace
 from itertools import takewhile
 
 import numpy as np
-from scipy.sparse import csr_array
 
-from certify.proof.arrays import Floats, Indices, Signs, Sparse, row_of_entry
-from certify.proof.audit import BestQueries
-from certify.proof.audit.corpus import EncodedVectors, Variant, blocks
+from certify.gpu.choice import device_for, scanner_on
+from certify.proof.arrays import Floats, Indices, Signs, Sparse
+from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
-from certify.proof.audit.subject import Task
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
-from certify.proof.rounding import SMALLEST
-from certify.questions.audit.distributed import Answers, Helpers, Solve, Stopped, joined
-from certify.questions.budget import Budget
+from certify.questions.audit.cases import Answers, Cases, Stopped
 from certify.solvers import hull, machine
-from certify.solvers.arrays import HullPoints
+from certify.solvers.arrays import HullPoints, Targets, unit_rows
 from certify.solvers.hull import working_sets
 
 # Up to this many entries the documents stay in the cache, and pricing all of them beats keeping working sets.
@@ -26,95 +22,63 @@ CACHED = 400_000
 SPELLED_OUT = 20_000_000
 # Multiplications between two looks at the clock, on each core: a fraction of a second.
 STEP = 5e8
-# What the checker gets through in a second on one core, on a slow machine.
-CHECKING_SPEED = 1e10
-# Smaller weights are rounding noise, and would only lengthen the list of documents in the way.
-NOISE = 1e-15
 
 
-def propose(
-    task: Task,
-    variant: Variant,
-    earlier: BestQueries | None,
-    solver: str,
-    budget: Budget,
-    helpers: Helpers | None = None,
-) -> BestQueries:
-    subject, documents = task.subject, task.documents(variant)
-    twins = find_twins(task.judged, subject.sample, documents)
-    found = [_between_twins(twins, documents.shape)]
-    if earlier is not None:
-        kept = np.flatnonzero(~np.isin(earlier.queries, found[0][0]))
-        points = HullPoints(earlier.vectors[kept], earlier.weights[kept], np.zeros(len(kept)))
-        found.append((earlier.queries[kept].astype(np.int64), points))
-    solved = sum(len(rows) for rows, _ in found)
-    open_rows = np.setdiff1d(subject.sample, np.concatenate([rows for rows, _ in found]))
+@dataclass(frozen=True)
+class Solver:
+    """A `Solve`. Its device is that of the machine where it is called, and other back ends only find margins."""
 
-    per_answer = float(task.judged.counts.mean()) * documents.shape[1]
+    per_query: bool
+    name: str = "auto"
+    device: str = "cpu"
 
-    def stopped() -> bool:
-        """Time is kept back for checking the answers, but only once there is a new one."""
-        checking = solved * per_answer / CHECKING_SPEED / machine.cores()
-        return bool(budget.stop) or (solved > before and budget.remaining < checking)
+    def __call__(self, cases: Cases, rows: Indices, documents: EncodedVectors, stopped: Stopped) -> Iterator[Answers]:
+        """No solver sees a document that is free for every query."""
+        listing, background, size = cases.judged.listing, cases.judged.background, documents.shape[0]
+        if len(background) == 0:
+            for row in takewhile(lambda _: not stopped(), rows[:, None]):
+                entries = slice(*listing.offsets.indptr[row[0] : row[0] + 2])
+                members, signs = listing.offsets.indices[entries], listing.offsets.data[None, entries]
+                vectors = documents.vectors(members) / documents.longest
+                yield row, self.among(vectors, signs, cases.targets_of(row)).among(members, size)
+        elif listing.unlisted == NEGATIVE and len(background) < size:
+            named = Matrix(listing.positives[:, background], listing.exceptions[:, background])
+            within = replace(cases, judged=Judgements(named, np.ones(len(background), dtype=bool), NEGATIVE))
+            for part, points in self._against_all(within, rows, documents.only(background), stopped):
+                yield part, points.among(background, size)
+        else:
+            yield from self._against_all(cases, rows, documents, stopped)
 
-    before = solved
-    solve: Solve = partial(_solve, subject.threshold == "per-query", solver)
-    if helpers:
-        solve = partial(helpers.solve, solve, budget)
-    for answers in solve(task.judged, open_rows, documents, stopped):
-        found.append(answers)
-        solved += len(answers[0])
-        budget.tick(f"{solved:,} of {len(subject.sample):,} queries")
+    def among(self, vectors: Floats, signs: Signs, targets: Targets | None, threads: int = 1) -> HullPoints:
+        """For a few documents, of which the longest in the corpus would have length 1."""
+        if self.name == "auto" or targets:
+            guesses = unit_rows(np.asarray((signs > 0) @ vectors)) + (targets.vectors if targets else 0)
+            return hull.nearest_points(vectors, signs, guesses, threads, per_query=self.per_query, targets=targets)
+        from certify.solvers.margin import conic
 
-    rows, vectors, weights = joined(found)
-    vectors[~(np.abs(vectors) >= SMALLEST)] = 0.0
-    weights.data[~(weights.data >= NOISE)] = 0.0
-    weights.eliminate_zeros()
-    order = np.argsort(rows)
-    return BestQueries(subject, variant.truncate, variant.quantize, rows[order], vectors[order], weights[order], twins)
+        conic.ensure_available(self.name)
+        return conic.nearest_points(vectors, signs, self.name, per_query=self.per_query)
 
-
-def _solve(
-    per_query: bool, solver: str, judged: Judgements, rows: Indices, documents: EncodedVectors, stopped: Stopped
-) -> Iterator[Answers]:
-    """No solver sees a document that is free for every query."""
-    listing, background, size = judged.listing, judged.background, judged.shape[1]
-    if len(background) == 0:
-        for row in takewhile(lambda _: not stopped(), rows):
-            entries = slice(*listing.offsets.indptr[row : row + 2])
-            members, signs = listing.offsets.indices[entries], listing.offsets.data[None, entries]
-            points = _nearest_points(documents.vectors(members) / documents.longest, signs, per_query, solver)
-            yield np.array([row]), points.among(members, size)
-    elif listing.unlisted == NEGATIVE and len(background) < size:
-        named = Matrix(listing.positives[:, background], listing.exceptions[:, background])
-        within = Judgements(named, np.ones(len(background), dtype=bool), NEGATIVE)
-        for part, points in _solve_against_all(within, rows, documents.only(background), per_query, solver, stopped):
-            yield part, points.among(background, size)
-    else:
-        yield from _solve_against_all(judged, rows, documents, per_query, solver, stopped)
-
-
-def _solve_against_all(
-    judged: Judgements, rows: Indices, documents: EncodedVectors, per_query: bool, solver: str, stopped: Stopped
-) -> Iterator[Answers]:
-    size, dim = documents.shape
-    if solver == "auto" and size * dim > CACHED:
-        for part, others in _not_negative(judged, rows):
-            for place, points in working_sets.nearest_points(
-                documents, judged.positives[part], others, per_query, stopped
-            ):
-                yield part[[place]], points
-            if stopped():
-                break
-        return
-
-    vectors = documents.vectors() / documents.longest
-    step = machine.cores() * max(1, int(STEP / (size * (dim + 20) * min(size, dim)))) if solver == "auto" else 8
-    for start in range(0, len(rows), step):
-        if stopped():
+    def _against_all(
+        self, cases: Cases, rows: Indices, documents: EncodedVectors, stopped: Stopped
+    ) -> Iterator[Answers]:
+        (size, dim), judged, ours = documents.shape, cases.judged, self.name == "auto" or cases.targets
+        if ours and (size * dim > CACHED or self.device == "cuda"):
+            scanner = scanner_on(device_for(self.device)[0])
+            for part, others in _not_negative(judged, rows):
+                problems = (judged.positives[part], others, self.per_query, cases.targets_of(part))
+                for place, points in working_sets.nearest_points(documents, scanner, *problems, stopped):
+                    yield part[[place]], points
+                if stopped():
+                    break
             return
-        part = rows[start : start + step]
-        yield part, _nearest_points(vectors, judged.signs(part), per_query, solver)
+
+        vectors = documents.vectors() / documents.longest
+        step = machine.cores() * max(1, int(STEP / (size * (dim + 20) * min(size, dim)))) if ours else 8
+        for start in takewhile(lambda _: not stopped(), range(0, len(rows), step)):
+            part = rows[start : start + step]
+            threads = min(len(part), machine.cores())
+            yield part, self.among(vectors, judged.signs(part), cases.targets_of(part), threads)
 
 
 def _not_negative(judged: Judgements, rows: Indices) -> Iterator[tuple[Indices, Sparse]]:
@@ -126,49 +90,3 @@ def _not_negative(judged: Judgements, rows: Indices) -> Iterator[tuple[Indices, 
     for start in range(0, len(rows), step):
         part = rows[start : start + step]
         yield part, pattern(judged.signs(part) != NEGATIVE)
-
-
-def _nearest_points(vectors: Floats, signs: Signs, per_query: bool, solver: str) -> HullPoints:
-    if solver == "auto":
-        guesses, threads = np.asarray(pattern(signs > 0) @ vectors), min(len(signs), machine.cores())
-        return hull.nearest_points(vectors, signs, guesses, threads, per_query=per_query)
-    from certify.solvers.margin import conic
-
-    conic.ensure_available(solver)
-    return conic.nearest_points(vectors, signs, solver, per_query=per_query)
-
-
-def find_twins(judged: Judgements, sample: Indices, documents: EncodedVectors) -> Indices:
-    """A query, a positive and a negative with equal vectors, for each positive that has such a negative."""
-    probe, size = np.random.default_rng(0).normal(size=documents.shape[1]), documents.shape[0]
-    # Not a BLAS product, which can round equal rows differently.
-    keys = np.concatenate([np.einsum("ij,j->i", documents.rows(rows), probe) for rows in blocks(documents.shape)])
-    keys = np.unique(keys * documents.scales, return_inverse=True)[1]
-    positives, listed, background = judged.positives[sample], judged.listed_negatives, judged.background
-    query, positive = sample[row_of_entry(positives)], positives.indices.astype(np.int64)
-
-    # Each positive walks through the candidates with its key, up to the first that is a negative.
-    # The background serves all queries, and a listed negative only its own.
-    found, alone = [np.empty((0, 3), np.int64)], np.ones(len(query), dtype=bool)
-    for candidates, theirs, wanted in (
-        (background, keys[background], keys[positive]),
-        (listed.indices, row_of_entry(listed) * size + keys[listed.indices], query * size + keys[positive]),
-    ):
-        order = np.argsort(theirs, kind="stable")
-        at, end = (np.searchsorted(theirs[order], wanted, side) for side in ("left", "right"))
-        while len(walking := np.flatnonzero(alone & (at < end))):
-            other = candidates[order[at[walking]]]
-            met = judged.signs_at(query[walking], other) == NEGATIVE
-            met[met] = documents.equal(positive[walking[met]], other[met])
-            found.append(np.column_stack([query[walking], positive[walking], other])[met])
-            at[walking] += 1
-            alone[walking[met]] = False
-    return np.unique(np.vstack(found), axis=0)
-
-
-def _between_twins(twins: Indices, shape: tuple[int, int]) -> Answers:
-    """Half the weight on each of a query's first twins puts the origin in its hull."""
-    rows, first = np.unique(twins[:, 0], return_index=True)
-    members, count = np.sort(twins[first, 1:]).ravel(), len(rows)
-    weights = csr_array((np.full(2 * count, 0.5), members, 2 * np.arange(count + 1)), shape=(count, shape[0]))
-    return rows, HullPoints(np.ones((count, shape[1])), weights, np.zeros(count))

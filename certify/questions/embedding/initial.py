@@ -8,7 +8,7 @@ from certify.errors import InputError
 from certify.formats.sources import members_of
 from certify.proof.arrays import Floats
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, encoded
-from certify.proof.audit.subject import rows_by_position, rows_named
+from certify.proof.audit.subject import rows_by_number, rows_named
 from certify.proof.certificate import Checked, verify_file
 from certify.proof.matrix import Matrix
 from certify.vectors import QUERIES, read_vectors
@@ -50,5 +50,5 @@ def read_initial(source: object, matrix: Matrix) -> Initial:
 
 def _matched(given: Corpus, ids: tuple[str, ...] | None, count: int, side: str) -> Floats:
     """By id where both have ids, and otherwise by position."""
-    vectors = given.vectors[rows_named(ids, given, side) if ids and given.ids else rows_by_position(count, given, side)]
+    vectors = given.vectors[rows_named(ids, given, side) if ids and given.ids else rows_by_number(count, given, side)]
     return encoded(vectors, Variant(), True, lambda row: f"{side} {ids[row] if ids else row!r}").vectors()

@@ -48,7 +48,7 @@ def _panels(first: Audit) -> list[Panel]:
     full = first.model.full_size
     return [
         (f"recall@{first.model.top_k} (measured)", lambda audit: audit.model.measured.recall, full.measured.recall),
-        ("nDCG@10 (measured)", lambda audit: audit.model.measured.ndcg_at_10, full.measured.ndcg_at_10),
+        ("binary nDCG@10 (measured)", lambda audit: audit.model.measured.ndcg_at_10, full.measured.ndcg_at_10),
         ("queries ranked correctly (proved)", lambda audit: audit.ranked_correctly, full.ranked_correctly),
         reachable,
     ]

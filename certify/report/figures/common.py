@@ -29,14 +29,16 @@ def with_legend(axes: Axes, ncols: int = 2, **details: Any) -> Figure:
 
 
 def name_ticks(axis: Axis, names: Sequence[str], longest: int, rotation: float = 0) -> None:
-    """Other people's names, as plain text: no mathtext, no TeX, and an escape for each glyph that the font lacks."""
-    glyphs = font_manager.get_font(font_manager.findfont(font_manager.FontProperties())).get_charmap()
-    drawable = (
-        "".join(c if ord(c) in glyphs else c.encode("unicode_escape").decode() for c in name[: longest + 1])
-        for name in names
-    )
-    labels = [printable(name, longest) for name in drawable]
+    """Other people's names, as plain text: no mathtext and no TeX."""
+    labels = [drawable(name, longest) for name in names]
     axis.set_ticks(range(len(names)), labels, parse_math=False, usetex=False, fontsize=8.5, rotation=rotation)
+
+
+def drawable(name: str, longest: int) -> str:
+    """With an escape for each glyph that the font lacks."""
+    font = font_manager.get_font(font_manager.findfont(font_manager.FontProperties()))
+    escaped = (c if font.get_char_index(ord(c)) else c.encode("unicode_escape").decode() for c in name[: longest + 1])
+    return printable("".join(escaped), longest)
 
 
 def svg_uri(figure: Figure) -> str:

@@ -5,10 +5,10 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from certify.errors import InputError
-from certify.proof.audit.results import Audit
+from certify.proof.audit.results import Audit, largest
 from certify.proof.certificate import Checked
 from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, plain_axes, with_legend
-from certify.report.query_margins import QueryMargins, largest, margins_of_audit, margins_of_vectors
+from certify.report.query_margins import QueryMargins, margins_of_audit, margins_of_vectors
 
 MOST_STEPS = 400  # about one for each pixel
 

@@ -40,4 +40,6 @@ def _cited(certificate: Checked) -> Iterator[tuple[str, str]]:
             yield "as_trained", "margins as trained"
     for audit in certificate.audits or ():
         yield "best_queries", "which queries are reachable, and their best margins"
+        if audit.turns:
+            yield "least_turns", "how far the model's queries must turn"
         yield "audit_subject", "what the model's own vectors do" if audit.model else "which vectors were audited"

@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
+from certify.measure.audit.results import measurements_of
+from certify.proof.audit.results import largest
 from certify.proof.certificate import Checked
 from certify.proof.results import InDimension, Refuted, SignRank
 from certify.report.figures.audit import audit_figure
@@ -16,11 +18,12 @@ from certify.report.figures.matrix import (
     matrix_figure,
     refutation_figure,
 )
+from certify.report.figures.measurements import sizes_figure, turns_figure, turns_in
 from certify.report.figures.query_margins import draw_query_margins
 from certify.report.html.answer import LISTED, LONGEST_ID, answer
 from certify.report.html.proof_sources import proof_sources
 from certify.report.numbers import at_least, at_most, printable
-from certify.report.query_margins import QueryMargins, largest, margins_of_audit, margins_of_vectors
+from certify.report.query_margins import QueryMargins, margins_of_audit, margins_of_vectors
 from certify.report.text.certificate import shortfalls
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
@@ -96,7 +99,12 @@ def _pictures(certificate: Checked, core: bool, margins: QueryMargins | None) ->
         yield "dimensions", {"uri": uri, "full": min(certificate.matrix.shape) if best and not curve else None}
     if margins:
         yield "queries", {"uri": svg_uri(draw_query_margins(margins))}
-    if len(audits) > 1:
+    found = measurements_of(certificate)
+    if found and turns_in(found):
+        yield "turns", {"uri": svg_uri(turns_figure(certificate))}
+    if found and found.sizes:
+        yield "indexes", {"uri": svg_uri(sizes_figure(found.sizes))}
+    elif len(audits) > 1:
         yield "sizes", {"uri": svg_uri(audit_figure(certificate))}
     if audits and (audited := margins_of_audit(audit := largest(audits))):
         uri = svg_uri(draw_query_margins(audited))

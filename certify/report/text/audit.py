@@ -1,23 +1,26 @@
 """An audit in words, for people who run retrieval systems."""
 
-import textwrap
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
+from certify.measure.audit.results import Measurements
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
-from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model
+from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model, Turns, largest
+from certify.questions.audit.matching import first_number
 from certify.report.numbers import at_least, at_most, counted, printable, quoted, span
 from certify.report.parts import Part, Table
-from certify.report.query_margins import largest, own_margins
+from certify.report.query_margins import own_margins
+from certify.report.text import measurements
 from certify.report.text.audit_sizes import among, describe_sizes, size_of
-from certify.report.text.audit_table import diagnosis
-from certify.report.text.certificate import table, wrapped
+from certify.report.text.index_sizes import index_parts
+from certify.report.text.layout import MEASURED, PROVED, laid_out
+from certify.report.text.measurements import degrees, queries as _queries, some_of
 
-Topic = Literal["setting", "answer", "sizes", "queries"]
+Topic = Literal["setting", "headline", "answer", "queries", "sizes", "remedies", "indexes"]
 
 WORST = 5  # queries on screen
 NAMED = 3  # ids in a list
@@ -27,90 +30,119 @@ _RULES = {
     "zero": "positives must score above zero, and negatives below",
 }
 _UNNAMED = {"negative": "negatives", "free": "free"}
+_SECTIONS: tuple[tuple[str, tuple[Topic, ...]], ...] = (
+    ("", ("setting",)),
+    (MEASURED, ("headline",)),
+    (PROVED, ("answer", "queries", "sizes")),
+    ("== What to do, as measured ==", ("remedies", "indexes")),
+)
 
 
-def describe_audits(audits: Sequence[Audit]) -> str:
-    return "\n\n".join(wrapped(part) if isinstance(part, str) else _aligned(part) for _, part in audit_parts(audits))
+def describe_audits(audits: Sequence[Audit], found: Measurements | None = None) -> str:
+    """Proofs and measurements stand under their own headings."""
+    parts, shown = audit_parts(audits, found), []
+    for heading, topics in _SECTIONS:
+        if under := [part for topic in topics for part in parts[topic]]:
+            shown += [heading, *under] if heading else under
+    return laid_out(shown)
 
 
-def audit_parts(audits: Sequence[Audit], worst: int = WORST, longest_id: int = 30) -> list[tuple[Topic, Part]]:
-    """Several sizes are compared first. The diagnosis is then about the largest."""
+def audit_parts(
+    audits: Sequence[Audit], found: Measurements | None, worst: int = WORST, longest_id: int = 30
+) -> dict[Topic, list[Part]]:
+    """Of several sizes, the largest is diagnosed."""
     shrunk = bool(len(audits) > 1 or audits[0].truncate or audits[0].quantize)
-    audit = largest(audits)
-    opening = f"At {size_of(audit)}: " * shrunk
-    parts: list[tuple[Topic, Part]] = [("setting", _paragraph(_setting(audit)))]
-    parts += [("sizes", part) for part in describe_sizes(audits)] if shrunk else []
-    if audit.model:
-        parts.append(("answer", _paragraph(_failures(audit, audit.model), opening)))
-        parts.append(("queries", _model_margins(audit, audit.model)))
-    parts += [
-        ("answer", _paragraph(_reach(audit), opening * (audit.model is None))),
-        ("queries", _paragraph(_twins(audit))),
-        ("queries", _worst(audit, "The worst queries, by their proved margins:", worst, longest_id)),
-        ("answer", _paragraph(_benefits(audit))),
-    ]
-    blocked = max(audits, key=lambda audit: audit.unreachable)
+    audit, blocked = largest(audits), max(audits, key=lambda audit: audit.unreachable)
+    diagnosed = f"Unless another size is named, this is about {size_of(audit)}."
+    hardest: list[Part] = [_paragraph(_twins(audit)), _hardest(audit, "", worst, longest_id)]
     if blocked.unreachable > audit.unreachable:
-        title = f"The worst queries at {size_of(blocked)}, by their proved margins:"
-        parts.append(("queries", _worst(blocked, title, worst, longest_id)))
-        parts.append(("queries", _paragraph(_twins(blocked))))
-    if audit.model is None:
-        parts.append(("answer", _ceiling(shrunk)))
-    return [(topic, part) for topic, part in parts if part]
+        hardest += [_hardest(blocked, f" at {size_of(blocked)}", worst, longest_id), _paragraph(_twins(blocked))]
+    parts: dict[Topic, Iterable[Part]] = {
+        "setting": [_paragraph([*_setting(audit), *[diagnosed] * shrunk])],
+        "headline": measurements.headline(found, audit) if found else [],
+        "answer": [
+            _paragraph(_failures(audit, audit.model)) if audit.model else "",
+            _paragraph(_turns(audit, audit.turns)) if audit.turns else "",
+            _paragraph([*_reach(audit), *_ceiling(audit, shrunk)]),
+            _paragraph(_benefits(audit)),
+        ],
+        "queries": hardest,
+        "sizes": describe_sizes(audits, recomputed=not (found and found.sizes)) if shrunk else [],
+        "remedies": measurements.remedies(found, audit, worst, longest_id) if found else [],
+        "indexes": index_parts(found.sizes) if found and found.sizes else [],
+    }
+    return {topic: list(filter(None, own)) for topic, own in parts.items()}
 
 
-def _paragraph(sentences: Iterable[str], opening: str = "") -> str:
-    text = " ".join(sentences)
-    return opening + text[:1].lower() + text[1:] if opening and text else text
-
-
-def _queries(count: int) -> str:
-    return counted(count, "query", "queries")
+def _paragraph(sentences: Iterable[str]) -> str:
+    return " ".join(sentences)
 
 
 def _setting(audit: Audit) -> Iterator[str]:
     count, named = audit.task.matrix.shape
     similarity = "cosine" if audit.similarity == "cosine" else "dot product"
     yield f"{_queries(count)} against {counted(audit.documents, 'document')}, by {similarity}."
-    if audit.documents > named:
+    if audit.documents > (named := named - audit.missing_documents):
         yield f"The matrix names {named:,} of them, and the others are {_UNNAMED[audit.unnamed]}."
+    if audit.missing_documents:
+        yield f"Judged documents that have no vector ({audit.missing_documents:,}) are left out of the proofs."
+    if (first := audit.numbered_from) is not None:
+        yield f"The matrix's columns are the vectors with the ids {first}, {first + 1} and so on."
+    elif first_number(audit.task.matrix.document_ids, audit.task.subject.corpus) is not None:
+        yield "The matrix's columns are the vectors in their order, although their ids are its numbers in another."
+    if audit.ignore_identical_ids:
+        yield "No query retrieves the document with its own id."
     if free := audit.task.judged.free:
         yield f"Free pairs ({free:,}) constrain nothing, and are left out of every ranking."
-    yield f"The threshold is {audit.threshold}: {_RULES[audit.threshold]}."
+    if audit.goal == "all":
+        yield f"The threshold is {audit.threshold}: {_RULES[audit.threshold]}."
+    elif audit.goal == "first":
+        yield "The goal is first: one positive must outrank every negative."
+    else:
+        k = audit.task.subject.top_k
+        yield f"The goal is top-k: every positive must be in the top {k}, or ahead of every negative if there are more."
     if audit.nothing_to_rank:
-        yield f"Nothing to rank, for want of a positive or a negative: {_queries(audit.nothing_to_rank)}."
+        wanted = "enough negatives" if audit.goal == "top-k" else "a negative"
+        yield f"Nothing to rank, for want of a positive or {wanted}: {_queries(audit.nothing_to_rank)}."
     if (outside := count - audit.nothing_to_rank - audit.audited) > 0:
         yield f"This is about a sample of {_queries(audit.audited)}; the other {outside:,} stay undecided."
 
 
 def _failures(audit: Audit, model: Model) -> Iterator[str]:
+    """Random documents also make most queries reachable, so this blames neither side."""
     yield f"The model ranks {audit.ranked_correctly:,} of {_queries(audit.audited)} correctly."
-    yield f"Measured recall@{model.top_k} is {model.measured.recall:.4f}, and nDCG@10 {model.measured.ndcg_at_10:.4f}."
     if audit.threshold == "zero":
         yield f"At threshold zero it gets {model.served:,} right."
+    own = own_margins(audit)
+    assert own is not None
+    yield f"Its worst margin{among(audit, 'over')} is {_signed(float(np.nanmin(own)), audit)}."
     if failures := audit.audited - model.served:
-        yield f"Of its {counted(failures, 'failure')}, a better query vector would do for"
+        yield f"Of its {counted(failures, 'failure')}, another query vector would serve"
         yield f"{model.better_query_would_do:,}, and the documents forbid {model.documents_forbid:,}."
         if model.undecided:
             yield f"For the other {model.undecided:,} that is undecided."
-        elif model.documents_forbid == 0:
-            yield "So the query side is at fault: no failure needs a new index."
-        elif model.better_query_would_do == 0:
-            yield "So the index is at fault: no query encoder can give these more than a negligible margin."
         yield "A failure is a query that the model is not proved to get right, so a tie is one."
 
 
-def _model_margins(audit: Audit, model: Model) -> Table:
-    """Of the worst query, under each kind of threshold."""
-    low, high = model.lowest_positive, model.highest_negative
-    worst = {
-        "with a threshold for each query": np.nanmin(model.queries.margin),
-        f"at the best global threshold, {(low + high) / 2:.3g}": (low - high) / 2,
-        "at threshold zero": np.nanmin(model.queries.margin_at_zero),
-    }
-    lines = [[name, _signed(margin, audit)] for name, margin in worst.items()]
-    title = f"The model's worst margin{among(audit, 'over')}, which is negative if a score is on the wrong side:"
-    return Table(None, lines, title)
+def _turns(audit: Audit, turns: Turns) -> Iterator[str]:
+    first, median, third = (
+        degrees(own.lower, own.upper) for own in (turns.first_quartile, turns.median, turns.third_quartile)
+    )
+    yield "A query's least turn is the angle by which the model's vector must move to serve it."
+    yield f"Over {_queries(turns.solved)} its median is {median} degrees, and its quartiles are {first} and {third}."
+    widths = turns.degrees.upper - turns.degrees.lower
+    if len(closed := widths[np.isfinite(widths)]):
+        if closed.max() <= 0.01:
+            yield "Each bracket that has an upper end is within 0.01 degrees."
+        else:
+            yield f"Half of the brackets that have an upper end are within {at_most(max(np.median(closed), 0.01), 2)}"
+            yield f"degrees, and all within {at_most(closed.max(), 2)}."
+    if audit.goal == "top-k":
+        yield "This goal is not convex, so brackets hold but need not close."
+    elif audit.goal == "first":
+        yield "This goal is not convex, so each positive is bracketed by itself, and the nearest counts."
+    if turns.solved < len(audit.witness.queries):
+        yield f"No turn is stored for {_queries(len(audit.witness.queries) - turns.solved)}."
 
 
 def _reach(audit: Audit) -> Iterator[str]:
@@ -128,6 +160,8 @@ def _reach(audit: Audit) -> Iterator[str]:
         yield f"No answer is stored for {_queries(unsolved)} (undecided); --resume continues the run."
     if open_ended := int((audit.verdicts[audit.witness.queries] == UNDECIDED).sum()):
         yield f"For {_queries(open_ended)} the stored answer proves neither verdict (undecided)."
+    if audit.goal == "top-k" and not audit.turns:
+        yield "This goal is not convex, so brackets hold but need not close."
     if audit.margin.lower > 0:
         lower, upper = at_least(audit.margin.lower, 6), at_most(audit.margin.upper, 6)
         yield f"The worst query's best margin{among(audit, 'over')} is between {lower} and {upper}."
@@ -155,33 +189,27 @@ def _twins(audit: Audit) -> Iterator[str]:
         yield "Shrinking may have merged them." if shrunk else "Look for duplicate documents and missing judgements."
 
 
-def _worst(audit: Audit, title: str, count: int, longest_id: int) -> Part:
-    """Blocked ones first, led by the simplest. Then the model's worst failures, or the smallest best margins."""
-    rows, margins, model = audit.witness.queries, audit.query_margins, audit.model
+def _hardest(audit: Audit, where: str, count: int, longest_id: int) -> Part:
+    """Blocked ones first, led by the simplest. Beside a model only those: a best margin says little of it."""
+    margins, blocked = audit.query_margins, _too_close(audit)
+    rows = audit.witness.queries[blocked[audit.witness.queries]] if audit.model else audit.witness.queries
     if len(rows) == 0:
         return ""
-    own = own_margins(audit)
-    blocked = _too_close(audit)
-    badness = np.where(blocked, -np.inf, margins.lower if own is None else own)[rows]
-    head = ["query", "verdict", "best margin", *(["model's margin", "diagnosis"] if model else [])]
-    lines: list[list[str]] = []
-    notes = []
-    for row in rows[
-        np.lexsort((np.diff(audit.witness.weights.indptr), margins.lower[rows] > 0, badness))[:count]
-    ].tolist():
+    involved = np.array([len(audit.weights_of(audit.witness, row)[0]) if blocked[row] else 0 for row in rows.tolist()])
+    order = np.lexsort((involved, margins.lower[rows] > 0, np.where(blocked, -1, margins.lower)[rows]))
+    lines, notes = [], []
+    for row in rows[order[:count]].tolist():
         best = f">= {at_least(lower, 4)}" if (lower := margins.lower[row]) else f"<= {at_most(margins.upper[row], 1)}"
         lines.append([printable(audit.task.matrix.query_id(row), longest_id), str(audit.verdicts[row]), best])
-        lines[-1] += [] if own is None else [_signed(own[row], audit), diagnosis(audit, row)]
         notes.append(_in_the_way(*audit.closest(row)) if blocked[row] else "")
-    return Table(head, lines, title, "<<>><", notes)
+    return Table(["query", "verdict", "best margin"], lines, f"The queries with the least room{where}:", "<<>", notes)
 
 
 def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
-    sides = []
-    for names, kind in ((positives, "relevant"), (negatives, "not relevant")):
-        more = f" and {len(names) - NAMED:,} more" * (len(names) > NAMED)
-        sides += [f"{kind} {', '.join(map(quoted, names[:NAMED]))}{more}"] * bool(names)
-    return f"in the way: {'; '.join(sides)}"
+    sides = ((positives, "relevant"), (negatives, "not relevant"))
+    return "in the way: " + "; ".join(
+        f"{kind} {some_of(list(ids[:NAMED]), len(ids[NAMED:]))}" for ids, kind in sides if ids
+    )
 
 
 def _benefits(audit: Audit) -> Iterator[str]:
@@ -224,26 +252,15 @@ def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
         )
 
 
-def _ceiling(shrunk: bool) -> str:
-    text = "Being reachable is only a ceiling, and even random vectors may reach it."
-    if shrunk:
-        text += " Without --queries, the audit can rule a size out but cannot recommend one."
-    return f"{text} Pass --queries to see what the model really does."
+def _ceiling(audit: Audit, shrunk: bool) -> Iterator[str]:
+    yield "Being reachable is only a ceiling, and even random vectors may reach it."
+    if audit.model is None:
+        yield from ["Without --queries, the audit can rule a size out but cannot recommend one."] * shrunk
+        yield "Pass --queries to see what the model really does."
 
 
 def _signed(lower: float, audit: Audit) -> str:
     """A lower bound on a margin of the model's."""
     if -2 * PORTABLE * audit.task.model_scores(audit.witness.variant).error < lower <= 0:
-        return "tie"
+        return "a tie"
     return at_least(lower, 4) if lower >= 0 else f"-{at_most(-lower, 4)}"
-
-
-def _aligned(part: Table) -> str:
-    lines = table([part.head, *part.rows] if part.head else part.rows, part.alignments)
-    for place, note in enumerate(part.notes, bool(part.head)):
-        lines[place] += note and f"\n{_indented(note)}"
-    return "\n".join([wrapped(part.title), *lines] if part.title else lines)
-
-
-def _indented(text: str) -> str:
-    return textwrap.fill(text, 100, initial_indent=" " * 6, subsequent_indent=" " * 8, break_on_hyphens=False)

@@ -11,37 +11,27 @@ def size_of(audit: Audit) -> str:
     return counted(audit.dim, "dimension") + (f" in {audit.quantize}" if audit.quantize else "")
 
 
-def describe_sizes(audits: Sequence[Audit]) -> Iterator[Part]:
-    """What the model really loses comes first, and the ceiling last."""
+def describe_sizes(audits: Sequence[Audit], recomputed: bool) -> Iterator[Part]:
+    """`recomputed` adds the two measures that a certificate claims, for want of better ones."""
     ordered = sorted(audits, key=lambda audit: (-audit.bytes_per_vector, -audit.dim))
     model = audits[0].model
     heading = ["size", "bytes", "reachable", "unreachable", "undecided", "worst margin at least"]
-    rows = [[label_of(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit)] for audit in ordered]
-    if model:
-        k, full = model.top_k, model.full_size
-        baseline = [
-            f"{full.dim} as given",
-            f"{full.bytes_per_vector:,}",
-            *_scores(full.measured),
-            f"{full.ranked_correctly:,}",
+    heading += ["ranked correctly", f"top {model.top_k} stays"] if model else []
+    rows = [[label_of(audit), f"{audit.bytes_per_vector:,}", *_ceiling(audit), *_kept(audit)] for audit in ordered]
+    title = f"What any query vector could do at each size{among(audits[0], 'for')}"
+    yield Table(heading, rows, title + ", and what the model does" * bool(model) + ":")
+    if model and recomputed:
+        full = model.full_size
+        rows = [[f"{full.dim} as given", *_scores(full.measured)]]
+        rows += [
+            [label_of(own), *_scores(own.model.measured)]
+            for own in ordered
+            if own.model and (own.quantize or own.dim < full.dim)
         ]
-        losses = [["size", "bytes", f"recall@{k}", "nDCG@10", "ranked correctly", "lost", "gained", f"top {k} stays"]]
-        losses += [[*baseline, "", "", ""]]
-        losses += [_losses(audit) for audit in ordered if audit.quantize or audit.dim < full.dim]
-        yield (
-            "What the model keeps at each size. Recall and nDCG are measured. A query counts as ranked correctly,"
-            f" and its top {k} as staying, only where that is proved. Lost queries are proved correct with the vectors"
-            " as given and not proved so at this size, and gained ones the reverse."
-        )
-        yield Table(losses[0], losses[1:])
-    yield (
-        "What any query vector could do"
-        + among(audits[0], "for")
-        + (", which is only a ceiling that even random vectors may reach:" if model else ":")
-    )
-    yield Table(heading, rows)
+        title = "These are no bounds, but the checker has recomputed them, with ties against the positives:"
+        yield Table(["size", f"recall@{model.top_k}", "binary nDCG@10"], rows, title)
     if quantized := [audit for audit in ordered if audit.rounding]:
-        yield "The tables are about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:"
+        yield "That is about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:"
         heading = [
             "size",
             "best margins survive above",
@@ -66,16 +56,8 @@ def _scores(measured: Measured) -> list[str]:
     return [f"{measured.recall:.4f}", f"{measured.ndcg_at_10:.4f}"]
 
 
-def _losses(audit: Audit) -> list[str]:
-    model = audit.model
-    assert model is not None
-    counts = (audit.ranked_correctly, model.lost, model.gained, model.top_k_stays)
-    return [
-        label_of(audit),
-        f"{audit.bytes_per_vector:,}",
-        *_scores(model.measured),
-        *(f"{count:,}" for count in counts),
-    ]
+def _kept(audit: Audit) -> list[str]:
+    return [f"{audit.ranked_correctly:,}", f"{audit.model.top_k_stays:,}"] if audit.model else []
 
 
 def _ceiling(audit: Audit) -> list[str]:

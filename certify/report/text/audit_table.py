@@ -1,14 +1,12 @@
 """An audit with a row for each query, as CSV."""
 
-import csv
 import math
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from certify.proof.audit.results import REACHABLE, UNREACHABLE, Audit
-
-# A spreadsheet runs a cell that starts with one of these as a formula.
-_FORMULA = ("=", "+", "-", "@", "\t", "\r")
+from certify.measure.audit.results import Measurements
+from certify.proof.audit.results import REACHABLE, UNREACHABLE, Audit, largest
+from certify.report.text.csv_lines import csv_lines
 
 _DIAGNOSES = {REACHABLE: "a better query vector would do", UNREACHABLE: "the documents forbid it"}
 
@@ -19,17 +17,21 @@ def diagnosis(audit: Audit, row: int) -> str:
     return "served" if audit.model.queries.served[row] else _DIAGNOSES.get(str(audit.verdicts[row]), "undecided")
 
 
-def csv_table(audits: Sequence[Audit]) -> Iterator[str]:
-    """Line by line. Numbers have all their digits, so bounds stay true."""
+def csv_table(audits: Sequence[Audit], found: Measurements | None) -> Iterator[str]:
+    """Turns and measurements are about the largest variant."""
+    diagnosed, each = largest(audits), {own.row: own for own in found.each} if found else {}
 
-    class Line:
-        write = str
+    def more(audit: Audit, row: int) -> dict[str, Any]:
+        own, turns = each.get(row) if audit is diagnosed else None, audit.turns and audit.turns.degrees
+        return {
+            "turn_lower": turns and float(turns.lower[row]),
+            "turn_upper": turns and float(turns.upper[row]),
+            "measured_control_turn": own and own.control,
+            "measured_graded_ndcg_at_10": own and own.ndcg_at_10,
+        }
 
-    writer = csv.writer(Line)
-    for number, record in enumerate(record for audit in audits for record in _records(audit)):
-        if number == 0:
-            yield writer.writerow(record)
-        yield writer.writerow(map(_cell, record.values()))
+    numbered = ((audit, row, record) for audit in audits for row, record in enumerate(_records(audit)))
+    return csv_lines(record | more(audit, row) if audit.model else record for audit, row, record in numbered)
 
 
 def _records(audit: Audit) -> Iterator[dict[str, Any]]:
@@ -70,9 +72,3 @@ def _of_model(audit: Audit, row: int) -> dict[str, Any]:
         "ndcg_at_10": float(each.ndcg_at_10[row]),
     }
     return dict.fromkeys(record) if math.isnan(each.margin[row]) else record
-
-
-def _cell(value: object) -> object:
-    if isinstance(value, str) and value.startswith(_FORMULA):
-        return f"'{value}"
-    return None if isinstance(value, float) and math.isnan(value) else value

@@ -1,0 +1,113 @@
+"""The files that `certify audit` writes beside its certificate. They are found to be safe before the work starts."""
+
+import json
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, fields
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from certify.api import remedies
+from certify.api.models import Model
+from certify.api.outputs import require_picture, save_picture
+from certify.api.paths import ensure_safe_to_write
+from certify.errors import InputError
+from certify.formats import Reading
+from certify.measure.audit.blockers import Blocker, blockers_of, likely_missing
+from certify.measure.audit.results import measurements_of
+from certify.options import Options
+from certify.proof.audit.results import REACHABLE, largest
+from certify.proof.certificate import Checked
+from certify.report.text.audit_table import csv_table
+from certify.report.text.csv_lines import csv_lines
+from certify.storage import replacing, write_archive
+
+
+@dataclass(frozen=True, kw_only=True)
+class AuditFiles:
+    options: Options
+    certificate: Path
+    table: Path | None
+    plot: Path | None
+    best_queries: Path | None
+    blockers: Path | None
+    missing_judgements: Path | None
+    hard_negatives: Path | None
+    texts: tuple[Path | None, Path | None]  # to read, of queries and of documents
+    adapter: Path | None
+
+    @property
+    def best_query_files(self) -> list[Path]:
+        """One for each variant. Several are told apart by name, as in best.d64.int8.npz."""
+        path, variants = self.best_queries, list(product(self.options.truncate, self.options.quantizations))
+        if path is None or len(variants) == 1:
+            return [path] if path else []
+        tags = [f".{f'd{cut}' if cut else 'full'}{f'.{scheme}' if scheme else ''}" for cut, scheme in variants]
+        return [path.parent / f"{path.stem}{tag}{path.suffix}" for tag in tags]
+
+    def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
+        require_picture(self.plot)
+        for path, suffix, what in (
+            (self.best_queries, ".npz", "query vectors are"),
+            (self.hard_negatives, ".jsonl", "hard negatives are"),
+            (self.adapter, ".npy", "an adapter is"),
+        ):
+            if path and path.suffix != suffix:
+                raise InputError(f"{path}: {what} written as {suffix}")
+        if any(self.texts) and not (all(self.texts) and self.hard_negatives):
+            raise InputError("--query-texts and --document-texts go together, and with --hard-negatives")
+        for path in self.texts:
+            if path and not path.exists():
+                raise InputError(f"{path}: cannot read: there is no such file")
+        named = {"the certificate": self.certificate, "the table": self.table, "the plot": self.plot}
+        named |= {"the blockers": self.blockers, "the missing judgements": self.missing_judgements}
+        named |= {"the hard negatives": self.hard_negatives, "the adapter": self.adapter}
+        named |= {f"the query vectors {path.name}": path for path in self.best_query_files}
+        ensure_safe_to_write([*inputs, *self.texts], named)
+
+    def ensure_possible(self, model: Model) -> None:
+        if self.adapter and model.queries is None:
+            raise InputError("--save-adapter needs --queries")
+
+    def write_extras(self, certificate: Checked, reading: Reading) -> Iterator[Path]:
+        """Yields each file once it is written. Those that may still fail for their input come last."""
+        audits = certificate.audits or ()
+        if self.table:
+            yield write_lines(self.table, csv_table(audits, measurements_of(certificate)))
+        if self.plot:
+            yield save_picture(_figure(certificate), self.plot)
+        for path, audit in zip(self.best_query_files, audits, strict=False):
+            arrays = {"ids": np.array(audit.query_ids), "embeddings": audit.best_queries}
+            arrays["margins"] = audit.query_margins.lower
+            write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
+            yield path
+        found = list(blockers_of(largest(audits), reading.graded)) if self.blockers or self.missing_judgements else []
+        for target, listed in ((self.blockers, found), (self.missing_judgements, likely_missing(found))):
+            if target:
+                yield write_lines(target, csv_lines(map(vars, listed), [part.name for part in fields(Blocker)]))
+        if self.hard_negatives:
+            triplets = remedies.hard_negatives(certificate, *self.texts)
+            yield write_lines(self.hard_negatives, (json.dumps(triplet) + "\n" for triplet in triplets))
+        if self.adapter:
+            matrix = remedies.query_adapter(certificate)
+            with replacing(self.adapter) as file:
+                np.save(file, matrix.astype(np.float32))
+            yield self.adapter
+
+
+def write_lines(path: Path, lines: Iterable[str]) -> Path:
+    with replacing(path) as file:
+        file.writelines(line.encode(errors="backslashreplace") for line in lines)
+    return path
+
+
+def _figure(certificate: Checked) -> object:
+    """The sizes if there are several, and else the turns."""
+    from certify.report.figures.audit import audit_figure
+    from certify.report.figures.measurements import sizes_figure, turns_figure
+
+    found = measurements_of(certificate)
+    if found and found.sizes:
+        return sizes_figure(found.sizes)
+    return turns_figure(certificate) if found and found.control else audit_figure(certificate)

@@ -1,0 +1,102 @@
+"""`certify sizes` and `certify compare`, which only measure."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from certify.cli import flags
+from certify.cli.app import command
+from certify.cli.output import live_progress, note, show, show_json
+from certify.errors import InputError
+from certify.options import Options, ReadOptions
+
+
+@command
+def sizes(
+    matrix: Annotated[
+        str | None, Argument(metavar="[MATRIX]", help="The judgements. Without them, the top k at full size.")
+    ] = None,
+    *,
+    reading: flags.Keywords,
+    documents: flags.Documents,
+    queries: Annotated[Path, Option(metavar="FILE", help="The model's query vectors, likewise.")],
+    document_ids: flags.DocumentIds = None,
+    query_ids: flags.QueryIds = None,
+    options: flags.Keywords,
+    variants: flags.Variants = None,
+    plot: Annotated[Path | None, Option(metavar="FILE.png", help="Also plot the quality against the bytes.")] = None,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Measure smaller indexes of a model's vectors, and recommend one."""
+    from certify.api.measuring import sizes_of
+    from certify.api.models import Model
+    from certify.api.outputs import require_picture, save_picture
+    from certify.api.paths import ensure_safe_to_write, files_behind
+    from certify.cli.reading import named_files, paths_in, read_aloud, say_how_read
+    from certify.questions.audit.matching import how_matched
+    from certify.questions.budget import Budget
+    from certify.report.text.index_sizes import index_parts
+    from certify.report.text.layout import MEASURED, laid_out
+    from certify.vectors import files_of
+
+    chosen, own = Options.of("sizes", options), named_files(variants, "--variant", with_bytes=True)
+    if matrix is None and (given := str(ReadOptions.checked(reading))):
+        raise InputError(f"there is no MATRIX to read with {given}")
+    require_picture(plot)
+    inputs = [file for path in (documents, queries, *paths_in(own)) for file in files_of(path)]
+    ensure_safe_to_write([*files_behind(matrix or "", reading), *inputs, document_ids, query_ids], {"the plot": plot})
+
+    source = None if matrix is None else read_aloud(matrix, reading, quiet)
+    model = Model.read(documents, queries, document_ids, query_ids, chosen)
+    assert model.queries is not None
+    ids = (source.matrix.document_ids, source.matrix.query_ids) if source else (None, None)
+    for path, vectors, own_ids in zip((documents, queries), (model.documents, model.queries), ids, strict=True):
+        say_how_read(path, vectors, how_matched(own_ids, vectors) if source else None, quiet)
+    with live_progress(quiet) as progress:
+        found = sizes_of(source, model, own, chosen, Budget.of(None, progress))
+    show_json({"measurements": {"sizes": found.summary()}}) if json else show(laid_out([MEASURED, *index_parts(found)]))
+    if plot:
+        from certify.report.figures.measurements import sizes_figure
+
+        note(f"Wrote {save_picture(sizes_figure(found), plot)}", quiet)
+
+
+@command
+def compare(
+    matrix: flags.Matrix,
+    reading: flags.Keywords,
+    models: Annotated[
+        list[str], Option("--model", metavar="NAME=DOCUMENTS,QUERIES", help="A model's vectors. Give two or more.")
+    ],
+    *,
+    document_ids: flags.DocumentIds = None,
+    query_ids: flags.QueryIds = None,
+    options: flags.Keywords,
+    table: Annotated[Path | None, Option(metavar="FILE.csv", help="Also write each query's nDCG@10.")] = None,
+    json: flags.Json = False,
+    quiet: flags.Quiet = False,
+) -> None:
+    """Measure which of several models retrieves better, and on which queries."""
+    from certify.api.audit_outputs import write_lines
+    from certify.api.measuring import comparison_of
+    from certify.api.paths import ensure_safe_to_write, files_behind
+    from certify.cli.reading import named_files, paths_in, read_aloud
+    from certify.questions.budget import Budget
+    from certify.report.text.layout import MEASURED, laid_out
+    from certify.report.text.models import comparison_parts, comparison_table
+    from certify.vectors import files_of
+
+    chosen, named = Options.of("compare", options), named_files(models, "--model", with_bytes=False)
+    inputs = [file for path in paths_in(named) for file in files_of(path)]
+    ensure_safe_to_write([*files_behind(matrix, reading), *inputs, document_ids, query_ids], {"the table": table})
+    source = read_aloud(matrix, reading, quiet)
+    with live_progress(quiet) as progress:
+        found = comparison_of(source, named, document_ids, query_ids, chosen, Budget.of(None, progress))
+    if json:
+        show_json({"measurements": {"comparison": found.summary()}})
+    else:
+        show(laid_out([MEASURED, *comparison_parts(found)]))
+    if table:
+        note(f"Wrote {write_lines(table, comparison_table(found))}", quiet)

@@ -1,0 +1,65 @@
+"""All that is measured beside an audit."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from certify.measure.audit import control
+from certify.measure.audit.adapter import Fitting
+from certify.measure.audit.blockers import in_the_way, near_duplicates
+from certify.measure.audit.indexes import name_of
+from certify.measure.audit.results import Measurements, PerQuery, Worst
+from certify.measure.audit.sizes import Bench
+from certify.options import Options
+from certify.proof.arrays import Floats, Indices
+from certify.proof.audit.results import Audit, largest
+from certify.questions.audit.proposing import Proposer
+from certify.questions.budget import Budget
+from certify.questions.problem import rng
+
+WORST = 10  # queries
+NAMED = 3  # documents in the way of each
+
+
+def measured(
+    audits: Sequence[Audit], bench: Bench | None, proposer: Proposer, options: Options, budget: Budget
+) -> Measurements:
+    """The time limit ends the control. Ctrl-C leaves out whatever has not begun."""
+    audit = largest(audits)
+    duplicates = list(near_duplicates(audit))
+    if bench is None or len(bench.evaluation.rows) == 0:
+        return Measurements(options.top_k, duplicates, None, None, None, [], None, None, [])
+
+    turns: dict[int, tuple[float, float]] = {}
+    beside = adapter = None
+    if audit.turns:
+        rows, own, shuffled = control.beside_control(audit, proposer, options.seed, budget.named("control"))
+        turns = dict(zip(rows.tolist(), zip(own.tolist(), shuffled.tolist(), strict=True), strict=True))
+        beside = control.compared(audit, rows, own, shuffled) if turns else None
+
+    budget, evaluation = budget.named("measuring"), bench.evaluation
+    budget.tick("ranking")
+    scores = bench.scores_of(name_of(audit.witness.variant, bench.source.full.shape[1]))
+    if Fitting.suits(audit) and not budget.interrupted.is_set():
+        budget.tick("fitting an adapter")
+        adapter = Fitting(audit, bench.scanner).held_out(evaluation, rng(options.seed, "folds"))
+    each = [
+        PerQuery(row, ndcg, *turns.get(row, (None, None)))
+        for row, ndcg in zip(evaluation.rows.tolist(), scores.ndcg.tolist(), strict=True)
+    ]
+    worst, sizes = list(_worst(audit, evaluation.rows, scores.ndcg)), bench.sizes("judgements", budget)
+    return Measurements(
+        options.top_k, duplicates, evaluation.counted, scores.means(), beside, worst, adapter, sizes, each
+    )
+
+
+def _worst(audit: Audit, rows: Indices, ndcg: Floats) -> Iterator[Worst]:
+    """Of those that are not served: by their loss, and then from the furthest."""
+    assert audit.model is not None
+    failing = np.flatnonzero(np.isin(rows, audit.sample) & ~audit.model.queries.served[rows])
+    distance = np.nan_to_num(audit.turns.degrees.lower) if audit.turns else -audit.model.queries.margin
+    for place in failing[np.lexsort((-distance[rows[failing]], ndcg[failing]))[:WORST]]:
+        row = int(rows[place])
+        negatives = in_the_way(audit, row)[1].tolist()
+        named = [audit.task.judged.document_id(document) for document in negatives[:NAMED]]
+        yield Worst(row, audit.task.matrix.query_id(row), float(ndcg[place]), named, len(negatives[NAMED:]))
