@@ -79,9 +79,9 @@ class Question:
     def _search(self, proposer: "Proposer", known: Evidence, budget: Budget) -> Steps[Stop | None]:
         """The cheap variants go first, so that what they leave of their time goes to the others.
 
-        The turns of the largest variant count as one more, and so does their control, which follows this stage.
+        The turns of the largest variant count as one more, together with their control, which follows this stage.
         """
-        task, left = self.task, len(self.variants) + 2 * self.turns
+        task, left = self.task, len(self.variants) + self.turns
         full, solved = task.subject.corpus.vectors.shape[1], True
         known = yield task.subject
         for done, variant in enumerate(sorted(self.variants, key=lambda own: (own.truncate or full, not own.quantize))):
