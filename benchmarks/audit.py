@@ -1,7 +1,7 @@
 """`certify audit` on a synthetic corpus: float32 vectors of 384 dimensions that crowd in a cone and in clusters of
 about 100, in a memory-mapped .npy. A query has 1 to 20 positives. The strays among them come from anywhere, which is
-harder, and the others from one cluster. The model's vector for a query is that cluster's centre, with as much noise as a
-document. Times are for the whole command, with checking and measuring."""
+harder, and the others from one cluster. The model's vector for a query is that cluster's centre, with as much noise as
+a document. Times are for the whole command, with checking and measuring."""
 
 import csv
 import json

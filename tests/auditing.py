@@ -1,8 +1,11 @@
 """What the tests of audits share."""
 
+from itertools import combinations
+
 import cvxpy as cp
 import numpy as np
 import pytest
+from scipy.optimize import nnls
 
 import certify
 from certify.questions.audit import solving
@@ -41,3 +44,28 @@ def small_working_sets(monkeypatch):
         monkeypatch.setattr(working_sets, name, value)
     for name, value in {"TILE": 16, "cores": lambda: 2}.items():
         monkeypatch.setattr(scan, name, value)
+
+
+def choices(signs, goal, k):
+    """The rows of signs of which a query must order one: each frees what the goal lets it neglect."""
+    positives, negatives = np.flatnonzero(signs > 0), np.flatnonzero(signs < 0)
+    if goal == "first":
+        neglected = [np.delete(positives, place) for place in range(len(positives))]
+    else:
+        neglected = combinations(negatives, max(k - len(positives), 0) * (goal == "top-k"))
+    return [signs * ~np.isin(range(len(signs)), list(freed)) for freed in neglected]
+
+
+def least_turn_by_nnls(query, documents, signs, threshold="per-query"):
+    """In degrees, up to 90: the angle to the closed cone, from every pair of a positive and a negative."""
+    pairs = (documents[signs > 0][:, None] - documents[signs < 0]).reshape(-1, documents.shape[1])
+    generators = (signs[:, None] * documents)[signs != 0] if threshold == "zero" else pairs
+    step = generators.T @ nnls(generators.T, -unit(query), maxiter=100_000)[0]
+    return np.degrees(np.arctan2(np.linalg.norm(step), np.linalg.norm(unit(query) + step)))
+
+
+def noisy_model(seed, count=60, size=200, dim=16, noise=0.25):
+    """Rows, documents, and queries near their positives."""
+    rng = np.random.default_rng(seed)
+    rows, documents = random_rows(rng, count, size), unit(rng.normal(size=(size, dim)))
+    return rows, documents, unit(rows @ documents) + noise * rng.normal(size=(count, dim))

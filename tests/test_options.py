@@ -18,7 +18,7 @@ from certify.proof.matrix import MAX_SIDE
 from certify.proof.quantization import BITS
 
 COMMANDS = typer.main.get_command(app).commands
-FUNCTIONS = {name: name for name in ("run", "embed", "curve", "audit", "batch", "generate")}
+FUNCTIONS = {name: name for name in ("run", "embed", "curve", "audit", "sizes", "compare", "batch", "generate")}
 FUNCTIONS |= {"margin": "best_margin", "rank": "sign_rank"}
 # Arguments that are inputs or resources, and no options.
 OTHERS = {
@@ -34,7 +34,7 @@ OTHERS = {
         "family",
         "arguments",
     ),
-    *("init", "checkpoint", "resume", "executor", "jobs", "output", "progress"),
+    *("init", "checkpoint", "resume", "executor", "jobs", "output", "progress", "variants", "models"),
 }
 
 

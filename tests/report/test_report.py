@@ -16,6 +16,7 @@ from xml.etree import ElementTree
 
 import numpy as np
 import pytest
+from auditing import noisy_model
 from helpers import Forgery
 from markupsafe import Markup
 from scipy.sparse import csr_array
@@ -206,14 +207,31 @@ def test_python_refuses_what_is_no_certificate(source):
 def test_an_audit_shows_its_verdicts_and_pictures():
     audits = certify.verify(AUDIT).audits
     page = Page(html_report(AUDIT))
-    assert (
-        page.text.index("(reachable)") < page.text.index("What each size keeps") < page.text.index("The worst queries")
-    )
-    assert audits[0].documents_sha256 in page.text
-    diagnosed = max(audits, key=lambda audit: audit.bytes_per_vector)
-    worst = page.below("query", 1)[0]
-    assert worst[1] == diagnosed.verdicts[diagnosed.query_ids.index(worst[0])]
+    assert page.text.index("(reachable)") < page.text.index("What each size keeps") < page.text.index("least room")
+    assert audits[0].documents_sha256 in page.text and "Measured, not proved" not in page.text
+    assert page.below("query", 1)[0][1] == "unreachable"
     assert len(page.all("img")) == 2 + (len(audits) > 1)
+
+
+@pytest.mark.slow
+def test_measurements_stand_in_frames_of_their_own_and_a_damaged_record_is_left_out(tmp_path):
+    rows, documents, queries = noisy_model(0, count=30, size=50)
+    name = "<b>$x^$"
+    certify.audit(rows, documents, queries, index="pca8", variants={name: (documents, 3)}).save(tmp_path / "audit")
+    html = html_report(tmp_path / "audit")
+    frames = re.findall(r'<aside class="measured">.*?</aside>', html, re.DOTALL)
+    assert [len(Page(frame).all("img")) for frame in frames] == [1, 0, 1] and name in Page(frames[2]).text
+    assert all("not checked" in frame for frame in frames) and "Recommendation" in frames[2]
+    outside = Page(re.sub("|".join(map(re.escape, frames)), "", html)).text
+    assert "least turn" in outside and not re.search("control|nDCG|adapter", outside)
+    for damage in (
+        {"top_k": "ten"},
+        {"each": [{"row": 30, "ndcg_at_10": 0, "turn": 0, "control": 0}]},
+        {"quality": []},
+    ):
+        forgery = Forgery(tmp_path / "audit")
+        forgery.manifest["record"]["measurements"] |= damage
+        assert 'class="measured"' not in html_report(forgery.write(tmp_path / "forged"), pictures=0)
 
 
 def test_documents_go_only_to_the_audits_that_need_them(cli):

@@ -67,7 +67,8 @@ class _Choice:
             kept = np.ones(orders.shape, dtype=bool)
             np.put_along_axis(kept, orders[:, : self.passed], False, axis=1)
             found, earlier = self.few.solved(self._signs(kept), strictly=True), orders
-            orders = np.array(list(map(self._order, found.directions, found.weights.toarray())))
+            answers = zip(found.directions, found.weights.toarray(), found.distances, earlier, strict=True)
+            orders = np.array([self._order(u, w) if d > TIE else self._unblocked(old, w) for u, w, d, old in answers])
             if not np.take_along_axis(kept, orders[:, : self.passed], axis=1).any():
                 break
         best = int(np.argmax(found.distances))
@@ -97,6 +98,11 @@ class _Choice:
         if (tied := theirs > 0).any():
             scores[tied] = scores[tied].max() + TIE
         return np.lexsort((-theirs, -scores))
+
+    def _unblocked(self, order: Indices, weights: Floats) -> Indices:
+        """Where no vector serves, scores mean nothing. The heaviest then goes before all those that were passed."""
+        heaviest = np.argmax(weights[self.positives :])
+        return np.concatenate([[heaviest], order[order != heaviest]])
 
     def _signs(self, negatives: Mask) -> Signs:
         return np.hstack([np.ones((len(negatives), self.positives), np.int8), -negatives.astype(np.int8)])

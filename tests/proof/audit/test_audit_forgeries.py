@@ -64,7 +64,9 @@ def numbers(section):
 @pytest.mark.parametrize("variant", [0, -1])
 def test_every_number_in_the_summary_is_recomputed(honest, variant):
     stored = certify.verify(honest)
-    evidence = checker.Evidence(stored.matrix, [stored.witnesses[1:][variant].check(stored.matrix)])
+    best = stored.audits[variant].witness
+    own = [witness for witness in stored.witnesses if best in (witness, getattr(witness, "best", None))]
+    evidence = checker.Evidence(stored.matrix, [witness.check(stored.matrix) for witness in own])
     claim = stored.summary()["audits"][variant]
     assert checker.confirm(evidence, {"audits": [claim]}, {}).audits[0].summary() == claim
     places = list(numbers(claim))

@@ -5,7 +5,7 @@ from itertools import combinations, product
 
 import brute_force as truth
 import numpy as np
-from auditing import best_margin_by_cvxpy
+from auditing import best_margin_by_cvxpy, choices, least_turn_by_nnls
 from report.truth.reader import Reader
 
 SLACK, TIE = 2e-8, 1e-12  # the error of Clarabel, and of a score
@@ -34,20 +34,32 @@ class Size:
 
     def __init__(self, t, dim, scheme=None):
         self.dim, self.scheme, self.rule, self.S = dim, scheme, t.rule, t.S[t.rows]
+        self.choices = [choices(row, t.goal, t.top_k) for row in self.S]
         self.documents = quantized(t.documents[:, :dim], scheme)
         self.documents = unit(self.documents) if t.cosine else self.documents
         if t.queries is not None:
             queries = quantized(t.queries[t.rows, :dim], scheme)
             self.queries, self.lengths = unit(queries), np.linalg.norm(queries, axis=1)
             self.scores = self.queries @ self.documents.T
-            self.low = self.scores.min(axis=1, where=self.S > 0, initial=np.inf)
-            self.high = self.scores.max(axis=1, where=self.S < 0, initial=-np.inf)
+            extremes = (
+                max(((own[row > 0].min(), own[row < 0].max()) for row in rows), key=lambda ends: ends[0] - ends[1])
+                for own, rows in zip(self.scores, self.choices, strict=True)
+            )
+            self.low, self.high = np.reshape(list(extremes), (-1, 2)).T
             self.ranking, self.at_zero = (self.low - self.high) / 2, np.minimum(self.low, -self.high)
             self.own = self.at_zero if t.rule == "zero" else self.ranking
 
     @cached_property
     def best(self):
-        return np.array([best_of(tuple(map(tuple, self.documents)), tuple(row), self.rule) for row in self.S])
+        documents = tuple(map(tuple, self.documents))
+        return np.array([max(best_of(documents, tuple(row), self.rule) for row in rows) for rows in self.choices])
+
+    def turn(self, place):
+        """Up to 90 degrees, or infinite."""
+        documents = tuple(map(tuple, self.documents))
+        possible = (row for row in self.choices[place] if best_of(documents, tuple(row), self.rule) > SLACK)
+        turns = (least_turn_by_nnls(self.queries[place], self.documents, row, self.rule) for row in possible)
+        return min(turns, default=np.inf)
 
     def leaders(self):
         """For each query, its documents that are not free, with ties against the positives."""
@@ -68,24 +80,24 @@ def positive(values, doubt=TIE):
     return int((values > doubt).sum())
 
 
-def rankable(S):
-    return (S > 0).any(axis=1) & (S < 0).any(axis=1)
+def rankable(t):
+    return (t.S > 0).any(axis=1) & (t.S < 0).any(axis=1) & ((t.S != 0).sum(axis=1) > t.top_k * (t.goal == "top-k"))
 
 
 def shows(printed, value):
     """A lower bound to four digits."""
-    return abs(value) < 1e-10 if printed == "tie" else value - 1e-3 * abs(value) - TIE <= printed <= value
+    return abs(value) < 1e-10 if printed == "a tie" else value - 1e-3 * abs(value) - TIE <= printed <= value
 
 
 # The setting. `t.at` is the size that the text is about.
 
 AMONG = r"(?: (?:for|over) every (sampled query|query with something to rank))?"
 SIZE = r"INT dimensions?(?: in (\w+))?"
-LABEL, SIGNED = r"INT(?: (int8|binary))?", r"(tie|-?\d[\d.e-]*)"
+LABEL, SIGNED = r"INT(?: (int8|binary))?", r"(a tie|-?\d[\d.e-]*?)"
 
 
 def covers(t, among):
-    sampled = "sampled query" if len(t.rows) < rankable(t.S).sum() else "query with something to rank"
+    sampled = "sampled query" if len(t.rows) < rankable(t).sum() else "query with something to rank"
     return among == (None if len(t.rows) == len(t.S) else sampled)
 
 
@@ -97,11 +109,15 @@ AUDIT.says(
     "Without --queries, the audit can rule a size out but cannot recommend one.",
     "Pass --queries to see what the model really does.",
     "Quantization is discontinuous, so no perturbation radius is proved for quantized vectors.",
-    "The worst queries, by their proved margins:",
+    "The queries with the least room:",
+    "== Proved ==",
+    "A query's least turn is the angle by which the model's vector must move to serve it.",
+    "This goal is not convex, so brackets hold but need not close.",
+    "This goal is not convex, so each positive is bracketed by itself, and the nearest counts.",
+    "These are no bounds, but the checker has recomputed them, with ties against the positives:",
     "|query|verdict|best margin|",
-    "|query|verdict|best margin|model's margin|diagnosis|",
     "|size|bytes|reachable|unreachable|undecided|worst margin at least|",
-    "The tables are about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:",
+    "That is about the quantized vectors themselves. Beforehand, Proposition 8 guarantees only:",
     "|size|best margins survive above|",
     "|size|best margins survive above|the model's above|stay ranked correctly|",
 )
@@ -126,16 +142,20 @@ knows(r"The threshold is per-query: every positive must outrank every negative, 
     lambda t: t.rule == "per-query"
 )
 knows(r"The threshold is zero: positives must score above zero, and negatives below\.")(lambda t: t.rule == "zero")
-knows(r"Nothing to rank, for want of a positive or a negative: INT QUERIES\.")(
-    lambda t, count: count == (~rankable(t.S)).sum()
+knows(r"The goal is first: one positive must outrank every negative\.")(lambda t: t.goal == "first")
+knows(r"The goal is top-k: every positive must be in the top INT, or ahead of every negative if there are more\.")(
+    lambda t, k: (t.goal, t.top_k) == ("top-k", k)
+)
+knows(r"Nothing to rank, for want of a positive or (?:a negative|enough negatives): INT QUERIES\.")(
+    lambda t, count: count == (~rankable(t)).sum()
 )
 knows(r"This is about a sample of INT QUERIES; the other INT stay undecided\.")(
-    lambda t, sample, others: (sample, sample + others) == (len(t.rows), rankable(t.S).sum())
+    lambda t, sample, others: (sample, sample + others) == (len(t.rows), rankable(t).sum())
 )
 
 
-@knows(rf"At {SIZE}:")
-@knows(rf"The worst queries at {SIZE}, by their proved margins:")
+@knows(rf"Unless another size is named, this is about {SIZE}\.")
+@knows(rf"The queries with the least room at {SIZE}:")
 def _(t, dim, scheme):
     t.at = Size(t, dim, scheme)
     return True
@@ -146,11 +166,10 @@ def _(t, dim, scheme):
 knows(r"[Tt]he model ranks INT of INT QUERIES correctly\.")(
     lambda t, right, count: (right, count) == (positive(t.at.ranking), len(t.rows))
 )
-knows(r"Measured recall@INT is NUM, and nDCG@10 NUM\.")(lambda t, *figures: t.at.measures(*figures))
 knows(r"At threshold zero it gets INT right\.")(lambda t, right: right == positive(t.at.at_zero))
 
 
-@knows(r"Of its INT failures?, a better query vector would do for INT, and the documents forbid INT\.")
+@knows(r"Of its INT failures?, another query vector would serve INT, and the documents forbid INT\.")
 def _(t, failures, mended, forbidden):
     t.best_of_failures, t.sorted_out = t.at.best[t.at.own <= TIE], mended + forbidden
     possible = mended <= positive(t.best_of_failures, SLACK) and forbidden <= (t.best_of_failures < SLACK).sum()
@@ -158,21 +177,33 @@ def _(t, failures, mended, forbidden):
 
 
 knows(r"For the other INT that is undecided\.")(lambda t, others: others + t.sorted_out == len(t.best_of_failures))
-knows(r"So the query side is at fault: no failure needs a new index\.")(lambda t: (t.best_of_failures > SLACK).all())
-knows(r"So the index is at fault: no query encoder can give these more than a negligible margin\.")(
-    lambda t: (t.best_of_failures < SLACK).all()
+knows(rf"Its worst margin{AMONG} is {SIGNED}\.")(
+    lambda t, among, margin: covers(t, among) and shows(margin, t.at.own.min())
 )
-knows(rf"The model's worst margin{AMONG}, which is negative if a score is on the wrong side:")(covers)
-knows(rf"\|with a threshold for each query\|{SIGNED}\|")(lambda t, margin: shows(margin, t.at.ranking.min()))
-knows(rf"\|at threshold zero\|{SIGNED}\|")(lambda t, margin: shows(margin, t.at.at_zero.min()))
+
+DEGREES = r"(?:at least NUM|NUM to NUM|0)"
 
 
-@knows(rf"\|at the best global threshold, NUM\|{SIGNED}\|")
-def _(t, threshold, margin):
-    scales = 1 if t.cosine else t.at.lengths / t.at.lengths.max()
-    low, high = (scales * t.at.low).min(), (scales * t.at.high).max()
-    return np.isclose(float(threshold), (low + high) / 2, rtol=5e-3) and shows(margin, (low - high) / 2)
+@knows(rf"Over INT QUERIES its median is {DEGREES} degrees, and its quartiles are {DEGREES} and {DEGREES}\.")
+def _(t, count, *ends):
+    t.turns = next(audit.turns for audit in t.audits if audit.turns)
+    true = np.minimum([t.at.turn(list(t.rows).index(row)) for row in t.turns.witness.queries], 1e9)
+    for value, (least, lower, upper) in zip(
+        np.quantile(true, [0.5, 0.25, 0.75]), np.reshape(ends, (3, 3)), strict=True
+    ):
+        assert least <= value + 1e-6 if least is not None else (lower or 0) - 1e-6 <= value <= (upper or 0) + 1e-6
+    return count == len(true)
 
+
+def widths(t):
+    each = t.turns.degrees.upper - t.turns.degrees.lower
+    return each[np.isfinite(each)]
+
+
+knows(r"Each bracket that has an upper end is within NUM degrees\.")(lambda t, width: widths(t).max() <= width)
+knows(r"Half of the brackets that have an upper end are within NUM degrees, and all within NUM\.")(
+    lambda t, half, every: (widths(t) <= half).mean() >= 0.5 and widths(t).max() <= every
+)
 
 # Any query vector.
 
@@ -220,15 +251,11 @@ def ids(text):
     return [int(name) for name in (text or "").split('"')[1::2]]
 
 
-@knows(rf"\|INT\|(reachable|unreachable|undecided)\|(>=|<=) NUM\|(?:{SIGNED}\|([a-z ]+)\|)?")
-def _(t, row, verdict, relation, bound, own, diagnosis):
+@knows(r"\|INT\|(reachable|unreachable|undecided)\|(>=|<=) NUM\|")
+def _(t, row, verdict, relation, bound):
     t.row, t.bound = row, bound if relation == "<=" else 1e-6
-    place = list(t.rows).index(row)
-    best, served = t.at.best[place], own is not None and t.at.own[place] > TIE
+    best = t.at.best[list(t.rows).index(row)]
     assert {"reachable": best > SLACK, "unreachable": best < SLACK, "undecided": True}[verdict]
-    assert own is None or shows(own, t.at.own[place])
-    expected = {"reachable": "a better query vector would do", "unreachable": "the documents forbid it"}
-    assert own is None or diagnosis == ("served" if served else expected.get(verdict, "undecided"))
     return bound <= best + SLACK if relation == ">=" else best - SLACK <= bound
 
 
@@ -300,45 +327,31 @@ knows(r"No perturbation radius is proved: that takes a query vector with a margi
 # Sizes.
 
 
-@knows(
-    r"What the model keeps at each size\. Recall and nDCG are measured\. A query counts as ranked correctly, and its"
-    r" top INT as staying, only where that is proved\. Lost queries are proved correct with the vectors as given and"
-    r" not proved so at this size, and gained ones the reverse\."
+knows(r"\|size\|recall@INT\|binary nDCG@10\|")(lambda t, k: k == t.top_k)
+knows(r"\|size\|bytes\|reachable\|unreachable\|undecided\|worst margin at least\|ranked correctly\|top INT stays\|")(
+    lambda t, k: k == t.top_k
 )
-def _(t, k):
-    return k == t.top_k
-
-
-knows(r"\|size\|bytes\|recall@INT\|nDCG@10\|ranked correctly\|lost\|gained\|top INT stays\|")(
-    lambda t, k, again: k == again == t.top_k
-)
-knows(rf"What any query vector could do{AMONG}(?:, which is only a ceiling that even random vectors may reach)?:")(
-    covers
-)
+knows(rf"What any query vector could do at each size{AMONG}(?:, and what the model does)?:")(covers)
 
 
 def weighs(t, dim, scheme, weight):
     return weight == {None: 8 * dim, "int8": dim + 4 * (not t.cosine), "binary": -(-dim // 8)}[scheme]
 
 
-@knows(r"\|INT as given\|INT\|NUM\|NUM\|INT\|\|\|\|")
-def _(t, dim, weight, recall, ndcg, right):
-    t.full = Size(t, t.documents.shape[1])
-    measured = t.full.measures(t.top_k, recall, ndcg)
-    return dim == t.full.dim and weighs(t, dim, None, weight) and measured and right == positive(t.full.ranking)
+knows(r"\|INT as given\|NUM\|NUM\|")(
+    lambda t, dim, *figures: dim == t.documents.shape[1] and Size(t, dim).measures(t.top_k, *figures)
+)
+knows(rf"\|{LABEL}\|(\d\.\d{{4}})\|(\d\.\d{{4}})\|")(
+    lambda t, dim, scheme, *figures: Size(t, dim, scheme).measures(t.top_k, *figures)
+)
 
 
-@knows(rf"\|{LABEL}\|INT\|NUM\|NUM\|INT\|INT\|INT\|INT\|")
-def _(t, dim, scheme, weight, recall, ndcg, right, lost, gained, stays):
-    at = Size(t, dim, scheme)
-    before, after = t.full.ranking > TIE, at.ranking > TIE
-    same = sum(set(a[: t.top_k]) == set(b[: t.top_k]) for a, b in zip(t.full.leaders(), at.leaders(), strict=True))
-    counted = (right, lost, gained) == (after.sum(), (before & ~after).sum(), (after & ~before).sum())
-    return weighs(t, dim, scheme, weight) and at.measures(t.top_k, recall, ndcg) and counted and stays <= same
-
-
-@knows(rf"\|{LABEL}\|INT\|INT\|INT\|INT\|NUM\|")
-def _(t, dim, scheme, weight, reachable, unreachable, undecided, worst):
+@knows(rf"\|{LABEL}\|INT\|INT\|INT\|INT\|NUM\|(?:INT\|INT\|)?")
+def _(t, dim, scheme, weight, reachable, unreachable, undecided, worst, right, stays):
+    if right is not None:
+        at, full = Size(t, dim, scheme), Size(t, t.documents.shape[1])
+        same = sum(set(a[: t.top_k]) == set(b[: t.top_k]) for a, b in zip(full.leaders(), at.leaders(), strict=True))
+        assert right == positive(at.ranking) and stays <= same
     best = Size(t, dim, scheme).best
     counted = reachable <= positive(best, SLACK) and unreachable <= (best < SLACK).sum()
     added = reachable + unreachable + undecided == len(best)

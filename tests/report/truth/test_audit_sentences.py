@@ -30,7 +30,13 @@ def read(S, documents, queries=None, named=None, unjudged="negative", spoil=None
     if spoil:
         audits = [judge(spoil(audits[0].witness).check(matrix), PORTABLE, PORTABLE)]
     facts = {"rule": audits[0].threshold, "cosine": audits[0].similarity == "cosine", "rows": audits[0].sample}
-    facts |= {"top_k": 2, "named": named, "lipschitz": options.get("lipschitz"), "audits": audits}
+    facts |= {
+        "top_k": 2,
+        "goal": audits[0].goal,
+        "named": named,
+        "lipschitz": options.get("lipschitz"),
+        "audits": audits,
+    }
     return AUDIT.read(describe_audits(audits), S=S, documents=documents, queries=queries, **facts)
 
 
@@ -65,6 +71,8 @@ def seen_in_corners():
         read([[1, -1, -1, -1, -1]], [[0.1, 0.1, 0.1], *np.eye(3), [-1, -1, -1]], similarity="dot"),
         read(singles, [[3, 1], [1, 3], [-1, -1]], quantize=[None, "int8", "binary"]),
         read(pairs, axes + 0.1, pairs, quantize="int8", lipschitz=2),
+        read(singles, [[3, 1], [1, 3], [-1, -1]], [[1, 2], [2, 1], [1, 1]], goal="top-k"),
+        read(pairs, axes + 0.1, np.roll(pairs, 1, axis=0) * [4, 3, 2, 1], goal="first"),
         read([[1, 1]], [[1, 0], [0, 1]], truncate=2),
     ]
 

@@ -1,0 +1,52 @@
+"""Scans of a corpus, on threads and through torch on each device at hand."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from engines import CUDA
+
+import certify
+from certify.gpu import scan as on_device
+from certify.measure.audit.indexes import Made
+from certify.solvers import scan
+
+SCANNERS = [
+    scan.ThreadedScan,
+    partial(on_device.DeviceScan, "cpu"),
+    pytest.param(partial(on_device.DeviceScan, "cuda"), marks=CUDA),
+]
+
+
+@pytest.mark.parametrize("scanner", SCANNERS)
+@pytest.mark.parametrize(("dtype", "depth"), [(np.float32, 7), (np.float64, 7), (np.float32, 200)])
+def test_a_scan_finds_the_highest_that_are_not_skipped(scanner, dtype, depth, monkeypatch):
+    for module in (scan, on_device):
+        monkeypatch.setattr(module, "TILE", 40)
+    rng = np.random.default_rng(0)
+    documents, directions, scales = rng.normal(size=(150, 9)), rng.normal(size=(5, 9)), rng.uniform(0.5, 2, 150)
+    scales[::7], skipped = np.nan, [rng.choice(150, 12 * row, replace=False) for row in range(5)]
+    scanning = scanner(Made(documents), scales)
+    for _ in ("first", "from what is kept"):
+        found = scanning.highest(directions.astype(dtype), skipped, depth, lambda: False)
+        for true, its_own, scores, names in zip(directions @ documents.T * scales, skipped, *found, strict=True):
+            true[its_own] = np.nan
+            expected, best = np.argsort(-true)[: min(depth, np.isfinite(true).sum())], np.argsort(-scores)
+            assert names[best[: len(expected)]].tolist() == expected.tolist()
+            assert scores[best[: len(expected)]] == pytest.approx(true[expected], abs=1e-5)
+            assert len(expected) == depth or (scores > -np.inf).sum() == len(expected)
+
+
+@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=CUDA)])
+def test_an_audit_on_a_device_proves_the_same(device, monkeypatch):
+    rng, made = np.random.default_rng(0), []
+    rows, documents = rng.random((8, 300)) < 0.01, rng.normal(size=(300, 12))
+    queries = rows @ documents + rng.normal(size=(8, 12))
+    (ours,) = certify.audit(rows, documents, queries).audits
+    monkeypatch.setattr("certify.api.audits.scanning_device", lambda *_: "cuda")
+    monkeypatch.setattr("certify.questions.audit.solving.device_for", lambda name: (name, ""))
+    monkeypatch.setattr("certify.measure.audit.retrieval._computed", lambda _, qrels, run: np.zeros(len(qrels)))
+    scanner = on_device.DeviceScan
+    monkeypatch.setattr(on_device, "DeviceScan", lambda _, *given: made.append(1) or scanner(device, *given))
+    (theirs,) = certify.audit(rows, documents, queries).audits
+    assert len(made) == 4 and theirs.turns.degrees.upper == pytest.approx(ours.turns.degrees.upper, nan_ok=True)

@@ -1,0 +1,85 @@
+"""Which vector is which row or column of an audit."""
+
+import numpy as np
+import pytest
+from auditing import only
+
+import certify
+from certify import CertificateRejected, InputError
+
+ORDER = [2, 0, 1]
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_ids_that_are_row_numbers_are_used(first, tmp_path):
+    ids = [first + row for row in ORDER]
+    found = certify.audit(np.eye(3), np.eye(3)[ORDER], np.eye(3)[ORDER[::-1]], document_ids=ids, query_ids=ids[::-1])
+    assert found.audits[0].ranked_correctly == 3 and found.record["notes"] == []
+    found.save(tmp_path / "audit")
+    assert certify.verify(tmp_path / "audit", np.eye(3)).summary()["audits"][0]["numbered_from"] == first
+
+
+def test_other_ids_get_a_note():
+    told = []
+    found = certify.audit(
+        np.eye(3), np.eye(3)[ORDER], np.eye(3), document_ids=[*"cab"], progress=lambda *s: told.append(s)
+    )
+    (note,) = found.record["notes"]
+    assert (
+        'ids, such as "c", were not used' in note and ("note", note) in told and found.audits[0].ranked_correctly == 0
+    )
+
+
+def test_vectors_that_were_audited_without_their_ids_still_verify(tmp_path):
+    certify.audit(np.eye(3), np.eye(3), store_documents=False).save(tmp_path / "audit")
+    assert certify.verify(tmp_path / "audit", documents=np.eye(3), document_ids=[*"abc"]).audits[0].reachable == 3
+    with pytest.raises(CertificateRejected, match="other document vectors"):
+        certify.verify(tmp_path / "audit", documents=np.eye(3)[ORDER], document_ids=[*"abc"])
+
+
+@pytest.mark.parametrize(
+    "qrels", [{"a": {"b": 1, "c": 0}}, {"a": {"b": 1, "a": 0, "c": 0}}, {"a": {"b": 1, "a": 1, "c": 0}}]
+)
+@pytest.mark.parametrize("unjudged", ["negative", "ignore"])
+def test_a_query_need_not_outrank_itself(qrels, unjudged, tmp_path):
+    documents, matrix = {"a": [1.0, 0], "b": [1.0, 1], "c": [0.0, 1]}, certify.read_matrix(qrels, unjudged=unjudged)
+    assert "--ignore-identical-ids" in certify.audit(matrix, documents, {"a": [1.0, 0]}).record["notes"][0]
+    found = certify.audit(matrix, documents, {"a": [1.0, 0]}, ignore_identical_ids=True)
+    found.save(tmp_path / "audit")
+    (audit,) = certify.verify(tmp_path / "audit", matrix).audits
+    assert audit.ranked_correctly == 1 and audit.task.judged.signs(np.arange(1)).tolist() == [[0, 1, -1]]
+    assert found.record["notes"] == [] and found.measurements.quality.recall == 1 / sum(qrels["a"].values())
+
+
+def test_identical_ids_need_ids():
+    with pytest.raises(InputError, match="needs ids"):
+        only(np.eye(2), np.eye(2), ignore_identical_ids=True)
+
+
+def test_a_judged_document_without_a_vector_is_skipped_only_on_request(tmp_path):
+    qrels, documents = {"q": ["a", "gone"], "r": ["gone"]}, {"a": [1.0, 0], "b": [0.0, 1]}
+    queries = {"q": [1.0, 0], "r": [1.0, 0]}
+    with pytest.raises(InputError, match='"gone"; --skip-missing goes on'):
+        only(qrels, documents, queries)
+    found = certify.audit(qrels, documents, queries, skip_missing=True)
+    found.save(tmp_path / "audit")
+    (audit,) = certify.verify(tmp_path / "audit", qrels).audits
+    assert (audit.missing_documents, audit.ranked_correctly, audit.nothing_to_rank) == (1, 1, 1)
+    assert found.measurements.quality.recall == (0.5 + 0) / 2  # as trec_eval has it
+    with pytest.raises(InputError, match="no vector for the document"):
+        only({"q": ["x"]}, documents, skip_missing=True)
+
+
+@pytest.mark.parametrize("quantize", [None, "int8", "float16"])
+def test_a_zero_vector_scores_zero_under_dot_products(quantize):
+    rows, documents = [[1, 0, 0], [0, 1, 0], [0, 1, 0], [0, 0, 1]], [[1.0, 0], [0, 0], [0, 1]]
+    found = certify.audit(rows, documents, [[1.0, 0], [-1, -1], [1, 1], [0, 0]], similarity="dot", quantize=quantize)
+    (audit,) = found.audits
+    assert audit.model.queries.served.tolist() == [True, True, False, False] and audit.reachable == 4
+    assert audit.model.queries.lowest_positive[1:] == pytest.approx([0, 0, 0], abs=1e-12)
+    assert np.isnan(audit.turns.degrees.lower).tolist() == [False, False, False, True]
+    assert found.record["stages"][0]["stop"] == "converged"
+    with pytest.raises(InputError, match="has no cosine"):
+        only(rows, documents)
+    with pytest.raises(InputError, match="and so are all the others"):
+        only([[1, 0]], np.zeros((2, 2)), similarity="dot")
