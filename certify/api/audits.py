@@ -90,7 +90,9 @@ def audited(
     device, own = scanning_device(options.beside(executor), model.documents, budget), own_variants(variants, options)
     if model.queries is None and (own or any(options.index) or any(options.rescore)):
         raise InputError("an index is measured by the model's own queries: pass --queries too")
-    bench = Bench.of(reading, question.task, model.queries, own, options, scanner_on(device)) if model.queries else None
+    bench = None
+    if model.queries and reading.matrix.positives.nnz:
+        bench = Bench.of(reading, question.task, model.queries, own, options, scanner_on(device))
 
     with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, False):
         solver = Solver(options.threshold == "per-query", options.solver, options.device if workers else device)

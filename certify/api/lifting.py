@@ -8,7 +8,7 @@ from certify.errors import InputError
 from certify.proof.arrays import Floats
 from certify.proof.audit.benefits import Benefits, all_subsets, thresholds
 from certify.proof.audit.results import Audit
-from certify.solvers.arrays import unit_rows
+from certify.solvers.arrays import unit, unit_rows
 
 
 def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
@@ -24,7 +24,7 @@ def lift(audit: Audit, *, model: bool = False) -> tuple[Floats, Floats]:
     root = np.sqrt(np.nanmax(np.abs(chosen)))
     documents = audit.task.documents(audit.witness.variant).vectors() / audit.longest
     lifted = (np.c_[queries, -chosen / (root or 1.0)], np.c_[documents, np.full(len(documents), root)])
-    return unit_rows(lifted[0]), unit_rows(lifted[1])
+    return unit_rows(lifted[0]), unit(lifted[1])
 
 
 def subset_query(audit: Audit, documents: Iterable[str | int], *, model: bool = False) -> Floats:

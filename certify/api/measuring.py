@@ -130,7 +130,6 @@ def _bench(
 ) -> tuple[Bench, Task]:
     assert model.queries is not None
     task = Question.of(reading, model.documents, model.queries, replace(options, store_documents=False)).task
-    bench = Bench.of(reading, task, model.queries, own, options, scanner)
-    if not any(bench.evaluation.graded):
+    if not reading.matrix.positives.nnz:
         raise InputError("no query has a positive, so there is nothing to measure")
-    return bench, task
+    return Bench.of(reading, task, model.queries, own, options, scanner), task

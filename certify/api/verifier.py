@@ -18,7 +18,7 @@ from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked
 from certify.report.numbers import printable
 from certify.report.presentation import Style, unmet_requirement
-from certify.report.text.audit import describe_audits
+from certify.report.text.audit import describe_audits, unusual_terms
 from certify.report.text.certificate import shortfalls
 from certify.solvers import machine
 
@@ -78,6 +78,8 @@ class Verifier:
         if self.style.latex:
             return self.style.text(certificate)
         about = f", about the matrix in {self.matrix}" * bool(self.matrix) + f", read with {how}" * bool(how)
+        if terms := certificate.audits and unusual_terms(certificate.audits[0]):
+            about += f". The audit has {'; '.join(terms)}"
         text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")
         if self.in_full:
             text += f"\n\n{describe_audits(certificate.audits) if certificate.audits else self.style.text(certificate)}"

@@ -19,7 +19,8 @@ def require_about(certificate: Checked, expected: Matrix, unnamed: str) -> None:
     for audit in audits:
         in_order = expected.document_ids is not None or own.document_ids in (None, audit.task.subject.corpus.ids)
         require(in_order, "it matches vectors by id, and this matrix has only positions")
-        alike = audit.documents == own.shape[1] or audit.unnamed == unnamed
+        require(expected.query_ids or not audit.ignore_identical_ids, "it frees pairs by ids that this matrix lacks")
+        alike = audit.documents == own.shape[1] - audit.missing_documents or audit.unnamed == unnamed
         require(alike, f"as the matrix is read, unnamed documents are not {audit.unnamed}")
 
 

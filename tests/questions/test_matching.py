@@ -83,3 +83,32 @@ def test_a_zero_vector_scores_zero_under_dot_products(quantize):
         only(rows, documents)
     with pytest.raises(InputError, match="and so are all the others"):
         only([[1, 0]], np.zeros((2, 2)), similarity="dot")
+
+
+def test_a_missing_column_does_not_hide_how_an_unnamed_vector_counts(tmp_path):
+    qrels, documents = {"q": {"a": 1, "b": 0, "gone": 0}}, {"a": [1.0, 0], "b": [0.0, 1], "copy": [1.0, 0]}
+    certify.audit(certify.read_matrix(qrels, unjudged="ignore"), documents, skip_missing=True).save(tmp_path / "audit")
+    with pytest.raises(CertificateRejected, match="unnamed documents are not free"):
+        certify.verify(tmp_path / "audit", qrels)
+
+
+def test_invented_query_ids_free_no_pair_of_a_matrix_without_ids(tmp_path):
+    named = certify.Matrix.full([[1, 0, 0]], ("b",), ("a", "b", "c"))
+    certify.audit(named, {"a": [1.0, 0], "b": [1.0, 0], "c": [0.0, 1]}, ignore_identical_ids=True).save(
+        tmp_path / "audit"
+    )
+    with pytest.raises(CertificateRejected, match="ids that this matrix lacks"):
+        certify.verify(tmp_path / "audit", [[1, 0, 0]])
+
+
+def test_verify_names_the_terms_that_the_maker_chose(cli):
+    certify.audit(np.eye(3), np.eye(3), goal="top-k", top_k=2, store_documents=False).save("audit")
+    np.savez("documents.npz", embeddings=np.eye(3), ids=ORDER)
+    said = cli("verify", "audit", "--documents", "documents.npz", "--quiet").out
+    assert "the goal top-k with k = 2; vectors matched by position and not by their ids" in said
+
+
+@pytest.mark.parametrize("row", [[0, 0], [1, 1]])
+def test_a_model_with_nothing_to_rank(row):
+    found = certify.audit([row], np.eye(2), [[1.0, 0]])
+    assert found.audits[0].nothing_to_rank == 1 and (found.measurements.quality is None) == (row == [0, 0])

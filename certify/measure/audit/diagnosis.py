@@ -27,7 +27,7 @@ def measured(
     """The time limit ends the control. Ctrl-C leaves out whatever has not begun."""
     audit = largest(audits)
     duplicates = list(near_duplicates(audit))
-    if bench is None or len(bench.evaluation.rows) == 0:
+    if bench is None:
         return Measurements(options.top_k, duplicates, None, None, None, [], None, None, [])
 
     turns: dict[int, tuple[float, float]] = {}
@@ -55,7 +55,8 @@ def measured(
 
 def _worst(audit: Audit, rows: Indices, ndcg: Floats) -> Iterator[Worst]:
     """Of those that are not served: by their loss, and then from the furthest."""
-    assert audit.model is not None
+    if audit.model is None:  # there was nothing to rank
+        return
     failing = np.flatnonzero(np.isin(rows, audit.sample) & ~audit.model.queries.served[rows])
     distance = np.nan_to_num(audit.turns.degrees.lower) if audit.turns else -audit.model.queries.margin
     for place in failing[np.lexsort((-distance[rows[failing]], ndcg[failing]))[:WORST]]:

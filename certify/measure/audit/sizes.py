@@ -111,7 +111,7 @@ class Bench:
             again = [
                 self.full.documents.ordered(q, own[:depth]) for q, own in zip(self.full.queries, rankings, strict=True)
             ]
-            yield self._row(replace(index, name=f"{index.name}, rescore {depth}"), depth, again, truth)
+            yield self._row(replace(index, name=f"{index.name} (rescore {depth})"), depth, again, truth)
 
     def _row(self, index: Index, rescore: int | None, rankings: list[Indices], truth: str) -> IndexSize:
         scores, before, allowed = self.evaluation.scores(rankings), self.baseline, self.options.tolerance

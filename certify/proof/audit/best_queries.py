@@ -9,7 +9,7 @@ from certify.proof.audit.corpus import EncodedVectors, Variant, blocks, encoded
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.scoring import Scores, score, work_of_scoring
 from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
-from certify.proof.audit.weights import Points, points, require_weights
+from certify.proof.audit.weights import KEPT_FOR_A_PART, Points, points, require_weights
 from certify.proof.matrix import Matrix
 from certify.proof.quantization import BITS
 from certify.proof.rounding import gamma
@@ -50,7 +50,7 @@ class BestQueries(Witness):
         task = subject.task(matrix)
         more_parts = self.weights.shape[0] - len(self.queries)
         depth = 1 + int(task.judged.passed[self.queries].max(initial=0))
-        kept = task.judged.listing.offsets.nnz + len(self.queries) * (depth - 1)
+        kept = task.judged.listing.offsets.nnz + len(self.queries) * (depth - 1) + KEPT_FOR_A_PART * more_parts
         work = SPARSE_STEP * (sparse_steps + more_parts * dim) + work_of_scoring(task.judged, self.queries, dim, depth)
         if subject.queries is not None:  # scored as they are, truncated, and quantized
             work += 3 * work_of_scoring(task.judged, subject.sample, full_dim, task.depth)

@@ -126,6 +126,7 @@ def judge(found: Brackets, multiplier: float, contrary: float, turned: Turned | 
         ranked_correctly=None if model is None else int((model.queries.margin > 0).sum()),
         model=model,
         goal=subject.goal,
+        top_k=subject.top_k if subject.goal == "top-k" else None,
         ignore_identical_ids=subject.ignore_identical_ids,
         missing_documents=task.missing,
         numbered_from=subject.numbered_from,
@@ -145,7 +146,7 @@ def _turns(turned: Turned, proved: Proved, multiplier: float) -> Turns:
     lower, upper = np.full((2, len(proved.served)), np.nan)
     lower[rows], upper[rows] = each.lower, np.where(proved.served[rows], 0.0, each.upper)
     ends = np.quantile(np.minimum([lower[rows], upper[rows]], 1e9), [0.25, 0.5, 0.75], axis=1)
-    first, median, third = (Degrees(*pair) for pair in np.where(ends < 1e3, ends, np.inf).tolist())
+    first, median, third = (Degrees(*pair) for pair in np.where(ends > 1e3, np.inf, ends).tolist())
     return Turns(len(rows), first, median, third, QueryBrackets(lower, upper), turned.witness)
 
 

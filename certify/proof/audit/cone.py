@@ -8,7 +8,7 @@ from certify.proof.arrays import Floats, Indices, Sparse, floats, indices, requi
 from certify.proof.audit.best_queries import BestQueries, unit_vectors
 from certify.proof.audit.scoring import Scores, margins, score, work_of_scoring
 from certify.proof.audit.subject import KEPT_NUMBER
-from certify.proof.audit.weights import Points, points, require_weights
+from certify.proof.audit.weights import KEPT_FOR_A_PART, Points, points, require_weights
 from certify.proof.matrix import Matrix
 from certify.proof.results import QueryBrackets
 from certify.proof.rounding import gamma
@@ -49,7 +49,8 @@ class LeastTurns(Witness):
         judged = subject.task(matrix).judged
         depth = 1 + int(judged.passed[self.queries].max())
         sparse_steps = subject.corpus.vectors.size + (self.weights.nnz + parts + len(subject.sample)) * dim
-        kept = judged.listing.offsets.nnz + len(self.queries) * depth
+        sparse_steps += self.best.weights.nnz + self.best.weights.shape[0] + self.best.twins.size  # to validate
+        kept = judged.listing.offsets.nnz + len(self.queries) * depth + KEPT_FOR_A_PART * parts
         scoring = work_of_scoring(judged, self.queries, dim, depth)
         return float(SPARSE_STEP * sparse_steps + scoring + KEPT_NUMBER * kept)
 

@@ -152,6 +152,7 @@ class Audit:
     task: Task = field(repr=False)
     witness: BestQueries = field(repr=False)
     goal: str = optional("all")
+    top_k: int | None = optional(None)  # of the goal
     ignore_identical_ids: bool = optional(False)
     missing_documents: int = optional(0)  # columns that have no vector, and are left out
     numbered_from: int | None = optional(None)

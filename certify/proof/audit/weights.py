@@ -19,6 +19,9 @@ x is a sum of V[i] with coefficients whose magnitudes add up to 1. Let M be the 
 those. With k weights in dimension d, a coefficient times its scale has a relative error of gamma(k + d/2 + 5), the sum
 adds gamma(k) M and the length gamma(d/2 + 2) M. So gamma(2k + d + 12) M covers the error of |x|, underflow and a final
 addition included. M itself is computed with a relative error below gamma(2k + d + 12).
+
+That needs an M far above the root of what underflows, or of exactly 0. Weight on zero vectors could bring it between,
+so a part with 0 < M < 1e-100 proves nothing.
 """
 
 from dataclasses import dataclass
@@ -31,6 +34,9 @@ from certify.proof.arrays import Floats, Indices, Sparse, longest_row, require, 
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE
+from certify.proof.rounding import SMALLEST
+
+KEPT_FOR_A_PART = 8  # numbers, in estimates of work
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,6 +91,6 @@ def points(
         lengths[rows] = np.sqrt(np.einsum("ij,ij->i", x, x))
         if given is not None:
             products[rows] = np.einsum("ij,ij->i", x, given[owner[rows]])
-    proper = totals.reshape(count, sides).min(axis=1) > 0
+    proper = (totals.reshape(count, sides).min(axis=1) > 0) & ((mean_lengths == 0) | (mean_lengths >= SMALLEST**2))
     roundings = 2 * longest_row(weights) + documents.shape[1] + 12
     return Points(first, proper, lengths, products, mean_lengths.astype(np.float64), roundings)

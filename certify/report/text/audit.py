@@ -74,6 +74,23 @@ def audit_parts(
     return {topic: list(filter(None, own)) for topic, own in parts.items()}
 
 
+def unusual_terms(audit: Audit) -> list[str]:
+    """Those that its maker chose, and that a reader would not take for granted."""
+    terms = {
+        f"the goal {audit.goal}" + f" with k = {audit.top_k}" * bool(audit.top_k): audit.goal != "all",
+        f"{counted(audit.missing_documents, 'judged document')} left out": audit.missing_documents,
+        "pairs with identical ids free": audit.ignore_identical_ids,
+        "vectors matched by position and not by their ids": _against_the_ids(audit),
+    }
+    return [term for term, holds in terms.items() if holds]
+
+
+def _against_the_ids(audit: Audit) -> bool:
+    subject = audit.task.subject
+    numbered = first_number(audit.task.matrix.document_ids, subject.supplied or subject.corpus)
+    return audit.numbered_from is None and numbered is not None
+
+
 def _paragraph(sentences: Iterable[str]) -> str:
     return " ".join(sentences)
 
@@ -88,7 +105,7 @@ def _setting(audit: Audit) -> Iterator[str]:
         yield f"Judged documents that have no vector ({audit.missing_documents:,}) are left out of the proofs."
     if (first := audit.numbered_from) is not None:
         yield f"The matrix's columns are the vectors with the ids {first}, {first + 1} and so on."
-    elif first_number(audit.task.matrix.document_ids, audit.task.subject.corpus) is not None:
+    elif _against_the_ids(audit):
         yield "The matrix's columns are the vectors in their order, although their ids are its numbers in another."
     if audit.ignore_identical_ids:
         yield "No query retrieves the document with its own id."
@@ -99,7 +116,7 @@ def _setting(audit: Audit) -> Iterator[str]:
     elif audit.goal == "first":
         yield "The goal is first: one positive must outrank every negative."
     else:
-        k = audit.task.subject.top_k
+        k = audit.top_k
         yield f"The goal is top-k: every positive must be in the top {k}, or ahead of every negative if there are more."
     if audit.nothing_to_rank:
         wanted = "enough negatives" if audit.goal == "top-k" else "a negative"

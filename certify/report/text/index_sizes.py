@@ -63,5 +63,5 @@ def _recommendation(sizes: Sizes, measure: str) -> Iterator[str]:
     limit = (chosen or full).bytes_per_vector
     if hopeful := [row for row in rows if row.queries_needed and row.bytes_per_vector < limit]:
         row = min(hopeful, key=lambda row: (row.queries_needed, row.bytes_per_vector))
-        yield f"If its loss stays as it is, about {float(f'{row.queries_needed:.2g}'):,.0f} queries would show that"
-        yield f"of {_name(row)}, at {counted(row.bytes_per_vector, 'byte')}."
+        yield f"About {float(f'{row.queries_needed:.2g}'):,.0f} queries would show {_name(row)} to be enough,"
+        yield f"at {counted(row.bytes_per_vector, 'byte')}, if its loss stays as it is."

@@ -30,7 +30,8 @@ def remedies(found: Measurements, audit: Audit, worst: int, longest_id: int) -> 
     if listed := found.worst[:worst]:
         turned = ["least turn (proved)"] * bool(audit.turns)
         rows = [
-            [printable(own.query, longest_id), f"{own.ndcg_at_10:.4f}", *(turn_of(audit, own.row) for _ in turned)]
+            [printable(audit.task.matrix.query_id(own.row), longest_id), f"{own.ndcg_at_10:.4f}"]
+            + [turn_of(audit, own.row) for _ in turned]
             for own in listed
         ]
         notes = [f"in the way: {some_of(own.in_the_way, own.more)}" * bool(own.in_the_way) for own in listed]

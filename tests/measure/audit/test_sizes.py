@@ -66,10 +66,10 @@ def test_a_rotated_product_code_is_quiet_and_keeps_most(capfd):
 def test_rescoring_orders_the_leaders_at_full_size():
     rows, coarse = by_name(index="asymmetric", rescore=[30, 400]), QUERIES @ np.sign(DOCUMENTS).T
     leaders = coarse >= np.sort(coarse, axis=1)[:, [-30]]
-    assert rows["asymmetric, rescore 30"].recall == pytest.approx(
+    assert rows["asymmetric (rescore 30)"].recall == pytest.approx(
         recall(QUERIES @ unit(DOCUMENTS).T - 9 * ~leaders), abs=0.007
     )
-    assert rows["asymmetric, rescore 400"].ndcg_at_10 == rows["full size"].ndcg_at_10 > rows["asymmetric"].ndcg_at_10
+    assert rows["asymmetric (rescore 400)"].ndcg_at_10 == rows["full size"].ndcg_at_10 > rows["asymmetric"].ndcg_at_10
 
 
 def test_a_variant_of_ones_own_is_matched_by_id():

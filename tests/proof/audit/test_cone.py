@@ -137,3 +137,9 @@ def test_a_forgery_is_rejected(honest, tmp_path, change):
     change(forgery := Forgery(honest))
     with pytest.raises(CertificateRejected):
         certify.verify(forgery.write(tmp_path / "forged"))
+
+
+def test_weight_on_zero_vectors_cannot_make_a_length_underflow():
+    documents = np.array([[0, 0], [2e-50, 0], [0, 0], [2e-50 * (1 - 1e-12), 0], [0, 1]])
+    audit = only([[1, 1, 0, 0, 0]], documents, [[-1.0, 0]], similarity="dot")
+    assert checked(audit, weights=csr_array([[1e50, 1e-50, 1e50, 1e-50, 0]])).lower == 0
