@@ -49,9 +49,8 @@ def run() -> None:
             _hidden_found(qrels, *models[name]),
         )
     draws = (certify.audit(qrels, _noise(documents, seed), queries, seed=seed) for seed in range(1, NOISE_DRAWS + 1))
-    print(
-        f"\nNoise was called better than the control in {sum(d.measurements.control.better for d in draws)} of {NOISE_DRAWS} draws."
-    )
+    credited = sum(draw.measurements.control.better for draw in draws)
+    print(f"\nNoise was called better than the control in {credited} of {NOISE_DRAWS} draws.")
 
 
 def _vectors(model: str, side: str) -> dict[str, np.ndarray]:

@@ -270,6 +270,8 @@ def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
 
 
 def _ceiling(audit: Audit, shrunk: bool) -> Iterator[str]:
+    if audit.audited == 0:
+        return
     yield "Being reachable is only a ceiling, and even random vectors may reach it."
     if audit.model is None:
         yield from ["Without --queries, the audit can rule a size out but cannot recommend one."] * shrunk
