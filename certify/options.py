@@ -70,6 +70,14 @@ class Options(Table):
         SDP,
         f"Stop once (upper - lower) / upper of the best margin is proved to be this. [default: {GAP}]",
     )
+    rule: str = option(
+        "zero",
+        choice(("zero", "global", "per-query")),
+        SDP,
+        "What separates positives from negatives: zero, one threshold for all pairs, or one for each query.",
+        noun="threshold",
+        keyword="threshold",
+    )
     spectral: bool = option(
         False, rules.SWITCH, ("run", "margin", "batch"), "Add the paper's unweighted spectral bound (Theorem 1.2)."
     )
@@ -223,6 +231,8 @@ class Options(Table):
             raise InputError("give a target margin or a share to keep, not both")
         if self.keep:  # with a wider gap, no dimension could be proved enough
             object.__setattr__(self, "gap", min(self.gap or GAP, (1 - self.keep) / 2))
+        if self.spectral and self.rule != "zero":
+            raise InputError("the spectral bound is about threshold zero")
         if self.goal != "all" and self.threshold == "zero":
             raise InputError(f"the goal {self.goal} is about ranks, so it needs --threshold per-query")
         if len(self.truncate) * len(self.quantizations) > MOST_VARIANTS:

@@ -24,17 +24,22 @@ def device_for(name: str) -> tuple[str, str]:
     return device.type, note
 
 
-def engine_on(device: str, offsets: Any, unlisted: int, watch: Watch = lambda: None) -> Engine:
-    if device == "cpu":
-        from certify.gpu.cpu.engine import Cpu
+def engine_on(device: str, offsets: Any, unlisted: int, watch: Watch = lambda: None, threshold: str = "zero") -> Engine:
+    from certify.gpu.thresholds import FreeThreshold
 
-        return Cpu(offsets, unlisted, watch)
+    free = FreeThreshold(offsets, unlisted, threshold == "per-query", scanner_on(device))
+    if device == "cpu":
+        from certify.gpu.cpu import engine, shifted
+
+        return engine.Cpu(offsets, unlisted, watch) if threshold == "zero" else shifted.ShiftedCpu(free, watch)
     import torch
 
     from certify.gpu import accelerated, devices, pairs
+    from certify.gpu.shifted import ShiftedAccelerator
 
     with devices.memory_errors():
-        return accelerated.Accelerator(pairs.Pairs(offsets, unlisted, torch.device(device), watch))
+        tiled = pairs.Pairs(offsets, unlisted, torch.device(device), watch)
+        return accelerated.Accelerator(tiled) if threshold == "zero" else ShiftedAccelerator(tiled, free)
 
 
 def scanner_on(device: str) -> "Scanner":

@@ -36,9 +36,10 @@ class Targets:
 
     vectors: Floats
     margins: Floats
+    threshold: float = 0.0  # that the margins are taken from, where a query has none of its own
 
     def __getitem__(self, rows: Indices | slice) -> "Targets":
-        return Targets(self.vectors[rows], self.margins[rows])
+        return replace(self, vectors=self.vectors[rows], margins=self.margins[rows])
 
     @classmethod
     def origin(cls, count: int, dim: int) -> "Targets":

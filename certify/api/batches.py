@@ -36,6 +36,7 @@ def batch(
     jobs: int | None = None,
     executor: object = None,
     gap: float = GAP,
+    threshold: str = "zero",
     solver: str = "auto",
     device: str = "auto",
     method: str = "auto",

@@ -55,6 +55,9 @@ class BatchTask:
         stored, defaults = record.get("options"), Options().record(*QUESTIONS)
         alike = isinstance(stored, dict) and defaults | stored == self.options.record(*QUESTIONS)
         answers = certificate.margin and certificate.sign_rank and dim == self.options.dim
-        if not (alike and answers) or record.get("interrupted") is not False:
+        if (
+            not (alike and answers and certificate.threshold == self.options.rule)
+            or record.get("interrupted") is not False
+        ):
             raise CertificateRejected("it answers another question, or was interrupted")
         return certificate

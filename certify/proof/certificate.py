@@ -2,7 +2,7 @@
 
 import json
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -16,6 +16,7 @@ from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, InDimension, SignRank
 from certify.proof.target import Target, judge
+from certify.proof.thresholds import ZERO, rule
 from certify.proof.witness import SPARSE_STEP, Witness
 
 # Past these, `verify` wants to be asked: certificates come from other people. The work is a few minutes.
@@ -41,6 +42,11 @@ class Checked:
     target: Target | None = None
     audits: tuple[Audit, ...] | None = None
 
+    @property
+    def threshold(self) -> str:
+        """The rule of its margins, apart from audits."""
+        return next((own.threshold for own in (self.margin, self.embedding, *(self.curve or ())) if own), ZERO)
+
     def summary(self) -> dict[str, Any]:
         """Every claim, as the JSON object that the command prints."""
         summary: dict[str, Any] = {}
@@ -54,12 +60,13 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
     """The certificate that makes these claims, if the evidence proves each of them."""
     for name in ("margin", "sign_rank", "embedding"):
         require(isinstance(claims.get(name, {}), dict), f"the section {name!r} is not an object")
+    evidence = replace(evidence, threshold=_threshold_in(claims))
     margin = evidence.margin(claims["margin"]) if "margin" in claims else None
     curve = evidence.curve(claims["curve"]) if "curve" in claims else None
     return Checked(
         evidence.matrix,
         margin,
-        evidence.sign_rank(claims["sign_rank"]) if "sign_rank" in claims else None,
+        evidence.at_zero.sign_rank(claims["sign_rank"]) if "sign_rank" in claims else None,
         evidence.in_dimension(claims["embedding"]) if "embedding" in claims else None,
         tuple(finding.witness for finding in evidence.findings),
         record,
@@ -67,6 +74,15 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
         judge(claims["target"], margin, curve) if "target" in claims else None,
         confirm_audits(evidence.findings, claims["audits"]) if "audits" in claims else None,
     )
+
+
+def _threshold_in(claims: dict[str, Any]) -> str:
+    """All margins in a certificate are under one rule."""
+    points = claims["curve"] if isinstance(claims.get("curve"), list) else []
+    sections = [own for own in (claims.get("margin"), claims.get("embedding"), *points) if isinstance(own, dict)]
+    named = {rule(section.get("threshold", ZERO)) for section in sections}
+    require(len(named) <= 1, "its sections are about different thresholds")
+    return min(named, default=ZERO)
 
 
 def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None = None) -> Checked:

@@ -25,6 +25,7 @@ from certify.proof.results import (
     SignRank,
     TrainedMargins,
 )
+from certify.proof.thresholds import ZERO, under
 from certify.proof.witness import Bound, Finding, Quantity, Side
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.margin.block_dual import BlockDual
@@ -40,10 +41,16 @@ MAX_CURVE = 300
 
 @dataclass(frozen=True, eq=False)
 class Evidence:
-    """A matrix, and what witnesses were found to prove about it."""
+    """A matrix, and what witnesses were found to prove about it. Every bound that it gives holds under `threshold`."""
 
     matrix: Matrix
     findings: Sequence[Finding]
+    threshold: str = ZERO
+
+    @property
+    def at_zero(self) -> "Evidence":
+        """The sign rank, and what follows from it, is about threshold zero whatever the margins are about."""
+        return replace(self, threshold=ZERO)
 
     # The bounds that hold.
 
@@ -54,19 +61,23 @@ class Evidence:
             "ranking": (1, min(count, size)),
             "vc_dimension": (0, min(count.bit_length() - 1, size)),
         }.get(quantity, (0.0, 1.0))
+        ends: list[tuple[Side, float]] = [("lower", low), ("upper", high)]
         chosen = self.findings if findings is None else findings
-        found = [bound for finding in chosen if finding for bound in finding.bounds if bound.quantity == quantity]
-        return [*found, Bound(quantity, "lower", low, TRIVIAL), Bound(quantity, "upper", high, TRIVIAL)]
+        own = (
+            under(self.threshold, b) for finding in chosen if finding for b in finding.bounds if b.quantity == quantity
+        )
+        trivial = (Bound(quantity, *end, TRIVIAL, threshold=self.threshold) for end in ends)
+        return [*filter(None, own), *trivial]
 
     def ranking_bounds(self) -> list[Bound]:
         """Threshold zero is one way to rank, and one more coordinate moves each query's own threshold to zero."""
-        ranks = self.bounds("sign_rank")
+        ranks = self.at_zero.bounds("sign_rank")
         shifted = [replace(b, quantity="ranking", value=b.value - (b.side == "lower")) for b in ranks]
         return shifted + self.bounds("ranking")
 
     def vc_bounds(self) -> list[Bound]:
         """A set on which every subset is a query's is also shattered up to negation."""
-        ranks = [replace(b, quantity="vc_dimension") for b in self.bounds("sign_rank") if b.side == "upper"]
+        ranks = [replace(b, quantity="vc_dimension") for b in self.at_zero.bounds("sign_rank") if b.side == "upper"]
         return ranks + self.bounds("vc_dimension")
 
     def packing_bounds_in(self, dim: int) -> list[Bound]:
@@ -77,9 +88,14 @@ class Evidence:
         """Whether some embedding that fits in `dim` has a margin that is positive on every machine."""
         return any(b.source == Embedding.kind and b.portable <= dim for b in self.deciding(dim, "feasible"))
 
+    def embeddings(self, dim: float = math.inf) -> list[Finding]:
+        """Those that fit in `dim`, and were checked under this very rule."""
+        found = ((f, f.witness) for f in self.findings if isinstance(f.witness, Embedding))
+        return [finding for finding, own in found if own.dim <= dim and own.threshold == self.threshold]
+
     def embedding_in(self, dim: int) -> tuple[Finding | None, Finding | None]:
         """The last embedding that fits in `dim`, and the last hull weights for its documents."""
-        embedding = _last(f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)
+        embedding = _last(self.embeddings(dim))
         if embedding is None:
             return None, None
         its = embedding.witness
@@ -99,7 +115,7 @@ class Evidence:
         return [b for b in reached if b.side == "lower"] + self.bounds("fixed_documents", [hull])
 
     def deciding(self, dim: int, verdict: object, ranking: bool = False) -> list[Bound]:
-        """The bounds that prove a verdict on a dimension: at threshold zero, or for ranking."""
+        """The bounds that prove a verdict on a dimension: under the rule, or for ranking."""
         ranks = self.ranking_bounds() if ranking else self.bounds("sign_rank")
         if verdict == "feasible":
             return [b for b in ranks if b.side == "upper" and b.implies(dim)]
@@ -116,11 +132,17 @@ class Evidence:
         if spectral is not None:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
         source = _last(finding for finding in self.findings if finding.witness.kind == bracket.upper_source)
-        core = None
+        core, named = None, "threshold" in claim or self.threshold != ZERO
         if source and isinstance(source.witness, Dual | BlockDual):  # the core's own dual must prove the bound
-            _confirm(bracket.upper, "upper", bracket.upper_source, source.bounds, "the best margin")
+            _confirm(bracket.upper, "upper", bracket.upper_source, self.bounds("margin", [source]), "the best margin")
             core = self._hard_core(source.witness)
-        return BestMargin(**bracket.summary(), hard_core=core, spectral_upper=spectral)
+        return BestMargin(
+            **bracket.summary(),
+            hard_core=core,
+            spectral_upper=spectral,
+            threshold=self.threshold,
+            names_threshold=named,
+        )
 
     def sign_rank(self, claim: dict[str, Any]) -> SignRank:
         bracket, vectors = _confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
@@ -168,7 +190,7 @@ class Evidence:
             per_query = QueryBrackets(embedding.per_query, hull.per_query)
         witness = embedding.witness if embedding and isinstance(embedding.witness, Embedding) else None
         result = InDimension(
-            dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness
+            dim, claim["verdict"], reason, bool(vectors), margin, fixed, per_query, self.matrix, witness, self.threshold
         )
         return replace(result, refutation=self._refuted(reason), **self._details(claim, dim, witness))
 
@@ -192,7 +214,7 @@ class Evidence:
                 f"the stored vectors are not in the format {quantize!r}",
             )
         if (unquantized := claim.get("unrounded_margin")) is not None:
-            others = (f for f in self.findings if isinstance(f.witness, Embedding) and f.witness.dim <= dim)
+            others = self.embeddings(dim)
             _confirm(
                 unquantized, "lower", Embedding.kind, self.bounds("margin", others), "the margin before quantization"
             )

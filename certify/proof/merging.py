@@ -6,6 +6,7 @@ import numpy as np
 
 from certify.proof.arrays import Indices, Signs, indices, require, row_of_entry
 from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.thresholds import GLOBAL, PER_QUERY, ZERO, rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,17 +30,25 @@ class Merged:
     matrix: Matrix
     queries: Classes
     documents: Classes
+    threshold: str = ZERO  # the rule under which it has the same margins
 
 
-def merge(matrix: Matrix, query_representatives: object, document_representatives: object) -> Merged:
+def merge(
+    matrix: Matrix, query_representatives: object, document_representatives: object, threshold: object = ZERO
+) -> Merged:
     """The submatrix of representatives, after confirming the identity in `Merged` for every pair.
 
     Columns are compared on the kept rows only: the other rows are copies of those.
+
+    A negated vector serves a complement only if the threshold is negated with it. So under `per-query` only queries may
+    be complements, and under `global` none.
     """
     queries = _confirm(matrix, query_representatives, "query representatives")
     columns = _only(matrix, queries).transposed
     documents = _confirm(columns, document_representatives, "document representatives")
-    return Merged(_only(columns, documents).transposed, queries, documents)
+    plain = {ZERO: [], PER_QUERY: [documents], GLOBAL: [queries, documents]}[rule(threshold)]
+    require(all((side.signs > 0).all() for side in plain), f"complements cannot share a vector under {threshold}")
+    return Merged(_only(columns, documents).transposed, queries, documents, rule(threshold))
 
 
 def _only(matrix: Matrix, classes: Classes) -> Matrix:

@@ -10,8 +10,8 @@ from numpy.typing import NDArray
 
 from certify.proof.arrays import Floats
 from certify.proof.matrix import Matrix
-from certify.proof.merging import merge
 from certify.proof.rounding import round_up
+from certify.proof.thresholds import GLOBAL, ZERO
 from certify.proof.witnesses.margin.embedding import Embedding
 
 Number = TypeVar("Number", int, float)
@@ -61,10 +61,13 @@ class BestMargin(Bracket[float]):
 
     hard_core: HardCore | None = None
     spectral_upper: float | None = None  # the unweighted bound of Theorem 1.2, if it was asked for
+    threshold: str = ZERO
+    names_threshold: bool = field(default=True, repr=False)  # an older certificate leaves out that it is zero
 
     def summary(self) -> dict[str, Any]:
         core = self.hard_core and self.hard_core.summary()
-        return super().summary() | {"hard_core": core, "spectral_upper": self.spectral_upper}
+        named = _stated(threshold=self.threshold if self.names_threshold else None)
+        return super().summary() | named | {"hard_core": core, "spectral_upper": self.spectral_upper}
 
 
 @dataclass(frozen=True)
@@ -111,7 +114,7 @@ class QueryBrackets:
 
 @dataclass(frozen=True, eq=False)
 class InDimension:
-    """What is possible in one dimension, at threshold zero."""
+    """What is possible in one dimension, under a rule for the `threshold`."""
 
     dim: int
     verdict: Verdict
@@ -144,6 +147,18 @@ class InDimension:
     def _unit_rows(self) -> tuple[Floats, Floats] | tuple[None, None]:
         return self._expanded(*self._witness.unit_vectors()) if self.vectors and self._witness else (None, None)
 
+    @cached_property
+    def thresholds(self) -> Floats | None:
+        """For each row, a threshold at which the stored vectors have their margin, or None without `vectors`."""
+        if not (self.vectors and self._witness):
+            return None
+        merged = self._witness.merged(self._matrix)
+        lowest, highest = self._witness.extremes(merged)
+        if self.threshold == GLOBAL:
+            lowest, highest = np.full_like(lowest, lowest.min()), np.full_like(highest, highest.max())
+        middles = (np.minimum(lowest, 3) + np.maximum(highest, -3)) / 2 * (self.threshold != ZERO)
+        return np.asarray(middles[merged.queries.labels] * merged.queries.signs + 0.0)
+
     def codes(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """With `vectors` and `quantize`: the queries and the documents in that format, not scaled to unit length."""
         if not (self.vectors and self.quantize and self._witness):
@@ -154,7 +169,7 @@ class InDimension:
     def _expanded(self, queries: NDArray[Any], documents: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
         """From the merged matrix to the original, and padded to `dim`."""
         assert self._witness
-        merged = merge(self._matrix, self._witness.query_representatives, self._witness.document_representatives)
+        merged = self._witness.merged(self._matrix)
         queries, documents = (
             np.pad(vectors[classes.labels] * classes.signs[:, None], ((0, 0), (0, self.dim - vectors.shape[1])))
             for vectors, classes in ((queries, merged.queries), (documents, merged.documents))

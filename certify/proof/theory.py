@@ -17,13 +17,14 @@ from typing import Any
 from certify.proof.certificate import Checked
 from certify.proof.results import Bracket
 from certify.proof.rounding import round_down
+from certify.proof.thresholds import ZERO
 
 GROTHENDIECK = Fraction(17823, 10000)  # above Krivine's bound, pi / (2 ln(1 + sqrt 2))
 
 
 @dataclass(frozen=True)
 class Consequences:
-    """Each is None unless the certificate has the bracket that it follows from."""
+    """Each is None unless the certificate has the bracket that it follows from, at threshold zero."""
 
     discrepancy: Bracket[float] | None
     communication: Bracket[int] | None  # in bits, with unbounded error
@@ -35,7 +36,7 @@ class Consequences:
 def consequences(certificate: Checked) -> Consequences:
     discrepancy = communication = None
     matrix = certificate.matrix
-    if (margin := certificate.margin) and matrix.free < matrix.shape[0] * matrix.shape[1]:
+    if (margin := certificate.margin) and margin.threshold == ZERO and matrix.free < matrix.shape[0] * matrix.shape[1]:
         lower = round_down(Fraction(margin.lower) / (4 * GROTHENDIECK))
         discrepancy = Bracket(lower, margin.upper, margin.lower_source, margin.upper_source)
     if rank := certificate.sign_rank:

@@ -43,6 +43,7 @@ class Bound:
     source: str
     slack: float = 0  # how far the same check may land from `value` with another BLAS or thread count
     dim: int = 0
+    threshold: str = "zero"  # the rule that it is about: see `thresholds`
 
     @property
     def portable(self) -> float:

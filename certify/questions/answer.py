@@ -15,6 +15,8 @@ from certify.parallel.workers import Workers, connected
 from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
+from certify.proof.thresholds import ZERO
+from certify.questions import free_threshold
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import claims_in_dimension, record_of, strongest_claims
 from certify.questions.embedding import curve, distributed, methods, packing_bounds, plan, quantization
@@ -117,7 +119,7 @@ def _run(
     """Returns the evidence that is worth storing, and the strongest claims that it supports."""
     options, dims, chosen = problem.options, list[int](), Outcome()
     ledger, spectral = _in_any_dimension(problem, budget, sections, _margin_share(problem, budget, sections))
-    ranked = bracket(ledger.known, "sign_rank").upper
+    ranked = bracket(ledger.known.at_zero, "sign_rank").upper
     if sections == SECTIONS["run"]:
         ledger = packing_bounds.bound_in(problem, ledger, budget, [], overview=True)
     if "curve" in sections:
@@ -128,7 +130,8 @@ def _run(
     ledger = _second_turns(problem, ledger, budget, sections, ranked)
 
     kept = only_for(keep_best(ledger.known, spectral.findings), [*dims, *[math.inf] * ("margin" in sections)])
-    known = Evidence(problem.matrix, (*kept.findings, *chosen.findings))
+    kept = free_threshold.pruned(kept)
+    known = replace(kept, findings=(*kept.findings, *chosen.findings))
     claims = strongest_claims(known, sections)
     if task:
         claims["embedding"] = claims_in_dimension(known, task.dim)
@@ -177,13 +180,22 @@ def _in_any_dimension(
         alone = sections == SECTIONS["rank"]
         search = partial(sign_rank, thorough="sign_rank" in sections, endless=alone and bool(options.time_limit))
         ledger = ledger.plus(
-            run_stage(RANK, search, problem, ledger.known, budget.share(1.0 if alone else min(RANK_SHARE, share)))
+            run_stage(
+                RANK, search, problem.at_zero, ledger.known, budget.share(1.0 if alone else min(RANK_SHARE, share))
+            )
         )
+    ledger = free_threshold.carried_over(problem, ledger, budget)
 
     if "margin" in sections or (options.dim and not ledger.known.deciding(options.dim, "impossible")):
         from certify.questions import margin  # loads numba
 
         first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
+        if options.rule != ZERO and margin.starts_at_zero(problem):
+            search = partial(margin.before_a_free_threshold, in_passing=_in_passing(problem, sections))
+            outcome = run_stage(
+                "margin at threshold zero", search, problem.at_zero, ledger.known.at_zero, first.share(MARGIN_SHARE)
+            )
+            ledger = free_threshold.without_bias(problem, ledger.plus(outcome), first)
         search = partial(margin.best_margin, in_passing=_in_passing(problem, sections))
         ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first))
         if options.spectral:
@@ -199,12 +211,13 @@ def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tu
     for name, section in ((MARGIN, "margin"), (RANK, "sign_rank")):
         turn = next((stage for stage in ledger.stages if stage.name == name), None)
         cut_short = turn is not None and turn.stop is Stop.TIME_LIMIT and budget.remaining > SECOND_TURN * turn.seconds
-        overtaken = name == RANK and bracket(ledger.known, "sign_rank").upper < ranked
+        overtaken = name == RANK and bracket(ledger.known.at_zero, "sign_rank").upper < ranked
         if (cut_short or overtaken) and section in sections and not budget.stop:
             from certify.questions import margin
 
             search = margin.best_margin if name == MARGIN else partial(sign_rank, thorough=True, endless=False)
-            ledger = ledger.plus(run_stage(name, search, problem, ledger.known, budget.share(0.95)))
+            asked, known = (problem, ledger.known) if name == MARGIN else (problem.at_zero, ledger.known.at_zero)
+            ledger = ledger.plus(run_stage(name, search, asked, known, budget.share(0.95)))
     return ledger
 
 

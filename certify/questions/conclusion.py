@@ -20,11 +20,12 @@ def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str,
     if "margin" in sections:
         bounds = evidence.bounds("margin")
         spectral = [bound.portable for bound in bounds if bound.source == SpectralDual.kind]
-        claims["margin"] = tightest(bounds).summary() | {"spectral_upper": min(spectral, default=None)}
+        claims["margin"] = tightest(bounds).summary() | {"threshold": evidence.threshold}
+        claims["margin"]["spectral_upper"] = min(spectral, default=None)
     if "sign_rank" in sections:
-        rank = tightest(evidence.bounds("sign_rank"))
+        rank = tightest(evidence.at_zero.bounds("sign_rank"))
         claims["sign_rank"] = rank.summary() | {
-            "vectors": evidence.has_vectors(rank.upper),
+            "vectors": evidence.at_zero.has_vectors(rank.upper),
             "ranking": tightest(evidence.ranking_bounds()).summary(),
             "vc_dimension": tightest(evidence.vc_bounds()).summary(),
         }
@@ -41,6 +42,7 @@ def claims_in_dimension(evidence: Evidence, dim: int) -> dict[str, Any]:
     trained = any(finding.witness.kind == AsTrained.kind for finding in evidence.findings)
     return {
         "dim": dim,
+        "threshold": evidence.threshold,
         "verdict": verdict,
         "reason": margin.lower_source if margin.lower > 0 else reason,
         "vectors": margin.lower > 0,

@@ -22,19 +22,19 @@ def keep_best(known: Evidence, findings: Iterable[Finding]) -> Evidence:
     for new in findings:
         if not any(_outdoes(old, new) for old in kept):
             kept = [new, *(old for old in kept if not _outdoes(new, old))]
-    return _with_embeddings(Evidence(known.matrix, kept), [f for f in kept if isinstance(f.witness, Embedding)])
+    return _with_embeddings(both := replace(known, findings=kept), both.embeddings())
 
 
 def without(known: Evidence, embedding: Finding) -> Evidence:
-    return _with_embeddings(known, [other for other in _embeddings(known) if other is not embedding])
+    return _with_embeddings(known, [other for other in known.embeddings() if other is not embedding])
 
 
 def only_for(known: Evidence, dims: Iterable[float]) -> Evidence:
     """Of the embeddings, the best in each of these dimensions, and those that bound the sign rank and ranking."""
-    separating = [finding for finding in reversed(_embeddings(known)) if margin_of(finding) > 0]
+    separating = [finding for finding in reversed(known.embeddings()) if margin_of(finding) > 0]
     wanted = [best_in(known, dim) for dim in dims]
     wanted += [min(separating, key=key, default=None) for key in (_dim, lambda finding: finding.bounds[-1].value)]
-    return _with_embeddings(known, [finding for finding in _embeddings(known) if finding in wanted])
+    return _with_embeddings(known, [finding for finding in known.embeddings() if finding in wanted])
 
 
 def tightest(bounds: Sequence[Bound]) -> Bracket[Any]:
@@ -50,7 +50,7 @@ def bracket(known: Evidence, quantity: Quantity) -> Bracket[Any]:
 
 def best_in(known: Evidence, dim: float = math.inf) -> Finding | None:
     """The finding of the embedding with the widest margin that fits in `dim`."""
-    return next((finding for finding in reversed(_embeddings(known)) if _dim(finding) <= dim), None)
+    return next((finding for finding in reversed(known.embeddings()) if _dim(finding) <= dim), None)
 
 
 def margin_of(finding: Finding | None) -> float:
@@ -63,7 +63,7 @@ def margin_in(known: Evidence, dim: float) -> float:
 
 def narrowest(known: Evidence, margin: float = 0.0) -> Finding | None:
     """The finding of the embedding in the fewest dimensions that has more than this margin."""
-    return min((finding for finding in _embeddings(known) if margin_of(finding) > margin), key=_dim, default=None)
+    return min((finding for finding in known.embeddings() if margin_of(finding) > margin), key=_dim, default=None)
 
 
 def dimension_to_beat(known: Evidence) -> int:
@@ -73,7 +73,7 @@ def dimension_to_beat(known: Evidence) -> int:
 
 
 def least_dimension(known: Evidence, margin: float) -> int | None:
-    return min((_dim(finding) for finding in _embeddings(known) if margin_of(finding) >= margin), default=None)
+    return min((_dim(finding) for finding in known.embeddings() if margin_of(finding) >= margin), default=None)
 
 
 def embedding_of(finding: Finding) -> Embedding:
@@ -92,22 +92,25 @@ def _outdoes(first: Finding, second: Finding) -> bool:
     if isinstance(a, Embedding) and a.dim != _dim(second) and (a.dim > _dim(second) or margin_of(first) == 0):
         return False
     strong = [replace(bound, value=bound.portable) for bound in first.bounds]
-    return all(
-        any((x.quantity, x.side, x.dim) == (y.quantity, y.side, y.dim) and x.implies(y.portable) for x in strong)
-        for y in second.bounds
-    )
+    return all(any(_subject(x) == _subject(y) and x.implies(y.portable) for x in strong) for y in second.bounds)
+
+
+def _subject(bound: Bound) -> tuple[object, ...]:
+    return bound.quantity, bound.side, bound.dim, bound.threshold
 
 
 def _with_embeddings(known: Evidence, embeddings: Iterable[Finding]) -> Evidence:
     hulls = {id(f.witness.embedding): [f] for f in known.findings if isinstance(f.witness, HullWeights)}
-    findings = [f for f in known.findings if not isinstance(f.witness, Embedding | HullWeights)]
+    findings = [f for f in known.findings if not _of_own_vectors(f, known.threshold)]
     for finding in sorted(embeddings, key=lambda finding: (margin_of(finding), _dim(finding))):
         findings += [finding, *hulls.get(id(finding.witness), ())]
-    return Evidence(known.matrix, tuple(findings))
+    return replace(known, findings=tuple(findings))
 
 
-def _embeddings(known: Evidence) -> list[Finding]:
-    return [finding for finding in known.findings if isinstance(finding.witness, Embedding)]
+def _of_own_vectors(finding: Finding, threshold: str) -> bool:
+    """Vectors under another rule stay as they are."""
+    witness = finding.witness.embedding if isinstance(finding.witness, HullWeights) else finding.witness
+    return isinstance(witness, Embedding) and witness.threshold == threshold
 
 
 def _dim(finding: Finding) -> int:

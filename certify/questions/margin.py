@@ -10,14 +10,17 @@ from numpy.linalg import LinAlgError
 from certify.gpu.choice import device_for
 from certify.options import GAP
 from certify.proof.claims import Evidence
+from certify.proof.thresholds import ZERO
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
+from certify.questions.free_threshold import sharing_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
+from certify.solvers import machine
 from certify.solvers.arrays import Sparse
-from certify.solvers.margin import costs, spectral, strategies
+from certify.solvers.margin import closed_forms, costs, spectral, strategies
 from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.ladder import Rung
 from certify.solvers.margin.proposal import Proposal
@@ -26,6 +29,8 @@ from certify.solvers.margin.proposal import Proposal
 SLOW_STEP, PASSING_GAP = 0.005, 2e-2
 # Loading torch and waking a GPU takes seconds, which a quicker step does not win back.
 GPU_STEP = 0.03
+# Under a free threshold, an SDP with a quicker step is begun at once. A slower one follows a bracket of this gap.
+DIRECT_STEP, OPENING_GAP = 0.05, 0.15
 
 
 def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: bool = False) -> Steps[Stop | None]:
@@ -36,6 +41,11 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     step = costs.step_seconds(problem.merged.matrix.shape)
     gap = problem.options.gap or (PASSING_GAP if in_passing and step > SLOW_STEP else GAP)
     upper_only, (means, note) = in_passing and not problem.options.gap, _means(problem)
+    if problem.options.rule != ZERO and (
+        bracket(known, "margin").gap <= gap or (upper_only and step > strategies.UPPER_ONLY_STEP)
+    ):
+        yield Remark(method=strategies.UNBIASED)
+        return Stop.CONVERGED
     strategy = _strategy(problem, gap, budget.remaining, means, upper_only)
     yield Remark(method=strategy.method, note=note)
     known, stop, broke = yield from _follow(problem, known, budget, strategy, gap)
@@ -53,6 +63,21 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
         gpu_helps = means.arithmetic is HOST and strategy.method == "ADMM"
         yield Remark(note=f"more time{' or a GPU' * gpu_helps} would narrow it")
     return stop
+
+
+def starts_at_zero(problem: Problem) -> bool:
+    """A free threshold has only the whole SDP. Closed forms, blocks and cores are found at threshold zero."""
+    matrix = problem.at_zero.merged.matrix
+    known = not matrix.free and closed_forms.propose(matrix.positives, machine.memory()) is not None
+    return (known and problem.options.solver == "auto") or costs.step_seconds(problem.merged.matrix.shape) > DIRECT_STEP
+
+
+def before_a_free_threshold(problem: Problem, known: Evidence, budget: Budget, in_passing: bool) -> Steps[Stop | None]:
+    """The best margin at threshold zero. A slow SDP is only begun, since the same time goes further under the rule."""
+    strategy = _strategy(problem, GAP, budget.remaining, strategies.Means(), upper_only=False)
+    if strategy.method == "ADMM":
+        problem = replace(problem, options=replace(problem.options, gap=OPENING_GAP))
+    return (yield from best_margin(problem, known, budget, in_passing))
 
 
 def _follow(
@@ -89,7 +114,7 @@ def _follow(
 def _means(problem: Problem) -> tuple[strategies.Means, str]:
     """With a note if a GPU had to be passed over. MPS has no eigensolver."""
     name, slow = problem.options.device, costs.step_seconds(problem.merged.matrix.shape) > GPU_STEP
-    device, note = device_for(name) if slow or name == "cuda" else ("cpu", "")
+    device, note = device_for(name) if (slow or name == "cuda") and problem.options.rule == ZERO else ("cpu", "")
     if device != "cuda":
         return strategies.Means(lower=_low_rank), note
     from certify.gpu import sdp
@@ -107,6 +132,10 @@ def _strategy(
     problem: Problem, gap: float, seconds: float, means: strategies.Means, upper_only: bool
 ) -> strategies.Strategy:
     matrix, solver = problem.merged.matrix, problem.options.solver
+    if problem.options.rule != ZERO:
+        return strategies.with_free_threshold(
+            for_solvers(matrix), gap, seconds, sharing_of(problem.options.rule), solver
+        )
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)
     if matrix.free:

@@ -1,6 +1,7 @@
 """What is asked."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Self
 from zlib import crc32
 
@@ -9,6 +10,7 @@ import numpy as np
 from certify.options import Options
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Merged
+from certify.proof.thresholds import ZERO
 from certify.questions.reduction import merge_duplicates
 
 
@@ -22,7 +24,11 @@ class Problem:
 
     @classmethod
     def of(cls, matrix: Matrix, options: Options) -> Self:
-        return cls(matrix, merge_duplicates(matrix), options)
+        return cls(matrix, merge_duplicates(matrix, options.rule), options)
+
+    @cached_property
+    def at_zero(self) -> "Problem":
+        return self if self.options.rule == ZERO else Problem.of(self.matrix, replace(self.options, rule=ZERO))
 
     def rng(self, stage: str, *keys: int) -> np.random.Generator:
         return rng(self.options.seed, stage, *keys)

@@ -1,12 +1,13 @@
 """Merging equal and complementary rows and columns, and the way back from solvers' arrays to witnesses."""
 
 import numpy as np
-from scipy.sparse import csr_array
+from scipy.sparse import csr_array, diags_array
 
 from certify.proof.arrays import Floats, Sparse
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Classes, Merged, merge
 from certify.proof.rounding import SMALLEST
+from certify.proof.thresholds import GLOBAL, ZERO
 from certify.proof.witnesses.margin.block_dual import BlockDual
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
@@ -18,15 +19,16 @@ from certify.solvers.rank.ordering import Order
 from certify.solvers.specified import Partial
 
 
-def merge_duplicates(matrix: Matrix) -> Merged:
-    """Neither the margin in any dimension nor the sign rank changes."""
-    rows = partial_representatives(matrix.offsets, matrix.unlisted)
-    return merge(matrix, rows, partial_representatives(matrix.offsets[np.unique(rows)].T.tocsr(), matrix.unlisted))
+def merge_duplicates(matrix: Matrix, threshold: str = ZERO) -> Merged:
+    """No margin under that rule changes, in any dimension."""
+    rows = partial_representatives(matrix.offsets, matrix.unlisted, negations=threshold != GLOBAL)
+    columns = matrix.offsets[np.unique(rows)].T.tocsr()
+    return merge(matrix, rows, partial_representatives(columns, matrix.unlisted, threshold == ZERO), threshold)
 
 
 def embedding_from(merged: Merged, factors: Factors) -> Embedding:
     """A row or column whose pairs are all free may have got a zero vector, and gets the first axis."""
-    sparse = (factors.sparse_rows, factors.sparse_columns)
+    sparse = [None if part is None else sparse_in_range(part) for part in (factors.sparse_rows, factors.sparse_columns)]
     dense = [in_range(side) for side in (factors.rows, factors.columns)]
     for side in dense if sparse[0] is None else ():
         side[~side.any(axis=1), :1] = 1.0
@@ -35,8 +37,22 @@ def embedding_from(merged: Merged, factors: Factors) -> Embedding:
         merged.documents.representatives,
         dense[0],
         dense[1],
-        *(None if part is None else sparse_in_range(part) for part in sparse),
+        sparse[0],
+        sparse[1],
+        threshold=merged.threshold,
     )
+
+
+def factors_for(merged: Merged, matrix: Matrix, embedding: Embedding) -> Factors:
+    """The unit vectors of an embedding of `matrix`, which may have been merged in another way."""
+    theirs, parts = embedding.merged(matrix), []
+    for vectors, old, new in zip(
+        embedding.vectors(), (theirs.queries, theirs.documents), (merged.queries, merged.documents), strict=True
+    ):
+        unit, labels, signs = vectors.unit(), old.labels[new.kept], old.signs[new.kept].astype(np.float64)
+        parts.append((unit.dense[labels] * signs[:, None], csr_array(diags_array(signs) @ unit.sparse[labels])))
+    (rows, sparse_rows), (columns, sparse_columns) = parts
+    return Factors(rows, columns, sparse_rows, sparse_columns) if sparse_rows.shape[1] else Factors(rows, columns)
 
 
 def order_from(found: Order, columns: Classes, transposed: bool) -> SignChanges:
@@ -57,17 +73,27 @@ def for_solvers(matrix: Matrix) -> Partial:
     return Partial(matrix.offsets, matrix.unlisted)
 
 
-def unmerged(matrix: Matrix) -> Merged:
-    return merge(matrix, *map(np.arange, matrix.shape))
+def unmerged(matrix: Matrix, threshold: str = ZERO) -> Merged:
+    return merge(matrix, np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), threshold)
 
 
 def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:
     rows, columns = merged.queries.kept[found.rows], merged.documents.kept[found.columns]
     a, b, values = in_range(found.row_weights), in_range(found.column_weights), in_range(found.values)
     if isinstance(found, BlockMultipliers):
-        return BlockDual(found.classes, rows, columns, a, b, values, in_range(found.between))
+        return BlockDual(
+            found.classes, rows, columns, a, b, values, in_range(found.between), threshold=merged.threshold
+        )
     j, i = values.any(axis=1), values.any(axis=0)  # a row or column without multipliers only adds to |a| or |b|
-    return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)])
+    return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)], threshold=merged.threshold)
+
+
+def multipliers_of(dual: Dual | BlockDual) -> Multipliers:
+    """The reverse of `dual_from`, for the matrix with nothing merged."""
+    sides = (dual.queries, dual.documents, dual.query_weights, dual.document_weights)
+    if isinstance(dual, BlockDual):
+        return BlockMultipliers(*sides, dual.within, dual.between, dual.classes)
+    return Multipliers(*sides, dual.multipliers)
 
 
 def in_range(array: Reals) -> Floats:

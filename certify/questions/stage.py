@@ -83,6 +83,9 @@ class Ledger:
     def plus(self, outcome: Outcome) -> "Ledger":
         return Ledger(keep_best(self.known, outcome.findings), self.stages + outcome.stages)
 
+    def under(self, threshold: str) -> "Ledger":
+        return Ledger(keep_best(replace(self.known, threshold=threshold), ()), self.stages)
+
     def noting(self, *stages: StageRecord) -> "Ledger":
         return Ledger(self.known, self.stages + stages)
 

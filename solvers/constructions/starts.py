@@ -32,6 +32,14 @@ def widened(vectors: Floats, dim: int, rng: np.random.Generator) -> Floats:
     return unit_rows(np.pad(unit_rows(vectors), ((0, 0), (0, dim - vectors.shape[1]))) + noise)
 
 
+def unbiased(vectors: Reals, count: int) -> Reals:
+    """In one dimension fewer, without the direction in which the first `count` differ most from the others."""
+    vectors = unit_rows(vectors.astype(np.float64))
+    normal = unit_rows(vectors[count:].mean(axis=0) - vectors[:count].mean(axis=0))
+    normal[0] += np.copysign(1, normal[0])  # reflecting in it takes that direction to the first axis
+    return unit_rows((vectors - np.outer(vectors @ normal, 2 * normal / (normal @ normal)))[:, 1:])
+
+
 def projected(factors: Factors, dim: int, rng: np.random.Generator) -> Reals:
     """A random projection of vectors that have a margin, as in Theorem 1.4, in float32.
 

@@ -61,7 +61,15 @@ def nearest_points(
         results = (directions[run], members[run], weights[run], distances[run])
         search = new_search(size, dim, per_query, candidates)
         _solve_run(
-            points, by_coordinate, signs[run], aims.vectors[run], aims.margins[run], *results, search, aligned((size,))
+            points,
+            by_coordinate,
+            signs[run],
+            aims.vectors[run],
+            aims.margins[run],
+            aims.threshold,
+            *results,
+            search,
+            aligned((size,)),
         )
 
     threads = threads or cores()
@@ -81,6 +89,7 @@ def _solve_run(
     signs: Signs,
     targets: Floats,
     heights: Floats,
+    threshold: float,
     directions: Floats,
     members: Indices,
     weights: Floats,
@@ -90,12 +99,12 @@ def _solve_run(
 ) -> None:
     r = search.r
     for j in range(len(signs)):
-        k = begin(search, points, signs[j], targets[j], heights[j])
+        k = begin(search, points, signs[j], targets[j], heights[j], threshold)
         _price(by_coordinate, signs[j], directions[j], -1.0, 0.0, 0.0, gains)
         k, _ = descend(search, k, refill(search, points, signs[j], gains, -np.inf))
         entries_left = 30 * (len(search.Q) + 10)  # only a cycle caused by rounding gets this far
         while entries_left > 0:
-            tilt = r[search.dim + 1] if search.per_query else 0.0
+            tilt = r[search.dim + 1] if search.per_query else threshold * r[search.dim]
             _price(by_coordinate, signs[j], r, 1.0, tilt, heights[j] * r[search.dim], gains)
             for p in range(k):
                 gains[search.active[p]] = -np.inf

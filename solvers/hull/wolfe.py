@@ -16,7 +16,7 @@ threshold is then -t / |x|, so t is as small as r and nothing cancels.
 The same method turns a target q. With a_i = (s_i V_i, e) and b = (-q, 1), the residual is (-u, 1 - e sum w)
 for u = q + sum w_i s_i V_i, and no point gains once u has a margin of e (1 - e sum w). So for e = 0, u is
 the projection of q on the cone of queries that serve, and a tiny e moves it just inside. The hull's
-problem is the case q = 0, e = 1.
+problem is the case q = 0, e = 1. With e + s_i t in place of e, the margin is taken from a given threshold t.
 """
 
 from typing import NamedTuple
@@ -50,7 +50,7 @@ class Search(NamedTuple):
     r_b: Floats  # the same array as r at threshold zero
     r_c: Floats
     along: Floats  # the parts of b along the rows of Q
-    height: Floats  # e, alone
+    height: Floats  # e, and that t
     weights: Floats
     active: Indices  # the document behind each active point
     scratch: Floats
@@ -65,7 +65,7 @@ def new_search(size: int, dim: int, per_query: bool, candidates: int) -> Search:
     most, width = min(size, coordinates), -(-coordinates // LANES) * LANES
     Q, R, pool = map(aligned, [(most, width), (most, most), (candidates, width)])
     r, r_b, r_c = aligned((3, width))
-    along, height, weights, scratch, heap = (aligned((count,)) for count in (most, 1, most, most, candidates))
+    along, height, weights, scratch, heap = (aligned((count,)) for count in (most, 2, most, most, candidates))
     active, pooled = (aligned((count,)).view(np.int64) for count in (most, candidates))
     residuals = (r, r_b if per_query else r, r_c)
     return Search(dim, per_query, Q, R, *residuals, along, height, weights, active, scratch, pool, pooled, heap)
@@ -81,13 +81,13 @@ def hull_points(directions: Floats, members: Indices, weights: Floats, distances
 
 
 @kernel
-def begin(search: Search, points: Floats, signs: Signs, target: Floats, height: float) -> int:
+def begin(search: Search, points: Floats, signs: Signs, target: Floats, height: float, threshold: float) -> int:
     """Starts afresh, and returns the number of active points. The balance starts from the target's lowest positive."""
     dim, r_b, r_c = search.dim, search.r_b, search.r_c
     zero(r_b, len(r_b))
     for c in range(dim):
         r_b[c] = -target[c]
-    r_b[dim], search.height[0] = 1.0, height
+    r_b[dim], search.height[0], search.height[1] = 1.0, height, threshold
     if not search.per_query:
         return 0
     zero(r_c, len(r_c))
@@ -164,7 +164,7 @@ def _load(search: Search, p: int, point: Floats, sign: int) -> None:
     row, dim = search.pool[p], search.dim
     for c in range(dim):
         row[c] = sign * point[c]
-    row[dim] = search.height[0]
+    row[dim] = search.height[0] + sign * search.height[1]
     if search.per_query:
         row[dim + 1] = sign
 

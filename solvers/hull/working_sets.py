@@ -127,7 +127,7 @@ def _advance(corpus: Corpus, scales: Floats, precise: bool, query: _Query, score
     points *= scales[members, None]
 
     if first := query.rounds == 0:
-        query.active = begin(search, points, signs, query.target, query.height)
+        query.active = begin(search, points, signs, query.target, query.height, 0.0)
         search.active[: query.active] = members[search.active[: query.active]]
     query.active, entered = _solve(search, query.active, points, signs, members, np.empty(len(members)))
     query.direction = -search.r[: search.dim]

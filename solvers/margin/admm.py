@@ -109,11 +109,17 @@ class Aim:
 class Admm:
     """The iteration's state, and the factors of its last step: U = left / a and V = right / b.
 
-    The weights start from the logarithms `logs`.
+    The weights start from the logarithms `logs`. A subclass may have further numbers `carried`, which are mixed with
+    them.
     """
 
     def __init__(
-        self, constraints: Constraints, aim: Aim, logs: tuple[Floats, Floats], arithmetic: Arithmetic = HOST
+        self,
+        constraints: Constraints,
+        aim: Aim,
+        logs: tuple[Floats, Floats],
+        arithmetic: Arithmetic = HOST,
+        carried: int = 0,
     ) -> None:
         self.arithmetic, self.constraints = arithmetic, arithmetic.bind(constraints)
         self.rate, self.period = RATE, 1  # the weights move once in `period` steps
@@ -122,7 +128,7 @@ class Admm:
         self.norm = 3.0  # estimates 1 / margin, which is near 3 for sparse matrices
         self.rows, self.columns = map(Side, constraints.owners, constraints.copies, logs)
         self.shape = (len(self.rows.owners), len(self.columns.owners))
-        self.aim = aim
+        self.aim, self.carried = aim, np.zeros(carried)
         self._allocate()
 
     @property
@@ -185,7 +191,8 @@ class Admm:
         rows, columns, aim, on, M = self.rows, self.columns, self.aim, self.arithmetic, self._scores
         self.a, self.b = rows.scales(aim.floor), columns.scales(aim.floor)
         size = min(len(rows.logs), len(columns.logs))
-        t = self.fitted_step_size * self.norm / math.sqrt(size * min(rows.spread, columns.spread))
+        self.t = t = self.fitted_step_size * self.norm / math.sqrt(size * min(rows.spread, columns.spread))
+        self._prepare()
 
         a, b = on.put(self.a, M), on.put(self.b, M)
         self.constraints.reflect(self._z, a, b, t, M)
@@ -204,12 +211,15 @@ class Admm:
             self._anderson.forget()
         elif self.steps > WARM_UP:
             logs = slice(math.prod(self.shape), None)
-            self._state[logs] = on.put(np.concatenate([rows.logs, columns.logs]), M)
+            self._state[logs] = on.put(np.concatenate([rows.logs, columns.logs, self.carried]), M)
             # This metric gives the weights about the say of the multipliers, whose squared norm is near n / 3.
-            self._residual[logs] = on.put(math.sqrt(size / 3) * np.concatenate(changes), self._residual)
+            self._residual[logs] = on.put(
+                math.sqrt(size / 3) * np.concatenate([*changes, 0 * self.carried]), self._residual
+            )
             self._anderson.mix(self._state, self._residual)
             mixed = on.get(self._state[logs]).astype(np.float64)
-            rows.logs, columns.logs = mixed[: len(rows.logs)], mixed[len(rows.logs) :]
+            first, second = len(rows.logs), len(rows.logs) + len(columns.logs)
+            rows.logs, columns.logs, self.carried = mixed[:first], mixed[first:second], mixed[second:]
 
     def dual(self) -> tuple[float, Reals]:
         """An upper bound on the margin, and the B that gives it with the weights a, b."""
@@ -218,10 +228,14 @@ class Admm:
         squares, _ = on.eigen(B if B.shape[0] >= B.shape[1] else B.T, vectors=False)
         return (math.sqrt(squares[-1]) / mass if mass > 0 else math.inf), on.get(B)
 
+    def _prepare(self) -> None:
+        """Comes in each step, once its weights and t are known."""
+
     def _allocate(self) -> None:
         on, entries = self.arithmetic, math.prod(self.shape)
         single = self.aim.single and min(self.shape) >= SINGLE_FROM
-        kind, size = np.float32 if single else np.float64, entries + len(self.rows.logs) + len(self.columns.logs)
+        kind = np.float32 if single else np.float64
+        size = entries + len(self.rows.logs) + len(self.columns.logs) + len(self.carried)
         self._state, self._residual = on.zeros((size,), kind), on.zeros((size,), np.float32)
         self._z, self._change = self._state[:entries].reshape(self.shape), self._residual[:entries].reshape(self.shape)
         self._scores = on.zeros(self.shape, kind)

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array
 from certify.errors import SolverUnavailable
 from certify.solvers.arrays import Floats, HullPoints, Signs, unit
 from certify.solvers.margin import gram
+from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.proposal import Proposal
 
 
@@ -54,13 +55,16 @@ def ensure_available(solver: str) -> None:
 
 
 class MarginProgramme:
-    """max m over Gram matrices G of unit vectors with S * G[queries, documents] >= m wherever S is not 0."""
+    """max m over Gram matrices G of unit vectors with S * (G[queries, documents] - t) >= m wherever S is not 0."""
 
-    def __init__(self, signs: Signs) -> None:
-        self.signs, count = signs, len(signs)
+    def __init__(self, signs: Signs, sharing: Sharing | None = None) -> None:
+        self.signs, self.sharing, count = signs, sharing, len(signs)
         self.gram, margin = cp.Variable((sum(signs.shape),) * 2, PSD=True), cp.Variable()
         self.unit = cp.diag(self.gram) == 1
-        self.separated = cp.multiply(signs, self.gram[:count, count:]) >= margin * np.abs(signs)
+        scores = self.gram[:count, count:]
+        if sharing:
+            scores -= cp.Variable() if sharing == "all" else cp.Variable((count, 1)) @ np.ones((1, signs.shape[1]))
+        self.separated = cp.multiply(signs, scores) >= margin * np.abs(signs)
         bounded = [] if signs.any() else [margin <= 1]
         self.problem = cp.Problem(cp.Maximize(margin), [self.unit, self.separated, *bounded])
 
@@ -69,12 +73,12 @@ class MarginProgramme:
         parts = (self.gram.value, self.unit.dual_value, self.separated.dual_value)
         if any(part is None or not np.isfinite(part).all() for part in parts):
             return Proposal()
-        return gram.proposal(self.signs, parts[0], np.abs(parts[1]), parts[2])
+        return gram.proposal(self.signs, parts[0], np.abs(parts[1]), parts[2], self.sharing)
 
 
-def margin(signs: Signs, gap: float, solver: str, seconds: float) -> Iterator[Proposal]:
+def margin(signs: Signs, gap: float, solver: str, seconds: float, sharing: Sharing | None = None) -> Iterator[Proposal]:
     """Solves again at a finer tolerance, from the last answer, where the solver has one to set."""
-    programme, best, deadline = MarginProgramme(signs), Proposal(), time.monotonic() + seconds
+    programme, best, deadline = MarginProgramme(signs, sharing), Proposal(), time.monotonic() + seconds
     for share in TOLERANCES if solver == "scs" else TOLERANCES[:1]:
         _solve(programme.problem, solver, max(share * gap, 1e-12), deadline - time.monotonic())
         best = best.joined(programme.proposal())

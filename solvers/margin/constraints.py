@@ -1,6 +1,7 @@
 """The feasible set of the ADMM: a cone, moved to an apex."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -37,11 +38,19 @@ class Constraints(Protocol):
 
 @dataclass(frozen=True, eq=False)
 class Entrywise:
-    """S * X >= `high` on the positives and `low` on the negatives. Where S is 0 the cone is the whole line."""
+    """S * X >= `high` on the positives and `low` on the negatives. Where S is 0 the cone is the whole line.
+
+    With `shifts`, X is first lowered by a number for its row and one for its column.
+    """
 
     signs: Signs
     high: float = 1.0
     low: float = 1.0
+    shifts: tuple[Floats, Floats] | None = None
+
+    @cached_property
+    def thresholds(self) -> tuple[Floats, Floats]:
+        return self.shifts or (np.zeros(self.signs.shape[0]), np.zeros(self.signs.shape[1]))
 
     @property
     def owners(self) -> tuple[Indices, Indices]:
@@ -59,37 +68,53 @@ class Entrywise:
 
     def reflect(self, z: Reals, a: Reals, b: Reals, t: float, M: Reals) -> None:
         high, low, step = map(z.dtype.type, (self.high, self.low, t))
-        _reflect(self.signs, high, low, z, a, b, step, M)
+        _reflect(self.signs, high, low, *self._like(z), z, a, b, step, M)
 
     def advance(self, Z: Reals, a: Reals, b: Reals, t: float, z: Reals, change: Reals) -> None:
         high, low, step, relaxation = map(z.dtype.type, (self.high, self.low, t, RELAXATION))
-        _advance(self.signs, high, low, Z, a, b, step, relaxation, z, change)
+        _advance(self.signs, high, low, *self._like(z), Z, a, b, step, relaxation, z, change)
 
     def multipliers(self, z: Reals) -> tuple[Reals, Reals]:
         sizes = np.maximum(-z * self.signs, 0.0)
         gains = sizes if self.high == self.low == 1 else sizes * np.where(self.signs > 0, self.high, self.low)
         return sizes * self.signs, gains
 
+    def _like(self, z: Reals) -> tuple[Reals, Reals]:
+        return self.thresholds[0].astype(z.dtype, copy=False), self.thresholds[1].astype(z.dtype, copy=False)
+
 
 # The scalars come in the arrays' type, and the loops have no branches, so that they vectorise at its full width.
 @kernel
-def _reflect(signs: Signs, high: Real, low: Real, z: Reals, a: Reals, b: Reals, t: Real, M: Reals) -> None:
+def _reflect(
+    signs: Signs, high: Real, low: Real, rows: Reals, columns: Reals, z: Reals, a: Reals, b: Reals, t: Real, M: Reals
+) -> None:
     for j in range(len(a)):
         for i in range(len(b)):
             sign, scaled = signs[j, i], t * z[j, i]
             up, down = high * a[j] * b[i] + abs(scaled), -low * a[j] * b[i] - abs(scaled)
-            M[j, i] = up if sign > 0 else down if sign < 0 else scaled
+            M[j, i] = (up if sign > 0 else down if sign < 0 else scaled) + (rows[j] + columns[i]) * a[j] * b[i]
 
 
 @kernel
 def _advance(
-    signs: Signs, high: Real, low: Real, Z: Reals, a: Reals, b: Reals, t: Real, over: Real, z: Reals, change: Reals
+    signs: Signs,
+    high: Real,
+    low: Real,
+    rows: Reals,
+    columns: Reals,
+    Z: Reals,
+    a: Reals,
+    b: Reals,
+    t: Real,
+    over: Real,
+    z: Reals,
+    change: Reals,
 ) -> None:
     zero = t - t
     for j in range(len(a)):
         for i in range(len(b)):
             sign, old = signs[j, i], z[j, i]
-            apex = high if sign > 0 else -low if sign < 0 else zero
+            apex = (high if sign > 0 else -low if sign < 0 else zero) + rows[j] + columns[i]
             slack = max(old, zero) if sign > 0 else min(old, zero) if sign < 0 else old
             step = over * ((Z[j, i] - apex * a[j] * b[i]) / t - slack)
             change[j, i], z[j, i] = step, old + step

@@ -1,24 +1,35 @@
 """The margin SDP of a matrix that is held whole."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
-from certify.solvers.arrays import Indices, Signs
+from certify.solvers.arrays import Floats, Indices, Signs
 from certify.solvers.margin.admm import Admm, Aim
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.balancing import BalancedAdmm, Sharing
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import Multipliers, Proposal
 from certify.solvers.margin.repair import repair
+from certify.solvers.margin.unbiasing import of_one_length, rebalanced
+
+TRANSPOSED: dict[Sharing, Sharing] = {"all": "all", "rows": "columns", "columns": "rows"}
 
 
-def solve(signs: Signs, gap: float, arithmetic: Arithmetic = HOST) -> Iterator[Proposal]:
-    """Ever better brackets, with factors in min(N, n) dimensions."""
+def solve(
+    signs: Signs, gap: float, arithmetic: Arithmetic = HOST, sharing: Sharing | None = None
+) -> Iterator[Proposal]:
+    """Ever better brackets, with factors in min(N, n) dimensions. A free threshold may take one more, and the CPU."""
     if signs.shape[0] < signs.shape[1]:
-        return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic))
-    return converge(Dense.of(signs, arithmetic.suited_to(signs.shape[1])), gap)
+        turned = sharing and TRANSPOSED[sharing]
+        return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic, turned))
+    whole = Dense.of(signs, arithmetic.suited_to(signs.shape[1]))
+    return converge(
+        whole if sharing is None else Balanced(whole.constraints, whole.rows, whole.columns, HOST, sharing), gap
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,7 +45,7 @@ class Dense:
         return cls(constraints, *constraints.owners, arithmetic)
 
     def start(self, aim: Aim) -> Admm:
-        return Admm(self.constraints, aim, self.constraints.degree_logs(), self.arithmetic)
+        return self._run(aim, self.constraints.degree_logs())
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
         return repair(admm, self.constraints, gap)
@@ -47,6 +58,33 @@ class Dense:
     def core(self, admm: Admm, aim: Aim) -> "tuple[Dense, Admm]":
         rows, columns = (np.flatnonzero(side.in_core(admm.aim.floor)) for side in (admm.rows, admm.columns))
         constraints = Entrywise(self.constraints.signs[np.ix_(rows, columns)])
-        run = Admm(constraints, aim, (admm.rows.logs[rows], admm.columns.logs[columns]), self.arithmetic)
+        core = replace(self, constraints=constraints, rows=self.rows[rows], columns=self.columns[columns])
+        run = core._run(aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
         run.take_over(admm, admm.z[np.ix_(rows, columns)])
-        return Dense(constraints, self.rows[rows], self.columns[columns], self.arithmetic), run
+        run.carried[:] = self._carried(admm, rows, columns)
+        return core, run
+
+    def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
+        return Admm(self.constraints, aim, logs, self.arithmetic)
+
+    def _carried(self, admm: Admm, rows: Indices, columns: Indices) -> Floats:
+        return admm.carried
+
+
+@dataclass(frozen=True, eq=False)
+class Balanced(Dense):
+    sharing: Sharing
+
+    def primal(self, admm: Admm, gap: float) -> Proposal:
+        assert isinstance(admm, BalancedAdmm)
+        found = repair(admm, admm.constraints, gap)
+        return found.with_witnesses(partial(of_one_length, sharing=self.sharing), lambda dual: dual)
+
+    def dual(self, admm: Admm) -> Proposal:
+        return super().dual(admm).with_witnesses(lambda factors: factors, partial(rebalanced, sharing=self.sharing))
+
+    def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
+        return BalancedAdmm(self.constraints, self.sharing, aim, logs)
+
+    def _carried(self, admm: Admm, rows: Indices, columns: Indices) -> Floats:
+        return admm.carried if self.sharing == "all" else admm.carried[rows if self.sharing == "rows" else columns]

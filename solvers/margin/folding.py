@@ -128,7 +128,10 @@ class Blocks:
             signs[j, place], scores[j, place] = positive, score
 
         def longest(masses: Floats, column_scales: Floats, own: Floats, row_scales: Floats) -> float:
-            return scale_rows(signs, 1.0, 1.0, scores, masses, column_scales[owners], prices * own[owners], row_scales)
+            level = np.zeros(signs.shape[0]), np.zeros(signs.shape[1])
+            return scale_rows(
+                signs, 1.0, 1.0, *level, scores, masses, column_scales[owners], prices * own[owners], row_scales
+            )
 
         scales = scaling(admm, gap, longest)
         return Proposal().with_lower(1 / scales.norm, lambda: self._factors(left, right, scales))

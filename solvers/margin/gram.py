@@ -2,22 +2,30 @@
 
 import numpy as np
 
-from certify.solvers.arrays import Factors, Floats, Signs
+from certify.solvers.arrays import Factors, Floats, Signs, unit_rows
+from certify.solvers.margin.balancing import Sharing, balanced
 from certify.solvers.margin.proposal import Multipliers, Proposal
+from certify.solvers.margin.unbiasing import of_one_length
 
 
-def proposal(signs: Signs, gram: Floats, of_lengths: Floats, of_pairs: Floats) -> Proposal:
-    return _primal(signs, gram).joined(_dual(signs, of_lengths, np.maximum(of_pairs, 0) * np.abs(signs)))
+def proposal(
+    signs: Signs, gram: Floats, of_lengths: Floats, of_pairs: Floats, sharing: Sharing | None = None
+) -> Proposal:
+    J = np.maximum(of_pairs, 0) * np.abs(signs)
+    return _primal(signs, gram, sharing).joined(
+        _dual(signs, of_lengths, J * balanced(signs * J, sharing) if sharing else J)
+    )
 
 
-def _primal(signs: Signs, gram: Floats) -> Proposal:
+def _primal(signs: Signs, gram: Floats, sharing: Sharing | None) -> Proposal:
     values, vectors = np.linalg.eigh(gram)
     U, V = np.split(vectors * np.sqrt(np.maximum(values, 0)), [len(signs)])
     basis = np.linalg.qr(min(U, V, key=len).T)[0]  # the shorter side's span keeps every score
-    U, V = U @ basis, V @ basis
-    lengths = np.outer(np.linalg.norm(U, axis=1), np.linalg.norm(V, axis=1))
-    lower = float((signs * (U @ V.T) / (lengths + 1e-300)).min(where=signs != 0, initial=1))
-    return Proposal().with_lower(lower, lambda: Factors(U, V))
+    found = of_one_length(Factors(U @ basis, V @ basis), sharing) if sharing else Factors(U @ basis, V @ basis)
+    cosines, axis = unit_rows(found.rows) @ unit_rows(found.columns).T, 1 if sharing == "rows" else None
+    lowest, highest = cosines.min(axis, where=signs > 0, initial=3), cosines.max(axis, where=signs < 0, initial=-3)
+    lower = min(float(np.min((lowest - highest) / 2 if sharing else np.minimum(lowest, -highest))), 1.0)
+    return Proposal().with_lower(lower, lambda: found)
 
 
 def _dual(signs: Signs, weights: Floats, J: Floats) -> Proposal:

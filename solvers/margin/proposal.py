@@ -66,13 +66,13 @@ class Proposal:
         return self.with_lower(other.lower, other.factors, other.closing).with_upper(other.upper, other.multipliers)
 
     def transposed(self) -> "Proposal":
-        return self._with_witnesses(Factors.transposed, lambda found: found.transposed())
+        return self.with_witnesses(Factors.transposed, lambda found: found.transposed())
 
     def negated(self) -> "Proposal":
         """For the matrix with every sign changed. A dual on blocks has no such form."""
-        return self._with_witnesses(Factors.negated, Multipliers.negated)
+        return self.with_witnesses(Factors.negated, Multipliers.negated)
 
-    def _with_witnesses(
+    def with_witnesses(
         self, primal: Callable[[Factors], Factors], dual: Callable[[Multipliers], Multipliers]
     ) -> "Proposal":
         factors, multipliers = self.factors, self.multipliers

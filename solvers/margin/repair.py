@@ -42,7 +42,7 @@ class Scaling:
 
 
 def scaling(admm: Admm, gap: float, longest: Callable[[Floats, Floats, Floats, Floats], float]) -> Scaling:
-    """The best of a few. `longest` is `scale_rows` from its fifth argument on."""
+    """The best of a few. `longest` is `scale_rows` from its seventh argument on."""
     rows, columns, found = admm.rows, admm.columns, []
     masses, a, b = rows.norms * rows.weights, np.sqrt(rows.weights), np.sqrt(columns.weights)
     for room in ROOMS:
@@ -57,10 +57,11 @@ def scaling(admm: Admm, gap: float, longest: Callable[[Floats, Floats, Floats, F
 def repair(admm: Admm, constraints: Entrywise, gap: float) -> Proposal:
     """The last step's factors, and the margin that they have once repaired."""
     (left, right), signs, high, low = admm.factors, constraints.signs, constraints.high, constraints.low
-    scales = scaling(admm, gap, partial(scale_rows, signs, high, low, admm.scores))
+    down, across = constraints.thresholds
+    scales = scaling(admm, gap, partial(scale_rows, signs, high, low, down, across, admm.scores))
 
     def shortfalls(rows: slice, scores: Floats) -> Floats:
-        own = signs[rows]
+        own, scores = signs[rows], scores - down[rows, None] - across
         return np.asarray(own * np.maximum(np.where(own > 0, high, low) - own * scores, 0.0))
 
     return Proposal().with_lower(
@@ -87,6 +88,8 @@ def scale_rows(
     signs: Signs,
     high: float,
     low: float,
+    down: Floats,
+    across: Floats,
     scores: Reals,
     masses: Floats,
     column_scales: Floats,
@@ -101,7 +104,7 @@ def scale_rows(
             length, slope, curvature = c * c * masses[j], 0.0, masses[j]
             for i in range(len(prices)):
                 score = signs[j, i] * scores[j, i] * column_scales[i]
-                demand = high if signs[j, i] > 0 else -low * signs[j, i]
+                demand = (high if signs[j, i] > 0 else -low * signs[j, i]) + signs[j, i] * (down[j] + across[i])
                 shortfall = demand - c * score
                 price = prices[i] if shortfall > 0 else 0.0
                 length += price * shortfall * shortfall

@@ -7,12 +7,14 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from itertools import islice
 
+import numpy as np
 from scipy.sparse import csr_array
 
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, Sparse
 from certify.solvers.margin import closed_forms, costs, dense, explicit, folding, ladder, listed
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.blocks import BlockClass, block_classes
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.costs import Shape, step_seconds
@@ -44,6 +46,7 @@ ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
 LADDER = "dense and private coordinates, and the dual of a hard core"
 APART = "an SDP for each block, and the dual of the hardest"
 LISTED = "low-rank ascent on the specified pairs"
+UNBIASED = "the witnesses at threshold zero, without their bias"
 COMPLETION = "a completion's vectors, and the dual of a hard submatrix"
 # Finding blocks takes as long as the explicit embedding. Past these seconds, a short time limit goes without them.
 SLOW_START = 1.0
@@ -141,15 +144,36 @@ def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> St
     return _leading_to(whole, step, completed) if fits else completed
 
 
-def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str) -> Strategy:
+def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sharing, solver: str) -> Strategy:
+    """The whole SDP. What a large matrix gets without it comes from threshold zero: see `unbiasing`."""
+    shape, positives = matrix.offsets.shape, np.diff(matrix.positives.indptr)
+    listed = np.diff(matrix.offsets.indptr)
+    negatives = shape[1] - listed if matrix.unlisted else listed - positives
+    if not ((positives > 0) & (negatives > 0)).any() and (
+        sharing == "rows" or not (positives.any() and negatives.any())
+    ):
+        alike = Proposal(1.0, 1.0, lambda: Factors(np.ones((shape[0], 1)), np.ones((shape[1], 1))))
+        return Strategy("no threshold has pairs on both sides", alike, _in_turn())
+    if solver != "auto":
+        return through_cvxpy(matrix, gap, seconds, solver, sharing)
+    if obstacle := obstacle_for(shape, seconds):
+        return Strategy(UNBIASED, Proposal(), _in_turn(), obstacle.removesuffix(" or a GPU"))
+    return Strategy("balanced ADMM", Proposal(), _whole(shape, _densely(matrix, gap, HOST, sharing)))
+
+
+def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str, sharing: Sharing | None = None) -> Strategy:
     from certify.solvers.margin import conic
 
-    start = explicit.propose(positives := matrix.positives)
-    needed = conic.BACK_ENDS[solver].memory(sum(positives.shape))
+    start = Proposal() if sharing else explicit.propose(matrix.positives)
+    needed = conic.BACK_ENDS[solver].memory(sum(matrix.offsets.shape))
     if needed > machine.memory():
         obstacle = f"{solver} would need about {needed / 1e9:,.0f} GB of memory; try --solver auto"
-        return Strategy("explicit embedding", _with_an_upper_end(start, Core(matrix)), _in_turn(), obstacle)
-    return Strategy(f"cvxpy with {solver}", start, _in_turn(conic.margin(matrix.signs(), gap, solver, seconds)))
+        return Strategy(
+            "explicit embedding", start if sharing else _with_an_upper_end(start, Core(matrix)), _in_turn(), obstacle
+        )
+    return Strategy(
+        f"cvxpy with {solver}", start, _in_turn(conic.margin(matrix.signs(), gap, solver, seconds, sharing))
+    )
 
 
 def obstacle_for(shape: Shape, seconds: float, on: Arithmetic = HOST) -> str | None:
@@ -192,8 +216,8 @@ def _out_of_time() -> Iterator[Proposal]:
     raise TimeoutError
 
 
-def _densely(matrix: Partial, gap: float, on: Arithmetic) -> Iterator[Proposal]:
-    yield from dense.solve(matrix.signs(), gap, on)
+def _densely(matrix: Partial, gap: float, on: Arithmetic, sharing: Sharing | None = None) -> Iterator[Proposal]:
+    yield from dense.solve(matrix.signs(), gap, on, sharing)
 
 
 def _whole(shape: Shape, run: Iterator[Proposal]) -> Generator[Proposal, None, None]:

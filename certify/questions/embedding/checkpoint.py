@@ -29,9 +29,8 @@ class Checkpoint:
     @classmethod
     def at(cls, path: Path, matrix: Matrix, options: Options, resume: bool) -> "Checkpoint":
         ensure_writable(path)
-        fresh = cls(
-            path, {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
-        )
+        run = {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
+        fresh = cls(path, run | {"threshold": options.rule})
         return fresh._read() if resume else fresh
 
     def save(self, trainer: "Trainer") -> None:
@@ -64,6 +63,6 @@ class Checkpoint:
         if manifest["format_version"] != FORMAT_VERSION:
             raise InputError(f"{self.path}: this release does not know its format; upgrade certify")
         for key, ours in self.run.items():
-            if (theirs := manifest["run"][key]) != ours:
+            if (theirs := ({"threshold": "zero"} | manifest["run"])[key]) != ours:
                 other = "another matrix" if key == "matrix" else f"a run with {key} {theirs!r}, not {ours!r}"
                 raise InputError(f"{self.path}: the checkpoint is of {other}")

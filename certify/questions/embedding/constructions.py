@@ -97,7 +97,9 @@ def _projection(problem: Problem, known: Evidence, budget: Budget, dim: int) -> 
     if len(found.rows) >= len(found.columns):
         return found
     share, matrix = budget.share(refitting.SHARE / 2).named("best documents"), problem.merged.matrix.transposed
-    columns, _, _ = refitting.best_queries(matrix, unit(found.columns), unit(found.rows), problem.options.solver, share)
+    columns, _, _ = refitting.best_queries(
+        matrix, unit(found.columns), unit(found.rows), problem.at_zero.options, share
+    )
     return Factors(found.rows, columns)
 
 

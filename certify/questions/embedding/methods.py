@@ -38,7 +38,7 @@ def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTas
         return ledger.noting(StageRecord("training", method, Stop.TOO_LARGE, (obstacle,))), Outcome()
     if method in BASELINES:
         # Copies weigh in the loss, and a complement is another query to InfoNCE.
-        problem = replace(problem, merged=unmerged(problem.matrix))
+        problem = replace(problem, merged=unmerged(problem.matrix, problem.options.rule))
         ledger = ledger.plus(trained := training.baseline(problem, ledger.known, budget, task))
         if not trained.findings or not isinstance(witness := trained.findings[0].witness, AsTrained):
             return ledger, Outcome()

@@ -39,13 +39,18 @@ class _Argument:
 
 
 def bound_in(problem: Problem, ledger: Ledger, budget: Budget, dims: Iterable[int], overview: bool = False) -> Ledger:
-    """An `overview` adds the least bound in a ladder of dimensions, for as long as it is below the best margin."""
-    search = partial(_search, dims, overview)
-    return ledger.plus(run_stage("packing bounds", search, problem, ledger.known, budget).quietly())
+    """An `overview` adds the least bound in a ladder of dimensions, for as long as it is below the best margin.
+
+    They are about threshold zero, where a free one takes a dimension more.
+    """
+    search = partial(_search, [dim + _lift(problem) for dim in dims], overview)
+    return ledger.plus(run_stage("packing bounds", search, problem.at_zero, ledger.known.at_zero, budget).quietly())
 
 
 def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
     """The largest dimension that these bounds or the sign rank should prove short of `margin`, or 0."""
+    if _lift(problem):
+        return max(largest_below(problem.at_zero, known.at_zero, min(margin / (2 - margin), 0.5)) - 1, 0)
     arguments, low = list(_arguments(problem)), int(bracket(known, "sign_rank").lower) - 1
     high = min(*problem.merged.matrix.shape, delsarte.HIGHEST_DIMENSION)
     while high - low > 1:
@@ -53,6 +58,10 @@ def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
         short = any(SAFETY * argument.margin(dim) < min(margin, USEFUL) for argument in arguments)
         low, high = (dim, high) if short else (low, dim)
     return low
+
+
+def _lift(problem: Problem) -> int:
+    return int(problem is not problem.at_zero)
 
 
 def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:

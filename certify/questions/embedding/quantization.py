@@ -9,7 +9,6 @@ from certify.errors import InputError
 from certify.proof.claims import Evidence
 from certify.proof.quantization import encode
 from certify.proof.witness import Finding
-from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
 from certify.questions.evidence import embedding_of, margin_of
 from certify.questions.problem import Problem
@@ -34,7 +33,7 @@ def quantize(problem: Problem, known: Evidence, budget: Budget, source: Finding,
         for turn in range(max(2, min(ROTATIONS, int(MOST_WORK / (count * size * (width + 50)))))):
             basis = np.linalg.qr(rng.normal(size=(width, given.dim)))[0].T if turn else np.eye(given.dim, width)
             queries, documents = (encode(side @ basis, scheme)[0].astype(np.float64) for side in vectors)
-            yield Embedding(given.query_representatives, given.document_representatives, queries, documents)
+            yield replace(given, queries=queries, documents=documents, sparse_queries=None, sparse_documents=None)
             yield None
 
     outcome = run_stage("rounding", search, problem, known, replace(budget, latest=math.inf))

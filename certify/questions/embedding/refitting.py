@@ -1,15 +1,18 @@
 """Gives every query its best vector for fixed documents, the minimum-norm point, and the hull weights that prove it."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.sparse import csr_array, diags_array, vstack
 
-from certify.proof.arrays import Floats, Indices, Signs, Sparse
+from certify.options import Options
+from certify.proof.arrays import Floats, Indices, Signs, Sparse, row_of_entry
 from certify.proof.claims import Evidence
 from certify.proof.matrix import FREE, Matrix
+from certify.proof.thresholds import GLOBAL, PER_QUERY
 from certify.proof.witness import Finding
 from certify.proof.witnesses.margin.hull import HullWeights
 from certify.questions.budget import Budget, Stop
@@ -19,7 +22,7 @@ from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, sparse_in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import first_run, machine
-from certify.solvers.arrays import Factors, HullPoints, unit
+from certify.solvers.arrays import Factors, HullPoints, Targets, unit
 
 # Refitting's share of the time that its check leaves.
 SHARE = 0.9
@@ -32,6 +35,10 @@ SLOWNESS = 6
 BATCH_WORK = 2e9
 # Where unlisted pairs are free, a batch of this many queries sees only the documents that they name.
 LISTED_BATCH = 64
+# Under one threshold: the rounds of refitting, the gain at which they end, and the least margin that is asked for.
+ROUNDS, SETTLED, LEAST_WANTED = 4, 1e-7, 1e-13
+# And the scale of the weights that only bound their own query, beside those of the two queries that bound them all.
+UNHEARD = 1e-25
 
 
 def work(shape: tuple[int, int], dim: int) -> float:
@@ -60,7 +67,7 @@ def bound_hardest(problem: Problem, known: Evidence, budget: Budget, source: Fin
     def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
         yield Remark(method=f"{_method(problem)}, for the {len(hardest):,} hardest")
         queries, documents = unit(embedding.queries[hardest]), unit(embedding.documents)
-        _, weights, stop = best_queries(matrix.with_rows(hardest), queries, documents, problem.options.solver, budget)
+        _, weights, stop = best_queries(matrix.with_rows(hardest), queries, documents, problem.options, budget)
         own, documents = weights.tocoo(), documents[:0]
         yield HullWeights(embedding, sparse_in_range(csr_array((own.data, (hardest[own.row], own.col)), matrix.shape)))
         return stop
@@ -82,9 +89,9 @@ def refit(problem: Problem, known: Evidence, budget: Budget, vectors: Factors) -
 
 
 def _search(vectors: Factors, problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
-    solver, documents = problem.options.solver, unit(vectors.columns)
+    documents = unit(vectors.columns)
     yield Remark(method=_method(problem))
-    queries, weights, stop = best_queries(problem.merged.matrix, unit(vectors.rows), documents, solver, budget)
+    queries, weights, stop = best_queries(problem.merged.matrix, unit(vectors.rows), documents, problem.options, budget)
     embedding = embedding_from(problem.merged, Factors(queries, documents))
     yield embedding
     yield HullWeights(embedding, sparse_in_range(weights))
@@ -96,15 +103,83 @@ def _method(problem: Problem) -> str:
 
 
 def best_queries(
-    matrix: Matrix, queries: Floats, documents: Floats, solver: str, budget: Budget
+    matrix: Matrix, queries: Floats, documents: Floats, options: Options, budget: Budget
 ) -> tuple[Floats, Sparse, Stop]:
-    """For unit vectors. Queries that the time does not reach keep theirs, and get no weights."""
+    """For unit vectors, under the rule. Queries that the time does not reach keep theirs, and get no weights."""
+    if options.rule == GLOBAL:
+        return _under_one_threshold(matrix, queries, documents, budget)
+    per_query = options.rule == PER_QUERY
+
+    def solve(own: Floats, signs: Signs, guesses: Floats, rows: slice) -> HullPoints:
+        if options.solver == "auto":
+            from certify.solvers import hull
+
+            is_ready(budget)  # or else this process compiles it too
+            found = hull.nearest_points(own, signs, guesses, per_query=per_query)
+            posed = (signs.max(axis=1) > 0) & (signs.min(axis=1) < 0) | (not per_query)  # the balance needs both signs
+            return replace(found, weights=csr_array(diags_array(posed.astype(float)) @ found.weights))
+        from certify.solvers.margin import conic
+
+        return conic.nearest_points(own, signs, options.solver, max(budget.remaining, 1.0), per_query=per_query)
+
+    def margins(lowest: Floats, highest: Floats) -> Floats:
+        return np.asarray(lowest - highest if per_query else np.minimum(lowest, -highest))
+
+    return _improved(matrix, queries, documents, solve, margins, options.solver, budget)
+
+
+def _under_one_threshold(
+    matrix: Matrix, queries: Floats, documents: Floats, budget: Budget
+) -> tuple[Floats, Sparse, Stop]:
+    """See `hull.one_threshold`. Only our own solver takes a threshold."""
+    from certify.solvers import hull
+    from certify.solvers.hull import one_threshold
+
+    ends = [
+        _extremes(queries[rows], *_part(matrix, documents, rows, columns))
+        for rows, columns in _batches(matrix, 1, "auto")
+    ]
+    lowest, highest = np.concatenate(ends, axis=1)
+    threshold = float(np.clip((lowest.min() + highest.max()) / 2, -1, 1))
+    wanted = np.clip(np.minimum(lowest - threshold, threshold - highest), LEAST_WANTED, 0.99)
+
+    def solve(own: Floats, signs: Signs, guesses: Floats, rows: slice) -> HullPoints:
+        return hull.nearest_points(own, signs, guesses, targets=Targets(0 * guesses, wanted[rows], threshold))
+
+    def margins(lowest: Floats, highest: Floats) -> Floats:
+        return np.asarray(np.minimum(lowest - threshold, threshold - highest))
+
+    is_ready(budget)
+    for _ in range(ROUNDS):
+        queries, weights, stop = _improved(matrix, queries, documents, solve, margins, "auto", budget)
+        signs = matrix.signs_at(row_of_entry(weights), weights.indices)
+        heights, slopes = one_threshold.lines(
+            csr_array((weights.data * signs, weights.indices, weights.indptr), weights.shape), documents
+        )
+        before, (best, bound, pair, shares) = wanted.min(), one_threshold.highest_point(heights, slopes)
+        if stop is not Stop.CONVERGED or bound - before < SETTLED:
+            break
+        threshold, wanted = best, np.clip(heights - best * slopes, LEAST_WANTED, 0.99)
+    scales = np.full(len(queries), UNHEARD)
+    np.add.at(scales, pair, shares)
+    return queries, csr_array(diags_array(scales) @ weights), stop
+
+
+def _improved(
+    matrix: Matrix,
+    queries: Floats,
+    documents: Floats,
+    solve: Callable[[Floats, Signs, Floats, slice], HullPoints],
+    margins: Callable[[Floats, Floats], Floats],
+    solver: str,
+    budget: Budget,
+) -> tuple[Floats, Sparse, Stop]:
+    """Each query takes the solver's vector if that is better."""
     queries, weights, done = queries.copy(), [], 0
     for rows, columns in _batches(matrix, documents.shape[1], solver):
-        signs, own = matrix.signs(rows, columns), documents if columns is None else documents[columns]
-        found = _solve(own, signs, queries[rows], solver, budget)
-        scores = (signs * (vectors @ own.T) for vectors in (found.directions, queries[rows]))
-        new, old = (signed.min(axis=1, where=signs != 0, initial=1) for signed in scores)
+        own, signs = _part(matrix, documents, rows, columns)
+        found = solve(own, signs, queries[rows], rows)
+        new, old = (margins(*_extremes(vectors, own, signs)) for vectors in (found.directions, queries[rows]))
         queries[rows] = np.where((new > old)[:, None], found.directions, queries[rows])
         weights.append((found if columns is None else found.among(columns, len(documents))).weights)
         done += len(signs)
@@ -114,6 +189,16 @@ def best_queries(
     return queries, csr_array(vstack(weights, format="csr")), stop if stop and done < len(queries) else Stop.CONVERGED
 
 
+def _part(matrix: Matrix, documents: Floats, rows: slice, columns: Indices | None) -> tuple[Floats, Signs]:
+    return documents if columns is None else documents[columns], matrix.signs(rows, columns)
+
+
+def _extremes(queries: Floats, documents: Floats, signs: Signs) -> tuple[Floats, Floats]:
+    """The lowest positive and the highest negative, or beyond any score."""
+    scores = queries @ documents.T
+    return scores.min(axis=1, where=signs > 0, initial=3), scores.max(axis=1, where=signs < 0, initial=-3)
+
+
 def _batches(matrix: Matrix, dim: int, solver: str) -> Iterator[tuple[slice, Indices | None]]:
     """Queries, and their documents unless they need all."""
     each = work((1, matrix.shape[1]), dim) * (1 if solver == "auto" else 100)
@@ -121,14 +206,3 @@ def _batches(matrix: Matrix, dim: int, solver: str) -> Iterator[tuple[slice, Ind
     for start in range(0, matrix.shape[0], height):
         rows = slice(start, start + height)
         yield rows, np.union1d(matrix.offsets[rows].indices, [0]) if matrix.unlisted == FREE else None
-
-
-def _solve(documents: Floats, signs: Signs, guesses: Floats, solver: str, budget: Budget) -> HullPoints:
-    if solver == "auto":
-        from certify.solvers import hull
-
-        is_ready(budget)  # or else this process compiles it too
-        return hull.nearest_points(documents, signs, guesses=guesses)
-    from certify.solvers.margin import conic
-
-    return conic.nearest_points(documents, signs, solver, max(budget.remaining, 1.0))

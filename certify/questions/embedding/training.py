@@ -15,6 +15,7 @@ from certify.gpu.choice import device_for, engine_on
 from certify.gpu.state import Halted
 from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
+from certify.proof.thresholds import ZERO
 from certify.proof.witness import Witness
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.questions.budget import Budget, Stop
@@ -78,10 +79,13 @@ def annealing(
         limits = Limits(
             task.goal, lambda: budget.remaining, Costs.of(matrix, dim).training_rate, endless, patient, effort
         )
-        engine = engine_on(device, matrix.offsets, matrix.unlisted, watch)
+        engine = engine_on(device, matrix.offsets, matrix.unlisted, watch, problem.options.rule)
         trainer = Search(engine, dim, _starts(problem, known, budget, task, rng), rng, limits)
-        if not attempt and (code := on_a_code(matrix.positives, dim, problem.rng("code", dim))) is not None:
-            trainer.begin_on(*code)
+        if (
+            not attempt
+            and (code := on_a_code(matrix.positives, _biased(problem, dim), problem.rng("code", dim))) is not None
+        ):
+            trainer.begin_on(_unbiased(problem, code[0]), code[1])
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
@@ -247,20 +251,29 @@ def _starts(
     above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
     if above and dim < embedding_of(above).dim <= NEAR * dim:
         yield starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng)
-    codes = starts.from_codes(positives, dim, rng)
+    biased, own = _biased(problem, dim), partial(_unbiased, problem)
+    codes = list(map(own, starts.from_codes(positives, biased, rng)))
     yield from codes[:1]
-    yield starts.random(positives, dim, rng)
+    yield own(starts.random(positives, biased, rng))
     if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
         yield starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
     yield from codes[1:CODE_STARTS]
     if refitting.work(problem.merged.matrix.shape, dim) < 1e10:
         with suppress(Unsuited):
-            lift = CONSTRUCTIONS["khatri-rao"](problem, known, budget, dim)
-            yield starts.widened(np.vstack([lift.rows, lift.columns]), dim, rng)
+            lift = CONSTRUCTIONS["khatri-rao"](problem, known, budget, biased)
+            yield own(starts.widened(np.vstack([lift.rows, lift.columns]), biased, rng))
     for turn in count():
-        yield (
-            codes[(CODE_STARTS + turn // 2) % len(codes)] if codes and turn % 2 else starts.random(positives, dim, rng)
-        )
+        on_code = codes and turn % 2
+        yield codes[(CODE_STARTS + turn // 2) % len(codes)] if on_code else own(starts.random(positives, biased, rng))
+
+
+def _biased(problem: Problem, dim: int) -> int:
+    """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
+    return dim + (problem.options.rule != ZERO)
+
+
+def _unbiased(problem: Problem, start: Reals) -> Reals:
+    return start if problem.options.rule == ZERO else starts.unbiased(start, problem.merged.matrix.shape[0])
 
 
 def _given(problem: Problem, budget: Budget, task: EmbeddingTask) -> Floats | None:
@@ -272,6 +285,6 @@ def _given(problem: Problem, budget: Budget, task: EmbeddingTask) -> Floats | No
         queries = unit(given.queries[merged.queries.kept])
     else:
         guesses = unit(merged.matrix.positives @ documents)
-        queries, _, _ = refitting.best_queries(merged.matrix, guesses, documents, problem.options.solver, budget)
+        queries, _, _ = refitting.best_queries(merged.matrix, guesses, documents, problem.options, budget)
     vectors = np.vstack([queries, documents])
     return vectors if vectors.shape[1] == task.dim else starts.widened(vectors, task.dim, problem.rng("init"))

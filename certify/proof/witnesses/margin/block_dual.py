@@ -11,8 +11,9 @@ from certify.proof.arrays import Floats, Indices, floats, indices, require, row_
 from certify.proof.matrix import NEGATIVE, Matrix
 from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import SMALLEST, gamma, sqrt_up
-from certify.proof.witness import Finding, Witness
-from certify.proof.witnesses.margin.dual import margin_bound
+from certify.proof.thresholds import ZERO
+from certify.proof.witness import Finding, Witness, optional
+from certify.proof.witnesses.margin.dual import margin_bound, with_excess
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +29,8 @@ class BlockDual(Witness):
 
         F = diag(sqrt k) between diag(sqrt k) + (the T_c along the diagonal).
 
-    So ||B||_op is at most the largest of the norms of F and of the T_c that occur.
+    So ||B||_op is at most the largest of the norms of F and of the T_c that occur. The copies of a query have
+    one excess.
     """
 
     kind = "block_dual"
@@ -41,6 +43,7 @@ class BlockDual(Witness):
     document_weights: Floats
     within: Floats
     between: Floats
+    threshold: str = optional(ZERO)
 
     def work(self, matrix: Matrix) -> float:
         return 4 * norm_work(self.between) + 1e7 * len(self._classes(matrix))
@@ -90,16 +93,18 @@ class BlockDual(Witness):
         norms = [squared_norm(part) for part in parts if part.any()]
         require(norms, "the dual has no weight on any pair")
         square, overhead = max(norms)
+        mass, roundings = float(a @ masses @ b), len(a) + len(b) + 6
         root = Fraction(sqrt_up(square))
         bound = margin_bound(
             (root + drift) ** 2,
             lengths=(float((row_copies * a) @ a), float((column_copies * b) @ b)),
-            mass=float(a @ masses @ b),
-            roundings=len(a) + len(b) + 6,
+            mass=mass,
+            roundings=roundings,
             overhead=max(other for _, other in norms) + overhead + drift / root,
             source=self.kind,
         )
-        return Finding(self, (bound,))
+        excesses = a * ((blocks * within + (pairs - blocks) * between) @ b)
+        return Finding(self, (with_excess(bound, self.threshold, excesses, mass, roundings),))
 
     def _classes(self, matrix: Matrix) -> Indices:
         classes = indices(self.classes, (None, 3), "block classes", below=max(matrix.shape) + 1)

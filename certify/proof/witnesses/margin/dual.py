@@ -1,7 +1,7 @@
 """A dual proves an upper bound on the margin in every dimension."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 
 import numpy as np
@@ -10,7 +10,8 @@ from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import Matrix
 from certify.proof.norms import norm_work, squared_norm
 from certify.proof.rounding import gamma, round_up, sqrt_up
-from certify.proof.witness import Bound, Finding, Witness
+from certify.proof.thresholds import GLOBAL, ZERO, rule
+from certify.proof.witness import Bound, Finding, Witness, optional
 
 
 @dataclass(frozen=True, eq=False)
@@ -21,6 +22,10 @@ class Dual(Witness):
 
     Proof. For unit vectors of margin m, m sum a_j |B_ji| b_i <= sum B_ji <a_j U_j, b_i V_i>, and the
     right side is at most ||B||_op ||diag(a) U||_F ||diag(b) V||_F = ||B||_op |a| |b|.
+
+    A free `threshold` t_j takes sum_j t_j e_j from the right side, where e_j = sum_i a_j B_ji b_i is the excess of the
+    positives' weight. A margin of at most 1 needs no |t_j| above 2. So the numerator gains 2 |sum_j e_j| under `global`
+    and 2 sum_j |e_j| under `per-query`, which is next to nothing for a dual that is balanced.
     """
 
     kind = "dual"
@@ -31,6 +36,7 @@ class Dual(Witness):
     query_weights: Floats
     document_weights: Floats
     multipliers: Floats
+    threshold: str = optional(ZERO)
 
     def work(self, matrix: Matrix) -> float:
         return norm_work(self.multipliers)
@@ -56,7 +62,8 @@ class Dual(Witness):
 
         norm, overhead = squared_norm(B)
         lengths, mass = (float(a @ a), float(b @ b)), float(a @ np.abs(B) @ b)
-        return margin_bound(norm, lengths, mass, len(a) + len(b) + 2, overhead, source)
+        bound = margin_bound(norm, lengths, mass, len(a) + len(b) + 2, overhead, source)
+        return with_excess(bound, self.threshold, a * (B @ b), mass, len(a) + len(b) + 2)
 
 
 def margin_bound(
@@ -73,3 +80,12 @@ def margin_bound(
     square = norm * product / (Fraction(mass) / (1 + error)) ** 2
     value = sqrt_up(min(square, Fraction(4)))  # no margin is above 1, and a float could not hold every square
     return Bound("margin", "upper", value, source, slack=value * 4 * round_up(overhead + error))
+
+
+def with_excess(bound: Bound, threshold: object, excesses: Floats, mass: float, roundings: int) -> Bound:
+    """From threshold zero to a rule. The computed excesses, and their sum, are off by gamma(roundings) of the mass."""
+    if rule(threshold) == ZERO:
+        return bound
+    excess, error = abs(excesses.sum()) if threshold == GLOBAL else np.abs(excesses).sum(), gamma(roundings)
+    value = round_up(Fraction(bound.value) + 2 * (Fraction(float(excess)) * (1 + error) / Fraction(mass) + error))
+    return replace(bound, value=value, slack=bound.slack + 12 * round_up(error), threshold=rule(threshold))

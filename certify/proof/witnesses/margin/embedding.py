@@ -17,11 +17,12 @@ from certify.proof.arrays import (
     sparse_floats,
     tiles,
 )
-from certify.proof.matrix import FREE, NEGATIVE, Matrix
-from certify.proof.merging import merge
+from certify.proof.matrix import NEGATIVE, Matrix
+from certify.proof.merging import Merged, merge
 from certify.proof.quantization import fits
 from certify.proof.rounding import gamma, round_up
-from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
+from certify.proof.thresholds import GLOBAL, ZERO
+from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness, optional
 
 # The documents in one tile. With more, it would hold too few queries for a matrix product's full speed.
 WIDTH = 1024
@@ -70,9 +71,12 @@ class Embedding(Witness):
 
         margin >= min over the pairs that are not free of S[j, i] cos(U[j], V[i]).
 
+    Under a free `threshold` it is half the distance from the lowest positive down to the highest negative: of the whole
+    matrix, or of the query where that is least. Single queries are then judged by thresholds of their own.
+
     With k terms in a dot product, the two normalisations and the product put a computed cosine within
-    gamma(2k + 8) of the true one. Underflow cannot occur: a nonzero entry of a unit vector is above
-    1e-105, so products are multiples of 2^-810.
+    gamma(2k + 8) of the true one. Half a difference adds one rounding. Underflow cannot occur: a nonzero entry of a
+    unit vector is above 1e-105, so products are multiples of 2^-810.
 
     If every document has a positive first coordinate, dividing by it makes that coordinate a constant.
     Without it each query still ranks its positives first, in one dimension fewer.
@@ -87,6 +91,7 @@ class Embedding(Witness):
     documents: Floats
     sparse_queries: "Sparse | None" = None
     sparse_documents: "Sparse | None" = None
+    threshold: str = optional(ZERO)
 
     @property
     def dim(self) -> int:
@@ -123,25 +128,33 @@ class Embedding(Witness):
         pairs = float(len(queries.dense)) * len(kinds) if matrix.unlisted == NEGATIVE else singly
         return float(pairs * (kinds.shape[1] + 20) + SPARSE_STEP * meetings)
 
-    def check(self, matrix: Matrix) -> Finding:
-        merged = merge(matrix, self.query_representatives, self.document_representatives)
+    def merged(self, matrix: Matrix) -> Merged:
+        return merge(matrix, self.query_representatives, self.document_representatives, self.threshold)
+
+    def extremes(self, merged: Merged) -> tuple[Floats, Floats]:
+        """For each merged query, the computed cosines of its lowest positive and its highest negative, or infinite."""
         queries, documents = self.vectors()
         counts = (len(queries.dense), len(documents.dense))
         require(counts == merged.matrix.shape, f"{counts} vectors for a merged shape of {merged.matrix.shape}")
+        return _extreme_scores(merged.matrix, queries.unit(), documents.unit())
 
-        error = cosine_error(max(queries.terms, documents.terms))
-        computed = _least_signed_scores(merged.matrix, queries.unit(), documents.unit())
-        margins = np.maximum(np.nextafter(computed - error, -np.inf), 0.0)
+    def check(self, matrix: Matrix) -> Finding:
+        merged, (queries, documents), free = self.merged(matrix), self.vectors(), self.threshold != ZERO
+        lowest, highest = self.extremes(merged)
+        error = cosine_error(max(queries.terms, documents.terms) + free)
 
-        margin = Bound("margin", "lower", float(margins.min()), self.kind, slack=3 * error)
+        def proved(computed: Floats) -> Floats:
+            return np.asarray(np.maximum(np.nextafter(np.minimum(computed, 1.0) - error, -np.inf), 0.0))
+
+        margins = proved((lowest - highest) / 2 if free else np.minimum(lowest, -highest))
+        least = proved((lowest.min() - highest.max()) / 2) if self.threshold == GLOBAL else margins.min()
+        margin = Bound("margin", "lower", float(least), self.kind, slack=3 * error, threshold=self.threshold)
         bounds, slack = [margin], 0 if margin.portable > 0 else np.inf
         if margin.value > 0:
-            bounds.append(Bound("sign_rank", "upper", self.dim, self.kind, slack))
-            if (
-                documents.dense.shape[1]
-                and (documents.dense[merged.documents.labels, 0] * merged.documents.signs > 0).all()
-            ):
-                bounds.append(Bound("ranking", "upper", max(self.dim - 1, 1), self.kind, slack))
+            bounds.append(Bound("sign_rank", "upper", self.dim, self.kind, slack, threshold=self.threshold))
+            first = documents.dense[merged.documents.labels, :1].T * merged.documents.signs
+            if free or (first.size and (first > 0).all()):
+                bounds.append(Bound("ranking", "upper", max(self.dim - (not free), 1), self.kind, slack))
         return Finding(self, tuple(bounds), margins[merged.queries.labels])
 
 
@@ -149,8 +162,8 @@ def cosine_error(terms: int) -> float:
     return round_up(gamma(2 * terms + 8))
 
 
-def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -> Floats:
-    """For each query, min_i S[j, i] <U[j], V[i]> over its pairs that are not free, and at most 1.
+def _extreme_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -> tuple[Floats, Floats]:
+    """For each query, the least <U[j], V[i]> over its positives and the greatest over its negatives.
 
     A pair is scored singly if the matrix lists it or its sparse parts have a nonzero product. Any
     other pair has the unlisted sign, and a score that depends only on the document's dense part, its
@@ -161,7 +174,7 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
     sizes = np.bincount(kind)
     sparse_columns = documents.sparse.T.tocsr()
     meetings = np.minimum(_meetings(queries, documents), len(kind))
-    least = np.ones(matrix.shape[0])
+    lowest, highest = np.full(matrix.shape[0], np.inf), np.full(matrix.shape[0], -np.inf)
 
     # A pair that is scored singly holds several temporaries, where a kind holds one.
     singles, in_bulk = meetings + np.diff(matrix.offsets.indptr), matrix.unlisted == NEGATIVE
@@ -171,12 +184,13 @@ def _least_signed_scores(matrix: Matrix, queries: Vectors, documents: Vectors) -
         row, column = row_of_entry(single), kind[single.indices]
         sign = single.data.imag + matrix.unlisted
         if in_bulk:
-            scores, highest = _against_kinds(queries.dense, rows, kinds, sizes, row, column)
-            least[rows] = np.minimum(least[rows], -highest)
+            scores, highest[rows] = _against_kinds(queries.dense, rows, kinds, sizes, row, column)
         else:
             scores = np.einsum("ij,ij->i", queries.dense[rows][row], kinds[column])
-        np.minimum.at(least[rows], row, np.where(sign == FREE, 1.0, sign * (scores + single.data.real)))
-    return least
+        scores += single.data.real
+        np.minimum.at(lowest[rows], row, np.where(sign > 0, scores, np.inf))
+        np.maximum.at(highest[rows], row, np.where(sign < 0, scores, -np.inf))
+    return lowest, highest
 
 
 def _against_kinds(

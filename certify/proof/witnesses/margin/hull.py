@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.proof.arrays import Sparse, longest_row, require, row_of_entry, sparse_floats
+from certify.proof.arrays import Floats, Indices, Sparse, longest_row, require, row_of_entry, sparse_floats
 from certify.proof.matrix import FREE, Matrix
-from certify.proof.merging import merge
 from certify.proof.rounding import gamma, round_up
+from certify.proof.thresholds import GLOBAL, ZERO
 from certify.proof.witness import SPARSE_STEP, Bound, Finding, Witness
 from certify.proof.witnesses.margin.embedding import Embedding
 
@@ -22,9 +22,18 @@ class HullWeights(Witness):
     Proof. The least of the signed scores is at most their weighted mean, which is the product of u
     with the point on the right. A query without weights has the trivial bound 1.
 
-    With k weights in dimension d, the computed point is within gamma(k + d/2 + 3) sum w of the true
-    one. Its length, the sum and the quotient add a relative gamma(k + d/2 + 3) to a ratio that is at
-    most 1. Squares that underflow lose less than 1e-100. So gamma(2k + d + 10) covers everything.
+    With k weights in dimension d, each share of their sum is off by gamma(k), and the point by gamma(2k + d/2 + 3). Its
+    length, which is at most 1, adds gamma(d/2 + 2). Products and squares that underflow lose less than 1e-100. So
+    gamma(2k + d + 10) covers everything.
+
+    Where the embedding's threshold is free, it cancels once the positives and the negatives weigh a half each. Scaling
+    each query's weights so gives its bound for a threshold of its own. Under `global`, the
+    weights of all queries are also scaled together. With their points x_j, any unit queries then have
+
+        margin <= sum_j u_j.x_j <= sum_j |x_j|,
+
+    in which k counts all weights. The same error holds, as one query's weights and the other queries that have any
+    are at most k together.
     """
 
     kind = "hull_weights"
@@ -40,7 +49,7 @@ class HullWeights(Witness):
 
     def check(self, matrix: Matrix) -> Finding:
         embedding = self._embedding()
-        merged = merge(matrix, embedding.query_representatives, embedding.document_representatives)
+        merged = embedding.merged(matrix)
         _, documents = embedding.vectors()
         require(documents.sparse.shape[1] == 0, "hull weights need an embedding without sparse coordinates")
         require(len(documents.dense) == merged.matrix.shape[1], "hull weights need a vector for each document")
@@ -50,16 +59,30 @@ class HullWeights(Witness):
         signs = merged.matrix.signs_at(row, weights.indices)
         require((signs != FREE).all(), "a hull weight lies on a free pair")
 
-        signed = csr_array((weights.data * signs, weights.indices, weights.indptr), shape=weights.shape)
-        points = np.asarray(signed @ documents.unit().dense)
-        lengths = np.sqrt(np.einsum("ij,ij->i", points, points))
-        totals = np.bincount(row, weights.data, len(lengths))
-        computed = np.divide(lengths, totals, out=np.ones_like(lengths), where=totals > 0)
+        unit, rule, count = documents.unit().dense, merged.threshold, weights.shape[0]
 
-        error = round_up(gamma(2 * longest_row(weights) + documents.terms + 10))
-        ceilings = np.minimum(np.nextafter(computed + error, np.inf), 1.0)
-        worst = Bound("fixed_documents", "upper", float(ceilings.min()), self.kind, slack=3 * error)
-        return Finding(self, (worst,), ceilings[merged.queries.labels])
+        def lengths(group: Indices, groups: int) -> tuple[Floats, Floats]:
+            """|x_j|, with the weights of each group scaled to a sum of 1, and the sums as they were."""
+            totals = np.bincount(group, weights.data, groups).astype(np.float64)
+            shares = signs * weights.data / totals[group]
+            points = np.asarray(csr_array((shares, weights.indices, weights.indptr), shape=weights.shape) @ unit)
+            return np.sqrt(np.einsum("ij,ij->i", points, points)), totals
+
+        def proved(computed: Floats, terms: int) -> tuple[Floats, float]:
+            error = round_up(gamma(2 * terms + documents.terms + 10))
+            return np.minimum(np.nextafter(computed + error, np.inf), 1.0), error
+
+        sides = 1 if rule == ZERO else 2
+        own, totals = lengths(sides * row + (signs < 0) * (sides - 1), sides * count)
+        proper = totals.reshape(count, sides).min(axis=1) > 0
+        ceilings, error = proved(np.where(proper, own / sides, 1.0), longest_row(weights))
+        worst = float(ceilings.min())
+        if rule == GLOBAL:
+            own, totals = lengths((signs < 0).astype(np.int64), 2)
+            together, error = proved(np.where(totals.all(), own.sum() / 2, 1.0), weights.nnz)
+            worst = min(worst, float(together))
+        bound = Bound("fixed_documents", "upper", worst, self.kind, slack=3 * error, threshold=rule)
+        return Finding(self, (bound,), ceilings[merged.queries.labels])
 
     def _embedding(self) -> Embedding:
         require(isinstance(self.embedding, Embedding), "hull weights must refer to an embedding")

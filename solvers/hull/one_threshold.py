@@ -1,0 +1,31 @@
+"""The best queries for fixed documents, when all share one threshold t.
+
+Weights w on a query's documents that add up to 1 bound its margin by |sum w s V| - t sum w s: a line in t. The shortest
+vector with the margin m at t comes with such weights, whose line gives a better m, as in Dinkelbach's method. The best
+t under all the lines is where a rising one meets a falling one, and those two queries alone prove the bound.
+"""
+
+import numpy as np
+
+from certify.solvers.arrays import Floats, Indices, Sparse
+
+
+def lines(signed: Sparse, documents: Floats) -> tuple[Floats, Floats]:
+    """From each query's weights times their signs: its line's height at 0, and how it falls. No weights give none."""
+    totals = abs(signed).sum(axis=1)
+    shares = 1 / np.where(totals > 0, totals, 1)
+    return np.where(totals > 0, np.linalg.norm(signed @ documents, axis=1) * shares, np.inf), signed.sum(
+        axis=1
+    ) * shares
+
+
+def highest_point(heights: Floats, slopes: Floats) -> tuple[float, float, Indices, Floats]:
+    """Of the least of the lines, by bisection: the threshold, the margin, the two lines there, and their shares."""
+    low, high = -1.0, 1.0
+    for _ in range(60):
+        middle = (low + high) / 2
+        low, high = (middle, high) if slopes[np.argmin(heights - middle * slopes)] < 0 else (low, middle)
+    pair = np.array([np.argmin(heights - end * slopes) for end in (low, high)])
+    rising, falling = slopes[pair]
+    shares = np.array([falling, -rising]) / (falling - rising) if rising < 0 <= falling else np.array([1.0, 0.0])
+    return low, float((heights - low * slopes).min()), pair, shares

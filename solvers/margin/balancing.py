@@ -1,0 +1,110 @@
+"""The ADMM under a free threshold: S * (X - thresholds) >= 1.
+
+The cone of `constraints` gains the directions in which a threshold moves its pairs. Projecting on it is then a search
+along each of them, for the point where the multipliers of the positives and of the negatives weigh the same.
+
+The weights keep changing, so the thresholds are held apart from z, in the units of X, and move the cone's apex.
+"""
+
+from dataclasses import replace
+from typing import Literal, TypeAlias
+
+import numpy as np
+
+from certify.solvers.arrays import Floats, Reals, Signs
+from certify.solvers.compiled import kernel
+from certify.solvers.margin.admm import Admm, Aim
+from certify.solvers.margin.constraints import Entrywise
+
+# The pairs that share a threshold.
+Sharing: TypeAlias = Literal["all", "rows", "columns"]
+
+# Newton's method ends once it has the right pairs, mostly in its second step.
+MOST_STEPS = 30
+
+
+class BalancedAdmm(Admm):
+    constraints: Entrywise
+
+    def __init__(self, constraints: Entrywise, sharing: Sharing, aim: Aim, logs: tuple[Floats, Floats]) -> None:
+        self.sharing, (count, size) = sharing, constraints.signs.shape
+        super().__init__(constraints, aim, logs, carried={"all": 1, "rows": count, "columns": size}[sharing])
+        self._sums = np.empty((3, count)), np.empty((3, size))
+
+    def dual(self) -> tuple[float, Reals]:
+        self._balance()
+        return super().dual()
+
+    def _prepare(self) -> None:
+        self._balance()
+        self.constraints = replace(self.constraints, shifts=self._spread(self.carried))
+
+    def _balance(self) -> None:
+        """Moves from z to the thresholds all that they can explain."""
+        z, signs = self._z, self.constraints.signs
+        a, b, tolerance = self.a.astype(z.dtype), self.b.astype(z.dtype), 100 * np.finfo(z.dtype).eps
+        step, total = np.zeros((2, len(self.carried)))
+        low, high = np.full(len(step), -np.inf), np.full(len(step), np.inf)
+        for _ in range(MOST_STEPS):
+            by_row, by_column = (own.astype(z.dtype) for own in self._spread(step))
+            _move_and_weigh(signs, z, a, b, by_row, by_column, self.sharing == "columns", *self._sums)
+            total += step
+            sums = self._sums[self.sharing == "columns"]
+            excess, slope, mass = sums.sum(axis=1, keepdims=True) if self.sharing == "all" else sums
+            if np.abs(excess).sum() <= tolerance * mass.sum():
+                break
+            low, high = np.where(excess < 0, total, low), np.where(excess > 0, total, high)
+            aim = total - excess / np.maximum(slope, 1e-300)
+            cycling = (aim < low) | (aim > high)
+            aim[cycling] = (low[cycling] + high[cycling]) / 2
+            step = aim - total
+        self.carried += self.t * total
+
+    def _spread(self, values: Floats) -> tuple[Floats, Floats]:
+        """As a number for each row and one for each column, whose sum is that of a pair."""
+        rows, columns = np.zeros(self.shape[0]), np.zeros(self.shape[1])
+        (columns if self.sharing == "columns" else rows)[:] = values
+        return rows, columns
+
+
+def balanced(masses: Floats, sharing: Sharing) -> Floats:
+    """For signed masses, the factors up to 1 that give both signs the same weight under each threshold."""
+    axis = {"all": None, "rows": 1, "columns": 0}[sharing]
+    up, down = (np.maximum(side, 0).sum(axis=axis, keepdims=True) for side in (masses, -masses))
+    return np.asarray(np.minimum(up, down) / np.maximum(np.where(masses > 0, up, down), 1e-300))
+
+
+@kernel
+def _move_and_weigh(
+    signs: Signs,
+    z: Reals,
+    a: Reals,
+    b: Reals,
+    down: Reals,
+    across: Reals,
+    by_column: bool,
+    rows: Floats,
+    columns: Floats,
+) -> None:
+    """Takes (down[j] + across[i]) a[j] b[i] from z. Sums the excess of its multipliers, their slope and their mass."""
+    zero = a[0] - a[0]
+    excesses, slopes, masses = columns[0], columns[1], columns[2]
+    for i in range(len(b)):
+        excesses[i] = slopes[i] = masses[i] = 0.0
+    for j in range(len(a)):
+        excess = slope = mass = zero
+        for i in range(len(b)):
+            z[j, i] -= (down[j] + across[i]) * a[j] * b[i]
+        if by_column:
+            for i in range(len(b)):
+                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
+                excesses[i] -= weight * z[j, i]
+                slopes[i] += weight * weight
+                masses[i] += weight * abs(z[j, i])
+        else:
+            for i in range(len(b)):
+                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
+                excess -= weight * z[j, i]
+                slope += weight * weight
+                mass += weight * abs(z[j, i])
+        rows[0, j], rows[1, j], rows[2, j] = excess, slope, mass
