@@ -17,7 +17,8 @@ if TYPE_CHECKING:
     from certify.api.audits import audit as audit
     from certify.api.batches import BatchInterrupted as BatchInterrupted, batch as batch
     from certify.api.certificate import Certificate as Certificate, Interrupted as Interrupted
-    from certify.api.combining import check as check, merge as merge
+    from certify.api.checking import check as check
+    from certify.api.combining import merge as merge
     from certify.api.lifting import lift as lift, subset_query as subset_query
     from certify.api.measuring import compare as compare, sizes as sizes
     from certify.api.own_witnesses import (
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from certify.measure.audit.blockers import Blocker as Blocker
     from certify.measure.audit.results import Comparison as Comparison, Measurements as Measurements, Sizes as Sizes
     from certify.measure.planning import Plan as Plan, plan as plan
+    from certify.measure.wrong_pairs import WrongPairs as WrongPairs
     from certify.proof.audit.results import Audit as Audit
     from certify.proof.matrix import Matrix as Matrix
     from certify.proof.results import (

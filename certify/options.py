@@ -32,7 +32,8 @@ QUESTIONS = (*SDP, "rank")
 AUDIT = ("audit",)
 SIZING = (*AUDIT, "sizes")
 MEASURING = (*SIZING, "compare")
-READING = (*QUESTIONS, *MEASURING, "info")
+CHECK = ("check",)
+READING = (*QUESTIONS, *MEASURING, *CHECK, "info")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,8 +43,9 @@ class Options(Table):
     dim: int | None = option(
         None,
         rules.DIMENSION,
-        ("run", "embed"),
+        ("run", "embed", *CHECK),
         "The dimension of the embedding.",
+        help_in={"check": "The dimension to give a verdict on. [default: that of the vectors]"},
         noun="the dimension",
         flags=("--dim", "-d"),
         required_in=("embed",),
@@ -73,10 +75,30 @@ class Options(Table):
     rule: str = option(
         "zero",
         choice(("zero", "global", "per-query")),
-        SDP,
+        (*SDP, *CHECK),
         "What separates positives from negatives: zero, one threshold for all pairs, or one for each query.",
         noun="threshold",
         keyword="threshold",
+    )
+    exact: bool = option(
+        False,
+        rules.STRICT_SWITCH,
+        ("run", "embed", "rank", *CHECK),
+        "Also find small integer vectors, and check them in exact arithmetic. --save-embedding then writes those.",
+        noun="exact",
+        help_in={"check": "Check floats in exact arithmetic too, and read a .txt file as a bare table of numbers."},
+    )
+    temperature: float | None = option(
+        None,
+        number("T", "a number from 1e-06 to 1e+06", lambda temperature: 1e-6 <= temperature <= 1e6),
+        CHECK,
+        "Also bound the sigmoid and InfoNCE losses of the vectors, whose logits are cosines over this.",
+    )
+    bias: float | None = option(
+        None,
+        number("B", "a finite number", lambda _: True),
+        CHECK,
+        "What the sigmoid loss takes from each logit. [default: that of the threshold]",
     )
     spectral: bool = option(
         False, rules.SWITCH, ("run", "margin", "batch"), "Add the paper's unweighted spectral bound (Theorem 1.2)."
@@ -115,6 +137,16 @@ class Options(Table):
         "With --queries, find how far each must turn, and the control.",
         noun="turns",
         flags=("--turns/--no-turns",),
+    )
+    all_subsets: int | None = option(
+        None,
+        whole("K", 1),
+        AUDIT,
+        "In place of judgements: can the index return every set of K documents?",
+        noun="--all-subsets",
+    )
+    isometry_order: int | None = option(
+        None, whole("S", 1), AUDIT, "Of the restricted isometry constant. [default: 3 K]", noun="--isometry-order"
     )
     truncate: tuple[int | None, ...] = option(
         (None,),
@@ -231,8 +263,18 @@ class Options(Table):
             raise InputError("give a target margin or a share to keep, not both")
         if self.keep:  # with a wider gap, no dimension could be proved enough
             object.__setattr__(self, "gap", min(self.gap or GAP, (1 - self.keep) / 2))
-        if self.spectral and self.rule != "zero":
-            raise InputError("the spectral bound is about threshold zero")
+        if (self.spectral or self.exact) and self.rule != "zero":
+            raise InputError(
+                f"{'the spectral bound is' if self.spectral else 'integer vectors are'} about threshold zero"
+            )
+        if self.exact and self.quantize:
+            raise InputError("vectors are either quantized or exact")
+        if self.bias is not None and not (self.temperature and abs(self.bias) * self.temperature <= 2):
+            raise InputError("a bias needs a temperature, and their product is a threshold from -2 to 2")
+        if self.isometry_order and not self.all_subsets:
+            raise InputError("--isometry-order needs --all-subsets")
+        if self.all_subsets and (self.threshold, self.goal, self.ignore_identical_ids) != ("per-query", "all", False):
+            raise InputError("--all-subsets takes no other threshold, goal or rule for ids")
         if self.goal != "all" and self.threshold == "zero":
             raise InputError(f"the goal {self.goal} is about ranks, so it needs --threshold per-query")
         if len(self.truncate) * len(self.quantizations) > MOST_VARIANTS:
@@ -280,6 +322,9 @@ class ReadOptions(Table):
         "The least grade of a positive. [default: any above 0]",
     )
     graph: bool = option(False, rules.STRICT_SWITCH, READING, "Read pairs as the edges of a square adjacency matrix.")
+    no_diagonal: bool = option(
+        False, rules.STRICT_SWITCH, READING, "Free each node's pair with itself: it constrains nothing."
+    )
     transpose: bool = option(False, rules.STRICT_SWITCH, READING, "The file has documents by queries.")
     corpus: Path | None = option(None, rules.FILE, READING, "Add the documents of this corpus that MATRIX leaves out.")
     corpus_size: int | None = option(

@@ -13,7 +13,7 @@ from certify.api.models import Model
 from certify.api.outputs import require_picture, save_picture
 from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
-from certify.formats import Reading
+from certify.formats.reading import Graded
 from certify.measure.audit.blockers import Blocker, blockers_of, likely_missing
 from certify.measure.audit.results import measurements_of
 from certify.options import Options
@@ -70,7 +70,7 @@ class AuditFiles:
         if self.adapter and model.queries is None:
             raise InputError("--save-adapter needs --queries")
 
-    def write_extras(self, certificate: Checked, reading: Reading) -> Iterator[Path]:
+    def write_extras(self, certificate: Checked, graded: Graded | None) -> Iterator[Path]:
         """Yields each file once it is written. Those that may still fail for their input come last."""
         audits = certificate.audits or ()
         if self.table:
@@ -82,7 +82,7 @@ class AuditFiles:
             arrays["margins"] = audit.query_margins.lower
             write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
             yield path
-        found = list(blockers_of(largest(audits), reading.graded)) if self.blockers or self.missing_judgements else []
+        found = list(blockers_of(largest(audits), graded)) if self.blockers or self.missing_judgements else []
         for target, listed in ((self.blockers, found), (self.missing_judgements, likely_missing(found))):
             if target:
                 yield write_lines(target, csv_lines(map(vars, listed), [part.name for part in fields(Blocker)]))

@@ -30,6 +30,8 @@ def audit(
     goal: str = "all",
     similarity: str = "cosine",
     turns: bool = True,
+    all_subsets: int | None = None,
+    isometry_order: int | None = None,
     truncate: int | Iterable[int | None] | None = None,
     quantize: str | Iterable[str | None] | None = None,
     index: str | Iterable[str] | None = None,
@@ -59,16 +61,19 @@ def audit(
     `certificate.measurements` what is not proved. `variants` is as for `certify.sizes`. `resume`
     is an earlier audit, or its file, whose solved queries are kept. `ignore` holds pairs to leave free.
     `executor` spreads the queries: a `concurrent.futures.Executor`, a Dask client, or a Dask scheduler's address.
+
+    With `all_subsets`, the question is whether every set of so many documents can be returned, and `matrix` is None.
     """
     options = Options.of("audit", locals())
     budget = Budget.of(options.time_limit, progress)
     model = Model.read(documents, queries, document_ids, query_ids, options)
-    return delivered(audited(read(matrix, ignore=ignore), model, variants, options, budget, resume, executor))
+    reading = None if matrix is None else read(matrix, ignore=ignore)
+    return delivered(audited(reading, model, variants, options, budget, resume, executor))
 
 
 @usable()
 def audited(
-    reading: Reading,
+    reading: Reading | None,
     model: Model,
     variants: object,
     options: Options,
@@ -83,11 +88,19 @@ def audited(
     from certify.questions.audit.distributed import Helpers
     from certify.questions.audit.proposing import Proposer
     from certify.questions.audit.solving import Solver
+    from certify.questions.audit.subsets import sets_to_audit
 
     budget.named("vectors").tick("reading")
+    device, own = scanning_device(options.beside(executor), model.documents, budget), own_variants(variants, options)
+    if options.all_subsets:
+        if reading or model.queries:
+            budget.announce("Judgements and query vectors play no part in --all-subsets, and were not used")
+        model, searching = replace(model, queries=None), Solver(True, device=device)
+        reading = sets_to_audit(model.documents, options, searching, budget.share(0.4))
+    elif reading is None:
+        raise InputError("an audit needs a matrix of judgements, or --all-subsets K")
     notes = model.notes(reading.matrix, options, budget)
     question = Question.of(reading, model.documents, model.queries, options, resume)
-    device, own = scanning_device(options.beside(executor), model.documents, budget), own_variants(variants, options)
     if model.queries is None and (own or any(options.index) or any(options.rescore)):
         raise InputError("an index is measured by the model's own queries: pass --queries too")
     bench = None
@@ -99,7 +112,7 @@ def audited(
         proposer = Proposer(solver, Helpers(workers) if workers else None)
         checked = question.answer(proposer, budget)
         record = checked.record | {"notes": notes}
-        if not record["interrupted"]:
+        if not (record["interrupted"] or options.all_subsets):
             record["measurements"] = msgspec.to_builtins(
                 measured(checked.audits or (), bench, proposer, options, budget)
             )

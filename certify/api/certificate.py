@@ -4,10 +4,15 @@ import os
 from dataclasses import dataclass, fields
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
+
+import msgspec
+from numpy.typing import NDArray
 
 from certify.measure.audit.results import Measurements, measurements_of
+from certify.measure.wrong_pairs import WrongPairs
 from certify.proof.certificate import Checked
+from certify.questions.exact import stored_integers
 from certify.storage import write_certificate
 
 
@@ -24,18 +29,35 @@ class Certificate(Checked):
         """What an audit measured. It comes from the record, so nothing here is proved or checked."""
         return measurements_of(self)
 
+    @cached_property
+    def wrong_pairs(self) -> WrongPairs | None:
+        """Of an embedding that failed in `check`. It too comes from the record."""
+        try:
+            return msgspec.convert(self.record["measurements"]["wrong_pairs"], WrongPairs)
+        except (LookupError, TypeError, msgspec.ValidationError):
+            return None
+
+    def integers(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
+        """Stored integer vectors for every row and column: as int64, or as Python's own where they need more."""
+        return stored_integers(self)
+
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the certificate atomically: the path holds either its old content or all of the new."""
         write_certificate(Path(path), self)
 
     def __repr__(self) -> str:
         parts = [f"{self.matrix.shape[0]} queries x {self.matrix.shape[1]} documents"]
+        if self.threshold != "zero":
+            parts.append(f"threshold {self.threshold}")
         if self.margin:
             parts.append(f"margin in [{self.margin.lower}, {self.margin.upper}]")
         if self.sign_rank:
             parts.append(f"sign rank in [{self.sign_rank.lower}, {self.sign_rank.upper}]")
         if embedding := self.embedding:
             parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
+        for wrong in filter(None, [self.wrong_pairs]):
+            worst = "".join(f", the worst ({pair.query!r}, {pair.document!r})" for pair in wrong.worst[:1])
+            parts.append(f"wrong pairs: {wrong.count}{worst}")
         if self.curve:
             parts.append(f"a curve over dimensions {self.curve[0].dim} to {self.curve[-1].dim}")
         for audit in self.audits or ():

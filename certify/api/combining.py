@@ -1,46 +1,25 @@
-"""Certificates from witnesses that exist already: a user's own, or those of other certificates."""
+"""One certificate from several."""
 
 import os
 from collections.abc import Iterable
-from typing import Any
 
 import certify
-from certify.api import own_witnesses
 from certify.api.certificate import Certificate
 from certify.api.verification import verify
 from certify.errors import InputError
-from certify.formats import read
-from certify.options import Options
 from certify.proof import audit
 from certify.proof.certificate import confirm
 from certify.proof.claims import MAX_CURVE, Evidence
-from certify.proof.kinds import KINDS
 from certify.proof.matrix import Matrix
-from certify.proof.witness import Witness
+from certify.proof.thresholds import ZERO
+from certify.proof.witness import Finding
 from certify.proof.witnesses.dimension.as_trained import AsTrained
-from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.losses import Losses
 from certify.questions.conclusion import claims_in_dimension, strongest_claims
 from certify.questions.evidence import keep_best
+from certify.questions.free_threshold import pruned
 
-OWN = (own_witnesses.Embedding, own_witnesses.Dual, own_witnesses.ShatteredSet, own_witnesses.Order)
-_ABOUT_ONE_RUN = {AsTrained.kind, *(witness.kind for witness in audit.WITNESSES)}
-
-
-def check(matrix: object, *witnesses: object, dim: int | None = None, ignore: object = None) -> Certificate:
-    """What these witnesses prove about the matrix. Raises CertificateRejected if one is invalid.
-
-    Each is an `Embedding`, `Dual`, `ShatteredSet` or `Order`, or comes from a certificate's `witnesses`. The
-    section `embedding` is about `dim`, or else about the dimension of the last embedding.
-    """
-    reading, dim = read(matrix, ignore=ignore), Options(dim=dim).dim
-    given: list[Any] = [w.for_checker(reading.matrix) if isinstance(w, OWN) else w for w in witnesses]
-    if not given or not all(type(witness) in KINDS.values() for witness in given):
-        raise InputError("check needs witnesses: certify.Embedding, Dual, ShatteredSet or Order")
-    evidence = _best_of(reading.matrix, given)
-    dim = dim or next((witness.dim for witness in reversed(given) if isinstance(witness, Embedding)), None)
-    claims = strongest_claims(evidence, ("margin", "sign_rank"))
-    claims |= {"embedding": claims_in_dimension(evidence, dim)} if dim else {}
-    return Certificate.of(confirm(evidence, claims, {"version": certify.__version__, "reading": reading.record()}))
+_ABOUT_ONE_RUN = {AsTrained.kind, Losses.kind, *(witness.kind for witness in audit.WITNESSES)}
 
 
 def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool = False) -> Certificate:
@@ -60,7 +39,10 @@ def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool
         if part.audits:
             raise InputError("audits are about a model's vectors, and are not merged; `audit --resume` adds to one")
 
-    evidence = _best_of(named.matrix, [witness for part in parts for witness in part.witnesses])
+    if len(rules := {part.threshold for part in parts if part.margin or part.embedding or part.curve}) > 1:
+        raise InputError(f"their margins are under different thresholds: {' and '.join(sorted(rules))}")
+    findings = [witness.check(named.matrix) for part in parts for witness in part.witnesses]
+    evidence = best_of(named.matrix, findings, min(rules, default=ZERO))
     sections = [name for name in ("margin", "sign_rank") if any(getattr(part, name) for part in parts)]
     claims = strongest_claims(evidence, sections)
     single = [part.embedding.dim for part in parts if part.embedding]
@@ -79,7 +61,7 @@ def merge(*certificates: Certificate | str | os.PathLike[str], allow_large: bool
     return Certificate.of(confirm(evidence, claims, record))
 
 
-def _best_of(matrix: Matrix, witnesses: Iterable[Witness]) -> Evidence:
-    """All are checked. Those about one run's vectors are then left out."""
-    findings = [witness.check(matrix) for witness in witnesses]
-    return keep_best(Evidence(matrix, ()), (f for f in findings if f.witness.kind not in _ABOUT_ONE_RUN))
+def best_of(matrix: Matrix, findings: Iterable[Finding], threshold: str) -> Evidence:
+    """Those about one run's vectors are left out."""
+    kept = (finding for finding in findings if finding.witness.kind not in _ABOUT_ONE_RUN)
+    return pruned(keep_best(Evidence(matrix, (), threshold), kept))

@@ -14,6 +14,7 @@ from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
+from certify.questions.exact import stored_integers
 from certify.questions.reduction import for_solvers, merge_duplicates
 from certify.solvers import machine
 from certify.solvers.margin import sdpa
@@ -41,6 +42,8 @@ class AnswerFiles:
     def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
         if self.embedding and self.options.dim is None:
             raise InputError("--save-embedding needs --dim")
+        if self.sdpa and self.options.rule != "zero":
+            raise InputError("--export-sdpa writes the SDP at threshold zero")
         require_picture(self.plot)
         named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
         ensure_safe_to_write(
@@ -79,13 +82,19 @@ class AnswerFiles:
             with replacing(self.sdpa) as file:
                 file.writelines(piece.encode() for piece in sdpa.lines(_merged(matrix)))
             yield self.sdpa
-        if self.embedding and result and result.vectors:
-            arrays = {
-                "queries": result.queries,
-                "documents": result.documents,
+        if self.embedding and result and (result.exact if self.options.exact else result.vectors):
+            arrays: dict[str, Any] = {
                 "query_ids": np.array([matrix.query_id(row) for row in range(matrix.shape[0])]),
                 "document_ids": np.array([matrix.document_id(column) for column in range(matrix.shape[1])]),
             }
+            if whole := self.options.exact and stored_integers(certificate):  # past int64, as decimal text
+                arrays["queries"], arrays["documents"] = (
+                    own.astype(str) if own.dtype == object else own for own in whole
+                )
+            else:
+                arrays |= {"queries": result.queries, "documents": result.documents}
+            if result.threshold != "zero":
+                arrays["thresholds"] = result.thresholds
             if codes := result.codes():
                 arrays["query_codes"], arrays["document_codes"] = codes
             write_archive(self.embedding, arrays)

@@ -5,17 +5,23 @@ A row or column is named by its number from 0, or by its id.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from fractions import Fraction
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
+from numpy.typing import ArrayLike, NDArray
 
-from certify.errors import InputError
+from certify.api.own_files import vectors_in
+from certify.errors import CertificateRejected, CertificateUnreadable, InputError
+from certify.formats.numbers import exactly
 from certify.proof.arrays import Floats, Indices
+from certify.proof.audit.subject import quoted
 from certify.proof.matrix import Matrix
+from certify.proof.thresholds import ZERO
 from certify.proof.witnesses.margin import dual, embedding
 from certify.proof.witnesses.rank import shattering
 from certify.proof.witnesses.rank.order import SignChanges
+from certify.questions.free_threshold import sharing_of
 from certify.questions.reduction import in_range
 from certify.solvers.rank.ordering import counted
 from certify.solvers.rank.shattering import showing_patterns
@@ -25,14 +31,41 @@ Members = Iterable[int | str]
 
 @dataclass(frozen=True, eq=False)
 class Embedding:
-    """A vector of any nonzero length for each query and each document. It bounds the margin and the sign rank."""
+    """A vector of any nonzero length for each query and each document. It bounds the margin and the sign rank.
 
-    queries: ArrayLike
-    documents: ArrayLike
+    Each side is an array, or a file or a dict of vectors, which are matched by id. Whole numbers, fractions, and texts
+    such as "2/3" are checked in exact arithmetic too.
+    """
 
-    def for_checker(self, matrix: Matrix) -> embedding.Embedding:
-        queries, documents = (_scaled(_numbers(side, 2, "vectors"), axis=1) for side in (self.queries, self.documents))
-        return embedding.Embedding(np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), queries, documents)
+    queries: Any
+    documents: Any
+    query_ids: object = None
+    document_ids: object = None
+
+    def numbers(self, matrix: Matrix, exact: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+        """For each row and column, with nothing rounded."""
+        sides = []
+        for source, ids, side, names, count in (
+            (self.queries, self.query_ids, "query", matrix.query_ids, matrix.shape[0]),
+            (self.documents, self.document_ids, "document", matrix.document_ids, matrix.shape[1]),
+        ):
+            sides.append(own := _unrounded(vectors_in(source, ids, side, names, count, exact), 2, f"{side} vectors"))
+            if len(own) != count:
+                raise CertificateUnreadable(f"there are {len(own):,} {side} vectors, and the matrix needs {count:,}")
+            for row in np.flatnonzero((own != 0).sum(axis=1) == 0)[:1].tolist():
+                raise CertificateRejected(f"the {side} {quoted(names[row] if names else str(row))} is a zero vector")
+        if (dims := [side.shape[1] for side in sides])[0] != dims[1]:
+            raise CertificateUnreadable("query and document vectors differ in dimension: {} and {}".format(*dims))
+        return sides[0], sides[1]
+
+
+def in_floats(sides: tuple[NDArray[Any], NDArray[Any]], matrix: Matrix, threshold: str) -> embedding.Embedding:
+    """Python's own numbers may be too large or small for a float until they are scaled."""
+    within = (side / np.abs(side).max(axis=1, keepdims=True) if side.dtype == object else side for side in sides)
+    queries, documents = (_scaled(side.astype(np.float64), axis=1) for side in within)
+    return embedding.Embedding(
+        np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), queries, documents, threshold=threshold
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,7 +74,8 @@ class Dual:
 
         margin <= ||J / sqrt(p q')||_op sqrt(sum p sum q) / sum |J|.
 
-    Without weights, that is Theorem 1.2 of the paper.
+    Without weights, that is Theorem 1.2 of the paper. Under a free threshold, its positive and negative entries should
+    weigh the same: in all, or in each row. Where they do not, the heavier are scaled down.
     """
 
     multipliers: Any
@@ -50,7 +84,7 @@ class Dual:
     queries: Members | None = None
     documents: Members | None = None
 
-    def for_checker(self, matrix: Matrix) -> dual.Dual:
+    def for_checker(self, matrix: Matrix, threshold: str = ZERO) -> dual.Dual:
         rows, columns = _numbered(self.queries, matrix.transposed), _numbered(self.documents, matrix)
         J = _scaled(_numbers(self.multipliers, 2, "multipliers"))
         p, q = (
@@ -59,13 +93,23 @@ class Dual:
         )
         if not J.shape == (len(p), len(q)) == (len(rows), len(columns)):
             raise InputError(
-                f"a dual on {len(rows)} x {len(columns)} pairs needs multipliers and weights of that shape"
+                f"a dual on {len(rows)} x {len(columns)} pairs needs multipliers and weights of that shape, and has"
+                f" {J.shape[0]} x {J.shape[1]} multipliers, {len(p)} query weights and {len(q)} document weights"
             )
-        used = J.any(axis=1), J.any(axis=0)
-        if not ((p[used[0]] > 0).all() and (q[used[1]] > 0).all() and (p >= 0).all() and (q >= 0).all()):
-            raise InputError("a dual's weights must not be negative, nor zero on a row or column that has multipliers")
+        for weights, used, side, name in ((p, J.any(axis=1), rows, "query"), (q, J.any(axis=0), columns, "document")):
+            for place in side[(weights < 0) | (weights == 0) & used][:1].tolist():
+                named = quoted((matrix.query_id if name == "query" else matrix.document_id)(place))
+                raise InputError(
+                    f"a dual's weights must not be negative, nor zero where it has multipliers: see the {name} {named}"
+                )
+        if threshold != ZERO and (np.sign(J) * matrix.signs(rows, columns) == (J != 0)).all():
+            from certify.solvers.margin.balancing import balanced  # loads numba
+
+            J = even if (even := J * balanced(J, sharing_of(threshold))).any() else J
         a, b = np.sqrt(p), np.sqrt(q)
-        return dual.Dual(rows, columns, a, b, _scaled(J / np.outer(np.where(a, a, 1), np.where(b, b, 1))))
+        return dual.Dual(
+            rows, columns, a, b, _scaled(J / np.outer(np.where(a, a, 1), np.where(b, b, 1))), threshold=threshold
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,7 +119,7 @@ class ShatteredSet:
     members: Members
     transposed: bool = False
 
-    def for_checker(self, matrix: Matrix) -> shattering.ShatteredSet:
+    def for_checker(self, matrix: Matrix, threshold: str = ZERO) -> shattering.ShatteredSet:
         members = _numbered(self.members, matrix := matrix.oriented(bool(self.transposed)))
         return shattering.ShatteredSet(bool(self.transposed), members, showing_patterns(matrix.signs(columns=members)))
 
@@ -88,7 +132,7 @@ class Order:
     negations: ArrayLike | None = None
     transposed: bool = False
 
-    def for_checker(self, matrix: Matrix) -> SignChanges:
+    def for_checker(self, matrix: Matrix, threshold: str = ZERO) -> SignChanges:
         places = _numbered(self.order, matrix := matrix.oriented(bool(self.transposed)))
         given = np.ones(len(places)) if self.negations is None else _numbers(self.negations, 1, "negations")
         if given.shape != places.shape or (np.abs(given) != 1).any():
@@ -97,16 +141,42 @@ class Order:
         return SignChanges(bool(self.transposed), places, found.negations, found.most)
 
 
+def _unrounded(given: Any, axes: int, name: str) -> NDArray[Any]:
+    """Integers, floats, or Python's own numbers."""
+    try:
+        given = given.detach().cpu() if hasattr(given, "detach") else given
+        given = given.double() if hasattr(given, "double") and given.is_floating_point() else given
+        array = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
+        if isinstance(given, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
+            array = np.array(given, dtype=object)  # numpy may have rounded integers
+        array = exactly(array)
+        if array.dtype == object or array.dtype == np.uint64:
+            array = np.vectorize(_rational, [object])(array)
+        else:
+            array = array.astype(np.int64 if array.dtype.kind in "biu" else np.float64, casting="same_kind")
+    except (TypeError, ValueError, OverflowError, InputError) as error:
+        raise InputError(f"the {name} must be an array of real numbers") from error
+    if array.ndim != axes or array.size == 0:
+        wanted = "a table" if axes > 1 else "a list"
+        raise InputError(
+            f"the {name} must be {wanted} of finite numbers that is not empty; their shape is {array.shape}"
+        )
+    for place in np.argwhere(~np.isfinite(array))[:1].tolist() if array.dtype.kind == "f" else ():
+        raise InputError(f"the {name} must be finite, and the entry {tuple(place)} is not")
+    return np.asarray(array)
+
+
+def _rational(entry: Any) -> Fraction:
+    """With Python's own integers, which do not overflow."""
+    exact = Fraction(entry)
+    return Fraction(int(exact.numerator), int(exact.denominator))
+
+
 def _numbers(given: Any, axes: int, name: str) -> Floats:
     try:
-        given = given.detach().cpu().double() if hasattr(given, "detach") else given
-        array = np.asarray(given.toarray() if hasattr(given, "toarray") else given)
-        array = array.astype(np.float64, casting="unsafe" if array.dtype == object else "same_kind")
-    except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"the {name} must be an array of real numbers") from error
-    if array.ndim != axes or array.size == 0 or not np.isfinite(array).all():
-        raise InputError(f"the {name} must be finite, not empty, and have {axes} ax{'e' if axes > 1 else 'i'}s")
-    return np.asarray(array)
+        return _unrounded(given, axes, name).astype(np.float64)
+    except OverflowError as error:
+        raise InputError(f"the {name} must be an array of real numbers that floats can hold") from error
 
 
 def _scaled(array: Floats, axis: int | None = None) -> Floats:

@@ -28,6 +28,7 @@ def run(
     device: str = "auto",
     method: str = "auto",
     spectral: bool = False,
+    exact: bool = False,
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
@@ -63,6 +64,7 @@ def best_margin(
 def sign_rank(
     matrix: object,
     *,
+    exact: bool = False,
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,
@@ -81,6 +83,7 @@ def embed(
     solver: str = "auto",
     device: str = "auto",
     method: str = "auto",
+    exact: bool = False,
     seed: int = 0,
     time_limit: float | None = None,
     progress: Progress | None = None,

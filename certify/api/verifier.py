@@ -53,6 +53,7 @@ class Verifier:
     style: Style
     json: bool
     in_full: bool
+    threshold: str = "zero"  # of the required margin
 
     def judge_all(self, paths: Sequence[Path], jobs: int | None) -> Iterator[Verdict]:
         """Every file in turn, whatever happens to the others."""
@@ -72,12 +73,15 @@ class Verifier:
         if how and (self.json or self.style.latex):  # they decide which matrix the claims are about
             remarks.append(f"{path} has {self.matrix} read with {how}.")
         summary, text = self.style.summary(certificate), self._text(path, certificate, how)
-        return Verdict(path, None, summary, text, remarks, unmet_requirement(certificate, self.required))
+        return Verdict(
+            path, None, summary, text, remarks, unmet_requirement(certificate, self.required, self.threshold)
+        )
 
     def _text(self, path: Path, certificate: Checked, how: str) -> str:
         if self.style.latex:
             return self.style.text(certificate)
         about = f", about the matrix in {self.matrix}" * bool(self.matrix) + f", read with {how}" * bool(how)
+        about += f". Its margins are under the threshold {certificate.threshold}" * (certificate.threshold != "zero")
         if terms := certificate.audits and unusual_terms(certificate.audits[0]):
             about += f". The audit has {'; '.join(terms)}"
         text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")

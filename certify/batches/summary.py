@@ -53,7 +53,7 @@ class BatchJob:
 
     def row(self) -> dict[str, Any]:
         claims = {name: reduce(_part, path.split("."), self.summary) for name, path in _CLAIMS.items()}
-        return self._asked() | claims | self._ended()
+        return self._asked() | claims | self._ended() | {"threshold": _part(_part(self.summary, "margin"), "threshold")}
 
     def _asked(self) -> dict[str, Any]:
         return {"input": self.input, "dim": self.dim, "status": str(self.status)}

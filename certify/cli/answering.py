@@ -12,9 +12,9 @@ from certify.storage import write_certificate
 
 def save_and_present(certificate: Checked, path: Path, present: Callable[[], None], quiet: bool) -> None:
     record, audits = certificate.record, certificate.audits
-    if record["interrupted"]:
+    if record.get("interrupted"):
         note(f"Interrupted. This is what was proved so far{'; --resume continues' * bool(audits)}.", quiet)
-    if notes := [text for stage in record["stages"] if stage["name"] == WORKERS for text in stage["notes"]]:
+    if notes := [text for stage in record.get("stages", ()) if stage["name"] == WORKERS for text in stage["notes"]]:
         note(f"Workers: {notes[0]}" + f" (and {len(notes) - 1:,} more, in the record)" * (len(notes) > 1), quiet)
     try:
         write_certificate(path, certificate)
@@ -25,8 +25,8 @@ def save_and_present(certificate: Checked, path: Path, present: Callable[[], Non
 
 
 def status_after(certificate: Checked, required: float | None) -> Exit:
-    if certificate.record["interrupted"]:
+    if certificate.record.get("interrupted"):
         return Exit.INTERRUPTED
-    if unmet := unmet_requirement(certificate, required):
+    if unmet := unmet_requirement(certificate, required, certificate.threshold):
         complain(unmet)
     return Exit.NOT_PROVED if unmet else Exit.ANSWERED

@@ -77,11 +77,25 @@ def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> 
         qrels = qrels.noting(*["no pair is a negative"] * (not matrix.exceptions.nnz))
     else:
         matrix = Matrix.full(ones, qrels.query_ids, qrels.document_ids)
+    if options.no_diagonal:
+        matrix = freed(matrix, _diagonal(matrix))
     if qrels.masked:
         matrix = freed(matrix, coo_array((np.ones(len(qrels.masked[0])), qrels.masked), qrels.shape).tocsr())
     plain = qrels.tally.values[:3].tolist() in ([0, 1], [-1, 1]) if qrels.is_array else len(qrels.tally.values) == 1
     graded = None if plain else Graded(qrels.rows, qrels.columns, qrels.grades)
     return Reading(tidy(matrix), qrels.format, qrels.notes, None, options, qrels.tally, repeats, graded=graded)
+
+
+def _diagonal(matrix: Matrix) -> Sparse:
+    """The pairs of a row and a column with one id, or without ids with one number."""
+    if matrix.query_ids and matrix.document_ids:
+        columns = {name: column for column, name in enumerate(matrix.document_ids)}
+        pairs = np.array([(row, columns[name]) for row, name in enumerate(matrix.query_ids) if name in columns])
+    else:
+        pairs = np.arange(matrix.shape[0] * (matrix.shape[0] == matrix.shape[1]))[:, None].repeat(2, axis=1)
+    if not len(pairs):
+        raise InputError("--no-diagonal needs a square matrix, or rows and columns that share ids")
+    return csr_array((np.ones(len(pairs)), (pairs[:, 0], pairs[:, 1])), matrix.shape)
 
 
 def _on_entries(entries: Tally, options: ReadOptions) -> Iterator[str]:

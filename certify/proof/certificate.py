@@ -14,7 +14,7 @@ from certify.proof.audit.corpus import Corpus
 from certify.proof.audit.results import Audit
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.proof.results import BestMargin, InDimension, SignRank
+from certify.proof.results import BestMargin, InDimension, LossBounds, SignRank
 from certify.proof.target import Target, judge
 from certify.proof.thresholds import ZERO, rule
 from certify.proof.witness import SPARSE_STEP, Witness
@@ -41,6 +41,7 @@ class Checked:
     curve: tuple[InDimension, ...] | None = None
     target: Target | None = None
     audits: tuple[Audit, ...] | None = None
+    losses: LossBounds | None = None
 
     @property
     def threshold(self) -> str:
@@ -50,7 +51,7 @@ class Checked:
     def summary(self) -> dict[str, Any]:
         """Every claim, as the JSON object that the command prints."""
         summary: dict[str, Any] = {}
-        for name in ("matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits"):
+        for name in ("matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits", "losses"):
             if (section := getattr(self, name)) is not None:
                 summary[name] = [part.summary() for part in section] if type(section) is tuple else section.summary()
         return summary
@@ -73,6 +74,7 @@ def confirm(evidence: Evidence, claims: dict[str, Any], record: dict[str, Any]) 
         curve,
         judge(claims["target"], margin, curve) if "target" in claims else None,
         confirm_audits(evidence.findings, claims["audits"]) if "audits" in claims else None,
+        evidence.losses(claims["losses"]) if "losses" in claims else None,
     )
 
 

@@ -20,6 +20,7 @@ from certify.proof.results import (
     Bracket,
     HardCore,
     InDimension,
+    LossBounds,
     QueryBrackets,
     Refuted,
     SignRank,
@@ -32,7 +33,9 @@ from certify.proof.witnesses.margin.block_dual import BlockDual
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.margin.hull import HullWeights
+from certify.proof.witnesses.margin.losses import Losses
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
+from certify.proof.witnesses.rank.integer_factors import IntegerFactors
 from certify.proof.witnesses.rank.refutation import Refutation
 
 TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
@@ -87,6 +90,9 @@ class Evidence:
     def has_vectors(self, dim: int) -> bool:
         """Whether some embedding that fits in `dim` has a margin that is positive on every machine."""
         return any(b.source == Embedding.kind and b.portable <= dim for b in self.deciding(dim, "feasible"))
+
+    def has_integers(self, dim: int) -> bool:
+        return any(bound.source == IntegerFactors.kind for bound in self.deciding(dim, "feasible"))
 
     def embeddings(self, dim: float = math.inf) -> list[Finding]:
         """Those that fit in `dim`, and were checked under this very rule."""
@@ -159,7 +165,12 @@ class Evidence:
             vc_dimension = _confirm_integers(claim["vc_dimension"], self.vc_bounds(), "the VC dimension")
         refuted = self._refuted(bracket.lower_source)
         return SignRank(
-            **bracket.summary(), vectors=vectors, ranking=ranking, vc_dimension=vc_dimension, refutation=refuted
+            **bracket.summary(),
+            vectors=vectors,
+            ranking=ranking,
+            vc_dimension=vc_dimension,
+            refutation=refuted,
+            exact=self._exact(claim, bracket.upper),
         )
 
     def curve(self, claims: Any) -> tuple[InDimension, ...]:
@@ -218,8 +229,29 @@ class Evidence:
             _confirm(
                 unquantized, "lower", Embedding.kind, self.bounds("margin", others), "the margin before quantization"
             )
-        details = {"ranking": ranking, "limits": limits, "as_trained": trained}
+        details = {"ranking": ranking, "limits": limits, "as_trained": trained, "exact": self._exact(claim, dim)}
         return details | {"quantize": quantize, "unrounded_margin": unquantized}
+
+    def losses(self, claim: Any) -> LossBounds:
+        """Of the last such witness."""
+        found = _last(finding for finding in self.findings if isinstance(finding.witness, Losses))
+        require(found and isinstance(claim, dict), "losses need a witness")
+        assert found and isinstance(found.witness, Losses)
+        witness = found.witness
+
+        def on(quantity: str) -> list[Bound]:
+            return [bound for bound in found.bounds if bound.quantity == quantity]
+
+        for name in (floors := ("infonce_floor", "infonce_spread")):
+            _confirm(claim.get(name), "lower", Losses.kind, on(name), name)
+        names = ("sigmoid", "sigmoid_margin", "infonce")
+        confirmed: dict[str, Any] = {name: _confirm_bracket(claim.get(name), on(name), name) for name in names}
+        confirmed |= {name: claim[name] for name in floors}
+        return LossBounds(witness.inverse_temperature, witness.bias, **confirmed)
+
+    def _exact(self, claim: dict[str, Any], dim: int) -> bool | None:
+        require("exact" not in claim or self.has_integers(dim), f"no integer vectors are stored for dimension {dim}")
+        return "exact" in claim or None
 
     def _refuted(self, source: object) -> Refuted | None:
         """If `source` is a refutation: the submatrix of the first that rules out the most dimensions."""

@@ -11,11 +11,13 @@ from certify.proof.witnesses.margin.block_dual import BlockDual
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.margin.hull import HullWeights
+from certify.proof.witnesses.margin.losses import Losses
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.proof.witnesses.rank.blocks import Blocks
 from certify.proof.witnesses.rank.counting import PatternCount
 from certify.proof.witnesses.rank.degeneracy import Degeneracy
 from certify.proof.witnesses.rank.forster import Forster, WeightedForster
+from certify.proof.witnesses.rank.integer_factors import IntegerFactors
 from certify.proof.witnesses.rank.order import SignChanges
 from certify.proof.witnesses.rank.refutation import Refutation
 from certify.proof.witnesses.rank.shattering import ShatteredSet
@@ -42,6 +44,8 @@ _WITNESSES: tuple[type[Witness], ...] = (
     Delsarte,
     InducedMatching,
     AsTrained,
+    IntegerFactors,
+    Losses,
     *audit.WITNESSES,
 )
 KINDS = {witness.kind: witness for witness in _WITNESSES}

@@ -90,10 +90,13 @@ class SignRank(Bracket[int]):
     ranking: Bracket[int] | None = None  # the least dimension in which positives can outrank negatives
     vc_dimension: Bracket[int] | None = None  # of the queries, as sets of documents
     refutation: Refuted | None = None  # if the lower bound comes from one
+    exact: bool | None = None  # True if stored integer vectors reach the upper bound
 
     def summary(self) -> dict[str, Any]:
         parts = {"ranking": self.ranking, "vc_dimension": self.vc_dimension, "refutation": self.refutation}
-        return super().summary() | _stated(vectors=self.vectors, **{k: p and p.summary() for k, p in parts.items()})
+        return super().summary() | _stated(
+            vectors=self.vectors, exact=self.exact, **{k: p and p.summary() for k, p in parts.items()}
+        )
 
 
 @dataclass(frozen=True)
@@ -102,6 +105,22 @@ class TrainedMargins:
 
     at_zero: float
     at_best_threshold: float
+
+
+@dataclass(frozen=True)
+class LossBounds:
+    """Of stored vectors, whose logits are `inverse_temperature` times a cosine, less `bias` in the sigmoid loss."""
+
+    inverse_temperature: float
+    bias: float
+    sigmoid: Bracket[float]  # summed over the pairs
+    sigmoid_margin: Bracket[float]  # that this loss proves, at the threshold bias / inverse_temperature
+    infonce: Bracket[float]  # summed over the positives
+    infonce_floor: float  # for any vectors
+    infonce_spread: float  # a floor for these, from the distances between a query's positives
+
+    def summary(self) -> dict[str, Any]:
+        return asdict(self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,6 +151,7 @@ class InDimension:
     quantize: str | None = None  # the number format that the stored vectors fit in
     unrounded_margin: float | None = None  # what other stored vectors, in float64, reach in this dimension
     refutation: Refuted | None = None  # if one is the reason for the verdict
+    exact: bool | None = None  # True if integer vectors that fit in this dimension are stored
 
     @property
     def queries(self) -> Floats | None:
@@ -189,6 +209,7 @@ class InDimension:
             ranking=self.ranking,
             limits=self.limits,
             as_trained=self.as_trained and asdict(self.as_trained),
+            exact=self.exact,
             quantize=self.quantize,
             unrounded_margin=self.unrounded_margin,
             refutation=self.refutation and self.refutation.summary(),

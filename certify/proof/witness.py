@@ -19,6 +19,11 @@ Quantity = Literal[
     "sign_rank",
     "ranking",  # the least dimension in which each query's positives can outrank its negatives
     "vc_dimension",
+    "sigmoid",  # and the rest: of stored vectors, in `Losses`
+    "sigmoid_margin",
+    "infonce",
+    "infonce_floor",
+    "infonce_spread",
 ]
 Side = Literal["lower", "upper"]
 

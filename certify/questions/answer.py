@@ -16,7 +16,7 @@ from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.thresholds import ZERO
-from certify.questions import free_threshold
+from certify.questions import exact, free_threshold
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import claims_in_dimension, record_of, strongest_claims
 from certify.questions.embedding import curve, distributed, methods, packing_bounds, plan, quantization
@@ -128,6 +128,10 @@ def _run(
         dims = [task.dim]
         ledger, chosen = _in_dimension(problem, ledger, budget, task, workers)
     ledger = _second_turns(problem, ledger, budget, sections, ranked)
+    if options.exact and not (task and ledger.known.deciding(task.dim, "impossible")):
+        ledger = exact.in_integers(
+            problem, ledger, budget, task.dim if task else bracket(ledger.known, "sign_rank").upper
+        )
 
     kept = only_for(keep_best(ledger.known, spectral.findings), [*dims, *[math.inf] * ("margin" in sections)])
     kept = free_threshold.pruned(kept)

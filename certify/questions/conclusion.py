@@ -8,6 +8,7 @@ from certify.formats import Reading
 from certify.proof.claims import Evidence
 from certify.proof.results import Bracket
 from certify.proof.witnesses.dimension.as_trained import AsTrained
+from certify.proof.witnesses.margin.losses import Losses
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.questions.budget import Budget
 from certify.questions.evidence import tightest
@@ -24,11 +25,15 @@ def strongest_claims(evidence: Evidence, sections: Collection[str]) -> dict[str,
         claims["margin"]["spectral_upper"] = min(spectral, default=None)
     if "sign_rank" in sections:
         rank = tightest(evidence.at_zero.bounds("sign_rank"))
-        claims["sign_rank"] = rank.summary() | {
-            "vectors": evidence.at_zero.has_vectors(rank.upper),
-            "ranking": tightest(evidence.ranking_bounds()).summary(),
-            "vc_dimension": tightest(evidence.vc_bounds()).summary(),
-        }
+        claims["sign_rank"] = (
+            rank.summary()
+            | {
+                "vectors": evidence.at_zero.has_vectors(rank.upper),
+                "ranking": tightest(evidence.ranking_bounds()).summary(),
+                "vc_dimension": tightest(evidence.vc_bounds()).summary(),
+            }
+            | _exact(evidence.at_zero, rank.upper)
+        )
     return claims
 
 
@@ -51,7 +56,23 @@ def claims_in_dimension(evidence: Evidence, dim: int) -> dict[str, Any]:
         "ranking": _verdict(tightest(evidence.ranking_bounds()), dim)[0],
         "limits": limits,
         "as_trained": {"at_zero": at_zero, "at_best_threshold": at_best} if trained else None,
-    }
+    } | _exact(evidence, dim)
+
+
+def claims_on_losses(evidence: Evidence) -> dict[str, Any]:
+    """The section, if there is a witness for it."""
+    claim: dict[str, Any] = {}
+    for bound in (b for finding in evidence.findings if isinstance(finding.witness, Losses) for b in finding.bounds):
+        if bound.quantity in ("infonce_floor", "infonce_spread"):
+            claim[bound.quantity] = max(bound.portable, 0.0)
+        else:
+            ends = {bound.side: max(bound.portable, 0.0), f"{bound.side}_source": bound.source}
+            claim[bound.quantity] = claim.get(bound.quantity, {}) | ends
+    return {"losses": claim} if claim else {}
+
+
+def _exact(evidence: Evidence, dim: int) -> dict[str, bool]:
+    return {"exact": True} if evidence.has_integers(dim) else {}
 
 
 def _verdict(least: Bracket[int], dim: int) -> tuple[str, str | None]:

@@ -15,7 +15,7 @@ from certify.proof.witnesses.rank.order import SignChanges
 from certify.solvers.arrays import Factors, Reals
 from certify.solvers.duplicates import partial_representatives
 from certify.solvers.margin.proposal import BlockMultipliers, Multipliers
-from certify.solvers.rank.ordering import Order
+from certify.solvers.rank.ordering import Order, counted
 from certify.solvers.specified import Partial
 
 
@@ -60,6 +60,13 @@ def order_from(found: Order, columns: Classes, transposed: bool) -> SignChanges:
     places = np.argsort(found.columns)[columns.labels]
     order = np.argsort(places, kind="stable")
     return SignChanges(transposed, order, (found.negations[places] * columns.signs)[order], found.most)
+
+
+def order_among(merged: Merged, order: SignChanges) -> Order:
+    """The reverse of `order_from`."""
+    positives, _, columns = oriented(merged, order.transposed)
+    kept = np.isin(order.order, columns.kept)
+    return counted(positives.T.tocsr(), columns.labels[order.order[kept]], order.negations[kept])
 
 
 def oriented(merged: Merged, transposed: bool) -> tuple[Sparse, Classes, Classes]:

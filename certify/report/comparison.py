@@ -29,6 +29,7 @@ def entry(name: str, certificate: Checked) -> Entry:
     best, rank, result = certificate.margin, certificate.sign_rank, headline(certificate)
     cells = {
         "queries x documents": "{:,} x {:,}".format(*certificate.matrix.shape),
+        "threshold": certificate.threshold if certificate.threshold != "zero" else "",
         "best margin": span(*rounded_bounds(best)) if best else "",
         "sign rank": span(rank.lower, rank.upper) if rank else "",
         "dimension": ", ".join(filter(None, [f"{result.dim}: {result.verdict}", result.quantize])) if result else "",

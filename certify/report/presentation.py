@@ -7,6 +7,7 @@ from certify.proof.audit.results import Audit
 from certify.proof.certificate import Checked
 from certify.proof.requirement import unmet
 from certify.proof.theory import consequences
+from certify.proof.thresholds import allows
 from certify.report.numbers import at_least
 from certify.report.text.audit_sizes import size_of
 from certify.report.text.certificate import describe, latex
@@ -25,9 +26,9 @@ class Style:
         return (latex if self.latex else describe)(certificate, self.theory)
 
 
-def unmet_requirement(certificate: Checked, required: float | None) -> str | None:
+def unmet_requirement(certificate: Checked, required: float | None, threshold: str = "zero") -> str | None:
     """What the checker has against `--require-margin`, if anything."""
-    if required is None or (failure := unmet(certificate, required)) is None:
+    if required is None or (failure := unmet(certificate, required, threshold)) is None:
         return None
     about, where = failure.about, ""
     if isinstance(about, Audit):
@@ -35,6 +36,10 @@ def unmet_requirement(certificate: Checked, required: float | None) -> str | Non
         where = f" with these documents{size}, for every query with something to rank"
     elif about:
         where = f" in dimension {about.dim}"
+    if not isinstance(about, Audit) and not allows(threshold, certificate.threshold):
+        return (
+            f"its margins are under --threshold {certificate.threshold}, and {required} is required under {threshold}"
+        )
     if failure.impossible:
         return f"a margin of {required} is impossible{where}"
     return f"a margin of {required} was not proved{where}, only {at_least(failure.proved)}"

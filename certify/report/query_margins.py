@@ -40,7 +40,11 @@ def margins_of_vectors(certificate: Checked) -> QueryMargins | None:
     if result and (each := result.query_margins):
         return QueryMargins(result.dim, rows, each.lower, each.upper)
     for witness in reversed(certificate.witnesses):
-        if isinstance(witness, Embedding) and (result is None or witness.dim <= result.dim):
+        if (
+            isinstance(witness, Embedding)
+            and witness.threshold == certificate.threshold
+            and (result is None or witness.dim <= result.dim)
+        ):
             lower = witness.check(certificate.matrix).per_query
             assert lower is not None
             return QueryMargins(result.dim if result else witness.dim, rows, lower, None)

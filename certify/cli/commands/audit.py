@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from certify.cli import flags
 from certify.cli.app import command
@@ -14,10 +14,12 @@ from certify.options import Options
 
 @command
 def audit(
-    matrix: flags.Matrix,
+    matrix: Annotated[
+        str | None, Argument(metavar="[MATRIX]", help="The judgements, in any usual format. --all-subsets needs none.")
+    ] = None,
+    *,
     reading: flags.Keywords,
     documents: flags.Documents,
-    *,
     queries: Annotated[Path | None, Option(metavar="FILE", help="The model's query vectors, likewise.")] = None,
     document_ids: flags.DocumentIds = None,
     query_ids: flags.QueryIds = None,
@@ -55,9 +57,9 @@ def audit(
     from certify.api.models import Model
     from certify.api.paths import default_name, files_behind
     from certify.cli.answering import save_and_present, status_after
-    from certify.cli.reading import named_files, paths_in, read_aloud, say_how_read
+    from certify.cli.reading import read_aloud
+    from certify.cli.vectors import named_files, paths_in, say_how_read
     from certify.measure.audit.results import measurements_of
-    from certify.questions.audit.matching import how_matched
     from certify.questions.budget import Budget
     from certify.report.text.audit import describe_audits
     from certify.vectors import files_of
@@ -66,7 +68,7 @@ def audit(
     budget = Budget.of(chosen.time_limit)
     files = AuditFiles(
         options=chosen,
-        certificate=output or default_name(matrix, "audit"),
+        certificate=output or default_name(matrix or str(documents), "audit"),
         table=table,
         plot=plot,
         best_queries=save_queries,
@@ -77,13 +79,12 @@ def audit(
         adapter=save_adapter,
     )
     shards = [file for path in (documents, queries, *paths_in(own)) if path for file in files_of(path)]
-    files.ensure_safe([*files_behind(matrix, reading), *shards, document_ids, query_ids])
+    files.ensure_safe([*files_behind(matrix or "", reading), *shards, document_ids, query_ids])
 
-    source, model = read_aloud(matrix, reading, quiet), Model.read(documents, queries, document_ids, query_ids, chosen)
+    source = None if matrix is None else read_aloud(matrix, reading, quiet)
+    model = Model.read(documents, queries, document_ids, query_ids, chosen)
     files.ensure_possible(model)
-    say_how_read(documents, model.documents, how_matched(source.matrix.document_ids, model.documents), quiet)
-    if model.queries:
-        say_how_read(queries, model.queries, how_matched(source.matrix.query_ids, model.queries), quiet)
+    say_how_read(model, (documents, queries), source, quiet)
     earlier = files.certificate if resume and files.certificate.exists() else None
     if resume and earlier is None:
         note(f"There is no {files.certificate} to resume from, so the audit starts afresh", quiet)
@@ -99,6 +100,6 @@ def audit(
             show(describe_audits(certificate.audits or (), found))
 
     save_and_present(certificate, files.certificate, present, quiet)
-    for path in files.write_extras(certificate, source):
+    for path in files.write_extras(certificate, source.graded if source and not chosen.all_subsets else None):
         note(f"Wrote {path}", quiet)
     return status_after(certificate, required)

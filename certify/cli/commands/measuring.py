@@ -34,8 +34,8 @@ def sizes(
     from certify.api.models import Model
     from certify.api.outputs import require_picture, save_picture
     from certify.api.paths import ensure_safe_to_write, files_behind
-    from certify.cli.reading import named_files, paths_in, read_aloud, say_how_read
-    from certify.questions.audit.matching import how_matched
+    from certify.cli.reading import read_aloud
+    from certify.cli.vectors import named_files, paths_in, say_how_read
     from certify.questions.budget import Budget
     from certify.report.text.index_sizes import index_parts
     from certify.report.text.layout import MEASURED, laid_out
@@ -50,10 +50,7 @@ def sizes(
 
     source = None if matrix is None else read_aloud(matrix, reading, quiet)
     model = Model.read(documents, queries, document_ids, query_ids, chosen)
-    assert model.queries is not None
-    ids = (source.matrix.document_ids, source.matrix.query_ids) if source else (None, None)
-    for path, vectors, own_ids in zip((documents, queries), (model.documents, model.queries), ids, strict=True):
-        say_how_read(path, vectors, how_matched(own_ids, vectors) if source else None, quiet)
+    say_how_read(model, (documents, queries), source, quiet)
     with live_progress(quiet) as progress:
         found = sizes_of(source, model, own, chosen, Budget.of(None, progress))
     show_json({"measurements": {"sizes": found.summary()}}) if json else show(laid_out([MEASURED, *index_parts(found)]))
@@ -82,7 +79,8 @@ def compare(
     from certify.api.audit_outputs import write_lines
     from certify.api.measuring import comparison_of
     from certify.api.paths import ensure_safe_to_write, files_behind
-    from certify.cli.reading import named_files, paths_in, read_aloud
+    from certify.cli.reading import read_aloud
+    from certify.cli.vectors import named_files, paths_in
     from certify.questions.budget import Budget
     from certify.report.text.layout import MEASURED, laid_out
     from certify.report.text.models import comparison_parts, comparison_table

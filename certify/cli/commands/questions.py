@@ -76,8 +76,12 @@ def ask(
         note(f"Kept {files.checkpoint}; --resume goes on from it", quiet)
     for path in files.write_extras(certificate):
         note(f"Wrote {path}", quiet)
-    if save_embedding and not (certificate.embedding and certificate.embedding.vectors):
-        complain(f"{save_embedding} was not written: there are no vectors with a positive margin")
+    if save_embedding and not (
+        (result := certificate.embedding) and (result.exact if chosen.exact else result.vectors)
+    ):
+        complain(
+            f"{save_embedding} was not written: there are no {'integer ' * chosen.exact}vectors with a positive margin"
+        )
     return status_after(certificate, required)
 
 

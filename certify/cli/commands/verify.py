@@ -9,6 +9,7 @@ from certify.cli import flags
 from certify.cli.app import command
 from certify.cli.output import Exit, complain, note, refuse, show, show_json
 from certify.errors import InputError
+from certify.options import Options
 from certify.report.numbers import counted
 
 
@@ -24,6 +25,9 @@ def verify(
     packed: flags.Packed = False,
     allow_large: flags.AllowLarge = False,
     required: flags.Required = None,
+    threshold: Annotated[
+        str, Option(metavar="zero|global|per-query", help="The rule for --require-margin. An audit has its own.")
+    ] = "zero",
     theory: flags.Theory = False,
     latex: flags.Latex = False,
     json: flags.Json = False,
@@ -41,7 +45,9 @@ def verify(
     paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids, packed=packed)
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
-    verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full)
+    verifier = Verifier(
+        matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full, Options(rule=threshold).rule
+    )
 
     entries, statuses = [], []
     for verdict in verifier.judge_all(paths, jobs):

@@ -19,7 +19,7 @@ from certify.options import Options
 from certify.proof.arrays import Indices
 from certify.proof.audit.corpus import Corpus, Variant
 from certify.proof.audit.subject import Task, quoted
-from certify.questions.audit.answer import variants_of
+from certify.questions.audit.matching import variants_of
 from certify.questions.budget import Budget
 from certify.questions.problem import rng
 from certify.solvers.scan import Scanner

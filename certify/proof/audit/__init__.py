@@ -8,15 +8,17 @@ subject                 what is audited: the vectors, the rule and the sample
 weights                 how weights on documents bound every query vector, under each goal
 best_queries            the two witnesses that each query's minimum-norm point gives
 cone                    and the two that the projection of the model's vector gives
+isometry                what the documents' Gram matrices say of every set of k
 benefits, model         what follows from a margin, and from the model's own query vectors
 results, claims         from findings to verdicts and counts
 """
 
 from certify.proof.audit.best_queries import BestQueries
 from certify.proof.audit.cone import LeastTurns
+from certify.proof.audit.isometry import Isometry
 from certify.proof.audit.subject import Subject
 from certify.proof.witness import Witness
 
-__all__ = ["WITNESSES", "BestQueries", "LeastTurns", "Subject"]
+__all__ = ["WITNESSES", "BestQueries", "Isometry", "LeastTurns", "Subject"]
 
-WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries, LeastTurns)
+WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries, LeastTurns, Isometry)

@@ -14,18 +14,20 @@ from typing import Any
 
 import numpy as np
 
-from certify.proof.arrays import Floats, require
+from certify.proof.arrays import Floats, Indices, require
 from certify.proof.audit.benefits import all_subsets, benefits
 from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.cone import Turned
+from certify.proof.audit.isometry import Spread
 from certify.proof.audit.model import judge_model, promise_of_quantization
 from certify.proof.audit.results import (
     NOTHING_TO_RANK,
     REACHABLE,
     UNDECIDED,
     UNREACHABLE,
+    AllSubsets,
     Audit,
-    Degrees,
+    Ends,
     Proved,
     Turns,
     summarised,
@@ -43,21 +45,23 @@ NEGLIGIBLE = 1e-9
 
 def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...]:
     """The claims are about the `best_queries` witnesses, in order."""
-    variants = with_turns(findings)
+    variants = with_others(findings)
     require(isinstance(claims, list) and len(claims) == len(variants) > 0, "each audit needs a witness of its own")
-    require(len({found.task.subject for found, _ in variants}) == 1, "the audits must share one subject")
+    require(len({found.task.subject for found, _, _ in variants}) == 1, "the audits must share one subject")
     multipliers, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
-    for (found, turned), claim in zip(variants, claims, strict=True):
-        made, by_least, by_greatest = (judge(found, *pair, turned) for pair in multipliers)
+    for (found, turned, spread), claim in zip(variants, claims, strict=True):
+        made, by_least, by_greatest = (judge(found, *pair, turned, spread) for pair in multipliers)
         audits.append(_confirmed(claim, made, by_least, by_greatest, "an audit"))
         _require_sums(audits[-1])
     return tuple(audits)
 
 
-def with_turns(findings: Sequence[Finding]) -> list[tuple[Brackets, Turned | None]]:
-    """Each variant, and the last turns that refer to it."""
+def with_others(findings: Sequence[Finding]) -> list[tuple[Brackets, Turned | None, Spread | None]]:
+    """Each variant, and the last turns and the last isometry that refer to it."""
     turned = {found.witness.best: found for found in findings if isinstance(found, Turned)}
-    return [(found, turned.get(found.witness)) for found in findings if isinstance(found, Brackets)]
+    spread = {found.witness.best: found for found in findings if isinstance(found, Spread)}
+    variants = (found for found in findings if isinstance(found, Brackets))
+    return [(found, turned.get(found.witness), spread.get(found.witness)) for found in variants]
 
 
 def _require_sums(audit: Audit) -> None:
@@ -87,7 +91,9 @@ def _bounds(found: Brackets, multiplier: float) -> tuple[QueryBrackets, tuple[Fl
     return QueryBrackets(lower, upper), extremes, Proved(lower > 0, negligible, served)
 
 
-def judge(found: Brackets, multiplier: float, contrary: float, turned: Turned | None = None) -> Audit:
+def judge(
+    found: Brackets, multiplier: float, contrary: float, turned: Turned | None = None, spread: Spread | None = None
+) -> Audit:
     witness, task, subject = found.witness, found.task, found.task.subject
     ranked, solved, dim = task.judged.rankable, witness.queries, witness.vectors.shape[1]
     (brackets, (lowest, highest), proved), denied = _bounds(found, multiplier), _bounds(found, contrary)[2]
@@ -103,7 +109,7 @@ def judge(found: Brackets, multiplier: float, contrary: float, turned: Turned | 
     if found.model is not None:
         model = judge_model(found, witness.variant, subsets, (proved, multiplier), (denied, contrary))
     size = bytes_per_vector(dim, scheme, subject.similarity == "dot") if scheme else dim * vectors.itemsize
-    return Audit(
+    audit = Audit(
         threshold=subject.threshold,
         similarity=subject.similarity,
         unnamed=subject.unnamed,
@@ -138,6 +144,30 @@ def judge(found: Brackets, multiplier: float, contrary: float, turned: Turned | 
         task=task,
         witness=witness,
     )
+    if spread is None:
+        return audit
+    return replace(
+        audit, all_subsets=_all_subsets(audit, spread, subsets, found.longest_between(multiplier)[0], multiplier)
+    )
+
+
+def _all_subsets(
+    audit: Audit, spread: Spread, subsets: Indices | None, longest: float, multiplier: float
+) -> AllSubsets:
+    """A row is such a set if it has that many positives and no free pair. `longest` is from below."""
+    judged, size, count = audit.task.judged, spread.witness.size, audit.documents
+    sets = (np.diff(judged.positives.indptr) == size) & (judged.counts == count)
+    complete = subsets is not None and subsets.shape[1] == size and len(np.unique(subsets)) == count
+    lower = max(spread.margin(multiplier) * longest, audit.margin.lower if complete else 0.0)
+    upper = float(audit.query_margins.upper[sets].min(initial=audit.longest))
+    blocked = [] if lower > 0 else np.flatnonzero(sets & (audit.verdicts == UNREACHABLE)).tolist()
+    row = min(blocked, default=None)
+    members = None if row is None else list(map(judged.document_id, judged.positives[[row]].indices.tolist()))
+    verdict = "yes" if lower > 0 else "no" if blocked else "unknown"
+    constant = Ends(*spread.constant(multiplier))
+    return AllSubsets(
+        size, verdict, Ends(lower, upper), members, spread.witness.order, constant, *spread.by_theorem(multiplier), row
+    )
 
 
 def _turns(turned: Turned, proved: Proved, multiplier: float) -> Turns:
@@ -146,7 +176,7 @@ def _turns(turned: Turned, proved: Proved, multiplier: float) -> Turns:
     lower, upper = np.full((2, len(proved.served)), np.nan)
     lower[rows], upper[rows] = each.lower, np.where(proved.served[rows], 0.0, each.upper)
     ends = np.quantile(np.minimum([lower[rows], upper[rows]], 1e9), [0.25, 0.5, 0.75], axis=1)
-    first, median, third = (Degrees(*pair) for pair in np.where(ends > 1e3, np.inf, ends).tolist())
+    first, median, third = (Ends(*pair) for pair in np.where(ends > 1e3, np.inf, ends).tolist())
     return Turns(len(rows), first, median, third, QueryBrackets(lower, upper), turned.witness)
 
 

@@ -103,21 +103,36 @@ class Model:
 
 
 @dataclass(frozen=True)
-class Degrees:
+class Ends:
     lower: float
     upper: float  # infinite, and null in JSON, if there is no upper end
 
 
 @dataclass(frozen=True, eq=False)
 class Turns:
-    """The least angle by which the model's vector must move to be served: quartiles over the `solved` queries."""
+    """The least angle by which the model's vector must move to be served: quartiles over the `solved`, in degrees."""
 
     solved: int
-    first_quartile: Degrees
-    median: Degrees
-    third_quartile: Degrees
+    first_quartile: Ends
+    median: Ends
+    third_quartile: Ends
     degrees: QueryBrackets = field(repr=False)  # for each row of the matrix; NaN where it was not solved
     witness: LeastTurns = field(repr=False)
+
+
+@dataclass(frozen=True)
+class AllSubsets:
+    """Whether every set of `size` documents is the first places of some query vector."""
+
+    size: int
+    verdict: str  # yes, no or unknown
+    margin: Ends  # of the hardest set
+    cannot_return: list[str] | None  # the ids of an unreachable set
+    order: int
+    isometry: Ends  # the restricted isometry constant of that order
+    theorem_margin: float  # that it gives by Theorem E.1, as a share of the longest document
+    lifted_margin: float  # and at threshold zero, in one more dimension
+    row: int | None = field(repr=False)  # of the matrix, for `cannot_return`
 
 
 @dataclass(frozen=True, eq=False)
@@ -157,6 +172,7 @@ class Audit:
     missing_documents: int = optional(0)  # columns that have no vector, and are left out
     numbered_from: int | None = optional(None)
     turns: Turns | None = optional(None)
+    all_subsets: AllSubsets | None = optional(None)
 
     @property
     def query_ids(self) -> list[str]:

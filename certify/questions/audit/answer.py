@@ -2,25 +2,24 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from itertools import product
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from certify.errors import CertificateRejected, InputError
+from certify.errors import CertificateRejected
 from certify.formats import Reading
 from certify.options import Options
 from certify.proof.arrays import Indices
-from certify.proof.audit import LeastTurns
+from certify.proof.audit import Isometry, LeastTurns
 from certify.proof.audit.best_queries import Brackets
-from certify.proof.audit.claims import PORTABLE, judge, with_turns
+from certify.proof.audit.claims import PORTABLE, judge, with_others
 from certify.proof.audit.corpus import Corpus, Variant
 from certify.proof.audit.results import largest
 from certify.proof.audit.subject import Task
 from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.witness import Finding
-from certify.questions.audit.matching import query_rows, subject_of
+from certify.questions.audit.matching import query_rows, subject_of, variants_of
 from certify.questions.audit.resuming import Earlier, Solved, earlier_answers
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import record_of
@@ -70,8 +69,8 @@ class Question:
         if stage.notes:  # without one of its variants, the audit would not be the one that was asked for
             raise MemoryError if stage.stop is Stop.TOO_LARGE else CertificateRejected(stage.notes[0])
         found = {f.witness.variant: f for f in outcome.findings if isinstance(f, Brackets)}
-        turned = [f for f in outcome.findings if isinstance(f.witness, LeastTurns)]
-        known = Evidence(matrix, (outcome.findings[0], *(found[variant] for variant in self.variants), *turned))
+        others = [f for f in outcome.findings if isinstance(f.witness, LeastTurns | Isometry)]
+        known = Evidence(matrix, (outcome.findings[0], *(found[variant] for variant in self.variants), *others))
         stages = [stage, *([proposer.helpers.record()] if proposer.helpers else [])]
         record = record_of(self.reading, self.options.record("audit"), stages, budget)
         return confirm(known, {"audits": strongest_audits(known.findings)}, record)
@@ -91,6 +90,9 @@ class Question:
             solved &= len(witness.queries) == len(task.subject.sample)
             share.tick("checking")
             known = yield witness
+            if self.options.all_subsets:
+                share.tick("the isometry constant")
+                yield proposer.isometry(witness, task, self.options)
         if self.turns:
             checked = {f.witness.variant: f for f in known.findings if isinstance(f, Brackets)}
             audit = largest([judge(checked[own], PORTABLE, PORTABLE) for own in self.variants if own in checked])
@@ -106,14 +108,7 @@ class Question:
 
 
 def strongest_audits(findings: Sequence[Finding]) -> list[dict[str, Any]]:
-    return [judge(found, PORTABLE, PORTABLE, turned).summary() for found, turned in with_turns(findings)]
-
-
-def variants_of(options: Options, corpus: Corpus) -> list[Variant]:
-    dim = corpus.vectors.shape[1]
-    if (longest := max(cut or 0 for cut in options.truncate)) > dim:
-        raise InputError(f"vectors of {dim} dimensions cannot be truncated to {longest}")
-    return [Variant(*pair) for pair in product(options.truncate, options.quantizations)]
+    return [judge(own, PORTABLE, PORTABLE, turned, spread).summary() for own, turned, spread in with_others(findings)]
 
 
 def drawn(candidates: Indices, options: Options) -> Indices:

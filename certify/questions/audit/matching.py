@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import product
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from certify.formats import Reading
 from certify.options import Options
 from certify.proof.arrays import Indices
 from certify.proof.audit import Subject
-from certify.proof.audit.corpus import Corpus
+from certify.proof.audit.corpus import Corpus, Variant
 from certify.proof.audit.subject import quoted, rows_by_number, rows_named
 from certify.proof.matrix import Matrix
 
@@ -39,6 +40,13 @@ def subject_of(reading: Reading, corpus: Corpus, options: Options) -> Subject:
         skip_missing=options.skip_missing,
         numbered_from=first_number(matrix.document_ids, corpus),
     )
+
+
+def variants_of(options: Options, corpus: Corpus) -> list[Variant]:
+    dim = corpus.vectors.shape[1]
+    if (longest := max(cut or 0 for cut in options.truncate)) > dim:
+        raise InputError(f"vectors of {dim} dimensions cannot be truncated to {longest}")
+    return [Variant(*pair) for pair in product(options.truncate, options.quantizations)]
 
 
 def query_rows(model: Corpus, matrix: Matrix, queries: Indices, corpus: Corpus) -> Indices:

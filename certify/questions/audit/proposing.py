@@ -5,14 +5,15 @@ from functools import partial
 
 import numpy as np
 
+from certify.options import Options
 from certify.proof.arrays import Indices
-from certify.proof.audit import BestQueries, LeastTurns
+from certify.proof.audit import BestQueries, Isometry, LeastTurns
 from certify.proof.audit.claims import GREATEST
 from certify.proof.audit.corpus import EncodedVectors, Variant, widened
 from certify.proof.audit.results import Audit
 from certify.proof.audit.subject import Task
 from certify.proof.rounding import gamma
-from certify.questions.audit import goals
+from certify.questions.audit import goals, subsets
 from certify.questions.audit.cases import Answers, Cases, Solve, chosen, for_checker, in_order
 from certify.questions.audit.distributed import Helpers
 from certify.questions.audit.pursuit import Pursuit
@@ -69,6 +70,14 @@ class Proposer:
         points.directions[lost] = -own[places[lost]]
         return LeastTurns(best, rows, *for_checker(points))
 
+    def isometry(self, best: BestQueries, task: Task, options: Options) -> Isometry:
+        return subsets.isometry(best, task, options, self._local)
+
+    @property
+    def _local(self) -> Solver:
+        """With workers, a GPU that is named is theirs."""
+        return replace(self.solver, device="cpu") if self.helpers else self.solver
+
     def completed(
         self,
         found: list[Answers],
@@ -87,9 +96,8 @@ class Proposer:
             return bool(budget.stop) or (solved > before and budget.remaining < solved * per_answer)
 
         solve: Solve = partial(self.helpers.solve, self.solver, budget) if self.helpers else self.solver
-        local = replace(self.solver, device="cpu") if self.helpers else self.solver
         left = np.setdiff1d(rows, np.concatenate([rows[:0], *(own for own, _ in found)]))
-        for answers in goals.answers(Pursuit(solve, local, documents, stopped, checked), cases, left):
+        for answers in goals.answers(Pursuit(solve, self._local, documents, stopped, checked), cases, left):
             found.append(answers)
             solved += len(answers[0])
             budget.tick(f"{solved:,} of {len(rows):,} queries")

@@ -16,7 +16,7 @@ from certify.questions.budget import Budget
 from certify.questions.embedding import refitting
 from certify.questions.evidence import best_in, embedding_of, margin_of
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, oriented
+from certify.questions.reduction import embedding_from, order_among, oriented
 from certify.questions.stage import Steps
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, signs_of, unit
@@ -43,9 +43,7 @@ def on_the_curve(problem: Problem, known: Evidence, budget: Budget, dim: int) ->
 def _curve(curve: Callable[..., Factors], problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
     merged, held = problem.merged, [f.witness for f in known.findings if isinstance(f.witness, SignChanges)]
     if order := min(held, key=lambda order: order.changes, default=None):
-        transposed, (positives, _, columns) = order.transposed, oriented(merged, order.transposed)
-        kept = np.isin(order.order, columns.kept)
-        best = ordering.counted(positives.T.tocsr(), columns.labels[order.order[kept]], order.negations[kept])
+        transposed, best = order.transposed, order_among(merged, order)
     else:
         orders = ((side, ordering.at_once(oriented(merged, side)[0])) for side in (False, True))
         transposed, best = min(orders, key=lambda pair: pair[1].most)

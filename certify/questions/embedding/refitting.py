@@ -135,11 +135,13 @@ def _under_one_threshold(
     from certify.solvers import hull
     from certify.solvers.hull import one_threshold
 
-    ends = [
-        _extremes(queries[rows], *_part(matrix, documents, rows, columns))
-        for rows, columns in _batches(matrix, 1, "auto")
-    ]
-    lowest, highest = np.concatenate(ends, axis=1)
+    def extremes(queries: Floats) -> Floats:
+        parts = (_extremes(queries[rows], *_part(matrix, documents, rows, columns)) for rows, columns in batches)
+        return np.concatenate(list(parts), axis=1)
+
+    batches = list(_batches(matrix, 1, "auto"))
+    lowest, highest = extremes(queries)
+    kept, reached = queries, lowest.min() - highest.max()
     threshold = float(np.clip((lowest.min() + highest.max()) / 2, -1, 1))
     wanted = np.clip(np.minimum(lowest - threshold, threshold - highest), LEAST_WANTED, 0.99)
 
@@ -152,6 +154,9 @@ def _under_one_threshold(
     is_ready(budget)
     for _ in range(ROUNDS):
         queries, weights, stop = _improved(matrix, queries, documents, solve, margins, "auto", budget)
+        lowest, highest = extremes(queries)
+        if lowest.min() - highest.max() > reached:  # a shorter vector may be best, and then loses when it is scaled up
+            kept, reached = queries, lowest.min() - highest.max()
         signs = matrix.signs_at(row_of_entry(weights), weights.indices)
         heights, slopes = one_threshold.lines(
             csr_array((weights.data * signs, weights.indices, weights.indptr), weights.shape), documents
@@ -162,7 +167,7 @@ def _under_one_threshold(
         threshold, wanted = best, np.clip(heights - best * slopes, LEAST_WANTED, 0.99)
     scales = np.full(len(queries), UNHEARD)
     np.add.at(scales, pair, shares)
-    return queries, csr_array(diags_array(scales) @ weights), stop
+    return kept, csr_array(diags_array(scales) @ weights), stop
 
 
 def _improved(

@@ -7,12 +7,15 @@ from matplotlib.ticker import MaxNLocator, NullLocator
 
 from certify.errors import InputError
 from certify.proof.certificate import Checked
+from certify.proof.thresholds import ZERO, under
+from certify.proof.witness import Bound
 from certify.proof.witnesses.dimension.caps import Caps
 from certify.proof.witnesses.dimension.delsarte import Delsarte, InducedMatching
 from certify.proof.witnesses.dimension.packing import Volume
 from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.report.figures.common import LIMIT, QUIET, REACHED, plain_axes, with_legend
 from certify.report.numbers import counted
+from certify.report.text.dimensions import UNDER
 
 MOST_TICKS = 14
 PACKING = {
@@ -35,9 +38,9 @@ def curve_figure(certificate: Checked) -> Figure:
 def dimension_figure(certificate: Checked) -> Figure:
     """What all of a certificate's claims imply for each dimension, with or without a curve.
 
-    Below the sign rank there is no margin, and dimension min(queries, documents) reaches the best one.
+    Below the sign rank there is no margin, except in the one dimension that a free threshold may save.
     """
-    best, rank, full = certificate.margin, certificate.sign_rank, min(certificate.matrix.shape)
+    best, rank, full = certificate.margin, certificate.sign_rank, full_dimension(certificate)
     points = filter(None, [certificate.embedding, *(certificate.curve or ())])
     known = [(point.dim, point.margin.lower, point.margin.upper) for point in points]
     known += [(full, best.lower, best.upper)] if best else []
@@ -45,7 +48,8 @@ def dimension_figure(certificate: Checked) -> Figure:
         raise InputError("the certificate holds no margin")
     packing = packing_bounds(certificate).values()
     known += [(dim, 0.0, bound) for own in packing for dim, bound in own.items() if dim < full]
-    known += [(rank.lower - 1, 0.0, 0.0), (rank.lower, 0.0, 1.0)] if rank and rank.lower > 1 else []
+    if rank and (least := rank.lower - (certificate.threshold != ZERO)) > 1:
+        known += [(least - 1, 0.0, 0.0), (least, 0.0, 1.0)]
     steps = [
         (
             dim,
@@ -57,6 +61,14 @@ def dimension_figure(certificate: Checked) -> Figure:
     return _staircase(certificate, steps, "proved lower bound")
 
 
+def full_dimension(certificate: Checked) -> int:
+    """It reaches the best margin: project onto the span of the shorter side.
+
+    Under a free threshold the projections must not be stretched, so one more coordinate makes up their length.
+    """
+    return min(certificate.matrix.shape) + (certificate.threshold != ZERO)
+
+
 def packing_bounds(certificate: Checked) -> dict[str, dict[int, float]]:
     """By kind and dimension. The checker has confirmed each that a witness lists, whether or not a claim uses it."""
     found: dict[str, dict[int, float]] = {}
@@ -64,7 +76,9 @@ def packing_bounds(certificate: Checked) -> dict[str, dict[int, float]]:
         if isinstance(witness, Volume | ShatteredPacking | Delsarte | InducedMatching):
             own = found.setdefault(witness.kind, {})
             for dim, margin in zip(witness.dims.tolist(), witness.margins.tolist(), strict=True):
-                own[dim] = min(margin, own.get(dim, 1.0))
+                at_zero = Bound("margin_in_dimension", "upper", margin, witness.kind, dim=dim)
+                if (bound := under(certificate.threshold, at_zero)) and bound.dim:
+                    own[bound.dim] = min(bound.value, own.get(bound.dim, 1.0))
     return found
 
 
@@ -93,7 +107,7 @@ def _staircase(certificate: Checked, steps: Sequence[tuple[int, float, float]], 
         axes.set_xticks(shown := _spaced(dims), map(str, shown))
     else:
         axes.xaxis.set_major_locator(MaxNLocator(MOST_TICKS, integer=True, min_n_ticks=1))
-    axes.set(xlabel="dimension", ylabel="margin at threshold zero", ylim=(0, None))
+    axes.set(xlabel="dimension", ylabel=f"margin {UNDER[certificate.threshold]}", ylim=(0, None))
     count, size = certificate.matrix.shape
     axes.set_title(f"{counted(count, 'query', 'queries')} x {counted(size, 'document')}", loc="left")
     return with_legend(axes)

@@ -25,7 +25,11 @@ def answer(certificate: Checked) -> dict[str, object]:
     parts = audit_parts(audits, measurements_of(certificate), LISTED, LONGEST_ID) if audits else defaultdict(list)
     return {
         "matrix": describe_matrix(certificate.matrix) if found or not audits else None,
-        "paragraphs": [" ".join(found[key]) for key in ("embedding", "curve", "margin", "sign_rank") if key in found],
+        "paragraphs": [
+            " ".join(found[key])
+            for key in ("threshold", "embedding", "curve", "margin", "sign_rank", "losses")
+            if key in found
+        ],
         "brackets": list(bracket_rows(certificate)),
         "audit": parts,
         "audited_size": size_of(largest(audits)) if audits else None,

@@ -38,8 +38,14 @@ def _cited(certificate: Checked) -> Iterator[tuple[str, str]]:
             yield "hull_weights", "margins of single queries from above"
         if result.as_trained:
             yield "as_trained", "margins as trained"
+    if any(own and own.exact for own in (certificate.sign_rank, certificate.embedding)):
+        yield "integer_factors", "integer vectors have the matrix's signs"
+    if certificate.losses:
+        yield "losses", "the two losses, and what follows from them"
     for audit in certificate.audits or ():
         yield "best_queries", "which queries are reachable, and their best margins"
         if audit.turns:
             yield "least_turns", "how far the model's queries must turn"
+        if audit.all_subsets:
+            yield "isometry", "the isometry constant, and the margin of every set"
         yield "audit_subject", "what the model's own vectors do" if audit.model else "which vectors were audited"

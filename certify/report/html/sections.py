@@ -9,7 +9,7 @@ from certify.proof.certificate import Checked
 from certify.proof.results import InDimension, Refuted, SignRank
 from certify.report.figures.audit import audit_figure
 from certify.report.figures.common import svg_uri
-from certify.report.figures.curve import curve_figure, dimension_figure
+from certify.report.figures.curve import curve_figure, dimension_figure, full_dimension
 from certify.report.figures.matrix import (
     MOST_NAMED,
     MOST_REFUTED,
@@ -25,6 +25,7 @@ from certify.report.html.proof_sources import proof_sources
 from certify.report.numbers import at_least, at_most, printable
 from certify.report.query_margins import QueryMargins, margins_of_audit, margins_of_vectors
 from certify.report.text.certificate import shortfalls
+from certify.report.text.dimensions import UNDER
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
 
@@ -77,6 +78,7 @@ def _queries(certificate: Checked, margins: QueryMargins) -> dict[str, object]:
     ]
     return {
         "dim": margins.dim,
+        "under": UNDER["zero" if certificate.threshold == "zero" else "per-query"],
         "count": len(lower),
         "served": int((lower > 0).sum()),
         "tied": int((lower <= lower.min() * (1 + TIE)).sum()),
@@ -96,7 +98,7 @@ def _pictures(certificate: Checked, core: bool, margins: QueryMargins | None) ->
         yield "refutation", {"uri": svg_uri(refutation_figure(certificate.matrix, refuted)), "most": MOST_REFUTED}
     if curve or certificate.embedding or (best and certificate.sign_rank):
         uri = svg_uri((curve_figure if curve else dimension_figure)(certificate))
-        yield "dimensions", {"uri": uri, "full": min(certificate.matrix.shape) if best and not curve else None}
+        yield "dimensions", {"uri": uri, "full": full_dimension(certificate) if best and not curve else None}
     if margins:
         yield "queries", {"uri": svg_uri(draw_query_margins(margins))}
     found = measurements_of(certificate)

@@ -1,7 +1,7 @@
 """An audit in words, for people who run retrieval systems."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from typing import Literal
+from typing import Literal, get_args
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,6 +15,7 @@ from certify.report.numbers import at_least, at_most, counted, printable, quoted
 from certify.report.parts import Part, Table
 from certify.report.query_margins import own_margins
 from certify.report.text import measurements
+from certify.report.text.all_subsets import subset_parts
 from certify.report.text.audit_sizes import among, describe_sizes, size_of
 from certify.report.text.index_sizes import index_parts
 from certify.report.text.layout import MEASURED, PROVED, laid_out
@@ -51,6 +52,9 @@ def audit_parts(
     audits: Sequence[Audit], found: Measurements | None, worst: int = WORST, longest_id: int = 30
 ) -> dict[Topic, list[Part]]:
     """Of several sizes, the largest is diagnosed."""
+    if all(audit.all_subsets for audit in audits) and not audits[0].model:
+        answers = [part for audit in audits for part in subset_parts(audit)]
+        return {topic: answers if topic == "answer" else [] for topic in get_args(Topic)}
     shrunk = bool(len(audits) > 1 or audits[0].truncate or audits[0].quantize)
     audit, blocked = largest(audits), max(audits, key=lambda audit: audit.unreachable)
     diagnosed = f"Unless another size is named, this is about {size_of(audit)}."

@@ -18,12 +18,17 @@ from certify.questions.stage import PLAN
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted, span
 from certify.report.text import dimensions
 from certify.report.text.dimensions import rounded_bounds
+from certify.report.text.losses import on_losses
 
 NAMED = 3  # ids in a sentence, on each side
 CORE_SHARE = 0.9
 SUM_ERROR = 1e-6  # above the rounding in a sum of the shares of a matrix's rows or columns
 MOST_MERGED = 5_000_000  # rows and columns; merging takes memory for each, and a tiny file can declare very many
 
+_RULES = {
+    "global": "The threshold is global: every margin here is measured from one threshold for all pairs, at its best.",
+    "per-query": "The threshold is per-query: every margin here is measured from each query's own best threshold.",
+}
 _WHY_STOPPED = {
     "stalled": "the solver stalled",
     "time limit": "time ran out",
@@ -40,14 +45,20 @@ def describe(certificate: Checked, theory: bool = False) -> str:
 def answers(certificate: Checked) -> dict[str, list[str]]:
     """The sentences about each section that it has, apart from audits."""
     found = {}
+    if certificate.threshold != "zero":
+        found["threshold"] = [_RULES[certificate.threshold]]
     if certificate.margin:
         found["margin"] = list(_best_margin(certificate.margin))
     if certificate.sign_rank:
-        found["sign_rank"] = list(_sign_rank(certificate.sign_rank, certificate.embedding))
+        found["sign_rank"] = list(_sign_rank(certificate.sign_rank, certificate.embedding, certificate.threshold))
+        if certificate.sign_rank.exact and not (certificate.embedding and certificate.embedding.exact):
+            found["sign_rank"] += dimensions.on_integers(certificate)
     if certificate.embedding:
         found["embedding"] = list(dimensions.in_dimension(certificate, certificate.embedding))
     if certificate.curve:
         found["curve"] = list(dimensions.on_curve(certificate.curve, certificate.target))
+    if certificate.losses:
+        found["losses"] = list(on_losses(certificate.losses))
     return found
 
 
@@ -98,6 +109,7 @@ def shortfalls(certificate: Checked) -> Iterator[str]:
     wide = margin is None or margin.gap > 0.01
     openings = {
         "margin": f"The bracket on the best margin is {'wide' if wide else 'wider than asked'}",
+        "integers": "There are no integer vectors",
         "spectral bound": "The spectral bound is missing or loose",
     }
     if result and not result.vectors:
@@ -133,7 +145,7 @@ def _heaviest(members: Sequence[tuple[str, float]], singular: str, plural: str) 
     return f"{counted(count, singular, plural)} ({f'{lead}{names}, ...' if count > NAMED else names})"
 
 
-def _sign_rank(rank: SignRank, asked: InDimension | None) -> Iterator[str]:
+def _sign_rank(rank: SignRank, asked: InDimension | None, threshold: str) -> Iterator[str]:
     if rank.lower == rank.upper:
         yield f"The sign rank is {rank.lower}: that is the least dimension that allows a positive margin."
     else:
@@ -141,9 +153,11 @@ def _sign_rank(rank: SignRank, asked: InDimension | None) -> Iterator[str]:
             f"The sign rank is between {rank.lower} and {rank.upper}: dimension {rank.upper} allows"
             f" a positive margin{f', and none below {rank.lower} does' * (rank.lower > 1)}."
         )
+    if threshold != "zero":
+        yield "That is at threshold zero, and a free one saves at most one dimension."
     if (refuted := rank.refutation) and not (asked and asked.refutation):
         yield f"Dimension {refuted.dim} fails: {dimensions.why_refuted(refuted)}"
-    if rank.vectors is False:
+    if rank.vectors is False and not rank.exact:
         yield "The upper bound comes without usable vectors."
     if ranking := rank.ranking:
         needed = span(ranking.lower, ranking.upper)
@@ -154,7 +168,7 @@ def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[s
     def sources(bracket: Bracket[Any]) -> str:
         return f"{bracket.lower_source}, {bracket.upper_source}".replace("_", " ")
 
-    yield "", "at least", "at most", "proved by"
+    yield f"threshold {certificate.threshold}" * (certificate.threshold != "zero"), "at least", "at most", "proved by"
     if margin := certificate.margin:
         digits = digits_for(margin.gap)
         least = at_least(1 / Fraction(margin.upper), digits)

@@ -8,14 +8,24 @@ from dataclasses import astuple
 from decimal import Decimal
 from fractions import Fraction
 
+import numpy as np
+
 from certify.proof.certificate import Checked
 from certify.proof.kinds import KINDS
 from certify.proof.results import Bracket, InDimension, Refuted
 from certify.proof.target import Target
+from certify.proof.witnesses.rank.integer_factors import BASE, IntegerFactors
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.report.numbers import at_least, at_most, counted, digits_for, quoted
+from certify.solvers.rank import integers
 
 MOST_NAMED = 20  # ids of a refutation, on each side
+
+UNDER = {
+    "zero": "at threshold zero",
+    "global": "with one threshold for all pairs",
+    "per-query": "with a threshold for each query",
+}
 
 _RANKING = {
     "impossible": "Top-k ranking is ruled out as well.",
@@ -29,29 +39,33 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
     if result.verdict == "impossible" or margin.upper == 0:
         reason = result.reason or margin.upper_source
         why = why_refuted(result.refutation) if result.refutation else _why_impossible(certificate, reason)
-        yield f"Dimension {dim} is impossible at threshold zero: {why}"
-        if result.ranking:
+        if result.threshold == "zero":
+            yield f"Dimension {dim} is impossible at threshold zero: {why}"
+        else:
+            yield f"Dimension {dim} is impossible {UNDER[result.threshold]}, as {dim + 1} is at threshold zero: {why}"
+        if result.ranking and result.threshold == "zero":
             yield _RANKING[result.ranking]
     elif margin.lower > 0:
         in_every_dimension = margin.upper >= (certificate.margin.upper if certificate.margin else 1)
         share = at_least(100 * Fraction(margin.lower) / Fraction(margin.upper), 3 if margin.gap < 0.01 else 2)
         lower, _ = rounded_bounds(margin)
-        yield (
-            f"Dimension {dim} is enough: the stored vectors have a margin of at least {lower} at threshold"
-            f" zero, and keep at least {share}% of the best possible margin{'' if in_every_dimension else ' in it'}."
-        )
+        yield f"Dimension {dim} is enough: the stored vectors have a margin of at least {lower}"
+        yield f"{UNDER[result.threshold]}, and keep at least {share}%"
+        yield f"of the best possible margin{'' if in_every_dimension else ' in it'}."
         yield from () if result.quantize else _precision(margin.lower, dim)
         if margin.upper_source in (result.limits or ()) and margin.upper < 1:
             yield f"No vectors in this dimension pass {rounded_bounds(margin)[1]}: {_argument(margin.upper_source)}"
     else:
         if result.vectors or result.verdict == "feasible":
-            without = "" if result.vectors else ", but this verdict comes without usable vectors"
+            without = "" if result.vectors or result.exact else ", but this verdict comes without usable vectors"
             yield f"Dimension {dim} is enough for a positive margin{without}."
         else:
             yield f"Whether dimension {dim} is enough is left open: the verdict is unknown."
         if result.query_margins:
             reached, queries = int((result.query_margins.lower > 0).sum()), certificate.matrix.shape[0]
             yield f"The stored documents serve at least {reached:,} of {counted(queries, 'query', 'queries')}."
+    if result.exact:
+        yield from on_integers(certificate)
     if result.quantize:
         yield f"The vectors are quantized to {result.quantize}."
         if result.unrounded_margin:
@@ -62,6 +76,13 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
             "For the vectors stored as the baseline trainer's, without refitted queries, the margin is"
             f" {zero} at threshold zero and {best} at the best threshold."
         )
+
+
+def on_integers(certificate: Checked) -> Iterator[str]:
+    whole = min((own for own in certificate.witnesses if isinstance(own, IntegerFactors)), key=lambda own: own.dim)
+    largest = max(int(np.abs(integers.from_digits(side, BASE)).max()) for side in (whole.queries, whole.documents))
+    size = f"{largest:,}" if largest < 10**18 else f"2^{largest.bit_length()}"
+    yield f"Integer vectors in dimension {whole.dim} have every sign right, exactly, with no entry beyond {size}."
 
 
 def on_curve(curve: Sequence[InDimension], target: Target | None) -> Iterator[str]:

@@ -6,6 +6,7 @@ from fractions import Fraction
 
 import numpy as np
 
+from certify.errors import CertificateRejected
 from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import Matrix
 from certify.proof.norms import norm_work, squared_norm
@@ -57,7 +58,11 @@ class Dual(Witness):
         B = floats(self.multipliers, (len(a), len(b)), "dual multipliers")
         require((a >= 0).all() and (b >= 0).all(), "a dual weight is negative")
         agrees = (B == 0) | (np.sign(B) == matrix.signs(rows, columns))
-        require(agrees.all(), "a dual multiplier has the wrong sign, or lies on a free pair")
+        for j, i in np.argwhere(~agrees)[:1]:
+            pair = (
+                f"query {matrix.query_id(int(rows[j]))!r:.60} and document {matrix.document_id(int(columns[i]))!r:.60}"
+            )
+            raise CertificateRejected(f"a dual multiplier has the wrong sign, or lies on a free pair: that of {pair}")
         require(B.any(), "the dual has no weight on any pair")
 
         norm, overhead = squared_norm(B)

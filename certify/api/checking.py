@@ -1,0 +1,123 @@
+"""A certificate from a user's own witnesses."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+
+import certify
+from certify.api import own_witnesses
+from certify.api.certificate import Certificate
+from certify.api.combining import best_of
+from certify.errors import InputError
+from certify.formats import Reading, read
+from certify.measure.wrong_pairs import WrongPairs, wrong_pairs
+from certify.options import Options
+from certify.proof.certificate import confirm
+from certify.proof.claims import Evidence
+from certify.proof.kinds import KINDS
+from certify.proof.matrix import Matrix
+from certify.proof.thresholds import ZERO
+from certify.proof.witness import Finding
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.proof.witnesses.margin.losses import Losses
+from certify.proof.witnesses.rank.integer_factors import MOST_TERMS
+from certify.questions.conclusion import claims_in_dimension, claims_on_losses, strongest_claims
+from certify.questions.evidence import margin_of
+from certify.questions.exact import witness_of
+from certify.questions.reduction import factors_for, in_range, unmerged
+from certify.solvers.rank import integers
+
+OWN = (own_witnesses.Dual, own_witnesses.ShatteredSet, own_witnesses.Order)
+# A float is a fraction too. Vectors of floats that are not proved are checked exactly if no pair is wrong by more.
+DOUBTFUL = 1e-9
+
+
+def check(
+    matrix: object,
+    *witnesses: object,
+    dim: int | None = None,
+    ignore: object = None,
+    threshold: str = "zero",
+    exact: bool = False,
+    temperature: float | None = None,
+    bias: float | None = None,
+) -> Certificate:
+    """What these witnesses prove about the matrix. Raises CertificateRejected if one is invalid.
+
+    Each is an `Embedding`, `Dual`, `ShatteredSet` or `Order`, or comes from a certificate's `witnesses`. The
+    section `embedding` is about `dim`, or else about the dimension of the last embedding. An embedding that fails
+    proves nothing, and `certificate.wrong_pairs` says why.
+    """
+    options = Options.of("check", locals())
+    return checked(read(matrix, ignore=ignore), witnesses, options)
+
+
+def checked(reading: Reading, witnesses: Sequence[Any], options: Options) -> Certificate:
+    matrix, findings, wrong = reading.matrix, list[Finding](), None
+    if not witnesses or not all(
+        isinstance(w, (*OWN, own_witnesses.Embedding)) or type(w) in KINDS.values() for w in witnesses
+    ):
+        raise InputError("check needs witnesses: certify.Embedding, Dual, ShatteredSet or Order")
+    for given in witnesses:
+        if isinstance(given, own_witnesses.Embedding):
+            found, wrong = _of_an_embedding(given, matrix, options)
+            findings += found
+        else:
+            findings.append(
+                (given.for_checker(matrix, options.rule) if isinstance(given, OWN) else given).check(matrix)
+            )
+    embeddings = [f.witness for f in findings if isinstance(f.witness, Embedding)]
+    losses = list(_losses(matrix, embeddings, options))
+    best = best_of(matrix, findings, options.rule)
+    evidence = Evidence(matrix, (*best.findings, *losses), options.rule)
+
+    claims = strongest_claims(evidence, ("margin", "sign_rank")) | claims_on_losses(evidence)
+    if dim := options.dim or (embeddings and embeddings[-1].dim):
+        claims["embedding"] = claims_in_dimension(evidence, dim)
+    record = {"version": certify.__version__, "reading": reading.record()}
+    return Certificate.of(
+        confirm(evidence, claims, record | ({"measurements": {"wrong_pairs": asdict(wrong)}} if wrong else {}))
+    )
+
+
+def _of_an_embedding(
+    given: own_witnesses.Embedding, matrix: Matrix, options: Options
+) -> tuple[list[Finding], WrongPairs | None]:
+    """In floats, and exactly too where its numbers are exact, where that is asked for, or where floats cannot tell."""
+    sides = given.numbers(matrix, options.exact)
+    witness = own_witnesses.in_floats(sides, matrix, options.rule)
+    findings, units = [witness.check(matrix)], witness.unit_vectors()
+    wrong = None if margin_of(findings[0]) > 0 else wrong_pairs(matrix, *units, options.rule, None)
+    doubtful = wrong is not None and all(abs(pair.score) < DOUBTFUL for pair in wrong.worst)
+    if options.rule != ZERO or not (
+        options.exact or doubtful or (not wrong and all(side.dtype.kind != "f" for side in sides))
+    ):
+        return findings, wrong if wrong and wrong.count else None
+    whole = witness_of(unmerged(matrix), *map(integers.cleared, sides))
+    if whole.dim * min(whole.queries.shape[2], whole.documents.shape[2]) > MOST_TERMS:
+        if options.exact:
+            raise InputError(
+                f"for an exact check, the dimension times the bits of a number can be at most {20 * MOST_TERMS:,}"
+            )
+        return findings, wrong if wrong and wrong.count else None
+    if wrong is not None and (wrong := wrong_pairs(matrix, *units, ZERO, whole)).count:
+        return findings, wrong
+    return [*findings, whole.check(matrix)], None
+
+
+def _losses(matrix: Matrix, embeddings: list[Embedding], options: Options) -> Iterator[Finding]:
+    """Of the last embedding. Without a bias, the threshold is zero under that rule, and else the best one for all."""
+    if options.temperature is None:
+        return
+    if not embeddings:
+        raise InputError("a temperature needs an embedding")
+    vectors, scale, bias = factors_for(unmerged(matrix), matrix, embeddings[-1]), 1 / options.temperature, options.bias
+    rows, columns = np.arange(matrix.shape[0]), np.arange(matrix.shape[1])
+    plain = Embedding(rows, columns, vectors.rows, vectors.columns, vectors.sparse_rows, vectors.sparse_columns)
+    if bias is None:
+        lowest, highest = plain.extremes(unmerged(matrix))
+        bias = 0.0 if options.rule == ZERO else scale * float(min(lowest.min(), 1) + max(highest.max(), -1)) / 2
+    queries, documents = map(in_range, plain.unit_vectors())
+    yield Losses(queries, documents, scale, bias).check(matrix)

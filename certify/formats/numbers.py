@@ -1,0 +1,65 @@
+"""A table of numbers as they are written, with none rounded: for the vectors and the multipliers of a proof."""
+
+import json
+import re
+from fractions import Fraction
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.errors import InputError
+from certify.formats.sources import content_of
+from certify.formats.text import Text
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+
+_NUMBER = re.compile(
+    r"[+-]?(\d{1,4000}(/0*[1-9]\d{0,4000})?|(\d{1,4000}\.?|\.\d)\d{0,4000}([eE][+-]?\d{1,3})?)", re.ASCII
+)
+
+
+def number_in(text: str) -> int | Fraction:
+    """A whole number, a fraction such as -2/3, or a decimal."""
+    if not _NUMBER.fullmatch(text := text.strip().strip('"').replace("\N{MINUS SIGN}", "-")):
+        raise ValueError(f"{text!r:.40} is no number")
+    return value.numerator if (value := Fraction(text)).denominator == 1 else value
+
+
+def exactly(array: NDArray[Any]) -> NDArray[Any]:
+    """With any text in it read as numbers."""
+    if array.dtype.kind not in "UO":
+        return array
+    try:
+        read = np.vectorize(lambda entry: number_in(entry) if isinstance(entry, str) else entry, [object])
+        return np.asarray(read(array))
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def table_in(path: Path) -> NDArray[Any]:
+    """A row on each line, without names. The first line's tab, semicolon or comma separates, or else spaces do."""
+    text, rows = Text(content_of(path)), list[list[int | Fraction]]()
+    separator = next((sign for sign in "\t;," if sign in text.sample[0][1].strip()), None)
+    for number, line in text.filled_lines():
+        if line := line.strip().rstrip(separator):
+            try:
+                rows.append([number_in(cell) for cell in line.split(separator)])
+            except ValueError as error:
+                raise InputError(f"line {number}: {error}; the table must hold numbers alone, without names") from error
+            if len(rows[-1]) != len(rows[0]):
+                raise InputError(f"line {number} has {len(rows[-1])} numbers, and the first has {len(rows[0])}")
+    return np.array(rows, dtype=object)
+
+
+def lists_in(path: Path) -> NDArray[Any] | None:
+    """Of a JSON list of rows that holds whole numbers and texts alone."""
+    try:
+        rows = json.load(Text(content_of(path)).stream())
+    except (ValueError, RecursionError):
+        return None
+    regular = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
+    return (
+        exactly(np.array(rows, object)) if regular and all(type(x) in (int, str) for row in rows for x in row) else None
+    )

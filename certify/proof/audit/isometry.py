@@ -1,0 +1,180 @@
+"""The restricted isometry constant of a model's documents, and whether they can return every set of k."""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations, islice
+
+import numpy as np
+
+from certify.proof.arrays import TILE, Floats, Indices, indices, require, tiles
+from certify.proof.audit.best_queries import BestQueries
+from certify.proof.audit.corpus import EncodedVectors, blocks
+from certify.proof.matrix import Matrix
+from certify.proof.rounding import gamma
+from certify.proof.witness import SPARSE_STEP, Finding, Witness
+
+LARGEST_ORDER = 1024  # of a Gram matrix
+
+
+@dataclass(frozen=True, eq=False)
+class Isometry(Witness):
+    """In the variant of `best`, with the documents V scaled so that the longest has length 1.
+
+    The constant delta of order s is the furthest from 1 that an eigenvalue of the Gram matrix of s documents lies. The
+    `subset` bounds it from below. From above it is bounded by every set of s if they are `listed`; by the `whole` Gram
+    matrix, whose eigenvalues enclose all others; and by `coherence`, where Gershgorin's discs have the radius B(s - 1)
+    for the greatest sum B(t) of t magnitudes off the diagonal in one row.
+
+    Each of these gives every set T of k = `size` documents a query, with a threshold of its own:
+
+    Theorem E.1, if s >= 3k or is all. Interpolate 1 on T by the shortest vector. With r = delta / (1 - delta), the k
+    largest other scores have a length of at most r sqrt k, and the rest are at most r. Cancel those k by the shortest
+    vector that is 0 on T, and so on: each time, all shrinks by r. The sum is 1 on T, at most delta / (1 - 2 delta)
+    elsewhere, and no longer than sqrt(k (1 - delta)) / (1 - 2 delta). Its margin is (1 - 3 delta) / (2 sqrt(k (1 -
+    delta))).
+
+    The whole, with the least eigenvalue e. The shortest vector that scores 1 - k/n on T and -k/n elsewhere has a
+    squared length of at most k (n - k) / (n e).
+
+    Coherence. The sum of T scores at least |V|^2 - B(k - 1) on T and at most B(k) elsewhere, and its squared length is
+    at most k (1 + B(k - 1)).
+    """
+
+    kind = "isometry"
+    argument = "Eigenvalues of the documents' Gram matrices bound their isometry constant, and the margin of every set."
+
+    best: BestQueries
+    size: int
+    order: int
+    subset: Indices
+    listed: bool
+    whole: bool
+    coherence: bool
+
+    def work(self, matrix: Matrix) -> float:
+        self._validate(matrix)
+        (count, full), order, best = self.best.subject.shape, self.order, self.best
+        spectra = [(1, order), (self.listed and min(math.comb(count, order), 2**80), order), (self.whole, count)]
+        eigenvalues = sum(
+            float(times) * (side**2 * (full + 50 * side) + SPARSE_STEP * side * full + 1e6) for times, side in spectra
+        )
+        validation = count * full + best.weights.nnz + best.weights.shape[0] + best.twins.size
+        return float(eigenvalues + self.coherence * count**2 * (full + SPARSE_STEP) + SPARSE_STEP * validation)
+
+    def check(self, matrix: Matrix) -> "Spread":
+        self._validate(matrix)
+        documents, order = self.best.subject.task(matrix).documents(self.best.variant), self.order
+        count, dim = documents.shape
+        entry = float(gamma(2 * dim + 16 + order)) + 2 * documents.doubt  # the error of one product
+        found = _distortion(_spectra(documents, self.subset.astype(np.int64)[None]))
+        sets, listed = combinations(range(count), order), None
+        while self.listed and (some := list(islice(sets, 1 + TILE // (order * max(dim, order))))):
+            listed = max(listed or 0.0, _distortion(_spectra(documents, np.array(some))))
+        whole = _spectra(documents, np.arange(count)[None])[0] if self.whole else None
+        sums, shortest = _coherence(documents, order) if self.coherence else (None, 0.0)
+        return Spread(
+            witness=self,
+            bounds=(),
+            count=count,
+            entry=entry,
+            found=found,
+            listed=listed,
+            whole=whole,
+            sums=sums,
+            shortest=shortest,
+        )
+
+    def _validate(self, matrix: Matrix) -> None:
+        require(isinstance(self.best, BestQueries), "an isometry must refer to best queries")
+        self.best.validate(matrix)
+        subject, count = self.best.subject, self.best.subject.shape[0]
+        require((subject.threshold, subject.goal) == ("per-query", "all"), "all subsets need the rule of top-k search")
+        require(
+            type(self.size) is type(self.order) is int and 1 <= self.size < count, "the size of a set is out of range"
+        )
+        require(1 <= self.order <= min(count, LARGEST_ORDER), "the order is out of range")
+        require(type(self.listed) is type(self.whole) is type(self.coherence) is bool, "a switch must be true or false")
+        require(count <= LARGEST_ORDER or not self.whole, "there are too many documents for one Gram matrix")
+        indices(self.subset, (self.order,), "the subset", below=count, distinct=True)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Spread(Finding):
+    """What checking computed. The values still lack their errors, which also cover the formulas here."""
+
+    witness: Isometry
+    count: int
+    entry: float
+    found: float
+    listed: float | None
+    whole: Floats | None  # eigenvalues
+    sums: Floats | None  # B(0) to B(order - 1)
+    shortest: float  # squared
+
+    def constant(self, multiplier: float) -> tuple[float, float]:
+        order = self.witness.order
+        error, ends = multiplier * self._error(order), [max(order - 1.0, 1.0)]
+        ends += [] if self.listed is None else [self.listed + error]
+        ends += [] if self.whole is None else [_distortion(self.whole) + multiplier * self._error(self.count)]
+        ends += [] if self.sums is None else [1 - self.shortest + float(self.sums[-1]) + error]
+        return max(max(self.found, self.listed or 0.0) - error, 0.0), min(ends)
+
+    def by_theorem(self, multiplier: float) -> tuple[float, float]:
+        """The margin of Theorem E.1, and that at threshold zero with one more coordinate (Proposition 2)."""
+        delta, k = self.constant(multiplier)[1] + multiplier * 1e-14, self.witness.size
+        if self.witness.order < min(3 * k, self.count) or delta >= 1 / 3:
+            return 0.0, 0.0
+        return (1 - 3 * delta) / (2 * math.sqrt(k * (1 - delta))), (1 - 3 * delta) / (
+            2 * math.sqrt(k * (1 - delta**2)) + 1 - delta
+        )
+
+    def margin(self, multiplier: float) -> float:
+        """That every set has, as a share of the longest document."""
+        k, n, found = self.witness.size, self.count, [self.by_theorem(multiplier)[0]]
+        if self.whole is not None:
+            found.append(math.sqrt(max(self.whole[0] - multiplier * self._error(n), 0) * n / (k * (n - k))) / 2)
+        if self.sums is not None and k < len(self.sums):
+            within, outside = self.sums[k - 1 : k + 1] + multiplier * self._error(self.witness.order)
+            found.append(float(self.shortest - within - outside) / (2 * math.sqrt(k * (1 + within))))
+        return max(found)
+
+    def _error(self, side: int) -> float:
+        return 2 * side * self.entry + (side + 2) * _residual(side)
+
+
+def _residual(side: int) -> float:
+    """Its half is far above the error of an eigensolver, and above that of computing either residual."""
+    return (side + 8) ** 3 * 2.0**-50
+
+
+def _spectra(documents: EncodedVectors, sets: Indices) -> Floats:
+    """The rising eigenvalues of each set's computed Gram matrix G, whose norm is at most its side.
+
+    The eigensolver is not trusted. If |Q'Q - I| <= r, the eigenvalues of Q L Q' are those of L times factors within 1
+    +- r (Ostrowski). If also |G - Q L Q'| <= r, those of G are within (side + 2) r of L (Weyl).
+    """
+    V = (documents.vectors(sets.ravel()) / documents.longest).reshape(*sets.shape, -1)
+    gram, side = V @ V.mT, sets.shape[1]
+    values, Q = np.linalg.eigh(gram)
+    for residual in (Q.mT @ Q - np.eye(side), gram - (Q * values[:, None]) @ Q.mT):
+        require(np.linalg.norm(residual, axis=(1, 2)).max() <= _residual(side) / 2, "eigenvalues could not be bounded")
+    return np.asarray(values, dtype=np.float64)
+
+
+def _distortion(eigenvalues: Floats) -> float:
+    return float(np.abs(eigenvalues - 1).max())
+
+
+def _coherence(documents: EncodedVectors, order: int) -> tuple[Floats, float]:
+    """B(0) to B(order - 1), and the least squared length."""
+    (count, dim), sums, shortest = documents.shape, np.zeros(order), 1.0
+    every = np.arange(count)
+    for rows in tiles(np.full(count, max(TILE / 512, dim + order))):
+        own = documents.vectors(rows) / documents.longest
+        shortest, top = min(shortest, float(np.einsum("ij,ij->i", own, own).min())), np.zeros((len(own), order))
+        for columns in blocks((count, max(dim // 16, 64))):
+            products = np.abs(own @ documents.vectors(columns).T) / documents.longest
+            products[every[rows, None] == every[columns]] = 0.0
+            top = np.partition(np.hstack([top, products]), -order, axis=1)[:, -order:]
+        sums[1:] = np.maximum(sums[1:], np.cumsum(-np.sort(-top, axis=1), axis=1).max(axis=0)[:-1])
+    return sums, shortest

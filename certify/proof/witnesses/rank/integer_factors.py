@@ -1,0 +1,78 @@
+"""Vectors of whole numbers prove an upper bound on the sign rank, however small their margin is."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.proof.arrays import Floats, Indices, require, tiles
+from certify.proof.matrix import FREE, Matrix
+from certify.proof.merging import Merged, merge
+from certify.proof.witness import Bound, Finding, Witness
+
+BASE = 2**20
+MOST_TERMS = 2**12  # of one digit of a score: the dimension, times the fewer digits of a query or a document
+
+
+@dataclass(frozen=True, eq=False)
+class IntegerFactors(Witness):
+    """Vectors for the merged matrix, with S[j, i] <U[j], V[i]> >= 1 on every pair that is not free.
+
+    An entry is the sum of its digits times powers of BASE, the lowest first, and a digit is less than BASE in
+    magnitude. So one place of a score is a sum of at most 2^12 products below 2^40, which float64 holds exactly in any
+    order. Carrying from the lowest place, rounded down, leaves the floor of (S <U, V> - 1) over a power of BASE, and
+    that is negative exactly if the pair is wrong.
+    """
+
+    kind = "integer_factors"
+    argument = "Vectors of whole numbers give every pair that is not free its sign, in exact arithmetic."
+
+    query_representatives: Indices
+    document_representatives: Indices
+    queries: NDArray[Any]  # vectors x coordinates x digits
+    documents: NDArray[Any]
+
+    @property
+    def dim(self) -> int:
+        return int(self.queries.shape[1])
+
+    def work(self, matrix: Matrix) -> float:
+        self._validate()
+        (count, dim, ours), (size, _, theirs) = self.queries.shape, self.documents.shape
+        pairs, places = float(count) * size, ours + theirs
+        return float(pairs * (dim * ours * theirs + 100 * places) + 1e6 * places * (1 + pairs / 2**16))
+
+    def check(self, matrix: Matrix) -> Finding:
+        for _, wrong in self.wrong_pairs(merge(matrix, self.query_representatives, self.document_representatives)):
+            require(not wrong.any(), "the integer vectors give a pair the wrong sign, or a score of zero")
+        return Finding(self, (Bound("sign_rank", "upper", self.dim, self.kind),))
+
+    def wrong_pairs(self, merged: Merged) -> Iterator[tuple[slice, NDArray[np.bool_]]]:
+        self._validate()
+        require((len(self.queries), len(self.documents)) == merged.matrix.shape, "each row and column needs one vector")
+        V, ours, theirs = self.documents.astype(np.float64), self.queries.shape[2], self.documents.shape[2]
+        for rows in tiles(np.full(len(self.queries), 8.0 * len(V))):  # an eighth of a tile stays in the cache
+            U, signs = self.queries[rows].astype(np.float64), merged.matrix.signs(rows).astype(np.float64)
+            carry = np.full(signs.shape, -1.0)
+            for place in range(ours + theirs - 1):
+                own = np.arange(max(place - theirs + 1, 0), min(place + 1, ours))
+                carry += signs * (_flat(U[:, :, own]) @ _flat(V[:, :, place - own]).T)
+                np.floor(carry / BASE, out=carry)
+            yield rows, (carry < 0) & (signs != FREE)
+
+    def _validate(self) -> None:
+        for digits in (self.queries, self.documents):
+            require(type(digits) is np.ndarray and digits.ndim == 3 and digits.size, "digits must have three axes")
+            require(
+                digits.dtype.kind == "i" and -BASE < int(digits.min()) <= int(digits.max()) < BASE,
+                "a digit is out of range",
+            )
+        require(self.queries.shape[1] == self.documents.shape[1], "query and document vectors differ in dimension")
+        terms = self.dim * min(self.queries.shape[2], self.documents.shape[2])
+        require(terms <= MOST_TERMS, f"the dimension times the digits of a number must be at most {MOST_TERMS}")
+
+
+def _flat(digits: Floats) -> Floats:
+    return digits.reshape(len(digits), -1)

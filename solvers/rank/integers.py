@@ -1,0 +1,79 @@
+"""Vectors of whole numbers, of any size. An array holds int64 where that is enough, and else Python's own integers."""
+
+import math
+from fractions import Fraction
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.solvers.arrays import Floats, Indices, Signs, Sparse
+
+Integers: TypeAlias = NDArray[Any]
+
+TILE = 2**22  # signs at a time
+
+
+def rounded(vectors: Floats, largest: int) -> Integers:
+    """Each is scaled so that its greatest magnitude is this."""
+    return reduced(np.rint(vectors * (largest / np.abs(vectors).max(axis=1, keepdims=True))).astype(np.int64))
+
+
+def cleared(rows: NDArray[Any]) -> Integers:
+    """Floats or fractions, exactly: each row times the least positive number that makes it whole."""
+    if rows.dtype.kind in "bi":
+        return reduced(rows.astype(np.int64 if rows.min() > -(2**63) else object))
+    fractions = [list(map(Fraction, row)) for row in rows.tolist()]
+    scales = (math.lcm(*(entry.denominator for entry in row)) for row in fractions)
+    return reduced(
+        np.array([[int(entry * scale) for entry in row] for row, scale in zip(fractions, scales, strict=True)], object)
+    )
+
+
+def reduced(rows: Integers) -> Integers:
+    """Without the common factor of each row."""
+    return _narrowed(rows // np.maximum(np.abs(np.gcd.reduce(rows, axis=1)), 1)[:, None])
+
+
+def polynomials(positives: Sparse, order: Indices, negations: Signs, degree: int) -> tuple[Integers, Integers]:
+    """For rows that change sign at most `degree` times along the order.
+
+    The column in place t, counted from the middle, gets the powers of t. A row gets the coefficients of the product of
+    (2 c + 1 - 2 t) over the places c before its changes.
+    """
+    count, size = positives.shape
+    kind = np.int64 if (size + 3) ** degree < 2**63 else object
+    places, powers = (np.arange(size) - size // 2).astype(kind), np.arange(degree + 1).astype(kind)
+    columns, rows = np.empty((size, degree + 1), kind), np.zeros((count, degree + 1), kind)
+    columns[order] = places[:, None] ** powers * negations[:, None].astype(kind)
+    for start in range(0, count, height := 1 + TILE // size):
+        own = rows[start : start + height]
+        signs = (2 * positives[start : start + height].toarray()[:, order] - 1) * negations
+        own[:, 0] = signs[:, 0]
+        row, place = np.nonzero(signs[:, 1:] != signs[:, :-1])
+        turn = np.arange(len(row)) - np.searchsorted(row, row)
+        for which in (turn == number for number in range(degree)):
+            before, root = own[row[which]], 2 * places[place[which], None] + 1
+            own[row[which]] = root * before - 2 * np.roll(before, 1, axis=1)
+    return rows, columns
+
+
+def digits(numbers: Integers, base: int) -> NDArray[np.int32]:
+    """Along a new last axis, the lowest first, each with its number's sign."""
+    sizes, found = np.abs(numbers), list[NDArray[np.int32]]()
+    while not found or sizes.any():
+        found.append((sizes % base).astype(np.int32) * np.where(numbers < 0, np.int32(-1), np.int32(1)))
+        sizes = sizes // base
+    return np.stack(found, axis=-1)
+
+
+def from_digits(given: NDArray[Any], base: int) -> Integers:
+    kind = np.int64 if base ** given.shape[-1] < 2**63 else object
+    numbers = np.zeros(given.shape[:-1], kind)
+    for place in reversed(range(given.shape[-1])):
+        numbers = numbers * base + given[..., place].astype(kind)
+    return _narrowed(numbers)
+
+
+def _narrowed(numbers: Integers) -> Integers:
+    return numbers.astype(np.int64) if np.abs(numbers).max() < 2**63 else numbers
