@@ -96,7 +96,7 @@ def _of_an_embedding(
     ):
         return findings, wrong if wrong and wrong.count else None
     whole = witness_of(unmerged(matrix), *map(integers.cleared, sides))
-    if whole.dim * min(whole.queries.shape[2], whole.documents.shape[2]) > MOST_TERMS:
+    if whole.terms > MOST_TERMS:
         if options.exact:
             raise InputError(
                 f"for an exact check, the dimension times the bits of a number can be at most {20 * MOST_TERMS:,}"
@@ -118,6 +118,6 @@ def _losses(matrix: Matrix, embeddings: list[Embedding], options: Options) -> It
     plain = Embedding(rows, columns, vectors.rows, vectors.columns, vectors.sparse_rows, vectors.sparse_columns)
     if bias is None:
         lowest, highest = plain.extremes(unmerged(matrix))
-        bias = 0.0 if options.rule == ZERO else scale * float(min(lowest.min(), 1) + max(highest.max(), -1)) / 2
+        bias = 0.0 if options.rule == ZERO else scale * float(min(lowest.min(), 3) + max(highest.max(), -3)) / 2
     queries, documents = map(in_range, plain.unit_vectors())
     yield Losses(queries, documents, scale, bias).check(matrix)

@@ -94,7 +94,7 @@ def _whole(path: Path, side: str, exact: bool) -> tuple[NDArray[Any] | None, Any
         arrays = _arrays(path) if suffix in (".npy", ".npz") else {}
         tables = [name for name, array in arrays.items() if array.ndim == 2]
         name = next((name for name in names.vectors if name in tables), tables[0] if len(tables) == 1 else None)
-        if name is None or arrays[name].dtype.kind not in "iU":
+        if name is None or arrays[name].dtype.kind not in "iuU" or arrays[name].dtype == np.uint8:
             return None, None
         return numbers.exactly(arrays[name]), next((arrays[own] for own in names.ids if own in arrays), None)
 

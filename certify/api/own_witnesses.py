@@ -150,7 +150,7 @@ def _unrounded(given: Any, axes: int, name: str) -> NDArray[Any]:
         if isinstance(given, list | tuple) and array.dtype.kind == "f" and (np.abs(array) >= 2**53).any():
             array = np.array(given, dtype=object)  # numpy may have rounded integers
         array = exactly(array)
-        if array.dtype == object or array.dtype == np.uint64:
+        if array.dtype in (object, np.uint64) or (array.dtype.kind == "f" and array.itemsize > 8):
             array = np.vectorize(_rational, [object])(array)
         else:
             array = array.astype(np.int64 if array.dtype.kind in "biu" else np.float64, casting="same_kind")
@@ -168,7 +168,7 @@ def _unrounded(given: Any, axes: int, name: str) -> NDArray[Any]:
 
 def _rational(entry: Any) -> Fraction:
     """With Python's own integers, which do not overflow."""
-    exact = Fraction(entry)
+    exact = Fraction(*entry.as_integer_ratio()) if isinstance(entry, np.floating) else Fraction(entry)
     return Fraction(int(exact.numerator), int(exact.denominator))
 
 

@@ -81,7 +81,9 @@ class Verifier:
         if self.style.latex:
             return self.style.text(certificate)
         about = f", about the matrix in {self.matrix}" * bool(self.matrix) + f", read with {how}" * bool(how)
-        about += f". Its margins are under the threshold {certificate.threshold}" * (certificate.threshold != "zero")
+        if certificate.threshold != "zero":
+            about += f". Its margins{' outside the audit' * bool(certificate.audits)} are under the threshold "
+            about += certificate.threshold
         if terms := certificate.audits and unusual_terms(certificate.audits[0]):
             about += f". The audit has {'; '.join(terms)}"
         text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")

@@ -54,12 +54,11 @@ def table_in(path: Path) -> NDArray[Any]:
 
 
 def lists_in(path: Path) -> NDArray[Any] | None:
-    """Of a JSON list of rows that holds whole numbers and texts alone."""
+    """Of a JSON list of rows that holds numbers and texts alone, and not only floats."""
     try:
         rows = json.load(Text(content_of(path)).stream())
     except (ValueError, RecursionError):
         return None
     regular = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
-    return (
-        exactly(np.array(rows, object)) if regular and all(type(x) in (int, str) for row in rows for x in row) else None
-    )
+    kinds = {type(entry) for row in rows for entry in row} if regular else set()
+    return exactly(np.array(rows, object)) if kinds <= {int, str, float} and kinds - {float} else None

@@ -247,7 +247,7 @@ class Evidence:
         names = ("sigmoid", "sigmoid_margin", "infonce")
         confirmed: dict[str, Any] = {name: _confirm_bracket(claim.get(name), on(name), name) for name in names}
         confirmed |= {name: claim[name] for name in floors}
-        return LossBounds(witness.inverse_temperature, witness.bias, **confirmed)
+        return LossBounds(witness.queries.shape[1], witness.inverse_temperature, witness.bias, **confirmed)
 
     def _exact(self, claim: dict[str, Any], dim: int) -> bool | None:
         require("exact" not in claim or self.has_integers(dim), f"no integer vectors are stored for dimension {dim}")

@@ -18,15 +18,16 @@ class Unmet:
 def unmet(certificate: Checked, required: float, threshold: str = ZERO) -> Unmet | None:
     """The worst failure, if there is one. A margin is positive, so even a requirement of 0 needs a proof.
 
-    Every audit must prove it, and so must the embedding. The best margin is what other vectors could reach, so it
-    decides only where there is neither. Those two must prove it under `threshold`.
+    Every audit must prove it, for all subsets if it is about those, and so must the embedding. The best margin is what
+    other vectors could reach, so it decides only where there is neither. Those two must prove it under `threshold`.
     """
     deciding: list[Audit | InDimension | None] = list(certificate.audits or ())
     if certificate.embedding or not deciding:
         deciding.append(certificate.embedding)
     failures = []
     for about in deciding:
-        margin = about.margin if about else certificate.margin
+        every_set = about.all_subsets if isinstance(about, Audit) else None
+        margin = every_set.margin if every_set else about.margin if about else certificate.margin
         its_own = threshold if isinstance(about, Audit) else certificate.threshold
         if margin is None or not allows(threshold, its_own):
             failures.append(Unmet(about, 0.0, False))

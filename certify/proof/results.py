@@ -111,6 +111,7 @@ class TrainedMargins:
 class LossBounds:
     """Of stored vectors, whose logits are `inverse_temperature` times a cosine, less `bias` in the sigmoid loss."""
 
+    dim: int
     inverse_temperature: float
     bias: float
     sigmoid: Bracket[float]  # summed over the pairs

@@ -9,6 +9,7 @@ from certify.proof.matrix import Matrix
 
 # In estimates of work: a step on a sparse entry takes as long as this many multiplications in a matrix product.
 SPARSE_STEP = 200
+KEPT_NUMBER = 5e4  # and so does a number that stays in memory
 
 Quantity = Literal[
     "margin",  # the best in any dimension

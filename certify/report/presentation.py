@@ -33,7 +33,8 @@ def unmet_requirement(certificate: Checked, required: float | None, threshold: s
     about, where = failure.about, ""
     if isinstance(about, Audit):
         size = f" at {size_of(about)}" * bool(about.truncate or about.quantize)
-        where = f" with these documents{size}, for every query with something to rank"
+        every = f"set of {about.all_subsets.size:,}" if about.all_subsets else "query with something to rank"
+        where = f" with these documents{size}, for every {every}"
     elif about:
         where = f" in dimension {about.dim}"
     if not isinstance(about, Audit) and not allows(threshold, certificate.threshold):

@@ -53,7 +53,7 @@ def test_vectors_that_do_not_separate_prove_nothing():
         (ShatteredSet(range(4)), CertificateRejected, "not shattered"),
         (Order([0, 1, 2]), CertificateRejected, "shape"),
         (Order([0, 1, 2, 2]), CertificateRejected, "repeats"),
-        (Embedding(np.eye(4), np.eye(3, 4)), CertificateRejected, "vectors for a"),
+        (Embedding(np.eye(4), np.eye(3, 4)), CertificateRejected, "3 document vectors"),
         (Embedding(np.eye(4), np.diag([1, 1, 1, 0])), CertificateRejected, "zero vector"),
         (Embedding(np.eye(4) * np.nan, np.eye(4)), InputError, "finite"),
         (Embedding(np.eye(4) * 1j, np.eye(4)), InputError, "real numbers"),

@@ -38,7 +38,8 @@ def test_the_stored_certificates_hold_every_kind_of_witness_and_every_section():
     certificates = [certify.verify(path) for path in CERTIFICATES]
     assert {witness.kind for certificate in certificates for witness in certificate.witnesses} == set(KINDS)
     sections = {name for certificate in certificates for name in certificate.summary()}
-    assert sections == {"matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits"}
+    assert sections == {"matrix", "margin", "sign_rank", "embedding", "curve", "target", "audits", "losses"}
+    assert {certificate.threshold for certificate in certificates} == {"zero", "global", "per-query"}
     assert any(certificate.matrix.free for certificate in certificates)
 
 

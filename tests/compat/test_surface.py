@@ -47,7 +47,8 @@ def test_results_keep_their_attributes(release):
 def test_commands_keep_their_flags(release):
     now = surface.flags()
     for command, old in release["flags"].items():
-        assert {flag: now[command].get(flag) for flag in old} == old, command
+        for flag, was in old.items():  # what was required may have become optional
+            assert now[command].get(flag) in (was, was | {"required": False}), (command, flag)
         assert not any(now[command][flag]["required"] for flag in now[command].keys() - old.keys()), command
 
 

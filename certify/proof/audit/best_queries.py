@@ -8,12 +8,12 @@ from certify.proof.arrays import Floats, Indices, Sparse, floats, indices, requi
 from certify.proof.audit.corpus import EncodedVectors, Variant, blocks, encoded
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.scoring import Scores, score, work_of_scoring
-from certify.proof.audit.subject import KEPT_NUMBER, Subject, Task, one_of
+from certify.proof.audit.subject import Subject, Task, one_of
 from certify.proof.audit.weights import KEPT_FOR_A_PART, Points, points, require_weights
 from certify.proof.matrix import Matrix
 from certify.proof.quantization import BITS
 from certify.proof.rounding import gamma
-from certify.proof.witness import SPARSE_STEP, Finding, Witness
+from certify.proof.witness import KEPT_NUMBER, SPARSE_STEP, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)

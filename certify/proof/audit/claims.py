@@ -68,6 +68,9 @@ def _require_sums(audit: Audit) -> None:
     """A query near the edge of a count lies in the brackets on both sides, and must be counted once."""
     decided = audit.reachable + audit.unreachable + audit.undecided + audit.nothing_to_rank
     require(decided == len(audit.verdicts), "an audit's verdicts do not add up to its queries")
+    if every := audit.all_subsets:
+        agreed = (every.verdict == "yes", every.verdict == "no") == (every.margin.lower > 0, bool(every.cannot_return))
+        require(agreed, "the verdict on all subsets disagrees with its margin, or with the set that it names")
     if model := audit.model:
         sorted_out = model.served + model.better_query_would_do + model.documents_forbid + model.undecided
         require(sorted_out == audit.audited, "the model's successes and failures do not add up to the audited queries")
@@ -154,19 +157,18 @@ def judge(
 def _all_subsets(
     audit: Audit, spread: Spread, subsets: Indices | None, longest: float, multiplier: float
 ) -> AllSubsets:
-    """A row is such a set if it has that many positives and no free pair. `longest` is from below."""
+    """`longest` is from below."""
     judged, size, count = audit.task.judged, spread.witness.size, audit.documents
-    sets = (np.diff(judged.positives.indptr) == size) & (judged.counts == count)
+    sets = audit.sets_of(size)
     complete = subsets is not None and subsets.shape[1] == size and len(np.unique(subsets)) == count
     lower = max(spread.margin(multiplier) * longest, audit.margin.lower if complete else 0.0)
     upper = float(audit.query_margins.upper[sets].min(initial=audit.longest))
-    blocked = [] if lower > 0 else np.flatnonzero(sets & (audit.verdicts == UNREACHABLE)).tolist()
-    row = min(blocked, default=None)
-    members = None if row is None else list(map(judged.document_id, judged.positives[[row]].indices.tolist()))
+    blocked = [] if lower > 0 else sets[audit.verdicts[sets] == UNREACHABLE][:1].tolist()
+    members = list(map(judged.document_id, judged.positives[blocked].indices.tolist())) if blocked else None
     verdict = "yes" if lower > 0 else "no" if blocked else "unknown"
     constant = Ends(*spread.constant(multiplier))
     return AllSubsets(
-        size, verdict, Ends(lower, upper), members, spread.witness.order, constant, *spread.by_theorem(multiplier), row
+        size, verdict, Ends(lower, upper), members, spread.witness.order, constant, *spread.by_theorem(multiplier)
     )
 
 

@@ -7,12 +7,11 @@ import numpy as np
 from certify.proof.arrays import Floats, Indices, Sparse, floats, indices, require
 from certify.proof.audit.best_queries import BestQueries, unit_vectors
 from certify.proof.audit.scoring import Scores, margins, score, work_of_scoring
-from certify.proof.audit.subject import KEPT_NUMBER
 from certify.proof.audit.weights import KEPT_FOR_A_PART, Points, points, require_weights
 from certify.proof.matrix import Matrix
 from certify.proof.results import QueryBrackets
 from certify.proof.rounding import gamma
-from certify.proof.witness import SPARSE_STEP, Finding, Witness
+from certify.proof.witness import KEPT_NUMBER, SPARSE_STEP, Finding, Witness
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,7 +11,7 @@ from certify.proof.audit.best_queries import BestQueries
 from certify.proof.audit.corpus import EncodedVectors, blocks
 from certify.proof.matrix import Matrix
 from certify.proof.rounding import gamma
-from certify.proof.witness import SPARSE_STEP, Finding, Witness
+from certify.proof.witness import KEPT_NUMBER, SPARSE_STEP, Finding, Witness
 
 LARGEST_ORDER = 1024  # of a Gram matrix
 
@@ -59,7 +59,11 @@ class Isometry(Witness):
             float(times) * (side**2 * (full + 50 * side) + SPARSE_STEP * side * full + 1e6) for times, side in spectra
         )
         validation = count * full + best.weights.nnz + best.weights.shape[0] + best.twins.size
-        return float(eigenvalues + self.coherence * count**2 * (full + SPARSE_STEP) + SPARSE_STEP * validation)
+        products = (
+            count**2 * (full + SPARSE_STEP) * (1 + full / 2**15)
+        )  # long vectors are widened for few rows at a time
+        kept = full * (count if self.whole else order)
+        return float(eigenvalues + self.coherence * products + SPARSE_STEP * validation + KEPT_NUMBER * kept)
 
     def check(self, matrix: Matrix) -> "Spread":
         self._validate(matrix)
@@ -132,7 +136,7 @@ class Spread(Finding):
         """That every set has, as a share of the longest document."""
         k, n, found = self.witness.size, self.count, [self.by_theorem(multiplier)[0]]
         if self.whole is not None:
-            found.append(math.sqrt(max(self.whole[0] - multiplier * self._error(n), 0) * n / (k * (n - k))) / 2)
+            found.append(math.sqrt(max(self.whole.min() - multiplier * self._error(n), 0) * n / (k * (n - k))) / 2)
         if self.sums is not None and k < len(self.sums):
             within, outside = self.sums[k - 1 : k + 1] + multiplier * self._error(self.witness.order)
             found.append(float(self.shortest - within - outside) / (2 * math.sqrt(k * (1 + within))))
@@ -148,7 +152,7 @@ def _residual(side: int) -> float:
 
 
 def _spectra(documents: EncodedVectors, sets: Indices) -> Floats:
-    """The rising eigenvalues of each set's computed Gram matrix G, whose norm is at most its side.
+    """The eigenvalues of each set's computed Gram matrix G, whose norm is at most its side.
 
     The eigensolver is not trusted. If |Q'Q - I| <= r, the eigenvalues of Q L Q' are those of L times factors within 1
     +- r (Ostrowski). If also |G - Q L Q'| <= r, those of G are within (side + 2) r of L (Weyl).

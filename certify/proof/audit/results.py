@@ -132,7 +132,6 @@ class AllSubsets:
     isometry: Ends  # the restricted isometry constant of that order
     theorem_margin: float  # that it gives by Theorem E.1, as a share of the longest document
     lifted_margin: float  # and at threshold zero, in one more dimension
-    row: int | None = field(repr=False)  # of the matrix, for `cannot_return`
 
 
 @dataclass(frozen=True, eq=False)
@@ -227,6 +226,11 @@ class Audit:
         """A row, and the ids of a positive and a negative of it whose vectors are equal."""
         name = self.task.judged.document_id
         return [(row, name(positive), name(negative)) for row, positive, negative in self.witness.twins.tolist()]
+
+    def sets_of(self, size: int) -> Indices:
+        """The rows with so many positives, of which all other documents are negatives."""
+        judged = self.task.judged
+        return np.flatnonzero((np.diff(judged.positives.indptr) == size) & (judged.counts == self.documents))
 
     def summary(self) -> dict[str, Any]:
         without = ("ranked_correctly", "model") if self.model is None else ()

@@ -17,14 +17,12 @@ from certify.proof.audit.corpus import Corpus, EncodedVectors, UnusableVectors, 
 from certify.proof.audit.judgements import GOALS, UNNAMED, Judgements
 from certify.proof.audit.scoring import Scores, score
 from certify.proof.matrix import Matrix
-from certify.proof.witness import SPARSE_STEP, Finding, Witness, optional
+from certify.proof.witness import KEPT_NUMBER, SPARSE_STEP, Finding, Witness, optional
 
 THRESHOLDS = ("per-query", "zero")
 SIMILARITIES = ("cosine", "dot")
 MAX_TOP_K = 10_000
 NDCG_DEPTH = 10
-# In estimates of work, a number that stays in memory counts as this many multiplications.
-KEPT_NUMBER = 5e4
 KEPT_ID = 20 * KEPT_NUMBER  # a string, and its places in a tuple and a set
 
 

@@ -63,7 +63,8 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
             yield f"Whether dimension {dim} is enough is left open: the verdict is unknown."
         if result.query_margins:
             reached, queries = int((result.query_margins.lower > 0).sum()), certificate.matrix.shape[0]
-            yield f"The stored documents serve at least {reached:,} of {counted(queries, 'query', 'queries')}."
+            each = ", each with a threshold of its own" * (result.threshold == "global")
+            yield f"The stored documents serve at least {reached:,} of {counted(queries, 'query', 'queries')}{each}."
     if result.exact:
         yield from on_integers(certificate)
     if result.quantize:

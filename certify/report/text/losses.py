@@ -7,8 +7,9 @@ from certify.report.numbers import at_least, at_most
 
 
 def on_losses(losses: LossBounds) -> Iterator[str]:
-    sigmoid, margin, threshold = losses.sigmoid, losses.sigmoid_margin, losses.bias / losses.inverse_temperature
-    yield f"At the temperature {1 / losses.inverse_temperature:.6g} and the threshold {threshold:.6g},"
+    sigmoid, margin, t, b = losses.sigmoid, losses.sigmoid_margin, losses.inverse_temperature, losses.bias
+    yield f"The vectors stored for the losses have dimension {losses.dim:,}, and a logit is {t!r} times a cosine."
+    yield f"With the bias {b!r}, a threshold of about {b / t:.6g},"
     yield f"the summed sigmoid loss is between {at_least(sigmoid.lower)} and {at_most(sigmoid.upper)}."
     if margin.lower:
         yield f"That alone proves a margin from {at_least(margin.lower)} to {at_most(margin.upper)} there"

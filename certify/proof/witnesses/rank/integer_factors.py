@@ -10,10 +10,10 @@ from numpy.typing import NDArray
 from certify.proof.arrays import Floats, Indices, require, tiles
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.merging import Merged, merge
-from certify.proof.witness import Bound, Finding, Witness
+from certify.proof.witness import KEPT_NUMBER, Bound, Finding, Witness
 
 BASE = 2**20
-MOST_TERMS = 2**12  # of one digit of a score: the dimension, times the fewer digits of a query or a document
+MOST_TERMS = 2**12  # the dimension, times the digits of a number
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,11 +38,16 @@ class IntegerFactors(Witness):
     def dim(self) -> int:
         return int(self.queries.shape[1])
 
+    @property
+    def terms(self) -> int:
+        return self.dim * int(max(self.queries.shape[2], self.documents.shape[2]))
+
     def work(self, matrix: Matrix) -> float:
         self._validate()
         (count, dim, ours), (size, _, theirs) = self.queries.shape, self.documents.shape
         pairs, places = float(count) * size, ours + theirs
-        return float(pairs * (dim * ours * theirs + 100 * places) + 1e6 * places * (1 + pairs / 2**16))
+        scoring = pairs * (dim * ours * theirs + 100 * places) + 1e6 * places * (1 + pairs / 2**16)
+        return float(scoring + 200 * ours * self.queries.size + (KEPT_NUMBER + 200 * theirs) * self.documents.size)
 
     def check(self, matrix: Matrix) -> Finding:
         for _, wrong in self.wrong_pairs(merge(matrix, self.query_representatives, self.document_representatives)):
@@ -53,7 +58,9 @@ class IntegerFactors(Witness):
         self._validate()
         require((len(self.queries), len(self.documents)) == merged.matrix.shape, "each row and column needs one vector")
         V, ours, theirs = self.documents.astype(np.float64), self.queries.shape[2], self.documents.shape[2]
-        for rows in tiles(np.full(len(self.queries), 8.0 * len(V))):  # an eighth of a tile stays in the cache
+        for rows in tiles(
+            np.full(len(self.queries), 8.0 * len(V) + self.dim * ours)
+        ):  # an eighth of a tile stays in the cache
             U, signs = self.queries[rows].astype(np.float64), merged.matrix.signs(rows).astype(np.float64)
             carry = np.full(signs.shape, -1.0)
             for place in range(ours + theirs - 1):
@@ -70,8 +77,7 @@ class IntegerFactors(Witness):
                 "a digit is out of range",
             )
         require(self.queries.shape[1] == self.documents.shape[1], "query and document vectors differ in dimension")
-        terms = self.dim * min(self.queries.shape[2], self.documents.shape[2])
-        require(terms <= MOST_TERMS, f"the dimension times the digits of a number must be at most {MOST_TERMS}")
+        require(self.terms <= MOST_TERMS, f"the dimension times the digits of a number must be at most {MOST_TERMS}")
 
 
 def _flat(digits: Floats) -> Floats:

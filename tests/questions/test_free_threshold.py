@@ -1,0 +1,140 @@
+"""Each question under a free threshold."""
+
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pytest
+from forging import MATRICES, PAIRS
+from helpers import holds
+
+import certify
+from benchmarks.thresholds import by_clarabel, small_signs
+from certify import InputError
+from certify.report.figures.curve import dimension_figure
+from certify.report.text.dimensions import UNDER
+
+each_free_rule = pytest.mark.parametrize("rule", ["global", "per-query"])
+
+
+def margin_at(thresholds, ones, queries, documents):
+    return ((2 * ones - 1) * (queries @ documents.T - thresholds[:, None])).min()
+
+
+@each_free_rule
+@pytest.mark.parametrize("n", [2, 3, 17, 400])
+def test_the_identity_has_the_margin_of_a_simplex(rule, n):
+    margin = certify.best_margin(np.eye(n), threshold=rule, gap=1e-6).margin
+    assert holds(margin, n / (2 * n - 2)) and margin.gap < 1e-6 and margin.threshold == rule
+
+
+@each_free_rule
+@pytest.mark.parametrize("seed", range(100, 112))
+def test_the_bracket_holds_clarabels_optimum(rule, seed):
+    margin = certify.best_margin(signs := small_signs(seed), threshold=rule).margin
+    assert holds(margin, by_clarabel(signs, rule), 1e-6) and margin.gap <= 1e-3
+
+
+@each_free_rule
+@pytest.mark.parametrize("solver", ["auto", "clarabel"])
+@pytest.mark.parametrize("name", ["main", "ones", "a row of ones"])
+def test_complements_and_rows_of_one_sign(rule, solver, name):
+    ones = {**MATRICES, "ones": np.ones((2, 3)), "a row of ones": np.vstack([np.eye(4), np.ones(4), np.zeros(4)])}[name]
+    margin = certify.best_margin(ones, threshold=rule, solver=solver).margin
+    assert holds(margin, by_clarabel(2 * ones - 1, rule), 1e-6) and margin.gap <= 1e-3
+
+
+@each_free_rule
+def test_repeated_blocks(rule):
+    margin = certify.best_margin(MATRICES["blocks"], threshold=rule).margin
+    zero = certify.best_margin(MATRICES["blocks"]).margin
+    assert margin.gap <= 1e-3 and zero.upper < margin.lower <= 2 * zero.upper / (1 + zero.upper)
+
+
+@pytest.mark.slow
+@each_free_rule
+def test_the_trainer_needs_no_coordinate_for_a_bias(rule):
+    """Twelve points in three dimensions are at best an icosahedron, with cosines of 1 / sqrt 5."""
+    found = certify.embed(np.eye(12), 3, threshold=rule).embedding
+    assert (
+        0.99 * (1 - 5**-0.5) / 2
+        < found.margin.lower
+        <= margin_at(found.thresholds, np.eye(12), found.queries, found.documents)
+    )
+    assert (np.ptp(found.thresholds) == 0) == (rule == "global")
+    assert found.margin.lower <= found.fixed_documents.upper < 1.02 * found.margin.lower
+
+
+@pytest.mark.slow
+def test_a_threshold_for_each_query_serves_complements(cli):
+    np.save("a.npy", ones := MATRICES["main"])
+    margin = cli("a.npy", "--dim", 5, "--threshold", "per-query", "--save-embedding", "v.npz", "--json").json[
+        "embedding"
+    ]
+    with np.load("v.npz") as saved:
+        assert (
+            margin_at(saved["thresholds"], ones, saved["queries"], saved["documents"])
+            >= margin["margin"]["lower"]
+            > 0.05
+        )
+    assert "with a threshold for each query" in cli("verify", "a.d5.cert.npz").text
+    assert cli("verify", "a.d5.cert.npz", "--require-margin", 0.01).status == 1
+    assert cli("verify", "a.d5.cert.npz", "--require-margin", 0.01, "--threshold", "per-query").status == 0
+
+
+@pytest.mark.slow
+@each_free_rule
+def test_a_curve_saves_one_dimension_and_no_more(rule):
+    certificate = certify.curve(PAIRS, [3, 4, 9], threshold=rule)
+    assert [point.verdict for point in certificate.curve][::2] == ["impossible", "feasible"]
+    assert certificate.curve[1].verdict != "impossible" and certificate.sign_rank.lower == 5
+    assert certificate.curve[2].margin.lower > 0.99 * certificate.margin.upper
+    (axes,) = dimension_figure(certificate).axes
+    upper = next(line for line in axes.lines if line.get_label() == "no embedding does better")
+    assert dict(upper.get_xydata())[3] == 0 < dict(upper.get_xydata())[4] and "zero" not in axes.get_ylabel()
+    assert UNDER[rule] in certify.html_report(certificate)
+
+
+@pytest.mark.slow
+@each_free_rule
+@pytest.mark.parametrize("options", [{"quantize": "int8"}, {"method": "sigmoid", "steps": 2000}])
+def test_other_ways_to_vectors(rule, options, tmp_path):
+    certify.embed(PAIRS, 7, threshold=rule, **options).save(tmp_path / "a.npz")
+    found = certify.verify(tmp_path / "a.npz").embedding
+    assert found.threshold == rule and found.margin.lower > 0.15
+
+
+@pytest.mark.slow
+def test_a_checkpoint_keeps_to_its_rule(tmp_path):
+    stored = Path(__file__).parents[1] / "certificates" / "format-1.auto.checkpoint.npz"
+    (path := tmp_path / "a.npz").write_bytes(stored.read_bytes())
+    with pytest.raises(InputError, match="threshold"):
+        certify.embed(certify.generate("subsets", 10, 2), 9, threshold="global", checkpoint=path, resume=True)
+
+
+def test_a_batch_reuses_only_what_has_its_rule(tmp_path):
+    with ThreadPoolExecutor(1) as thread:
+        jobs = [
+            certify.batch({"a": np.eye(5)}, output=tmp_path, executor=thread, threshold=rule).jobs[0]
+            for rule in ("zero", "global", "global")
+        ]
+    assert [job.status for job in jobs] == ["certified", "certified", "reused"]
+    assert (tmp_path / "summary.csv").read_text().split()[-1].endswith(",global")
+
+
+def test_certificates_merge_under_one_rule():
+    zero, free = (certify.best_margin(np.eye(5), threshold=rule) for rule in ("zero", "global"))
+    both = certify.merge(certify.sign_rank(np.eye(5)), free)
+    assert both.threshold == "global" and holds(both.margin, 5 / 8) and both.sign_rank.upper == 3
+    assert certify.consequences(both).discrepancy is None
+    with pytest.raises(InputError, match="different thresholds"):
+        certify.merge(zero, free)
+
+
+@pytest.mark.parametrize(
+    "flags", [["margin", "--spectral"], ["margin", "--export-sdpa", "a.dat-s"], ["run", "--exact"]]
+)
+def test_what_is_about_threshold_zero_says_so(cli, flags):
+    np.save("a.npy", np.eye(3))
+    outcome = cli(*flags, "a.npy", "--threshold", "global")
+    assert outcome.status == 2 and "threshold zero" in outcome.err
