@@ -60,6 +60,7 @@ class Side:
         self._uniform = np.maximum(copies / copies.mean(), 1) / len(logs)
         self.weights = np.full(len(logs), 1 / len(logs))
         self.norms, self._haste = np.ones(len(logs)), np.ones(len(logs))
+        self.most_haste = MOST_HASTE
         self.heavy: Mask = np.ones(len(logs), dtype=bool)  # above the floor
         self.level = 1.0  # the squared length of the heaviest vectors, which the others' should not pass
 
@@ -89,7 +90,7 @@ class Side:
         self.level = max(float((weights * padded) @ self.heavy / (weights @ self.heavy)), 1e-9)
         if barrier:
             long = padded > self.level * (1 + max(barrier, HASTE_FROM))
-            self._haste = np.where(long, np.minimum(HASTE * self._haste, MOST_HASTE), 1.0)
+            self._haste = np.where(long, np.minimum(HASTE * self._haste, self.most_haste), 1.0)
         exponents = rate * np.minimum(1, len(weights) * weights) ** LIGHT_DAMPING * self._haste
         moved = weights * np.minimum(np.maximum(padded / self.level, 0.5), 2) ** exponents
         moved = np.maximum(moved / moved.sum(), floor * self._uniform)

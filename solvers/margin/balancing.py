@@ -6,6 +6,7 @@ along each of them, for the point where the multipliers of the positives and of 
 The weights keep changing, so the thresholds are held apart from z, in the units of X, and move the cone's apex.
 """
 
+import math
 from dataclasses import replace
 from typing import Literal, TypeAlias
 
@@ -18,9 +19,12 @@ from certify.solvers.margin.constraints import Entrywise
 
 # The pairs that share a threshold.
 Sharing: TypeAlias = Literal["all", "rows", "columns"]
+AXES = {"all": None, "rows": 1, "columns": 0}
 
 # Newton's method ends once it has the right pairs, mostly in its second step.
 MOST_STEPS = 30
+# A threshold of its own passes a change of one weight on to a whole row. Faster or hastier weights then swing.
+CALM_RATE = 1.8
 
 
 class BalancedAdmm(Admm):
@@ -30,6 +34,16 @@ class BalancedAdmm(Admm):
         self.sharing, (count, size) = sharing, constraints.signs.shape
         super().__init__(constraints, aim, logs, carried={"all": 1, "rows": count, "columns": size}[sharing])
         self._sums = np.empty((3, count)), np.empty((3, size))
+        # The norm is nearly linear in a threshold, so one that starts far off creeps, and acceleration overshoots it.
+        signs, axis = constraints.signs, AXES[sharing]
+        self.carried[:] = -signs.sum(axis) / np.maximum(np.count_nonzero(signs, axis), 1)
+        if sharing != "all":
+            self.rate, self.rows.most_haste, self.columns.most_haste = CALM_RATE, 1.0, 1.0
+
+    def step(self) -> None:
+        """No sign matrix needs a norm above the root of its shorter side. On a tiny core, t would chase it upwards."""
+        self.norm = min(self.norm, math.sqrt(min(self.shape)))
+        super().step()
 
     def dual(self) -> tuple[float, Reals]:
         self._balance()
@@ -55,7 +69,7 @@ class BalancedAdmm(Admm):
                 break
             low, high = np.where(excess < 0, total, low), np.where(excess > 0, total, high)
             aim = total - excess / np.maximum(slope, 1e-300)
-            cycling = (aim < low) | (aim > high)
+            cycling = ((aim < low) | (aim > high)) & np.isfinite(high - low)
             aim[cycling] = (low[cycling] + high[cycling]) / 2
             step = aim - total
         self.carried += self.t * total
@@ -67,10 +81,15 @@ class BalancedAdmm(Admm):
         return rows, columns
 
 
+def contested(signs: Signs, sharing: Sharing) -> Signs:
+    """A threshold with pairs on one side only can clear them all. They become free, so that it does not drift."""
+    highest, lowest = signs.max(AXES[sharing], keepdims=True), signs.min(AXES[sharing], keepdims=True)
+    return np.asarray(signs * ((highest > 0) & (lowest < 0)))
+
+
 def balanced(masses: Floats, sharing: Sharing) -> Floats:
     """For signed masses, the factors up to 1 that give both signs the same weight under each threshold."""
-    axis = {"all": None, "rows": 1, "columns": 0}[sharing]
-    up, down = (np.maximum(side, 0).sum(axis=axis, keepdims=True) for side in (masses, -masses))
+    up, down = (np.maximum(side, 0).sum(axis=AXES[sharing], keepdims=True) for side in (masses, -masses))
     return np.asarray(np.minimum(up, down) / np.maximum(np.where(masses > 0, up, down), 1e-300))
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from certify.solvers.arrays import Floats, Indices, Signs
 from certify.solvers.margin.admm import Admm, Aim
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
-from certify.solvers.margin.balancing import BalancedAdmm, Sharing
+from certify.solvers.margin.balancing import BalancedAdmm, Sharing, contested
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import Multipliers, Proposal
@@ -26,7 +26,7 @@ def solve(
     if signs.shape[0] < signs.shape[1]:
         turned = sharing and TRANSPOSED[sharing]
         return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic, turned))
-    whole = Dense.of(signs, arithmetic.suited_to(signs.shape[1]))
+    whole = Dense.of(contested(signs, sharing) if sharing else signs, arithmetic.suited_to(signs.shape[1]))
     return converge(
         whole if sharing is None else Balanced(whole.constraints, whole.rows, whole.columns, HOST, sharing), gap
     )
