@@ -6,10 +6,10 @@ from functools import partial
 
 import numpy as np
 
-from certify.solvers.arrays import Floats, Indices, Signs
+from certify.solvers.arrays import Factors, Floats, Indices, Signs
 from certify.solvers.margin.admm import Admm, Aim
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
-from certify.solvers.margin.balancing import BalancedAdmm, Sharing, contested
+from certify.solvers.margin.balancing import AXES, BalancedAdmm, Sharing
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import Multipliers, Proposal
@@ -26,10 +26,9 @@ def solve(
     if signs.shape[0] < signs.shape[1]:
         turned = sharing and TRANSPOSED[sharing]
         return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic, turned))
-    whole = Dense.of(contested(signs, sharing) if sharing else signs, arithmetic.suited_to(signs.shape[1]))
-    return converge(
-        whole if sharing is None else Balanced(whole.constraints, whole.rows, whole.columns, HOST, sharing), gap
-    )
+    if sharing:
+        return converge(Balanced.contested_in(signs, sharing), gap)
+    return converge(Dense.of(signs, arithmetic.suited_to(signs.shape[1])), gap)
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,14 +73,31 @@ class Dense:
 @dataclass(frozen=True, eq=False)
 class Balanced(Dense):
     sharing: Sharing
+    shape: tuple[int, ...]  # of the whole matrix
+
+    @classmethod
+    def contested_in(cls, signs: Signs, sharing: Sharing) -> "Balanced":
+        """A threshold with pairs on one side only can clear them all. They are left out, so that it does not drift."""
+        axis = AXES[sharing]
+        signs = signs * ((signs.max(axis, keepdims=True) > 0) & (signs.min(axis, keepdims=True) < 0))
+        rows, columns = np.flatnonzero(signs.any(axis=1)), np.flatnonzero(signs.any(axis=0))
+        return cls(Entrywise(signs[np.ix_(rows, columns)]), rows, columns, HOST, sharing, signs.shape)
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
         assert isinstance(admm, BalancedAdmm)
         found = repair(admm, admm.constraints, gap)
-        return found.with_witnesses(partial(of_one_length, sharing=self.sharing), lambda dual: dual)
+        return found.with_witnesses(self._for_all, lambda dual: dual)
 
     def dual(self, admm: Admm) -> Proposal:
         return super().dual(admm).with_witnesses(lambda factors: factors, partial(rebalanced, sharing=self.sharing))
+
+    def _for_all(self, factors: Factors) -> Factors:
+        """Any vector serves a row or column that was left out."""
+        rows, columns = (
+            np.searchsorted(own[:-1], np.arange(count))
+            for own, count in zip((self.rows, self.columns), self.shape, strict=True)
+        )
+        return of_one_length(Factors(factors.rows[rows], factors.columns[columns]), self.sharing)
 
     def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
         return BalancedAdmm(self.constraints, self.sharing, aim, logs)

@@ -152,3 +152,13 @@ def test_no_diagonal_frees_the_pairs_of_a_node_with_itself(cli):
     assert cli("verify", "clique.rank.cert.npz", "--matrix", "clique.npy").status == 0
     np.save("wide.npy", PAIRS)
     assert "square" in cli("rank", "wide.npy", "--no-diagonal").err
+
+
+@pytest.mark.parametrize("name", ["q.npy", "q.json"])
+def test_large_integers_are_not_rounded_into_being_right(cli, name):
+    """As floats the two coordinates are equal, and the third decides."""
+    np.save("a.npy", [[1]])
+    np.save("d.npy", [[1, -1, 1]])
+    np.save("q.npy", np.array([[2**63, 2**63 + 1000, 1]], np.uint64))
+    Path("q.json").write_text(json.dumps([[2**63, 2**63 + 1000, 0.5]]))
+    assert cli("check", "a.npy", "--queries", name, "--documents", "d.npy", "--exact").status == 1

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from forging import MATRICES, PAIRS
 from helpers import holds
+from scipy.linalg import block_diag
 
 import certify
 from benchmarks.thresholds import by_clarabel, small_signs
 from certify import InputError
 from certify.report.figures.curve import dimension_figure
-from certify.report.text.dimensions import UNDER
 
 each_free_rule = pytest.mark.parametrize("rule", ["global", "per-query"])
 
@@ -92,7 +92,7 @@ def test_a_curve_saves_one_dimension_and_no_more(rule):
     (axes,) = dimension_figure(certificate).axes
     upper = next(line for line in axes.lines if line.get_label() == "no embedding does better")
     assert dict(upper.get_xydata())[3] == 0 < dict(upper.get_xydata())[4] and "zero" not in axes.get_ylabel()
-    assert UNDER[rule] in certify.html_report(certificate)
+    assert rule in certify.html_report(certificate)
 
 
 @pytest.mark.slow
@@ -138,3 +138,12 @@ def test_what_is_about_threshold_zero_says_so(cli, flags):
     np.save("a.npy", np.eye(3))
     outcome = cli(*flags, "a.npy", "--threshold", "global")
     assert outcome.status == 2 and "threshold zero" in outcome.err
+
+
+@each_free_rule
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(6))
+def test_partial_blocks_with_many_rows_of_one_sign_converge(rule, seed):
+    rng = np.random.default_rng(seed)
+    ones = block_diag(*(rng.random(rng.integers(1, 5, 2)) < 0.6 for _ in range(20)), np.eye(30))
+    assert certify.best_margin((2 * ones - 1) * (rng.random(ones.shape) < 0.5), threshold=rule).margin.gap <= 1e-3

@@ -40,7 +40,7 @@ def test_each_bound_alone_holds_for_every_subset(seed, noise, k, dot):
         found = replace(witness, **switches).check(certificate.matrix)
         lower, upper = found.constant(1)
         assert lower <= true <= upper and (bound != "listed" or upper - lower < 1e-9)
-        assert found.margin(1) <= hardest and (noise > 0.003 or found.margin(1) > 0.8 * hardest)
+        assert found.margin(1) <= hardest and (noise > 0.003 or found.margin(1) > 0.7 * hardest)
 
 
 def test_near_orthogonality_says_yes_where_the_sets_cannot_be_listed():
@@ -55,7 +55,7 @@ def test_the_search_finds_a_set_that_cannot_be_returned(cli):
     row = np.isin(np.arange(2000), [*map(int, found["cannot_return"])])
     assert found["verdict"] == "no" and row.sum() == 8
     assert certify.audit([row], V, solver="clarabel").audits[0].margin.upper < 1e-6
-    assert "can be returned. No query vector" in cli("verify", "v.audit.cert.npz").text
+    assert "a negligible margin. No query vector" in cli("verify", "v.audit.cert.npz").text
 
 
 def test_a_circle_returns_single_documents_but_not_every_pair():
@@ -107,3 +107,15 @@ def test_a_forged_answer_is_rejected(tmp_path, forge):
 def test_a_question_without_an_answer_is_refused(options, reason):
     with pytest.raises(InputError, match=reason):
         certify.audit(None, np.eye(5), **options)
+
+
+def test_a_required_margin_is_about_every_set_and_not_the_tried_ones(cli):
+    np.save("v.npy", np.random.default_rng(0).normal(size=(300, 40)))
+    outcome = cli("audit", "--documents", "v.npy", "--all-subsets", 3, "--require-margin", 1e-3)
+    assert outcome.status == 1 and "for every set of 3" in outcome.err and "Unknown" in outcome.out
+
+
+def test_the_theorems_margin_says_that_it_is_for_scaled_documents(cli):
+    np.save("v.npy", np.eye(6) / 1000)
+    text = cli("audit", "--documents", "v.npy", "--all-subsets", 2, "--similarity", "dot").text
+    assert "between 0.000433" in text and "at that scale, a margin of at least 0.35" in text

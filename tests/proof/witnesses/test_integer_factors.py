@@ -69,10 +69,11 @@ def test_damaged_digits_are_rejected(damage, reason):
         IntegerFactors(np.arange(2), np.arange(2), damage(U), V).check(Matrix.full(np.eye(2)))
 
 
-def test_sums_too_long_for_a_float_are_rejected():
-    U = np.ones((1, MOST_TERMS + 1, 1), dtype=int)
+@pytest.mark.parametrize("shape", [(1, MOST_TERMS + 1, 1), (1, 1, MOST_TERMS + 1)])
+def test_too_many_digits_are_rejected(shape):
+    U = np.ones(shape, dtype=int)
     with pytest.raises(CertificateRejected, match="at most"):
-        plain(U, U).check(Matrix.full([[1]]))
+        plain(U, U[..., :1]).check(Matrix.full([[1]]))
 
 
 def test_fractions_prove_a_sign_rank_with_a_margin_far_below_a_float():
