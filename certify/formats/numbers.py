@@ -18,6 +18,8 @@ TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 _NUMBER = re.compile(
     r"[+-]?(\d{1,4000}(/0*[1-9]\d{0,4000})?|(\d{1,4000}\.?|\.\d)\d{0,4000}([eE][+-]?\d{1,3})?)", re.ASCII
 )
+# A line is no title if it begins with a number, or has a cell that does.
+_ROW = re.compile(r'(.*[\t;,])?[ "]*[-+\N{MINUS SIGN}]?\.?\d')
 
 
 def number_in(text: str) -> int | Fraction:
@@ -39,17 +41,24 @@ def exactly(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def table_in(path: Path) -> NDArray[Any]:
-    """A row on each line, without names. The first line's tab, semicolon or comma separates, or else spaces do."""
-    text, rows = Text(content_of(path)), list[list[int | Fraction]]()
-    separator = next((sign for sign in "\t;," if sign in text.sample[0][1].strip()), None)
-    for number, line in text.filled_lines():
-        if line := line.strip().rstrip(separator):
+    """A row on each line, without names, after any title or header.
+
+    The first row's tab, semicolon or comma separates, or else spaces do.
+    """
+    rows, separator = list[list[int | Fraction]](), None
+    for number, line in Text(content_of(path)).filled_lines():
+        if (line := line.strip()).startswith(("#", "```")) or not (rows or _ROW.match(line)):
+            continue
+        separator = separator if rows else next((sign for sign in "\t;," if sign in line), None)
+        if line := line.rstrip(separator):
             try:
                 rows.append([number_in(cell) for cell in line.split(separator)])
             except ValueError as error:
                 raise InputError(f"line {number}: {error}; the table must hold numbers alone, without names") from error
             if len(rows[-1]) != len(rows[0]):
-                raise InputError(f"line {number} has {len(rows[-1])} numbers, and the first has {len(rows[0])}")
+                raise InputError(f"line {number} has {len(rows[-1])} numbers, and the first row has {len(rows[0])}")
+    if not rows:
+        raise InputError("no line is a row of numbers")
     return np.array(rows, dtype=object)
 
 

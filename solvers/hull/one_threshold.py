@@ -11,12 +11,8 @@ from certify.solvers.arrays import Floats, Indices, Sparse
 
 
 def lines(signed: Sparse, documents: Floats) -> tuple[Floats, Floats]:
-    """From each query's weights times their signs: its line's height at 0, and how it falls. No weights give none."""
-    totals = abs(signed).sum(axis=1)
-    shares = 1 / np.where(totals > 0, totals, 1)
-    return np.where(totals > 0, np.linalg.norm(signed @ documents, axis=1) * shares, np.inf), signed.sum(
-        axis=1
-    ) * shares
+    """From each query's shares times their signs: its line's height at 0, and how it falls. No shares give none."""
+    return np.where(np.diff(signed.indptr), np.linalg.norm(signed @ documents, axis=1), np.inf), signed.sum(axis=1)
 
 
 def highest_point(heights: Floats, slopes: Floats) -> tuple[float, float, Indices, Floats]:

@@ -33,6 +33,7 @@ def test_vectors_are_matched_by_id(check, cli):
     "table",
     [
         "2,-1\n-1,2\n-1,-1\n",
+        "Table 1; queries\n# 3 rows\nx,y\n2,-1\n-1,2\n-1,-1\n",
         "\ufeff2; -1;\r\n\r\n-1; 2;\r\n-1; -1;",
         '"2/7"\t"-1/7"\n\N{MINUS SIGN}0.1\t.2\n-1e-400\t-1e-400\n',
     ],
@@ -66,7 +67,7 @@ def test_a_failure_names_the_worst_pairs(check, rule, count):
         ("q.csv", "1,2\n3,4\n", 2, "3"),
         ("q.csv", "1,2,3\n3,4,5\n5,6,7\n", 2, "3 and 2"),
         ("q.csv", "1,2\n3\n5,6\n", 2, "line 2"),
-        ("q.csv", "x,y\n1,2\n3,4\n5,6\n", 2, "line 1"),
+        ("q.csv", "x,y\na,1,2\nb,3,4\nc,5,6\n", 2, "line 2"),
         ("q.csv", "1,2\n3,1/0\n5,6\n", 2, "line 2"),
         ("q.csv", "", 2, "empty"),
     ],

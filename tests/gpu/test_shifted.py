@@ -28,8 +28,8 @@ def test_torch_takes_the_steps_of_the_kernels_and_they_gain(monkeypatch, device,
     for step, beta in enumerate(np.geomspace(5, 100, 200)):
         for run in (ours, theirs):
             run.step(np.array([beta]), 0.5)
-        if step == 3:
-            assert np.allclose(theirs.vectors(), ours.vectors(), atol=5e-3)
+        if step == 1:
+            assert np.allclose(theirs.vectors(), ours.vectors(), atol=2e-3)
     for run in (ours, theirs):
         scores, axis = run.vectors()[0, :60] @ run.vectors()[0, 60:].T, 1 if rule == "per-query" else None
         halves = (scores.min(axis, where=signs > 0, initial=9) - scores.max(axis, where=signs < 0, initial=-9)) / 2

@@ -89,6 +89,7 @@ def test_a_curve_saves_one_dimension_and_no_more(rule):
     assert [point.verdict for point in certificate.curve][::2] == ["impossible", "feasible"]
     assert certificate.curve[1].verdict != "impossible" and certificate.sign_rank.lower == 5
     assert certificate.curve[2].margin.lower > 0.99 * certificate.margin.upper
+    assert certificate.curve[2].fixed_documents.gap < 1e-3 and certificate.curve[2].query_margins.upper.max() < 0.44
     (axes,) = dimension_figure(certificate).axes
     upper = next(line for line in axes.lines if line.get_label() == "no embedding does better")
     assert dict(upper.get_xydata())[3] == 0 < dict(upper.get_xydata())[4] and "zero" not in axes.get_ylabel()

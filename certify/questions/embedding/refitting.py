@@ -36,7 +36,7 @@ BATCH_WORK = 2e9
 # Where unlisted pairs are free, a batch of this many queries sees only the documents that they name.
 LISTED_BATCH = 64
 # Under one threshold: the rounds of refitting, the gain at which they end, and the least margin that is asked for.
-ROUNDS, SETTLED, LEAST_WANTED = 4, 1e-7, 1e-13
+ROUNDS, SETTLED, LEAST_WANTED = 6, 1e-7, 1e-13
 # And the scale of the weights that only bound their own query, beside those of the two queries that bound them all.
 UNHEARD = 1e-25
 
@@ -107,7 +107,8 @@ def best_queries(
 ) -> tuple[Floats, Sparse, Stop]:
     """For unit vectors, under the rule. Queries that the time does not reach keep theirs, and get no weights."""
     if options.rule == GLOBAL:
-        return _under_one_threshold(matrix, queries, documents, budget)
+        _, own, _ = best_queries(matrix, queries, documents, replace(options, rule=PER_QUERY), budget.share(0.3))
+        return _under_one_threshold(matrix, queries, documents, own, budget)
     per_query = options.rule == PER_QUERY
 
     def solve(own: Floats, signs: Signs, guesses: Floats, rows: slice) -> HullPoints:
@@ -129,9 +130,12 @@ def best_queries(
 
 
 def _under_one_threshold(
-    matrix: Matrix, queries: Floats, documents: Floats, budget: Budget
+    matrix: Matrix, queries: Floats, documents: Floats, own: Sparse, budget: Budget
 ) -> tuple[Floats, Sparse, Stop]:
-    """See `hull.one_threshold`. Only our own solver takes a threshold."""
+    """See `hull.one_threshold`. `own` has the weights for a threshold for each query, whose lines are level.
+
+    Every round's lines are kept. Only our own solver takes a threshold.
+    """
     from certify.solvers import hull
     from certify.solvers.hull import one_threshold
 
@@ -151,23 +155,28 @@ def _under_one_threshold(
     def margins(lowest: Floats, highest: Floats) -> Floats:
         return np.asarray(np.minimum(lowest - threshold, threshold - highest))
 
+    def signed(weights: Sparse) -> Sparse:
+        row = row_of_entry(weights)
+        shares = matrix.signs_at(row, weights.indices) * weights.data / weights.sum(axis=1)[row]
+        return csr_array((shares, weights.indices, weights.indptr), weights.shape)
+
     is_ready(budget)
+    rounds, count = [signed(own)], len(queries)
+    found = [one_threshold.lines(rounds[0], documents)]
     for _ in range(ROUNDS):
         queries, weights, stop = _improved(matrix, queries, documents, solve, margins, "auto", budget)
         lowest, highest = extremes(queries)
         if lowest.min() - highest.max() > reached:  # a shorter vector may be best, and then loses when it is scaled up
             kept, reached = queries, lowest.min() - highest.max()
-        signs = matrix.signs_at(row_of_entry(weights), weights.indices)
-        heights, slopes = one_threshold.lines(
-            csr_array((weights.data * signs, weights.indices, weights.indptr), weights.shape), documents
-        )
-        before, (best, bound, pair, shares) = wanted.min(), one_threshold.highest_point(heights, slopes)
-        if stop is not Stop.CONVERGED or bound - before < SETTLED:
+        rounds.append(signed(weights))
+        found.append(one_threshold.lines(rounds[-1], documents))
+        heights, slopes = np.concatenate(found, axis=1)
+        threshold, bound, pair, shares = one_threshold.highest_point(heights, slopes)
+        if stop is not Stop.CONVERGED or bound - max(wanted.min(), reached / 2) < SETTLED:
             break
-        threshold, wanted = best, np.clip(heights - best * slopes, LEAST_WANTED, 0.99)
-    scales = np.full(len(queries), UNHEARD)
-    np.add.at(scales, pair, shares)
-    return kept, csr_array(diags_array(scales) @ weights), stop
+        wanted = np.clip((heights - threshold * slopes).reshape(-1, count).min(axis=0), LEAST_WANTED, 0.99)
+    chosen = csr_array((shares, (pair % count, pair)), (count, len(heights)))
+    return kept, csr_array(abs(chosen @ vstack(rounds, format="csr") + UNHEARD * rounds[0])), stop
 
 
 def _improved(

@@ -17,7 +17,8 @@ def on_losses(losses: LossBounds) -> Iterator[str]:
         yield f"It proves no margin there unless it is below ln 2, and allows none above {at_most(margin.upper)}"
     yield "(Proposition 7)."
     yield f"InfoNCE is between {at_least(losses.infonce.lower)} and {at_most(losses.infonce.upper)}."
-    yield f"No vectors bring it below {at_least(losses.infonce_floor)}."
+    if losses.infonce_floor:
+        yield f"No vectors bring it below {at_least(losses.infonce_floor)}."
     if losses.infonce_spread:
         yield f"The unequal scores of a query's positives alone cost {at_least(losses.infonce_spread)},"
         yield "which grows without bound as the temperature falls (Proposition 9)."
