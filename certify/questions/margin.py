@@ -66,7 +66,7 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
 
 def starts_at_zero(problem: Problem) -> bool:
-    """A free threshold has only the whole SDP. Closed forms, blocks and cores are found at threshold zero."""
+    """A free threshold has only the whole SDP. Closed forms, separate blocks and cores are found at threshold zero."""
     matrix = problem.at_zero.merged.matrix
     known = not matrix.free and closed_forms.propose(matrix.positives, machine.memory()) is not None
     return (known and problem.options.solver == "auto") or costs.step_seconds(problem.merged.matrix.shape) > DIRECT_STEP
@@ -75,7 +75,7 @@ def starts_at_zero(problem: Problem) -> bool:
 def before_a_free_threshold(problem: Problem, known: Evidence, budget: Budget, in_passing: bool) -> Steps[Stop | None]:
     """The best margin at threshold zero. A slow SDP is only begun, since the same time goes further under the rule."""
     strategy = _strategy(problem, GAP, budget.remaining, strategies.Means(), upper_only=False)
-    if strategy.method == "ADMM":
+    if strategy.method in ("ADMM", strategies.FOLDED):
         problem = replace(problem, options=replace(problem.options, gap=OPENING_GAP))
     return (yield from best_margin(problem, known, budget, in_passing))
 

@@ -27,11 +27,11 @@ def merge_duplicates(matrix: Matrix, threshold: str = ZERO) -> Merged:
 
 
 def embedding_from(merged: Merged, factors: Factors) -> Embedding:
-    """A row or column whose pairs are all free may have got a zero vector, and gets the first axis."""
+    """A row or column whose pairs demand nothing may have got a zero vector, and gets the first axis."""
     sparse = [None if part is None else sparse_in_range(part) for part in (factors.sparse_rows, factors.sparse_columns)]
     dense = [in_range(side) for side in (factors.rows, factors.columns)]
-    for side in dense if sparse[0] is None else ():
-        side[~side.any(axis=1), :1] = 1.0
+    for side, rest in zip(dense, sparse, strict=True):
+        side[~side.any(axis=1) & (rest is None or abs(rest).sum(axis=1) == 0), :1] = 1.0
     return Embedding(
         merged.queries.representatives,
         merged.documents.representatives,

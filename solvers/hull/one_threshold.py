@@ -12,7 +12,8 @@ from certify.solvers.arrays import Floats, Indices, Sparse
 
 def lines(signed: Sparse, documents: Floats) -> tuple[Floats, Floats]:
     """From each query's shares times their signs: its line's height at 0, and how it falls. No shares give none."""
-    return np.where(np.diff(signed.indptr), np.linalg.norm(signed @ documents, axis=1), np.inf), signed.sum(axis=1)
+    heights = np.where(np.diff(signed.indptr), np.linalg.norm(signed @ documents, axis=1), np.inf)
+    return heights, np.asarray(signed.sum(axis=1), dtype=np.float64)
 
 
 def highest_point(heights: Floats, slopes: Floats) -> tuple[float, float, Indices, Floats]:

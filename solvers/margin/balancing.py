@@ -7,15 +7,14 @@ The weights keep changing, so the thresholds are held apart from z, in the units
 """
 
 import math
-from dataclasses import replace
-from typing import Literal, TypeAlias
+from typing import Literal, Protocol, Self, TypeAlias
 
 import numpy as np
 
 from certify.solvers.arrays import Floats, Reals, Signs
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.admm import Admm, Aim
-from certify.solvers.margin.constraints import Entrywise
+from certify.solvers.margin.constraints import Constraints
 
 # The pairs that share a threshold.
 Sharing: TypeAlias = Literal["all", "rows", "columns"]
@@ -27,22 +26,39 @@ MOST_STEPS = 30
 CALM_RATE = 1.8
 
 
-class BalancedAdmm(Admm):
-    constraints: Entrywise
+class Shiftable(Constraints, Protocol):
+    def shifted(self, down: Floats, across: Floats) -> Self:
+        """With these thresholds, for each row of X and for each column."""
 
-    def __init__(self, constraints: Entrywise, sharing: Sharing, aim: Aim, logs: tuple[Floats, Floats]) -> None:
-        self.sharing, (count, size) = sharing, constraints.signs.shape
-        super().__init__(constraints, aim, logs, carried={"all": 1, "rows": count, "columns": size}[sharing])
-        self._sums = np.empty((3, count)), np.empty((3, size))
-        # The norm is nearly linear in a threshold, so one that starts far off creeps, and acceleration overshoots it.
-        signs, axis = constraints.signs, AXES[sharing]
-        self.carried[:] = -signs.sum(axis) / np.maximum(np.count_nonzero(signs, axis), 1)
+
+class BalancedAdmm(Admm):
+    """`signs` are those of the pairs that have a half-line each.
+
+    The norm is nearly linear in a threshold, so one that starts far off creeps, and acceleration overshoots it.
+    `thresholds` should bring the mean score to zero.
+    """
+
+    constraints: Shiftable
+
+    def __init__(
+        self,
+        constraints: Shiftable,
+        signs: Signs,
+        sharing: Sharing,
+        aim: Aim,
+        logs: tuple[Floats, Floats],
+        thresholds: Floats,
+    ) -> None:
+        super().__init__(constraints, aim, logs, carried=len(thresholds))
+        self.sharing, self._signs, self.carried[:] = sharing, signs, thresholds
+        self._sums = np.empty((3, len(logs[0]))), np.empty((3, len(logs[1])))
+        self._most_norm = math.sqrt(min(copies.sum() for copies in constraints.copies))
         if sharing != "all":
             self.rate, self.rows.most_haste, self.columns.most_haste = CALM_RATE, 1.0, 1.0
 
     def step(self) -> None:
         """No sign matrix needs a norm above the root of its shorter side. On a tiny core, t would chase it upwards."""
-        self.norm = min(self.norm, math.sqrt(min(self.shape)))
+        self.norm = min(self.norm, self._most_norm)
         super().step()
 
     def dual(self) -> tuple[float, Reals]:
@@ -51,19 +67,17 @@ class BalancedAdmm(Admm):
 
     def _prepare(self) -> None:
         self._balance()
-        self.constraints = replace(self.constraints, shifts=self._spread(self.carried))
+        self.constraints = self.constraints.shifted(*self._spread(self.carried))
 
     def _balance(self) -> None:
         """Moves from z to the thresholds all that they can explain."""
-        z, signs = self._z, self.constraints.signs
-        a, b, tolerance = self.a.astype(z.dtype), self.b.astype(z.dtype), 100 * np.finfo(z.dtype).eps
+        kind, count, size = self._z.dtype, len(self.rows.logs), len(self.columns.logs)
+        a, b, tolerance = self.a[:count].astype(kind), self.b[:size].astype(kind), 100 * np.finfo(kind).eps
         step, total = np.zeros((2, len(self.carried)))
         low, high = np.full(len(step), -np.inf), np.full(len(step), np.inf)
         for _ in range(MOST_STEPS):
-            by_row, by_column = (own.astype(z.dtype) for own in self._spread(step))
-            _move_and_weigh(signs, z, a, b, by_row, by_column, self.sharing == "columns", *self._sums)
+            sums = self._weigh(step, a, b)
             total += step
-            sums = self._sums[self.sharing == "columns"]
             excess, slope, mass = sums.sum(axis=1, keepdims=True) if self.sharing == "all" else sums
             if np.abs(excess).sum() <= tolerance * mass.sum():
                 break
@@ -74,10 +88,16 @@ class BalancedAdmm(Admm):
             step = aim - total
         self.carried += self.t * total
 
+    def _weigh(self, step: Floats, a: Reals, b: Reals) -> Floats:
+        """Moves z by a step of the thresholds. Returns the excess, slope and mass of each row, or of each column."""
+        down, across = (own.astype(a.dtype) for own in self._spread(step))
+        _move_and_weigh(self._signs, self._z, a, b, down, across, self.sharing == "columns", *self._sums)
+        return self._sums[self.sharing == "columns"]
+
     def _spread(self, values: Floats) -> tuple[Floats, Floats]:
         """As a number for each row and one for each column, whose sum is that of a pair."""
         rows, columns = np.zeros(self.shape[0]), np.zeros(self.shape[1])
-        (columns if self.sharing == "columns" else rows)[:] = values
+        (columns if self.sharing == "columns" else rows[: len(self.rows.logs)])[:] = values
         return rows, columns
 
 

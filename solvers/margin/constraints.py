@@ -1,8 +1,8 @@
 """The feasible set of the ADMM: a cone, moved to an apex."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Protocol, TypeAlias
+from typing import Any, Protocol, Self, TypeAlias
 
 import numpy as np
 
@@ -59,6 +59,9 @@ class Entrywise:
     @property
     def copies(self) -> tuple[Floats, Floats]:
         return np.ones(self.signs.shape[0]), np.ones(self.signs.shape[1])
+
+    def shifted(self, down: Floats, across: Floats) -> Self:
+        return replace(self, shifts=(down, across))
 
     def degree_logs(self) -> tuple[Floats, Floats]:
         """Weights to start from, as logarithms: a row or column is about as hard as its rarer sign is common."""

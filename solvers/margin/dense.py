@@ -84,7 +84,7 @@ class Balanced(Dense):
         return cls(Entrywise(signs[np.ix_(rows, columns)]), rows, columns, HOST, sharing, signs.shape)
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
-        assert isinstance(admm, BalancedAdmm)
+        assert isinstance(admm.constraints, Entrywise)
         found = repair(admm, admm.constraints, gap)
         return found.with_witnesses(self._for_all, lambda dual: dual)
 
@@ -100,7 +100,9 @@ class Balanced(Dense):
         return of_one_length(Factors(factors.rows[rows], factors.columns[columns]), self.sharing)
 
     def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
-        return BalancedAdmm(self.constraints, self.sharing, aim, logs)
+        signs, axis = self.constraints.signs, AXES[self.sharing]
+        means = np.atleast_1d(signs.sum(axis) / np.maximum(np.count_nonzero(signs, axis), 1))
+        return BalancedAdmm(self.constraints, signs, self.sharing, aim, logs, -means)
 
     def _carried(self, admm: Admm, rows: Indices, columns: Indices) -> Floats:
         return admm.carried if self.sharing == "all" else admm.carried[rows if self.sharing == "rows" else columns]

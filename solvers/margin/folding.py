@@ -11,8 +11,10 @@ Its weights are those of whole classes, and only the projection knows k: converg
 """
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
 from itertools import compress
+from typing import Self
 
 import numpy as np
 
@@ -27,6 +29,7 @@ from certify.solvers.margin.repair import Scaling, made_up, scale_rows, scaling
 
 # Orthogonal copies, which are sparser, lose up to 2 / k of the margin. They may use a quarter of the gap.
 ORTHOGONAL_FROM = 8
+LEAST_DEMAND = 0.1  # under a free threshold; a repeated block has mostly negatives, and so a demand near 2
 
 
 def folded_shape(classes: Sequence[BlockClass]) -> tuple[int, int]:
@@ -35,8 +38,11 @@ def folded_shape(classes: Sequence[BlockClass]) -> tuple[int, int]:
 
 
 def solve(positives: Sparse, classes: Sequence[BlockClass], gap: float) -> Iterator[Proposal]:
-    centred = [1 < block.copies < ORTHOGONAL_FROM / gap and affords_simplex(block) for block in classes]
-    return converge(Blocks(positives, Folded(positives, classes), classes, np.array(centred)), gap)
+    return converge(Blocks(positives, Folded(positives, classes), classes, centred_classes(classes, gap)), gap)
+
+
+def centred_classes(classes: Sequence[BlockClass], gap: float) -> Mask:
+    return np.array([1 < block.copies < ORTHOGONAL_FROM / gap and affords_simplex(block) for block in classes])
 
 
 class Folded:
@@ -52,7 +58,7 @@ class Folded:
         self.owners = (np.r_[np.arange(height), rows], np.r_[np.arange(width), columns])
 
         j, i = np.nonzero(self.row_class[rows, None] == self.column_class[columns])
-        self.shared = np.s_[:height, :width]
+        self.shared, self.beside = np.s_[:height, :width], np.s_[:height, width:]
         self.c, self.d = (rows[j], columns[i]), (height + j, width + i)  # where the wedges' c and d stand
         self.slope = 1 / (self.row_copies[rows[j]] - 1)
 
@@ -65,6 +71,12 @@ class Folded:
         private = (self.sign + 1) / (1 + self.slope)
         self.apexes = (self.sign - private, private)
 
+    def shifted(self, down: Floats, across: Floats) -> Self:
+        """Only the rows of c have thresholds."""
+        moved = copy(self)
+        moved.plain = self.plain.shifted(down, across)
+        return moved
+
     def wedge_multipliers(self, z: Reals) -> tuple[Floats, Floats]:
         """The x, y >= 0 that bring z + x s (1, 1) + y (-1, slope) into the wedge by the shortest way."""
         c, d, s, slope = z[self.c], z[self.d], self.sign, self.slope
@@ -76,14 +88,16 @@ class Folded:
 
     def reflect(self, z: Reals, a: Reals, b: Reals, t: float, M: Reals) -> None:
         self.plain.reflect(z, a, b, t, M)
+        M[self.beside], down = 0, self.plain.thresholds[0]
         for (j, i), apex, normal in self._wedges(z):
-            M[j, i] = a[j] * b[i] * apex + t * (z[j, i] + 2 * normal)
+            M[j, i] = a[j] * b[i] * (apex + down[j]) + t * (z[j, i] + 2 * normal)
 
     def advance(self, Z: Reals, a: Reals, b: Reals, t: float, z: Reals, change: Reals) -> None:
         wedges = [(place, apex, normal, z[place]) for place, apex, normal in self._wedges(z)]
         self.plain.advance(Z, a, b, t, z, change)
+        z[self.beside] = change[self.beside] = 0
         for (j, i), apex, normal, old in wedges:
-            step = RELAXATION * ((Z[j, i] - a[j] * b[i] * apex) / t - old - normal)
+            step = RELAXATION * ((Z[j, i] - a[j] * b[i] * (apex + self.plain.thresholds[0][j])) / t - old - normal)
             change[j, i], z[j, i] = step, old + step
 
     def multipliers(self, z: Reals) -> tuple[Reals, Reals]:
@@ -106,7 +120,7 @@ class Blocks:
     centred: Mask  # for each class, whether its copies form a simplex and are not just orthogonal
 
     def start(self, aim: Aim) -> Admm:
-        return Admm(self.folded, aim, Entrywise(self.folded.plain.signs[self.folded.shared]).degree_logs())
+        return self._run(aim, Entrywise(self.folded.plain.signs[self.folded.shared]).degree_logs())
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
         """`repair.py`, where a repeated column halves its room between a shared coordinate and a private one.
@@ -119,16 +133,19 @@ class Blocks:
         c, d, slope = Z[folded.c], Z[folded.d], self._slope
         owners = np.r_[folded.owners[1], folded.owners[1][width:]]
         prices = np.minimum(folded.column_copies[owners], 2)
-        prices[Z.shape[1] :] *= 4  # these columns hold the second demand, halved
+        # The last columns hold the second demand, which no threshold moves. It is scaled to that of a positive.
+        down = folded.plain.thresholds[0][:height]
+        second = np.maximum(1 + down[j], LEAST_DEMAND) / 2
+        prices[Z.shape[1] :] /= second.min(initial=1.0) ** 2
 
         signs, scores = (np.zeros((height, len(owners)), kind) for kind in (np.int8, Z.dtype))
         signs[:, :width], scores[:, :width] = folded.plain.signs[folded.shared], Z[folded.shared]
         signs[j, i], scores[j, i] = -1, c + self._worst_negative(d)
-        for place, score in ((folded.d[1], c + d), (folded.d[1] + Z.shape[1] - width, (1 + slope) * d / 2)):
+        for place, score in ((folded.d[1], c + d), (folded.d[1] + Z.shape[1] - width, (1 + slope) * d * second)):
             signs[j, place], scores[j, place] = positive, score
 
         def longest(masses: Floats, column_scales: Floats, own: Floats, row_scales: Floats) -> float:
-            level = np.zeros(signs.shape[0]), np.zeros(signs.shape[1])
+            level = down, np.zeros(signs.shape[1])
             return scale_rows(
                 signs, 1.0, 1.0, *level, scores, masses, column_scales[owners], prices * own[owners], row_scales
             )
@@ -167,9 +184,17 @@ class Blocks:
         ]
         left = [any(block.shape) for block in parts]
         classes = list(compress(parts, left))
-        run = Admm(folded := Folded(self.positives, classes), aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
+        core = replace(self, folded=Folded(self.positives, classes), classes=classes, centred=self.centred[left])
+        run = core._run(aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
         run.take_over(admm, admm.z[np.ix_(rows[old.owners[0]], columns[old.owners[1]])])
-        return Blocks(self.positives, folded, classes, self.centred[left]), run
+        run.carried[:] = self._carried(admm, rows)
+        return core, run
+
+    def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
+        return Admm(self.folded, aim, logs)
+
+    def _carried(self, admm: Admm, rows: Mask) -> Floats:
+        return admm.carried
 
     @property
     def _slope(self) -> Floats:
@@ -186,6 +211,7 @@ class Blocks:
         row_scales, V = scales.rows[row_owners], right * scales.columns[column_owners, None]
         spare = (scales.spare / np.minimum(folded.column_copies, 2))[column_owners]
         scores, signs = (left * row_scales[:, None]) @ V.T, folded.plain.signs
+        scores -= folded.plain.thresholds[0][:, None]
         gains, c, d = signs * np.maximum(1 - signs * scores, 0.0), scores[folded.c], scores[folded.d]
         lowered = np.minimum(c, -1 - self._worst_negative(d))
         gains[folded.c], gains[folded.d] = lowered - c, (folded.sign > 0) * np.maximum(1 - lowered - d, 0)

@@ -12,7 +12,7 @@ from scipy.sparse import csr_array
 
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, Sparse
-from certify.solvers.margin import closed_forms, costs, dense, explicit, folding, ladder, listed
+from certify.solvers.margin import balanced_blocks, closed_forms, costs, dense, explicit, folding, ladder, listed
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
 from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.blocks import BlockClass, block_classes
@@ -43,6 +43,7 @@ SUBMATRIX_SIDES, SUBMATRIX_GAP = (150, 400), 3e-3
 # grows while that gains this share and takes under these seconds.
 UPPER_ONLY_STEP, ROUGH_EXCESS, ROUGH_GAIN, ROUGH_SECONDS = 0.05, 1e-2, 0.03, 5.0
 ROUGH = "explicit embedding, and a rough dual of a hard submatrix"
+FOLDED = "ADMM on classes of blocks"
 LADDER = "dense and private coordinates, and the dual of a hard core"
 APART = "an SDP for each block, and the dual of the hardest"
 LISTED = "low-rank ascent on the specified pairs"
@@ -96,11 +97,9 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
 
     classes = block_classes(positives)
-    folded = folding.folded_shape(classes)
-    quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < _step(shape, on)
-    if quicker or costs.fits(folded) > costs.fits(shape):
+    if _folding_pays(shape, folded := folding.folded_shape(classes), on):
         shape, on = folded, HOST
-        whole = Strategy("ADMM on classes of blocks", start, _whole(shape, folding.solve(positives, classes, gap)))
+        whole = Strategy(FOLDED, start, _whole(shape, folding.solve(positives, classes, gap)))
     else:
         whole = Strategy("ADMM", start, _whole(shape, _densely(matrix, gap, on)))
     step, obstacle = _step(shape, on), obstacle_for(shape, seconds, on)
@@ -145,7 +144,7 @@ def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> St
 
 
 def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sharing, solver: str) -> Strategy:
-    """The whole SDP. What a large matrix gets without it comes from threshold zero: see `unbiasing`."""
+    """The whole SDP, folded if it can be. A matrix that is too large for it is left to `unbiasing`."""
     shape, positives = matrix.offsets.shape, np.diff(matrix.positives.indptr)
     listed = np.diff(matrix.offsets.indptr)
     negatives = shape[1] - listed if matrix.unlisted else listed - positives
@@ -156,9 +155,17 @@ def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sh
         return Strategy("no threshold has pairs on both sides", alike, _in_turn())
     if solver != "auto":
         return through_cvxpy(matrix, gap, seconds, solver, sharing)
+    method, run = "balanced ADMM", _densely(matrix, gap, HOST, sharing)
+    classes = [] if matrix.specified < math.prod(shape) else block_classes(matrix.positives)
+    if classes and _folding_pays(shape, folded := folding.folded_shape(classes), HOST):
+        method, shape, run = (
+            f"balanced {FOLDED}",
+            folded,
+            balanced_blocks.solve(matrix.positives, classes, gap, sharing),
+        )
     if obstacle := obstacle_for(shape, seconds):
         return Strategy(UNBIASED, Proposal(), _in_turn(), obstacle.removesuffix(" or a GPU"))
-    return Strategy("balanced ADMM", Proposal(), _whole(shape, _densely(matrix, gap, HOST, sharing)))
+    return Strategy(method, Proposal(), _whole(shape, run))
 
 
 def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str, sharing: Sharing | None = None) -> Strategy:
@@ -185,6 +192,11 @@ def obstacle_for(shape: Shape, seconds: float, on: Arithmetic = HOST) -> str | N
     if (needed := costs.here(LEAST_STEPS * step)) > max(seconds, costs.BRIEF):
         return f"{name} would narrow it, given over {needed:,.0f} s" + " or a GPU" * (on.speed == 1)
     return None
+
+
+def _folding_pays(shape: Shape, folded: Shape, on: Arithmetic) -> bool:
+    quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < _step(shape, on)
+    return quicker or costs.fits(folded) > costs.fits(shape)
 
 
 def _step(shape: Shape, on: Arithmetic) -> float:

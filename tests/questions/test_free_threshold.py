@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from forging import MATRICES, PAIRS
-from helpers import holds
+from helpers import holds, overlap
 from scipy.linalg import block_diag
 
 import certify
@@ -45,10 +45,16 @@ def test_complements_and_rows_of_one_sign(rule, solver, name):
 
 
 @each_free_rule
-def test_repeated_blocks(rule):
-    margin = certify.best_margin(MATRICES["blocks"], threshold=rule).margin
-    zero = certify.best_margin(MATRICES["blocks"]).margin
-    assert margin.gap <= 1e-3 and zero.upper < margin.lower <= 2 * zero.upper / (1 + zero.upper)
+@pytest.mark.parametrize("seed", range(5))
+def test_folded_blocks_have_the_margin_of_the_whole_sdp(monkeypatch, rule, seed):
+    rng = np.random.default_rng(seed)
+    kinds = [rng.random(rng.integers(2, 5, 2)) < 0.6 for _ in range(3)]
+    ones = block_diag(*kinds[:1] * 12, *kinds[1:2] * 2, kinds[2], np.eye(40), np.zeros((seed % 2, 1)))
+    folded = certify.best_margin(ones, threshold=rule)
+    monkeypatch.setattr("certify.solvers.margin.strategies.FOLDING_GAIN", np.inf)
+    whole = certify.best_margin(ones, threshold=rule)
+    assert ["blocks" in own.record["stages"][-1]["method"] for own in (folded, whole)] == [True, False]
+    assert overlap(folded.margin, whole.margin) and max(folded.margin.gap, whole.margin.gap) <= 1e-3
 
 
 @pytest.mark.slow
