@@ -22,7 +22,7 @@ AXES = {"all": None, "rows": 1, "columns": 0}
 
 # Newton's method ends once it has the right pairs, mostly in its second step.
 MOST_STEPS = 30
-# A threshold of its own passes a change of one weight on to a whole row. Faster or hastier weights then swing.
+# A threshold passes a change of one weight on to all its pairs. Faster or hastier weights then swing.
 CALM_RATE = 1.8
 
 
@@ -52,13 +52,12 @@ class BalancedAdmm(Admm):
         super().__init__(constraints, aim, logs, carried=len(thresholds))
         self.sharing, self._signs, self.carried[:] = sharing, signs, thresholds
         self._sums = np.empty((3, len(logs[0]))), np.empty((3, len(logs[1])))
-        self._most_norm = math.sqrt(min(copies.sum() for copies in constraints.copies))
-        if sharing != "all":
-            self.rate, self.rows.most_haste, self.columns.most_haste = CALM_RATE, 1.0, 1.0
+        self._reach = np.full(len(thresholds), np.inf)
+        self.rate, self.rows.most_haste, self.columns.most_haste = CALM_RATE, 1.0, 1.0
 
     def step(self) -> None:
         """No sign matrix needs a norm above the root of its shorter side. On a tiny core, t would chase it upwards."""
-        self.norm = min(self.norm, self._most_norm)
+        self.norm = min(self.norm, math.sqrt(min(self.shape)))
         super().step()
 
     def dual(self) -> tuple[float, Reals]:
@@ -66,7 +65,10 @@ class BalancedAdmm(Admm):
         return super().dual()
 
     def _prepare(self) -> None:
+        """Acceleration may not carry a threshold outwards past 1."""
+        self.carried = np.clip(self.carried, -self._reach, self._reach)
         self._balance()
+        self._reach = np.maximum(np.abs(self.carried), 1)
         self.constraints = self.constraints.shifted(*self._spread(self.carried))
 
     def _balance(self) -> None:
