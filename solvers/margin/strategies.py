@@ -158,11 +158,9 @@ def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sh
     method, run = "balanced ADMM", _densely(matrix, gap, HOST, sharing)
     classes = [] if matrix.specified < math.prod(shape) else block_classes(matrix.positives)
     if classes and _folding_pays(shape, folded := folding.folded_shape(classes), HOST):
-        method, shape, run = (
-            f"balanced {FOLDED}",
-            folded,
-            balanced_blocks.solve(matrix.positives, classes, gap, sharing),
-        )
+        after_a_stall = run if step_seconds(shape) < SLOW_STEP else ()  # a tiny folded problem may swing
+        run = _in_turn(balanced_blocks.solve(matrix.positives, classes, gap, sharing), after_a_stall)
+        method, shape = f"balanced {FOLDED}", folded
     if obstacle := obstacle_for(shape, seconds):
         return Strategy(UNBIASED, Proposal(), _in_turn(), obstacle.removesuffix(" or a GPU"))
     return Strategy(method, Proposal(), _whole(shape, run))
