@@ -196,9 +196,8 @@ def _in_any_dimension(
         first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
         if options.rule != ZERO and margin.starts_at_zero(problem):
             search = partial(margin.before_a_free_threshold, in_passing=_in_passing(problem, sections))
-            outcome = run_stage(
-                "margin at threshold zero", search, problem.at_zero, ledger.known.at_zero, first.share(MARGIN_SHARE)
-            )
+            opening = first.share(margin.share_at_zero(problem, first.remaining))
+            outcome = run_stage("margin at threshold zero", search, problem.at_zero, ledger.known.at_zero, opening)
             ledger = free_threshold.without_bias(problem, ledger.plus(outcome), first)
         search = partial(margin.best_margin, in_passing=_in_passing(problem, sections))
         ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first))

@@ -3,6 +3,9 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
+from certify.proof.arrays import Indices
 from certify.proof.claims import Evidence
 from certify.proof.thresholds import GLOBAL, ZERO
 from certify.proof.witnesses.margin.block_dual import BlockDual
@@ -52,6 +55,19 @@ def without_bias(problem: Problem, ledger: Ledger, budget: Budget) -> Ledger:
                 yield embedding_from(merged, factors)
 
     return ledger.plus(run_stage("threshold", search, problem, ledger.known, budget).quietly())
+
+
+def hardest_at_zero(problem: Problem, known: Evidence) -> tuple[Indices, Indices] | None:
+    """The merged rows and columns that a dual so far has, the heaviest first."""
+    duals = [finding.witness for finding in known.findings if isinstance(finding.witness, Dual | BlockDual)]
+    if not duals or problem.options.rule == ZERO:
+        return None
+    classes = (problem.merged.queries, problem.merged.documents)
+    rows, columns = (
+        np.array(list(dict.fromkeys(own.labels[members[np.argsort(-weights, kind="stable")]].tolist())))
+        for own, (members, weights) in zip(classes, duals[-1].weighted_sides(problem.matrix), strict=True)
+    )
+    return rows, columns
 
 
 def pruned(known: Evidence) -> Evidence:

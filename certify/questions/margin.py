@@ -14,12 +14,12 @@ from certify.proof.thresholds import ZERO
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
-from certify.questions.free_threshold import sharing_of
+from certify.questions.free_threshold import hardest_at_zero, sharing_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
 from certify.solvers import machine
-from certify.solvers.arrays import Sparse
+from certify.solvers.arrays import Indices, Sparse
 from certify.solvers.margin import closed_forms, costs, spectral, strategies
 from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.ladder import Rung
@@ -31,6 +31,7 @@ SLOW_STEP, PASSING_GAP = 0.005, 2e-2
 GPU_STEP = 0.03
 # Under a free threshold, an SDP with a quicker step is begun at once. A slower one follows a bracket of this gap.
 DIRECT_STEP, OPENING_GAP = 0.05, 0.15
+OPENING_SHARE, OUT_OF_REACH = 0.5, 0.75
 
 
 def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: bool = False) -> Steps[Stop | None]:
@@ -46,7 +47,7 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     ):
         yield Remark(method=strategies.UNBIASED)
         return Stop.CONVERGED
-    strategy = _strategy(problem, gap, budget.remaining, means, upper_only)
+    strategy = _strategy(problem, gap, budget.remaining, means, upper_only, hardest_at_zero(problem, known))
     yield Remark(method=strategy.method, note=note)
     known, stop, broke = yield from _follow(problem, known, budget, strategy, gap)
     if broke and means.arithmetic is not HOST and not budget.stop:
@@ -66,10 +67,15 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
 
 def starts_at_zero(problem: Problem) -> bool:
-    """A free threshold has only the whole SDP. Closed forms, separate blocks and cores are found at threshold zero."""
+    """A free threshold has only the SDP. Closed forms, separate blocks and cores are found at threshold zero."""
     matrix = problem.at_zero.merged.matrix
     known = not matrix.free and closed_forms.propose(matrix.positives, machine.memory()) is not None
     return (known and problem.options.solver == "auto") or costs.step_seconds(problem.merged.matrix.shape) > DIRECT_STEP
+
+
+def share_at_zero(problem: Problem, seconds: float) -> float:
+    """Of the time. Where the SDP is out of reach, the vectors at threshold zero are all that there will be."""
+    return OUT_OF_REACH if _strategy(problem, GAP, seconds, strategies.Means(), False).obstacle else OPENING_SHARE
 
 
 def before_a_free_threshold(problem: Problem, known: Evidence, budget: Budget, in_passing: bool) -> Steps[Stop | None]:
@@ -129,12 +135,17 @@ def _low_rank(positives: Sparse, known: Proposal) -> Iterator[Rung]:
 
 
 def _strategy(
-    problem: Problem, gap: float, seconds: float, means: strategies.Means, upper_only: bool
+    problem: Problem,
+    gap: float,
+    seconds: float,
+    means: strategies.Means,
+    upper_only: bool,
+    hardest: tuple[Indices, Indices] | None = None,
 ) -> strategies.Strategy:
     matrix, solver = problem.merged.matrix, problem.options.solver
     if problem.options.rule != ZERO:
         return strategies.with_free_threshold(
-            for_solvers(matrix), gap, seconds, sharing_of(problem.options.rule), solver
+            for_solvers(matrix), gap, seconds, sharing_of(problem.options.rule), solver, hardest
         )
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)

@@ -103,6 +103,12 @@ class BalancedAdmm(Admm):
         return rows, columns
 
 
+def contested(signs: Signs, sharing: Sharing) -> Signs:
+    """A threshold with pairs on one side only can clear them all. They become free, so that it does not drift."""
+    highest, lowest = signs.max(AXES[sharing], keepdims=True), signs.min(AXES[sharing], keepdims=True)
+    return np.asarray(signs * ((highest > 0) & (lowest < 0)))
+
+
 def balanced(masses: Floats, sharing: Sharing) -> Floats:
     """For signed masses, the factors up to 1 that give both signs the same weight under each threshold."""
     up, down = (np.maximum(side, 0).sum(axis=AXES[sharing], keepdims=True) for side in (masses, -masses))

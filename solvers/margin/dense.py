@@ -9,7 +9,7 @@ import numpy as np
 from certify.solvers.arrays import Factors, Floats, Indices, Signs
 from certify.solvers.margin.admm import Admm, Aim
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
-from certify.solvers.margin.balancing import AXES, BalancedAdmm, Sharing
+from certify.solvers.margin.balancing import AXES, BalancedAdmm, Sharing, contested
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import Multipliers, Proposal
@@ -77,9 +77,7 @@ class Balanced(Dense):
 
     @classmethod
     def contested_in(cls, signs: Signs, sharing: Sharing) -> "Balanced":
-        """A threshold with pairs on one side only can clear them all. They are left out, so that it does not drift."""
-        axis = AXES[sharing]
-        signs = signs * ((signs.max(axis, keepdims=True) > 0) & (signs.min(axis, keepdims=True) < 0))
+        signs = contested(signs, sharing)
         rows, columns = np.flatnonzero(signs.any(axis=1)), np.flatnonzero(signs.any(axis=0))
         return cls(Entrywise(signs[np.ix_(rows, columns)]), rows, columns, HOST, sharing, signs.shape)
 

@@ -11,10 +11,10 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.solvers import machine
-from certify.solvers.arrays import Factors, Sparse
+from certify.solvers.arrays import Factors, Indices, Sparse
 from certify.solvers.margin import balanced_blocks, closed_forms, costs, dense, explicit, folding, ladder, listed
 from certify.solvers.margin.arithmetic import HOST, Arithmetic
-from certify.solvers.margin.balancing import Sharing
+from certify.solvers.margin.balancing import Sharing, contested
 from certify.solvers.margin.blocks import BlockClass, block_classes
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.costs import Shape, step_seconds
@@ -39,6 +39,7 @@ SMALL_BLOCK = 250_000
 MOST_ENTRIES_OF_BLOCKS = 4_000_000
 # The sides of the submatrices of its hardest blocks, and their gap: the bracket's other bound is far looser.
 SUBMATRIX_SIDES, SUBMATRIX_GAP = (150, 400), 3e-3
+SUBMATRIX_STEPS = 60  # that bring a dual near its limit
 # For a rough upper bound, a core replaces an SDP whose step takes longer than this. It is solved to this excess, and
 # grows while that gains this share and takes under these seconds.
 UPPER_ONLY_STEP, ROUGH_EXCESS, ROUGH_GAIN, ROUGH_SECONDS = 0.05, 1e-2, 0.03, 5.0
@@ -143,8 +144,19 @@ def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> St
     return _leading_to(whole, step, completed) if fits else completed
 
 
-def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sharing, solver: str) -> Strategy:
-    """The whole SDP, folded if it can be. A matrix that is too large for it is left to `unbiasing`."""
+def with_free_threshold(
+    matrix: Partial,
+    gap: float,
+    seconds: float,
+    sharing: Sharing,
+    solver: str,
+    hardest: tuple[Indices, Indices] | None = None,
+) -> Strategy:
+    """The whole SDP, folded if it can be.
+
+    A matrix that is too large for it has its vectors from `unbiasing`. Its dual is that of the first of the `hardest`
+    rows and columns, as many as the time allows.
+    """
     shape, positives = matrix.offsets.shape, np.diff(matrix.positives.indptr)
     listed = np.diff(matrix.offsets.indptr)
     negatives = shape[1] - listed if matrix.unlisted else listed - positives
@@ -162,7 +174,8 @@ def with_free_threshold(matrix: Partial, gap: float, seconds: float, sharing: Sh
         run = _in_turn(balanced_blocks.solve(matrix.positives, classes, gap, sharing), after_a_stall)
         method, shape = f"balanced {FOLDED}", folded
     if obstacle := obstacle_for(shape, seconds):
-        return Strategy(UNBIASED, Proposal(), _in_turn(), obstacle.removesuffix(" or a GPU"))
+        duals = _of_the_hardest(matrix, hardest, seconds, sharing) if hardest else ()
+        return Strategy(UNBIASED, Proposal(), _in_turn(duals), obstacle.removesuffix(" or a GPU"))
     return Strategy(method, Proposal(), _whole(shape, run))
 
 
@@ -249,8 +262,25 @@ def _separately(matrix: Partial, classes: list[BlockClass], gap: float) -> Gener
     with machine.one_blas_thread():
         yield from blocks.solve(max(gap, SUBMATRIX_GAP))
     for side in SUBMATRIX_SIDES:
-        rows, columns = blocks.hardest_submatrix(side)
-        for proposal in _whole((len(rows), len(columns)), dense.solve(matrix.signs(rows, columns), SUBMATRIX_GAP)):
-            yield proposal.upper_within(rows, columns)
-            if proposal.gap <= SUBMATRIX_GAP:
-                break
+        yield from _duals_within(matrix, *blocks.hardest_submatrix(side))
+
+
+def _of_the_hardest(
+    matrix: Partial, hardest: tuple[Indices, Indices], seconds: float, sharing: Sharing
+) -> Iterator[Proposal]:
+    side = max(map(len, hardest))
+    while side > FIRST_SIDE and costs.here(SUBMATRIX_STEPS * step_seconds((side, side))) > seconds:
+        side = side * 4 // 5
+    return _duals_within(matrix, hardest[0][:side], hardest[1][:side], sharing)
+
+
+def _duals_within(
+    matrix: Partial, rows: Indices, columns: Indices, sharing: Sharing | None = None
+) -> Iterator[Proposal]:
+    signs = matrix.signs(rows, columns)
+    if sharing and not contested(signs, sharing).any():
+        return
+    for proposal in _whole((len(rows), len(columns)), dense.solve(signs, SUBMATRIX_GAP, HOST, sharing)):
+        yield proposal.upper_within(rows, columns)
+        if proposal.gap <= SUBMATRIX_GAP:
+            break

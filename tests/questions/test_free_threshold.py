@@ -154,3 +154,14 @@ def test_partial_blocks_with_many_rows_of_one_sign_converge(rule, seed):
     rng = np.random.default_rng(seed)
     ones = block_diag(*(rng.random(rng.integers(1, 5, 2)) < 0.6 for _ in range(20)), np.eye(30))
     assert certify.best_margin((2 * ones - 1) * (rng.random(ones.shape) < 0.5), threshold=rule).margin.gap <= 1e-3
+
+
+@each_free_rule
+def test_a_matrix_too_large_for_the_sdp_gets_the_balanced_dual_of_its_core(monkeypatch, rule):
+    ones = certify.generate("sparse", 150, 120, 4)
+    whole = certify.best_margin(ones, threshold=rule).margin
+    monkeypatch.setattr("certify.questions.margin.DIRECT_STEP", 0)
+    monkeypatch.setattr("certify.solvers.margin.strategies.obstacle_for", lambda *_: "it is too large")
+    found = certify.best_margin(ones, threshold=rule)
+    assert found.record["stages"][-1]["stop"] == "too large" and overlap(found.margin, whole)
+    assert 0.6 * whole.lower < found.margin.lower and found.margin.upper < 1.03 * whole.upper
