@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from certify.proof.arrays import Floats, Signs, tiles
+from certify.proof.arrays import Floats, tiles
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.thresholds import GLOBAL, PER_QUERY
 from certify.proof.witnesses.margin.embedding import cosine_error
@@ -27,7 +27,7 @@ class WrongPair:
 
 @dataclass(frozen=True)
 class WrongPairs:
-    """A tie is wrong. A free threshold stands where the fewest pairs are."""
+    """A tie is wrong. A free threshold lets as many pairs pass as there are positives, as top-k search would."""
 
     count: int
     worst: list[WrongPair]  # the furthest from their side first
@@ -38,7 +38,7 @@ def wrong_pairs(
 ) -> WrongPairs:
     """Of unit vectors for every row and column. `exact` has the same as integers, and then decides."""
     count, worst, blur = 0, list[tuple[float, WrongPair]](), 8 * cosine_error(queries.shape[1] + 1)
-    shared = _shared_threshold(matrix, queries, documents, blur) if rule == GLOBAL else 0.0
+    shared = _shared_threshold(matrix, queries, documents) if rule == GLOBAL else 0.0
 
     def judged() -> Iterator[tuple[slice, Mask | None]]:
         return exact.wrong_pairs(unmerged(matrix)) if exact else ((rows, None) for rows in _runs(matrix))
@@ -47,7 +47,9 @@ def wrong_pairs(
         scores, signs = queries[rows] @ documents.T, matrix.signs(rows)
         thresholds = np.full(len(scores), shared)
         if rule == PER_QUERY:
-            thresholds[:] = [_own_threshold(own, row, blur) for own, row in zip(scores, signs, strict=True)]
+            thresholds[:] = [
+                _after(int((row > 0).sum()), own[row != FREE]) for own, row in zip(scores, signs, strict=True)
+            ]
         slack = signs * (scores - thresholds[:, None])
         row, column = np.nonzero((slack <= blur / 2) & (signs != FREE) if decided is None else decided)
         count += len(row)
@@ -65,28 +67,16 @@ def _runs(matrix: Matrix) -> Iterator[slice]:
     return tiles(np.full(matrix.shape[0], float(matrix.shape[1])))
 
 
-def _own_threshold(scores: Floats, signs: Signs, blur: float) -> float:
-    cuts = _cuts(scores[signs > 0], blur)
-    return _least_wrong(cuts, _above(cuts, scores[signs < 0], blur))
+def _shared_threshold(matrix: Matrix, queries: Floats, documents: Floats) -> float:
+    count, highest = matrix.positives.nnz, np.empty(0)
+    for rows in _runs(matrix):
+        highest = np.r_[highest, (queries[rows] @ documents.T)[matrix.signs(rows) != FREE]]
+        if len(highest) > 2 * count + 1:
+            highest = np.partition(highest, -count - 1)[-count - 1 :]
+    return _after(count, highest)
 
 
-def _shared_threshold(matrix: Matrix, queries: Floats, documents: Floats, blur: float) -> float:
-    def having(sign: int) -> Iterator[Floats]:
-        return ((queries[rows] @ documents.T)[matrix.signs(rows) == sign] for rows in _runs(matrix))
-
-    cuts = _cuts(np.concatenate(list(having(1))), blur)
-    return _least_wrong(cuts, sum((_above(cuts, scores, blur) for scores in having(-1)), np.zeros(len(cuts))))
-
-
-def _cuts(positives: Floats, blur: float) -> Floats:
-    """Just below each positive, and above everything."""
-    return np.append(np.sort(positives) - blur, 1 + 2 * blur)
-
-
-def _above(cuts: Floats, negatives: Floats, blur: float) -> Floats:
-    below = np.bincount(np.searchsorted(cuts, negatives + blur / 2, side="right"), minlength=len(cuts) + 1)
-    return np.asarray(len(negatives) - np.cumsum(below)[:-1], dtype=np.float64)
-
-
-def _least_wrong(cuts: Floats, negatives_above: Floats) -> float:
-    return float(cuts[np.argmin(np.arange(len(cuts)) + negatives_above)])
+def _after(count: int, scores: Floats) -> float:
+    """Midway between the `count` highest scores and the rest, or beyond all if one part is empty."""
+    falling = np.r_[3.0, -np.sort(-scores), -3.0]
+    return float(falling[count : count + 2].mean())

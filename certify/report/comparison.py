@@ -29,7 +29,7 @@ def entry(name: str, certificate: Checked) -> Entry:
     best, rank, result = certificate.margin, certificate.sign_rank, headline(certificate)
     cells = {
         "queries x documents": "{:,} x {:,}".format(*certificate.matrix.shape),
-        "threshold": certificate.threshold if certificate.threshold != "zero" else "",
+        "threshold": certificate.threshold if best or result else "",
         "best margin": span(*rounded_bounds(best)) if best else "",
         "sign rank": span(rank.lower, rank.upper) if rank else "",
         "dimension": ", ".join(filter(None, [f"{result.dim}: {result.verdict}", result.quantize])) if result else "",
@@ -42,9 +42,12 @@ def entry(name: str, certificate: Checked) -> Entry:
 
 
 def rows(named: Iterable[tuple[str, list[Cells]]]) -> list[dict[str, object]]:
-    """One table from each certificate's name and rows, with its number from 1. Empty columns are left out."""
+    """One table from each certificate's name and rows, with its number from 1. Empty columns are left out.
+
+    So is the threshold, if it is zero throughout.
+    """
     found = [(number, name, cells) for number, (name, own) in enumerate(named, 1) for cells in own]
-    filled = {label for _, _, cells in found for label, cell in cells.items() if cell}
+    filled = {label for _, _, cells in found for label, cell in cells.items() if cell and cell != "zero"}
     return [
         {"number": number, "name": name, "cells": {label: cell for label, cell in cells.items() if label in filled}}
         for number, name, cells in found

@@ -45,8 +45,8 @@ def test_a_table_is_read_exactly(check, table):
     assert certify.verify("a.cert.npz").integers()[0].tolist() == [*QUERIES.values()]
 
 
-@pytest.mark.parametrize(("rule", "count"), [("zero", 2), ("global", 1), ("per-query", 1)])
-def test_a_failure_names_the_worst_pairs(check, rule, count):
+@pytest.mark.parametrize(("rule", "other"), [("zero", ("b", "x")), ("global", ("a", "x")), ("per-query", ("a", "x"))])
+def test_a_failure_names_the_worst_pairs(check, rule, other):
     vectors = {"a": [1, 3], "b": [0.1, 1], "c": [-1, -1]}
     Path("q.json").write_text(json.dumps(vectors))
     Path("d.json").write_text(json.dumps(DOCUMENTS))
@@ -54,8 +54,8 @@ def test_a_failure_names_the_worst_pairs(check, rule, count):
     wrong = failed.json["measurements"]["wrong_pairs"]
 
     in_python = certify.check("qrels.txt", certify.Embedding(vectors, DOCUMENTS), threshold=rule).wrong_pairs
-    assert failed.status == 1 and wrong["count"] == in_python.count == count
-    assert (wrong["worst"][0]["query"], wrong["worst"][0]["document"]) == ("a", "y")
+    assert failed.status == 1 and wrong["count"] == in_python.count == 2
+    assert {(pair["query"], pair["document"]) for pair in wrong["worst"]} == {("a", "y"), other}
     assert '"y" is not relevant to "a"' in failed.err and failed.json["embedding"]["verdict"] == "unknown"
 
 
@@ -163,3 +163,14 @@ def test_large_integers_are_not_rounded_into_being_right(cli, name):
     np.save("q.npy", np.array([[2**63, 2**63 + 1000, 1]], np.uint64))
     Path("q.json").write_text(json.dumps([[2**63, 2**63 + 1000, 0.5]]))
     assert cli("check", "a.npy", "--queries", name, "--documents", "d.npy", "--exact").status == 1
+
+
+@pytest.mark.parametrize("rule", ["global", "per-query"])
+def test_wrong_pairs_are_counted_across_tiles(monkeypatch, rule):
+    monkeypatch.setattr("certify.proof.arrays.TILE", 100)
+    rng = np.random.default_rng(0)
+    U, V = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in rng.normal(size=(2, 30, 4)))
+    ones = U @ V.T + rng.normal(size=(30, 30)) / 5 > 0.7
+    scores, wanted = (side.reshape(30 if rule == "per-query" else 1, -1) for side in (U @ V.T, ones))
+    returned = (-scores).argsort().argsort() < wanted.sum(axis=1, keepdims=True)
+    assert certify.check(ones, certify.Embedding(U, V), threshold=rule).wrong_pairs.count == (returned != wanted).sum()

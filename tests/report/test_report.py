@@ -135,7 +135,9 @@ def test_many_certificates_are_compared_and_linked(cli):
     assert sorted(link["href"] for link in page.all("a")) == sorted(f"#{part['id']}" for part in page.all("article"))
     assert len(page.all("article")) == len(paths)
     margin = certify.verify(MAIN).margin
-    lower, upper = next(row for row in page.rows if row[0] == MAIN.name)[2].split(" to ")
+    _, _, rule, bracket, *_ = next(row for row in page.rows if row[0] == MAIN.name)
+    assert rule == "zero"
+    lower, upper = bracket.split(" to ")
     assert Fraction(lower) <= margin.lower <= margin.upper <= Fraction(upper) < Fraction(lower) + 0.01
 
 

@@ -5,8 +5,8 @@ from certify.report.numbers import counted, quoted
 
 _WHERE = {
     "zero": "at threshold zero",
-    "global": "even at the best threshold",
-    "per-query": "even at each query's best threshold",
+    "global": "at the threshold that passes as many pairs as there are positives",
+    "per-query": "if each query returns as many documents as it has positives",
 }
 
 
