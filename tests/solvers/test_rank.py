@@ -183,3 +183,9 @@ def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
 def test_real_matrices_are_as_tight_as_their_reference(data, name):
     bracket, (lower, upper) = sign_rank(measuring.real_file(name)).sign_rank, measuring.reference(name)["sign_rank"]
     assert lower <= bracket.lower <= bracket.upper <= upper
+
+
+def test_a_tall_matrix_shows_patterns_that_its_hard_part_misses(without_descent, monkeypatch):
+    monkeypatch.setattr("certify.questions.rank.lower.SHATTERING_SIDE", 60)
+    rank = certify.sign_rank(certify.generate("subsets", 40, 3)).sign_rank
+    assert (rank.lower, rank.lower_source, rank.upper) == (7, "shattered_set", 7)

@@ -22,6 +22,8 @@ from certify.solvers.submatrix import hard_submatrix
 
 # These searches hold their matrix whole, up to the square of this many entries.
 SHATTERING_SIDE = 3000
+# With this many times more rows, such a part misses patterns. Its heaviest columns are then also seen with every row.
+TALL, FEW_COLUMNS = 20, 12
 # Forster's weights cost an SVD a step. Sparse matrices, where they seldom help, get the smaller submatrix.
 WEIGHTED_SIDE, SPARSE_WEIGHTED_SIDE, SPARSE = 400, 100, 0.1
 # What better multipliers have been seen to add to the weighted bound, at most.
@@ -30,7 +32,9 @@ MULTIPLIERS_GAIN = 1.25
 
 def shattered_among(problem: Problem, columns: Indices) -> Steps[None]:
     """The largest shattered set of these few columns, and of the rows as seen on them."""
-    signs, rows = np.unique(problem.matrix.signs(columns=columns), axis=0, return_index=True)
+    signs = np.ascontiguousarray(problem.matrix.signs(columns=columns))
+    rows = np.unique(signs.view(f"V{signs.itemsize * len(columns)}"), return_index=True)[1]
+    signs = signs[rows]
     for transposed, (showing, members) in ((False, (rows, columns)), (True, (columns, rows))):
         for found in filter(None, shattering.search(signs.T if transposed else signs)):
             yield ShatteredSet(transposed, members[found.columns], showing[found.rows])
@@ -38,6 +42,8 @@ def shattered_among(problem: Problem, columns: Indices) -> Steps[None]:
 
 def shattered_sets(problem: Problem, known: Evidence, budget: Budget, transposed: bool) -> Steps[None]:
     signs, rows, columns = _hard_part(problem, transposed)
+    if not transposed and problem.merged.matrix.shape[0] > TALL * len(rows):
+        yield from shattered_among(problem, columns[np.argsort(-(signs > 0).sum(axis=0), kind="stable")[:FEW_COLUMNS]])
     for found in shattering.search(signs):
         if found:
             yield ShatteredSet(transposed, columns[found.columns], rows[found.rows])
