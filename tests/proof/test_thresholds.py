@@ -5,7 +5,7 @@ from fractions import Fraction
 
 import numpy as np
 import pytest
-from forging import PAIRS, as_matrix, partial_signs
+from forging import MATRICES, PAIRS, as_matrix, partial_signs
 from helpers import Forgery, seeds
 from hypothesis import given, settings, strategies as st
 
@@ -108,4 +108,23 @@ def test_the_sections_have_one_known_rule(tmp_path, rule):
     forgery = Forgery(tmp_path / "a.npz")
     forgery.summary["margin"]["threshold"] = rule
     with pytest.raises(CertificateRejected, match="threshold"):
+        certify.verify(forgery.write(tmp_path / "b.npz"))
+
+
+@pytest.mark.parametrize("rule", RULES[1:])
+def test_a_block_dual_pays_for_its_excess(rule):
+    ones = MATRICES["blocks"]
+    at_zero = next(own for own in certify.best_margin(ones).witnesses if own.kind == "block_dual")
+    (plain,), (freed,) = (replace(at_zero, threshold=own).check(Matrix.full(ones)).bounds for own in ("zero", rule))
+    assert plain.value < certify.best_margin(ones, threshold=rule).margin.lower <= freed.value
+
+
+@pytest.mark.parametrize("rule", RULES[1:])
+def test_hull_weights_do_not_prove_less_than_the_documents_allow(tmp_path, rule):
+    certify.embed(PAIRS, 9, threshold=rule).save(tmp_path / "a.npz")
+    forgery = Forgery(tmp_path / "a.npz")
+    fixed = forgery.summary["embedding"]["fixed_documents"]
+    assert fixed["upper_source"] == "hull_weights"
+    fixed["upper"] = fixed["lower"] * (1 - 1e-9)
+    with pytest.raises(CertificateRejected, match="fixed documents"):
         certify.verify(forgery.write(tmp_path / "b.npz"))
