@@ -55,7 +55,7 @@ class Certificate(Checked):
             parts.append(f"sign rank in [{self.sign_rank.lower}, {self.sign_rank.upper}]")
         if embedding := self.embedding:
             parts.append(f"dimension {embedding.dim} {embedding.verdict} with margin >= {embedding.margin.lower}")
-        for wrong in filter(None, [self.wrong_pairs]):
+        if wrong := self.wrong_pairs:
             worst = "".join(f", the worst ({pair.query!r}, {pair.document!r})" for pair in wrong.worst[:1])
             parts.append(f"wrong pairs: {wrong.count}{worst}")
         if self.curve:

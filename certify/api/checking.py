@@ -116,8 +116,8 @@ def _losses(matrix: Matrix, embeddings: list[Embedding], options: Options) -> It
     vectors, scale, bias = factors_for(unmerged(matrix), matrix, embeddings[-1]), 1 / options.temperature, options.bias
     rows, columns = np.arange(matrix.shape[0]), np.arange(matrix.shape[1])
     plain = Embedding(rows, columns, vectors.rows, vectors.columns, vectors.sparse_rows, vectors.sparse_columns)
-    if bias is None:
+    if bias is None and options.rule != ZERO:
         lowest, highest = plain.extremes(unmerged(matrix))
-        bias = 0.0 if options.rule == ZERO else scale * float(min(lowest.min(), 3) + max(highest.max(), -3)) / 2
+        bias = scale * float(min(lowest.min(), 3) + max(highest.max(), -3)) / 2
     queries, documents = map(in_range, plain.unit_vectors())
-    yield Losses(queries, documents, scale, bias).check(matrix)
+    yield Losses(queries, documents, scale, bias or 0.0).check(matrix)

@@ -30,6 +30,11 @@ class Problem:
     def at_zero(self) -> "Problem":
         return self if self.options.rule == ZERO else Problem.of(self.matrix, replace(self.options, rule=ZERO))
 
+    @property
+    def lift(self) -> int:
+        """The dimensions that it takes to move the threshold to zero."""
+        return int(self.options.rule != ZERO)
+
     def rng(self, stage: str, *keys: int) -> np.random.Generator:
         return rng(self.options.seed, stage, *keys)
 

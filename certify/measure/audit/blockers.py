@@ -39,7 +39,7 @@ def in_the_way(audit: Audit, row: int) -> tuple[Indices, Indices, Floats]:
     turns, judged = audit.turns, audit.task.judged
     turned = turns is not None and not np.isnan(turns.degrees.lower[row])
     witness = turns.witness if turns and turned and audit.verdicts[row] == REACHABLE else audit.witness
-    own, part = judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])], None
+    own, part = judged.positives_of(row), None
     if audit.goal == "first" and len(place := np.flatnonzero(witness.queries == row)):
         part = int(np.argmax(audit.task.documents(audit.witness.variant).vectors(own) @ witness.vectors[place[0]]))
     members, weights = audit.weights_of(witness, row, part)
@@ -55,7 +55,7 @@ def blockers_of(audit: Audit, listed: Graded | None) -> Iterator[Blocker]:
     pairs = set() if listed is None else set(zip(listed.rows.tolist(), places[listed.columns].tolist(), strict=True))
     for row in (rows[~audit.model.queries.served[rows]] if audit.model else rows).tolist():
         blocked, negatives, weights = in_the_way(audit, row)
-        own = judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])]
+        own = judged.positives_of(row)
         cosines = unit_rows(documents.vectors(negatives)) @ unit_rows(documents.vectors(own)).T
         nearest, theirs = cosines.argmax(axis=1), (cosines + 4 * np.isin(own, blocked)).argmax(axis=1)
         for place, document in enumerate(negatives.tolist()):
@@ -85,10 +85,10 @@ def likely_missing(blockers: list[Blocker]) -> list[Blocker]:
 def near_duplicates(audit: Audit) -> Iterator[NearDuplicate]:
     """Such a pair leaves its query next to no margin, and so carries the proof of that."""
     task, rows, name = audit.task, audit.witness.queries, audit.task.judged.document_id
-    documents, positives = task.documents(audit.witness.variant), task.judged.positives
+    documents = task.documents(audit.witness.variant)
     for row in rows[audit.query_margins.upper[rows] <= NEAR / 2 * audit.longest].tolist():
         members, _ = audit.weights_of(audit.witness, row)
-        relevant = np.isin(members, positives.indices[slice(*positives.indptr[row : row + 2])])
+        relevant = np.isin(members, task.judged.positives_of(row))
         ours, theirs = documents.vectors(members[relevant]), documents.vectors(members[~relevant])
         squares = np.einsum("ij,ij->i", ours, ours)[:, None]
         excess = (1 - NEAR**2) * squares - 2 * ours @ theirs.T + np.einsum("ij,ij->i", theirs, theirs)

@@ -164,7 +164,7 @@ def _all_subsets(
     lower = max(spread.margin(multiplier) * longest, audit.margin.lower if complete else 0.0)
     upper = float(audit.query_margins.upper[sets].min(initial=audit.longest))
     blocked = [] if lower > 0 else sets[audit.verdicts[sets] == UNREACHABLE][:1].tolist()
-    members = list(map(judged.document_id, judged.positives[blocked].indices.tolist())) if blocked else None
+    members = list(map(judged.document_id, judged.positives_of(blocked[0]).tolist())) if blocked else None
     verdict = "yes" if lower > 0 else "no" if blocked else "unknown"
     constant = Ends(*spread.constant(multiplier))
     return AllSubsets(

@@ -114,6 +114,9 @@ class Judgements:
     def with_rows(self, rows: Indices) -> "Judgements":
         return replace(self, listing=self.listing.with_rows(rows))
 
+    def positives_of(self, row: int) -> Indices:
+        return self.positives.indices[slice(*self.positives.indptr[row : row + 2])]
+
     def signs(self, rows: Indices) -> Signs:
         """These rows, dense."""
         return np.where(self.named, self.listing.signs(rows), np.int8(self.unnamed))

@@ -199,7 +199,7 @@ class Audit:
         """The ids of the positives and of the negatives that prove a row's upper bound, heaviest first."""
         judged = self.task.judged
         members, _ = self.weights_of(self.witness, row)
-        relevant = np.isin(members, judged.positives.indices[slice(*judged.positives.indptr[row : row + 2])])
+        relevant = np.isin(members, judged.positives_of(row))
         positives, negatives = (map(judged.document_id, members[side].tolist()) for side in (relevant, ~relevant))
         return tuple(positives), tuple(negatives)
 

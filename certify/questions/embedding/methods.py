@@ -8,7 +8,6 @@ from certify.errors import InputError
 from certify.gpu.choice import device_for
 from certify.options import BASELINES, GAP
 from certify.proof.claims import Evidence
-from certify.proof.thresholds import ZERO
 from certify.proof.witness import Finding
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.questions.budget import Budget, Stop
@@ -81,7 +80,7 @@ def by_any_means(problem: Problem, ledger: Ledger, budget: Budget, task: Embeddi
 
 def planned_dimension(problem: Problem, budget: Budget, dim: int) -> tuple[int, str]:
     """That which the time and the memory allow to be trained, or 0, and the reason if that is less than would help."""
-    dim = min(dim, min(problem.merged.matrix.shape) + (problem.options.rule != ZERO))  # more cannot help
+    dim = min(dim, min(problem.merged.matrix.shape) + problem.lift)  # more cannot help
     costs = Costs.of(problem.merged.matrix, dim)
     on_cpu = costs.dimension(dim, budget.remaining, accelerated=False)
     if on_cpu[0] == dim or device_for(problem.options.device)[0] == "cpu":

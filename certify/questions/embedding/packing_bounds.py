@@ -43,13 +43,13 @@ def bound_in(problem: Problem, ledger: Ledger, budget: Budget, dims: Iterable[in
 
     They are about threshold zero, where a free one takes a dimension more.
     """
-    search = partial(_search, [dim + _lift(problem) for dim in dims], overview)
+    search = partial(_search, [dim + problem.lift for dim in dims], overview)
     return ledger.plus(run_stage("packing bounds", search, problem.at_zero, ledger.known.at_zero, budget).quietly())
 
 
 def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
     """The largest dimension that these bounds or the sign rank should prove short of `margin`, or 0."""
-    if _lift(problem):
+    if problem.lift:
         return max(largest_below(problem.at_zero, known.at_zero, min(margin / (2 - margin), 0.5)) - 1, 0)
     arguments, low = list(_arguments(problem)), int(bracket(known, "sign_rank").lower) - 1
     high = min(*problem.merged.matrix.shape, delsarte.HIGHEST_DIMENSION)
@@ -58,10 +58,6 @@ def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
         short = any(SAFETY * argument.margin(dim) < min(margin, USEFUL) for argument in arguments)
         low, high = (dim, high) if short else (low, dim)
     return low
-
-
-def _lift(problem: Problem) -> int:
-    return int(problem is not problem.at_zero)
 
 
 def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:

@@ -15,7 +15,6 @@ from certify.gpu.choice import device_for, engine_on
 from certify.gpu.state import Halted
 from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
-from certify.proof.thresholds import ZERO
 from certify.proof.witness import Witness
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.questions.budget import Budget, Stop
@@ -83,7 +82,7 @@ def annealing(
         trainer = Search(engine, dim, _starts(problem, known, budget, task, rng), rng, limits)
         if (
             not attempt
-            and (code := on_a_code(matrix.positives, _biased(problem, dim), problem.rng("code", dim))) is not None
+            and (code := on_a_code(matrix.positives, dim + problem.lift, problem.rng("code", dim))) is not None
         ):
             trainer.begin_on(_unbiased(problem, code[0]), code[1])
         if (own := _given(problem, budget, task)) is not None:
@@ -251,7 +250,7 @@ def _starts(
     above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
     if above and dim < embedding_of(above).dim <= NEAR * dim:
         yield starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng)
-    biased, own = _biased(problem, dim), partial(_unbiased, problem)
+    biased, own = dim + problem.lift, partial(_unbiased, problem)
     codes = list(map(own, starts.from_codes(positives, biased, rng)))
     yield from codes[:1]
     yield own(starts.random(positives, biased, rng))
@@ -267,13 +266,9 @@ def _starts(
         yield codes[(CODE_STARTS + turn // 2) % len(codes)] if on_code else own(starts.random(positives, biased, rng))
 
 
-def _biased(problem: Problem, dim: int) -> int:
-    """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
-    return dim + (problem.options.rule != ZERO)
-
-
 def _unbiased(problem: Problem, start: Reals) -> Reals:
-    return start if problem.options.rule == ZERO else starts.unbiased(start, problem.merged.matrix.shape[0])
+    """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
+    return starts.unbiased(start, problem.merged.matrix.shape[0]) if problem.lift else start
 
 
 def _given(problem: Problem, budget: Budget, task: EmbeddingTask) -> Floats | None:

@@ -46,9 +46,7 @@ def _row_of(audit: Audit, members: list[str]) -> int:
     """That with the least upper bound, of the rows for this set."""
     judged, rows = audit.task.judged, audit.sets_of(len(members))
     hardest = rows[np.argsort(audit.query_margins.upper[rows], kind="stable")].tolist()
-    return next(
-        int(j) for j in hardest if [*map(judged.document_id, judged.positives[[j]].indices.tolist())] == members
-    )
+    return next(int(j) for j in hardest if [*map(judged.document_id, judged.positives_of(j).tolist())] == members)
 
 
 def _isometry(audit: Audit) -> Iterator[str]:

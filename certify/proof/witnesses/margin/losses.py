@@ -4,7 +4,6 @@ import math
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import logsumexp
 
 from certify.proof.arrays import Floats, Indices, require, tiles
 from certify.proof.matrix import FREE, Matrix
@@ -49,6 +48,8 @@ class Losses(Witness):
         )
 
     def check(self, matrix: Matrix) -> Finding:
+        from scipy.special import logsumexp  # slow to load, and no other witness needs it
+
         t, b, pairs = self.inverse_temperature, self.bias, math.prod(matrix.shape) - matrix.free
         require(
             type(t) is type(b) is float and 1 / LARGEST_SCALE <= t <= LARGEST_SCALE, "the temperature is out of range"
