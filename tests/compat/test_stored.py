@@ -44,16 +44,24 @@ def test_the_stored_certificates_hold_every_kind_of_witness_and_every_section():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("method", "options"), [("auto", {}), ("sigmoid", {"steps": 300})])
-def test_a_stored_checkpoint_resumes_and_a_damaged_one_is_refused(tmp_path, method, options):
-    stored = STORED / f"format-1.{method}.checkpoint.npz"
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [
+        ("auto", {"dim": 9}),
+        ("sigmoid", {"dim": 9, "method": "sigmoid", "steps": 300}),
+        ("per-query", {"dim": 7, "threshold": "per-query"}),
+        ("infonce", {"dim": 9, "threshold": "global", "method": "infonce", "steps": 2000}),
+    ],
+)
+def test_a_stored_checkpoint_resumes_and_a_damaged_one_is_refused(tmp_path, name, options):
+    stored = STORED / f"format-1.{name}.checkpoint.npz"
     path = Path(shutil.copy(stored, tmp_path))
-    assert embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options).embedding.vectors
+    assert embed(PAIRS, checkpoint=path, resume=True, **options).embedding.vectors
     with pytest.raises(InputError, match="another matrix"):
-        embed(np.eye(12), 9, method=method, checkpoint=path, resume=True, **options)
+        embed(np.eye(12), checkpoint=path, resume=True, **options)
     path.write_bytes(stored.read_bytes()[:-40])
     with pytest.raises(InputError, match="damaged"):
-        embed(PAIRS, 9, method=method, checkpoint=path, resume=True, **options)
+        embed(PAIRS, checkpoint=path, resume=True, **options)
 
 
 def test_a_batch_reuses_a_stored_certificate(tmp_path):

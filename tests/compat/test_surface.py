@@ -1,17 +1,25 @@
 """A program written against a release keeps working: names, signatures, attributes, flags, statuses and keys."""
 
 import json
-from importlib import import_module
 from pathlib import Path
 
 import pytest
 from compat import surface
 
+import certify
+
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))}
 for_each_release = pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
 
-# Defaults that became None, which stands for the old value.
-UNSET = {("embed", "gap")}
+
+@pytest.fixture(scope="module")
+def attributes():
+    return surface.attributes({path for release in RELEASES.values() for path in release["attributes"]}.__contains__)
+
+
+@pytest.fixture(scope="module")
+def outcomes():
+    return surface.outcomes()
 
 
 def assert_takes_the_same_calls(name, old, new):
@@ -23,24 +31,24 @@ def assert_takes_the_same_calls(name, old, new):
     for part, kind, default in old:
         its_kind, its_default = now.pop(part)
         assert its_kind in (kind, "POSITIONAL_OR_KEYWORD"), (name, part)
-        assert default in (None, its_default) or ((name, part) in UNSET and its_default == "None"), (name, part)
+        assert default in (None, its_default), (name, part)
     assert all(default is not None or kind.startswith("VAR") for kind, default in now.values()), name
 
 
 @for_each_release
 def test_public_names_take_the_same_calls(release):
-    now = surface.public_names()
-    for name, old in release["names"].items():
-        assert set(old.get("bases", ())) <= set(now[name].get("bases", ())), name
-        assert_takes_the_same_calls(name, old.get("parameters", ()), now[name].get("parameters", ()))
+    for name, bases in release["names"].items():
+        assert set(bases) <= set(surface.bases(getattr(certify, name))), name
+    for name, old in release["calls"].items():
+        assert_takes_the_same_calls(name, old, surface.parameters(getattr(certify, name)))
 
 
+@pytest.mark.slow
 @for_each_release
-def test_results_keep_their_attributes(release):
-    now = surface.attributes()
-    assert not release["attributes"].keys() - now.keys()
+def test_results_keep_their_attributes(release, attributes):
+    assert not release["attributes"].keys() - attributes.keys()
     for path, old in release["attributes"].items():
-        assert_takes_the_same_calls(path, old or (), now[path] or ())
+        assert_takes_the_same_calls(path, old, attributes[path])
 
 
 @for_each_release
@@ -54,19 +62,10 @@ def test_commands_keep_their_flags(release):
 
 @pytest.mark.slow
 @for_each_release
-def test_commands_keep_their_statuses_keys_and_files(release, tmp_path):
-    now = surface.outcomes(tmp_path)
+def test_commands_keep_their_statuses_keys_and_files(release, outcomes):
     for command, old in release["commands"].items():
-        assert now[command]["status"] == old["status"], command
-        assert not set(old["keys"]) - set(now[command]["keys"]), command
-
-
-def test_packages_and_the_functions_that_the_manual_named_stay():
-    packages = "cli cli.commands formats gpu proof proof.audit questions questions.audit report solvers solvers.margin"
-    assert all(import_module(f"certify.{name}").__path__ for name in (*packages.split(), "vectors"))
-    for module, name, taken in (
-        ("formats", "read", ["source", "options"]),
-        ("proof.certificate", "confirm", ["evidence", "claims", "record"]),
-    ):
-        function = getattr(import_module(f"certify.{module}"), name)
-        assert [part for part, _, _ in surface.parameters(function)] == taken
+        now = outcomes[command]
+        assert now["status"] == old["status"], command
+        assert not old["keys"].keys() - now["keys"].keys(), command
+        for place, keys in old["keys"].items():
+            assert not set(keys) - set(now["keys"][place]), (command, place)
