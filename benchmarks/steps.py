@@ -12,11 +12,11 @@ from scipy.sparse import csr_array, load_npz
 
 import certify
 from benchmarks.measuring import data_file, header, median_seconds, row
-from certify.gpu.annealing import Annealing
+from certify.solvers.training.annealing import Annealing
 from certify.gpu.choice import device_for, engine_on
-from certify.gpu.neighbours import least_beta
-from certify.gpu.search import BLIND_END, FEWEST_STEPS
-from certify.gpu.state import Run
+from certify.solvers.training.neighbours import least_beta
+from certify.solvers.training.search import BLIND_END, FEWEST_STEPS
+from certify.solvers.training.engine import Run
 from certify.solvers.constructions import starts
 
 DEVICE = device_for("auto")[0]

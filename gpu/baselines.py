@@ -12,10 +12,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.gpu.devices import tensor_of
+from certify.gpu.devices import memory_errors, tensor_of
 from certify.gpu.pairs import Pairs
-from certify.gpu.state import Array, State
 from certify.gpu.tiles import LOWEST, Tile
+from certify.solvers.training.engine import Array, State
 
 RATE, LAST_RATE = 1e-2, 1e-4
 WARM_UP, FIRST_SHARE = 0.05, 0.1  # of the steps, and of the rate
@@ -73,8 +73,10 @@ def learning_rate(step: int, steps: int) -> float:
 class Baseline:
     wants_time = False
 
+    @memory_errors()
     def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:
         self.pairs, self.loss, self.steps, self.step = pairs, loss, steps, 0
+        self.backend = "cpu" if pairs.device.type == "cpu" else f"torch-{pairs.device.type}"
         unit = start / np.linalg.norm(start, axis=1, keepdims=True)
         # All that is trained stands in one flat tensor, with t last, above Adam's two moments.
         self._adam = tensor_of(np.outer([1, 0, 0], np.append(unit, loss.first)), pairs.device)
@@ -91,20 +93,25 @@ class Baseline:
         return self.step >= self.steps
 
     def run(self) -> Iterator[None]:
-        values, mean, square = self._adam
         while self.step < self.steps:
-            parts = self.pairs.within_memory(lambda: gradients(self.pairs, self.loss, self.vectors, self.t))
-            gradient, rate = torch.cat([part.flatten() for part in parts]), learning_rate(self.step, self.steps)
-            self.step += 1
-            mean.lerp_(gradient, 1 - DECAYS[0])
-            square.lerp_(gradient.square_(), 1 - DECAYS[1])
-            first, second = (1 - decay**self.step for decay in DECAYS)
-            values.addcdiv_(mean, square.div(second).sqrt_().add_(EPSILON), value=-rate / first)
-            self.vectors /= torch.linalg.vector_norm(self.vectors, dim=1, keepdim=True).clamp_(min=1e-12)
-            self.t.clamp_(*self.loss.range)
+            self._step()
             if self.step % max(1, self.steps // MEASUREMENTS) == 0:
                 self._measure()
             yield
+
+    @memory_errors()
+    @torch.inference_mode()
+    def _step(self) -> None:
+        values, mean, square = self._adam
+        parts = self.pairs.within_memory(lambda: gradients(self.pairs, self.loss, self.vectors, self.t))
+        gradient, rate = torch.cat([part.flatten() for part in parts]), learning_rate(self.step, self.steps)
+        self.step += 1
+        mean.lerp_(gradient, 1 - DECAYS[0])
+        square.lerp_(gradient.square_(), 1 - DECAYS[1])
+        first, second = (1 - decay**self.step for decay in DECAYS)
+        values.addcdiv_(mean, square.div(second).sqrt_().add_(EPSILON), value=-rate / first)
+        self.vectors /= torch.linalg.vector_norm(self.vectors, dim=1, keepdim=True).clamp_(min=1e-12)
+        self.t.clamp_(*self.loss.range)
 
     def result(self) -> Array:
         self._measure()
@@ -112,7 +119,9 @@ class Baseline:
 
     def state(self) -> State:
         arrays = {"adam": self._adam, "best": self.best}
-        return {name: array.cpu().numpy() for name, array in arrays.items()} | {"step": np.array(self.step)}
+        return {name: array.to("cpu", copy=True).numpy() for name, array in arrays.items()} | {
+            "step": np.array(self.step)
+        }
 
     def restore(self, state: State) -> None:
         for name, own in (("adam", self._adam), ("best", self.best)):
@@ -120,10 +129,12 @@ class Baseline:
         self.step = max(int(state["step"]), 0)
         self.margin = self._half_gap(self.best)
 
+    @memory_errors()
     def _measure(self) -> None:
         if (margin := self._half_gap(self.vectors)) > self.margin:
             self.best, self.margin = self.vectors.clone(), margin
 
+    @torch.inference_mode()
     def _half_gap(self, vectors: Tensor) -> float:
         lowest, highest = self.pairs.within_memory(lambda: self.pairs.extremes(vectors[None]))
-        return float(lowest - highest) / 2
+        return float(lowest.min().clamp(max=1) - highest.max().clamp(min=-1)) / 2

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import torch
 from torch import Tensor
 
-from certify.errors import SolverUnavailable
-from certify.gpu.state import Array
+from certify.solvers import machine
+from certify.solvers.training.engine import Array
 
 ENTRIES_PER_THREAD = 2**17  # half a megabyte of float32
 MOST_ENTRIES = 2**28
@@ -25,23 +25,6 @@ NO_ROOM = (
 )
 
 
-def resolve(name: str) -> tuple[torch.device, str]:
-    """`auto` is CUDA, else MPS, else the CPU, with a note if a GPU is listed but fails. A named device must work."""
-    listed = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available(), "cpu": True}
-    kind = next(kind for kind, there in listed.items() if there) if name == "auto" else name
-    if not listed[kind]:
-        raise SolverUnavailable(f"torch finds no {name} device on this machine; use --device auto or cpu")
-    try:
-        square = torch.ones(2, 2, device=kind)
-        (square @ square).exp().sum().item()
-    except (RuntimeError, AssertionError) as error:  # it may be full, taken, or too old or new for this build of torch
-        fault = f"the {kind} device is listed but does not work ({str(error).strip().partition(chr(10))[0]})"
-        if name != "auto":
-            raise SolverUnavailable(f"{fault}; use --device auto or cpu") from error
-        return torch.device("cpu"), f"{fault}, so the work is done on the CPU"
-    return torch.device(kind), ""
-
-
 def tensor_of(array: Array, device: torch.device) -> Tensor:
     return torch.tensor(array, dtype=torch.float32, device=device)
 
@@ -50,11 +33,33 @@ def tile_entries(device: torch.device) -> int:
     """The scores in one tile. On a CPU it should stay in the caches; a GPU wants few launches."""
     if device.type == "cpu":
         return ENTRIES_PER_THREAD * torch.get_num_threads()
+    return max(1, min(MOST_ENTRIES, int(FREE_SHARE * free_memory(device)) // 4))
+
+
+def free_memory(device: torch.device) -> float:
+    """In bytes, with what torch holds in reserve."""
     if device.type == "cuda":
-        free = torch.cuda.mem_get_info(device)[0]
-    else:
-        free = torch.mps.recommended_max_memory() - torch.mps.driver_allocated_memory()
-    return max(1, min(MOST_ENTRIES, int(FREE_SHARE * free) // 4))
+        reserve = torch.cuda.memory_reserved(device) - torch.cuda.memory_allocated(device)
+        return torch.cuda.mem_get_info(device)[0] + reserve
+    if device.type == "mps":
+        return torch.mps.recommended_max_memory() - torch.mps.current_allocated_memory()
+    return machine.memory()
+
+
+def multiprocessors(device: torch.device) -> int:
+    return torch.cuda.get_device_properties(device).multi_processor_count if device.type == "cuda" else 1
+
+
+def is_hopper(device: torch.device) -> bool:
+    return device.type == "cuda" and torch.cuda.get_device_capability(device)[0] == 9
+
+
+def has_graphs(device: torch.device) -> bool:
+    return device.type == "cuda"
+
+
+def wait_for(device: torch.device) -> None:
+    getattr(torch, device.type).synchronize()
 
 
 def ran_out_of_memory(error: RuntimeError) -> bool:

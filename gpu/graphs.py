@@ -1,11 +1,11 @@
-"""Replays a small step as one CUDA graph, since launching its kernels one by one takes longer than they do."""
+"""Replays small steps as one CUDA graph, since launching their kernels one by one takes longer than they do."""
 
 from collections.abc import Callable
 
 import torch
 
-# Libraries make their handles and workspaces in the first calls, which must not be captured.
-WARM_UP = 3
+# Libraries load their kernels and make their workspaces in the first call, which must not be captured.
+WARM_UP = 1
 
 
 class Replayed:

@@ -9,13 +9,13 @@ import torch
 from torch import Tensor
 
 from certify.gpu import devices
-from certify.gpu.state import Watch
 from certify.gpu.tiles import Bags, DenseTile, ListedTile, Tile
+from certify.solvers.training.engine import Watch
 
 Result = TypeVar("Result")
 
 
-# A pair that is scored singly costs about as much time, and memory, as this many in a matrix product.
+# A pair that is scored singly takes about as much memory as this many in a matrix product.
 SINGLY = 30
 
 
@@ -54,10 +54,10 @@ class Pairs:
         """Adds each positive's value to its query's sum and to its document's."""
         self._owners.add(sums.T, values.T)
 
-    def list_above(self, vectors: Tensor, bars: Tensor, most: int) -> tuple[list[Tile], int] | None:
+    def list_above(self, queries: Tensor, documents: Tensor, bars: Tensor, most: int) -> tuple[list[Tile], int] | None:
         """Tiles of the positives and of at most `most` negatives above either vector's bar, and their number."""
         rows, columns, found = [self._ends[0]], [self._ends[1]], 0
-        for tile in self.scored(vectors[:, : self.count], vectors[:, self.count :]):
+        for tile in self.scored(queries, documents):
             assert isinstance(tile, DenseTile)
             tile.fill_free(-math.inf).index_fill_(1, tile.positives, -math.inf)
             hits = (tile.scores[0] > bars[tile.rows, None]).logical_or_(tile.scores[0] > bars[self.count :])
@@ -66,29 +66,24 @@ class Pairs:
             j, i = hits.nonzero(as_tuple=True)
             rows.append(j + tile.rows.start)
             columns.append(i)
-        tiles, size = list[Tile](), 1 + int(self.room) // vectors.shape[2]
+        tiles, size = list[Tile](), 1 + int(self.room) // queries.shape[2]
         for place, (j, i) in enumerate(
             zip(*(torch.split(torch.cat(ends), size) for ends in (rows, columns)), strict=True)
         ):
             positives = torch.arange(min(max(self.positives - place * size, 0), len(j)), device=self.device)
-            tiles.append(ListedTile(vectors.new_empty(1, len(j)), positives, self.count, j, i))
+            tiles.append(ListedTile(queries.new_empty(1, len(j)), positives, self.count, j, i))
         return tiles, found
 
     def extremes(self, vectors: Tensor) -> tuple[Tensor, Tensor]:
-        """For each run, the lowest score of a positive and the highest of a negative. The pass is never abandoned."""
-        lowest, highest = vectors.new_ones(len(vectors)), -vectors.new_ones(len(vectors))
+        """Those of `thresholds.py`, as runs x queries. The pass is never abandoned."""
+        lowest, highest = (vectors.new_full((len(vectors), self.count), bound) for bound in (math.inf, -math.inf))
         for tile in self.tiles(len(vectors)):
             tile.score(vectors[:, : self.count], vectors[:, self.count :])
-            if len(tile.positives):
-                lowest = torch.minimum(lowest, tile.flat[:, tile.positives].amin(dim=1))
-            tile.flat.index_fill_(1, tile.positives, -1.0)
-            highest = torch.maximum(highest, tile.fill_free(-1.0).amax(dim=1))
+            own = tile.flat.index_select(1, tile.positives)
+            lowest.scatter_reduce_(1, tile.rows_of_positives.expand_as(own), own, "amin")
+            tile.flat.index_fill_(1, tile.positives, -math.inf)
+            tile.raise_to_highest(highest)
         return lowest, highest
-
-    def margins(self, vectors: Tensor) -> Tensor:
-        """Of unit vectors, in the device's precision. Negative where a pair is wrong."""
-        lowest, highest = self.within_memory(lambda: self.extremes(vectors))
-        return torch.minimum(lowest, -highest)
 
     def within_memory(self, work: Callable[[], Result]) -> Result:
         """Does the work again with tiles of half the size for as long as the device runs out of memory."""

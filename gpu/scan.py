@@ -18,11 +18,9 @@ class DeviceScan:
     def __init__(self, device: str, corpus: Rows, scales: Floats) -> None:
         self.device, self.corpus = torch.device(device), corpus
         self.kept: dict[tuple[int, type], Tensor] = {}
-        with devices.memory_errors():
-            self.scales = torch.tensor(scales, device=self.device)
-            self.room = KEPT_SHARE * torch.cuda.mem_get_info(self.device)[0] if self.device.type == "cuda" else 0.0
+        self.scales = torch.tensor(scales, device=self.device)
+        self.room = KEPT_SHARE * devices.free_memory(self.device)
 
-    @devices.memory_errors()
     def highest(
         self, directions: Reals, skipped: Sequence[Indices], depth: int, stopped: Stopped
     ) -> tuple[Floats, Indices]:

@@ -29,8 +29,13 @@ class Tile(ABC):
     def softmax(self) -> None:
         """Over each query's specified pairs, times its number of positives."""
 
-    def fill_free(self, value: float) -> Tensor:
-        return self.flat
+    @abstractmethod
+    def raise_to_highest(self, highest: Tensor) -> None:
+        """Raises each query's entry to its highest score, leaving out free pairs."""
+
+    @property
+    @abstractmethod
+    def rows_of_positives(self) -> Tensor: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,6 +61,14 @@ class DenseTile(Tile):
         z = self.scores
         z.sub_(z.amax(dim=2, keepdim=True)).clamp_(min=LOWEST).exp_()
         z.mul_(self._positives_in_row[:, None] / z.sum(dim=2, keepdim=True))
+
+    def raise_to_highest(self, highest: Tensor) -> None:
+        self.fill_free(-torch.inf)
+        highest[:, self.rows] = self.scores.amax(dim=2)
+
+    @property
+    def rows_of_positives(self) -> Tensor:
+        return torch.add(self.positives // self.scores.shape[2], self.rows.start)
 
     def fill_free(self, value: float) -> Tensor:
         return self.flat.index_fill_(1, self.free, value) if len(self.free) else self.flat
@@ -89,6 +102,13 @@ class ListedTile(Tile):
         alone.add(totals, z.T)
         z.mul_(counts / totals.T.gather(1, places))
 
+    def raise_to_highest(self, highest: Tensor) -> None:
+        highest.scatter_reduce_(1, self.rows.expand_as(self.flat), self.flat, "amax")
+
+    @property
+    def rows_of_positives(self) -> Tensor:
+        return self.rows[self.positives]
+
     @cached_property
     def _bags(self) -> tuple["Bags", "Bags"]:
         return Bags(self.rows, self.columns), Bags(self.columns, self.rows)
@@ -96,7 +116,7 @@ class ListedTile(Tile):
     @cached_property
     def _by_row(self) -> tuple["Bags", Tensor]:
         """The pairs of each row, and for each pair the positives in its row."""
-        counts = torch.bincount(self.rows[self.positives], minlength=self.count)[self.rows]
+        counts = torch.bincount(self.rows_of_positives, minlength=self.count)[self.rows]
         return Bags(self.rows, torch.arange(len(self.rows), device=self.rows.device)), counts
 
 

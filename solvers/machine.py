@@ -54,6 +54,11 @@ class Rates(NamedTuple):
     scores: float  # that such a product gives in few dimensions, where their number alone sets its time
     entries: float  # that numpy passes over
 
+    @property
+    def training(self) -> float:
+        """Operations of the trainer, which works in float32."""
+        return 1.7 * self.product
+
 
 USUAL_RATES = Rates(6e10, 6e8, 4e9)
 

@@ -33,6 +33,11 @@ class Partial:
         listed = int(np.count_nonzero(self.offsets.data + self.unlisted))
         return listed + (math.prod(self.offsets.shape) - self.offsets.nnz) * abs(self.unlisted)
 
+    @cached_property
+    def free_pairs(self) -> bool:
+        """Whether there are any."""
+        return self.specified < math.prod(self.offsets.shape)
+
     def signs(self, rows: Indices | slice = slice(None), columns: Indices | None = None) -> Signs:
         part = self.offsets[rows] if columns is None else self.offsets[rows][:, columns]
         return np.asarray(part.toarray() + self.unlisted, dtype=np.int8)

@@ -6,7 +6,7 @@ import torch
 
 from certify import read_matrix
 from certify.gpu.accelerated import Accelerator
-from certify.gpu.cpu import engine
+from certify.solvers.training import engine
 from certify.gpu.pairs import Pairs
 from certify.solvers import machine
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import msgspec
 
 from certify.api.certificate import Certificate, delivered
-from certify.api.models import Model, own_variants, scanning_device, usable
+from certify.api.models import Model, own_variants, scanning_backends, usable
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.options import TOLERANCE, TOP_K, Options
@@ -82,7 +82,6 @@ def audited(
     executor: object = None,
 ) -> Checked:
     """Every input is found to fit before the work starts."""
-    from certify.gpu.choice import scanner_on
     from certify.measure.audit.diagnosis import measured  # these load numba
     from certify.measure.audit.sizes import Bench
     from certify.questions.audit.distributed import Helpers
@@ -91,11 +90,11 @@ def audited(
     from certify.questions.audit.subsets import sets_to_audit
 
     budget.named("vectors").tick("reading")
-    device, own = scanning_device(options.beside(executor), model.documents, budget), own_variants(variants, options)
+    backends, own = scanning_backends(options.beside(executor), budget), own_variants(variants, options)
     if options.all_subsets:
         if reading or model.queries:
             budget.announce("Judgements and query vectors play no part in --all-subsets, and were not used")
-        model, searching = replace(model, queries=None), Solver(True, device=device)
+        model, searching = replace(model, queries=None), Solver(True, backends=backends)
         reading = sets_to_audit(model.documents, options, searching, budget.share(0.4))
     elif reading is None:
         raise InputError("an audit needs a matrix of judgements, or --all-subsets K")
@@ -105,16 +104,16 @@ def audited(
         raise InputError("an index is measured by the model's own queries: pass --queries too")
     bench = None
     if model.queries and reading.matrix.positives.nnz:
-        bench = Bench.of(reading, question.task, model.queries, own, options, scanner_on(device))
+        bench = Bench.of(reading, question.task, model.queries, own, options, backends.scan)
 
     with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, False):
-        solver = Solver(options.threshold == "per-query", options.solver, options.device if workers else device)
-        proposer = Proposer(solver, Helpers(workers) if workers else None)
+        solver = Solver(options.threshold == "per-query", options.solver, backends)
+        proposer = Proposer(solver, Helpers(workers, options.device) if workers else None)
         checked = question.answer(proposer, budget)
-        record = checked.record | {"notes": notes}
+        record = dict(checked.record)
         if not (record["interrupted"] or options.all_subsets):
             record["measurements"] = msgspec.to_builtins(
                 measured(checked.audits or (), bench, proposer, options, budget)
             )
     ending = {"seconds": round(budget.elapsed, 3), "interrupted": budget.interrupted.is_set()}
-    return replace(checked, record=record | ending)
+    return replace(checked, record=record | {"notes": notes + backends.notes} | ending)

@@ -3,11 +3,10 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from certify.api.models import Model, by_name, own_variants, scanning_device, usable
+from certify.api.models import Model, by_name, own_variants, scanning_backends, usable
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.formats.sources import naming
-from certify.gpu.choice import scanner_on
 from certify.measure.audit.comparison import Entrant, compared
 from certify.measure.audit.neighbours import top_k_as_truth
 from certify.measure.audit.own_variants import OwnVariant
@@ -61,7 +60,7 @@ def sizes_of(reading: Reading | None, model: Model, variants: object, options: O
     if model.queries is None:
         raise InputError("queries: an index is measured by the model's own query vectors, and these are None")
     model.notes(reading.matrix if reading else None, options, budget)
-    own, scanner = own_variants(variants, options), scanner_on(scanning_device(options, model.documents, budget))
+    own, scanner = own_variants(variants, options), scanning_backends(options, budget).scan
     options = options if own or any(options.index) else replace(options, index=("auto",))
     truth = reading
     if truth is None:
@@ -109,7 +108,7 @@ def comparison_of(
     given, entrants = by_name(models, "models", "(documents, queries)", (2,)), dict[str, Entrant]()
     if len(given) < 2:
         raise InputError("a comparison needs at least two models")
-    said: set[str] = set()
+    said, scanner = set[str](), scanning_backends(options, budget).scan
     for name, (documents, queries) in given.items():
         budget.named("measuring").tick(name)
         with naming(f"the model {quoted(name)}"), usable():
@@ -119,7 +118,6 @@ def comparison_of(
             for note in model.notes(reading.matrix, options, replace(budget, progress=None)):
                 budget.announce(note * (note not in said))
                 said.add(note)
-            scanner = scanner_on(scanning_device(options, model.documents, budget))
             entrants[name] = Entrant.of(*_bench(reading, model, {}, options, scanner))
             entrants[name].require_like(entrants[first := next(iter(given))], first)
     return compared(reading.matrix, entrants)

@@ -7,21 +7,18 @@ from typing import TYPE_CHECKING, Any
 
 from certify.errors import InputError
 from certify.formats.sources import naming
-from certify.gpu.choice import device_for
 from certify.option_rules import whole
 from certify.options import Options
 from certify.proof.audit.corpus import Corpus, UnusableVectors
 from certify.proof.audit.subject import quoted
 from certify.proof.matrix import Matrix
 from certify.questions.audit.matching import notes_on
+from certify.questions.backends import Backends
 from certify.questions.budget import Budget
 from certify.vectors import QUERIES, read_if_given, read_vectors, remarks
 
 if TYPE_CHECKING:
     from certify.measure.audit.own_variants import OwnVariant
-
-# Below this many entries in the corpus, the CPU has finished by the time that torch has loaded.
-WORTH_A_GPU = 2e7
 
 
 @dataclass(frozen=True)
@@ -67,14 +64,14 @@ def own_variants(given: object, options: Options) -> dict[str, "OwnVariant"]:
     return found
 
 
-def scanning_device(options: Options, corpus: Corpus, budget: Budget) -> str:
-    if options.device == "auto" and corpus.vectors.size < WORTH_A_GPU:
-        return "cpu"
-    device, note = device_for(options.device)
-    budget.announce(
-        "Scans may need float64, which MPS lacks, so they run on the CPU" * (options.device == "mps") or note
-    )
-    return device if device == "cuda" else "cpu"
+def scanning_backends(options: Options, budget: Budget) -> Backends:
+    """A device that was named and is missing is reported before any work."""
+    backends = Backends(options.device, budget.announce)
+    if options.device != "auto":
+        backends.open()
+    if options.device == "mps":
+        budget.announce("Scans may need float64, which MPS lacks, so they run on the CPU")
+    return backends
 
 
 @contextmanager

@@ -9,7 +9,6 @@ from typing import Any
 
 from certify.errors import InputError, SolverUnavailable
 from certify.formats import Reading
-from certify.gpu.choice import device_for
 from certify.options import BASELINES, QUESTIONS, Options
 from certify.parallel.workers import Workers, connected
 from certify.proof.certificate import Checked, confirm
@@ -17,6 +16,7 @@ from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
 from certify.proof.thresholds import ZERO
 from certify.questions import exact, free_threshold
+from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import claims_in_dimension, record_of, strongest_claims
 from certify.questions.embedding import curve, distributed, methods, packing_bounds, plan, quantization
@@ -74,9 +74,9 @@ def answer(
         if workers and options.beside(workers) != options:
             _ensure_available_on(workers, options, budget.share(0.5))
         task = _task(reading.matrix, options, start or Start())
-        problem = Problem.of(reading.matrix, options)
-        if task and options.trains and not options.time_limit:
-            plan.ensure_room(problem.merged.matrix, task.dim)
+        problem = Problem.of(reading.matrix, options, Backends(options.beside(workers).device, budget.announce))
+        if task and options.trains:
+            plan.ensure_room(problem, task.dim)
         ledger, claims = _run(
             problem, budget.promised() if options.time_limit else budget, SECTIONS[command], task, workers
         )
@@ -89,8 +89,8 @@ def ensure_available(options: Options) -> None:
         from certify.solvers.margin import conic
 
         conic.ensure_available(options.solver)
-    if options.device not in ("auto", "cpu"):
-        device_for(options.device)
+    if options.device != "auto":
+        Backends(options.device).open()
 
 
 def _ensure_available_on(workers: Workers, options: Options, budget: Budget) -> None:

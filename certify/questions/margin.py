@@ -1,17 +1,17 @@
 """The best margin in any dimension."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Generator
 from contextlib import closing
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 
 from numpy.linalg import LinAlgError
 
-from certify.gpu.choice import device_for
 from certify.options import GAP
 from certify.proof.claims import Evidence
 from certify.proof.thresholds import ZERO
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
+from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
 from certify.questions.free_threshold import hardest_at_zero, sharing_of
@@ -19,16 +19,16 @@ from certify.questions.problem import Problem
 from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
 from certify.solvers import machine
-from certify.solvers.arrays import Indices, Sparse
+from certify.solvers.arrays import Indices
+from certify.solvers.backend import CPU, Backend, Work
 from certify.solvers.margin import closed_forms, costs, spectral, strategies
-from certify.solvers.margin.arithmetic import HOST
-from certify.solvers.margin.ladder import Rung
+from certify.solvers.margin.arithmetic import Arithmetic, Placement, on_host
 from certify.solvers.margin.proposal import Proposal
 
 # An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
 SLOW_STEP, PASSING_GAP = 0.005, 2e-2
-# Loading torch and waking a GPU takes seconds, which a quicker step does not win back.
-GPU_STEP = 0.03
+# An SDP with a slower step than this may need more time than it was given, and is large enough for a GPU to help.
+LONG_STEP = 0.03
 # Under a free threshold, an SDP with a quicker step is begun at once. A slower one follows a bracket of this gap.
 DIRECT_STEP, OPENING_GAP = 0.05, 0.15
 OPENING_SHARE, OUT_OF_REACH = 0.5, 0.75
@@ -41,27 +41,33 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     """
     step = costs.step_seconds(problem.merged.matrix.shape)
     gap = problem.options.gap or (PASSING_GAP if in_passing and step > SLOW_STEP else GAP)
-    upper_only, (means, note) = in_passing and not problem.options.gap, _means(problem)
+    upper_only = in_passing and not problem.options.gap
     if problem.options.rule != ZERO and (
         bracket(known, "margin").gap <= gap or (upper_only and step > strategies.UPPER_ONLY_STEP)
     ):
         yield Remark(method=strategies.UNBIASED)
         return Stop.CONVERGED
-    strategy = _strategy(problem, gap, budget.remaining, means, upper_only, hardest_at_zero(problem, known))
-    yield Remark(method=strategy.method, note=note)
-    known, stop, broke = yield from _follow(problem, known, budget, strategy, gap)
-    if broke and means.arithmetic is not HOST and not budget.stop:
-        strategy = _strategy(problem, gap, budget.remaining, replace(means, arithmetic=HOST), upper_only)
-        yield Remark(method=strategy.method, note="it started again on the CPU")
-        known, stop, _ = yield from _follow(problem, known, budget, strategy, gap)
+    while True:  # after a failure on a GPU the bracket stays, and the iteration starts again
+        on = _Placing(problem.backends, budget)
+        strategy = _strategy(problem, gap, budget.remaining, on, upper_only, hardest_at_zero(problem, known))
+        yield Remark(method=strategy.method)
+        known, stop, error = yield from _follow(problem, known, budget, strategy, gap, on)
+        if error and on.used is not CPU:
+            problem.backends.give_up(on.used, error)
+            problem.backends.goes_on_with(problem.backends.first_for(Work.SDP))
+        yield Remark(note=problem.backends.take_notes(), backend=on.used.name)
+        if error and on.used is CPU:
+            yield Remark(note=f"it broke down with {error!r}")
+        if not error or on.used is CPU or budget.stop:
+            break
 
     if bracket(known, "margin").gap <= gap or (strategy.method == strategies.ROUGH and not stop):
         return Stop.CONVERGED
     if strategy.obstacle:
         yield Remark(note=strategy.obstacle)
         return stop or Stop.TOO_LARGE
-    if stop is Stop.TIME_LIMIT and step > GPU_STEP:
-        gpu_helps = means.arithmetic is HOST and strategy.method == "ADMM"
+    if stop is Stop.TIME_LIMIT and step > LONG_STEP:
+        gpu_helps = on.used is CPU and strategy.method == "ADMM"
         yield Remark(note=f"more time{' or a GPU' * gpu_helps} would narrow it")
     return stop
 
@@ -75,70 +81,81 @@ def starts_at_zero(problem: Problem) -> bool:
 
 def share_at_zero(problem: Problem, seconds: float) -> float:
     """Of the time. Where the SDP is out of reach, the vectors at threshold zero are all that there will be."""
-    return OUT_OF_REACH if _strategy(problem, GAP, seconds, strategies.Means(), False).obstacle else OPENING_SHARE
+    return OUT_OF_REACH if _strategy(problem, GAP, seconds, on_host, False).obstacle else OPENING_SHARE
 
 
 def before_a_free_threshold(problem: Problem, known: Evidence, budget: Budget, in_passing: bool) -> Steps[Stop | None]:
     """The best margin at threshold zero. A slow SDP is only begun, since the same time goes further under the rule."""
-    strategy = _strategy(problem, GAP, budget.remaining, strategies.Means(), upper_only=False)
+    strategy = _strategy(problem, GAP, budget.remaining, on_host, upper_only=False)
     if strategy.method in ("ADMM", strategies.FOLDED):
         problem = replace(problem, options=replace(problem.options, gap=OPENING_GAP))
     return (yield from best_margin(problem, known, budget, in_passing))
 
 
+@dataclass(eq=False)
+class _Placing:
+    """A `Placement` that opens a GPU only for an SDP that is worth it, and knows whether one has then worked."""
+
+    backends: Backends
+    budget: Budget
+    _offers: list[tuple[Backend, Arithmetic]] = field(default_factory=list)
+
+    def __call__(self, shape: costs.Shape) -> Arithmetic:
+        if costs.fits(shape):
+            self.backends.weigh(Work.SDP, costs.USUAL_STEPS * costs.step_seconds(shape), self.budget.remaining)
+        self._offers.append(self.backends.attempt(Work.SDP, lambda backend: (backend, backend.arithmetic(shape))))
+        return self._offers[-1][1]
+
+    @property
+    def used(self) -> Backend:
+        return next((backend for backend, arithmetic in self._offers if arithmetic.used), CPU)
+
+
 def _follow(
-    problem: Problem, known: Evidence, budget: Budget, strategy: strategies.Strategy, gap: float
-) -> Steps[tuple[Evidence, Stop | None, bool]]:
-    """Also returns whether the solver broke down. What it proposed before still counts."""
-    best, checked, worth_checking, stop, broke = strategy.start, Proposal(), gap, None, False
-    try:
-        with closing(strategy.proposals) as proposals:
-            for proposal in proposals:
-                best = best.joined(proposal)
-                status = f"{best.lower:.6f} to {best.upper:.6f}, a gap of {max(best.gap, 0):.2%}"
-                stop = (budget.less(costs.here(best.closing)) if best.closing else budget).tick(status)
-                if best.gap <= worth_checking:
-                    known = yield from _propose(problem, known, best, checked)
-                    checked, worth_checking = best, best.gap - gap / 10
-                    if bracket(known, "margin").gap <= gap:
-                        break
-                if stop:
+    problem: Problem, known: Evidence, budget: Budget, strategy: strategies.Strategy, gap: float, on: _Placing
+) -> Steps[tuple[Evidence, Stop | None, Exception | None]]:
+    """Also returns the error with which the solver broke down, if it did. What it proposed before still counts."""
+    best, checked, worth_checking = strategy.start, Proposal(), gap
+    stop: Stop | None = None
+    failure: Exception | None = None
+
+    def proposals() -> Generator[Proposal, None, None]:
+        """The errors of the checker and of the progress report are not caught here."""
+        nonlocal stop, failure
+        try:
+            yield from strategy.proposals
+        except TimeoutError:
+            stop = Stop.TIME_LIMIT
+        except Exception as error:
+            if on.used is CPU and not isinstance(error, LinAlgError | MemoryError):
+                raise
+            failure = error.with_traceback(None)  # which would hold the solver's arrays
+
+    with closing(proposals()) as proposed:
+        for proposal in proposed:
+            best = best.joined(proposal)
+            status = f"{best.lower:.6f} to {best.upper:.6f}, a gap of {max(best.gap, 0):.2%}"
+            stop = (budget.less(costs.here(best.closing)) if best.closing else budget).tick(status)
+            if best.gap <= worth_checking:
+                known = yield from _propose(problem, known, best, checked)
+                checked, worth_checking = best, best.gap - gap / 10
+                if bracket(known, "margin").gap <= gap:
                     break
-    except TimeoutError:
-        stop = Stop.TIME_LIMIT
-    except (LinAlgError, MemoryError) as error:
-        broke = True
-        yield Remark(note=f"it broke down with {error!r}")
+            if stop:
+                break
     if best.closing > costs.BRIEF and not checked.lower:  # a long check may be given up
         known = yield from _propose(problem, known, strategy.start, Proposal())
     known = yield from _propose(problem, known, best, checked)
     if best.lower > strategy.start.lower > bracket(known, "margin").lower:  # its factors were not what it said
         known = yield from _propose(problem, known, strategy.start, Proposal())
-    return known, stop, broke
-
-
-def _means(problem: Problem) -> tuple[strategies.Means, str]:
-    """With a note if a GPU had to be passed over. MPS has no eigensolver."""
-    name, slow = problem.options.device, costs.step_seconds(problem.merged.matrix.shape) > GPU_STEP
-    device, note = device_for(name) if (slow or name == "cuda") and problem.options.rule == ZERO else ("cpu", "")
-    if device != "cuda":
-        return strategies.Means(lower=_low_rank), note
-    from certify.gpu import sdp
-
-    return strategies.Means(sdp.Torch(device), _low_rank), note
-
-
-def _low_rank(positives: Sparse, known: Proposal) -> Iterator[Rung]:
-    from certify.gpu import low_rank
-
-    return low_rank.rungs(positives, known)
+    return known, stop, failure
 
 
 def _strategy(
     problem: Problem,
     gap: float,
     seconds: float,
-    means: strategies.Means,
+    on: Placement,
     upper_only: bool,
     hardest: tuple[Indices, Indices] | None = None,
 ) -> strategies.Strategy:
@@ -150,8 +167,8 @@ def _strategy(
     if solver != "auto":
         return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)
     if matrix.free:
-        return strategies.for_partial(for_solvers(matrix), gap, seconds, means)
-    return strategies.choose(matrix.positives, gap, seconds, means, upper_only)
+        return strategies.for_partial(for_solvers(matrix), gap, seconds, on)
+    return strategies.choose(matrix.positives, gap, seconds, on, upper_only)
 
 
 def _propose(problem: Problem, known: Evidence, best: Proposal, checked: Proposal) -> Steps[Evidence]:

@@ -11,6 +11,7 @@ from certify.options import Options
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Merged
 from certify.proof.thresholds import ZERO
+from certify.questions.backends import Backends
 from certify.questions.reduction import merge_duplicates
 
 
@@ -21,14 +22,17 @@ class Problem:
     matrix: Matrix
     merged: Merged
     options: Options
+    backends: Backends
 
     @classmethod
-    def of(cls, matrix: Matrix, options: Options) -> Self:
-        return cls(matrix, merge_duplicates(matrix, options.rule), options)
+    def of(cls, matrix: Matrix, options: Options, backends: Backends | None = None) -> Self:
+        return cls(matrix, merge_duplicates(matrix, options.rule), options, backends or Backends(options.device))
 
     @cached_property
     def at_zero(self) -> "Problem":
-        return self if self.options.rule == ZERO else Problem.of(self.matrix, replace(self.options, rule=ZERO))
+        if self.options.rule == ZERO:
+            return self
+        return Problem.of(self.matrix, replace(self.options, rule=ZERO), self.backends)
 
     @property
     def lift(self) -> int:

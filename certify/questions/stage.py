@@ -24,6 +24,7 @@ from certify.proof.witness import Finding, Witness
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import keep_best
 from certify.questions.problem import Problem
+from certify.solvers.backend import CPU
 
 WORKERS = "workers"  # the name under which the wait for them is recorded
 PLAN = "plan"  # and that of a decision to train in fewer dimensions
@@ -34,6 +35,7 @@ LONG_CHECK = 1.0  # seconds
 class Remark:
     method: str = ""
     note: str = ""
+    backend: str = ""
 
 
 Asked = TypeVar("Asked")
@@ -51,11 +53,14 @@ class StageRecord:
     stop: Stop = Stop.STALLED
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
+    backend: str = CPU.name  # the last that worked for it
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         notes, seconds = tuple(map(str, record["notes"])), round(1000 * record["seconds"]) / 1000
-        return cls(str(record["name"]), str(record["method"]), Stop(record["stop"]), notes, seconds)
+        return cls(
+            str(record["name"]), str(record["method"]), Stop(record["stop"]), notes, seconds, str(record["backend"])
+        )
 
     def as_json(self) -> dict[str, Any]:
         return vars(self) | {"stop": str(self.stop), "notes": list(self.notes), "seconds": round(self.seconds, 3)}
@@ -99,13 +104,14 @@ def run_stage(
 ) -> Outcome:
     """A faulty witness proves nothing, and a stage that runs out of memory keeps what it has. The record says so."""
     began, budget = time.monotonic(), budget.named(name)
-    findings, method, notes = list[Finding](), "", list[str]()
+    findings, method, notes, backend = list[Finding](), "", list[str](), CPU.name
     budget.tick("starting")
     try:
         with closing(primed(search, problem, budget)) as steps:
             while (step := steps.send(known)) is not None or not (stop := budget.stop):
                 if isinstance(step, Remark):
-                    method, notes = step.method or method, notes + [step.note] * bool(step.note)
+                    method, backend = step.method or method, step.backend or backend
+                    notes += [step.note] if step.note else []
                 elif step is not None:
                     try:
                         findings.append(_checked(step, known.matrix, budget))
@@ -118,8 +124,8 @@ def run_stage(
         stop, notes = Stop.TIME_LIMIT, [*notes, str(overdue)]
     except MemoryError:
         stop, notes = Stop.TOO_LARGE, [*notes, "memory ran out"]
-    record = StageRecord(name, method, stop or budget.stop or Stop.STALLED, tuple(notes), time.monotonic() - began)
-    return Outcome(tuple(findings), (record,))
+    stop, seconds = stop or budget.stop or Stop.STALLED, time.monotonic() - began
+    return Outcome(tuple(findings), (StageRecord(name, method, stop, tuple(notes), seconds, backend),))
 
 
 class _Overdue(Exception):

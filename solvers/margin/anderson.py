@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from certify.solvers.margin.arithmetic import Arithmetic, Held
+from certify.solvers.margin.arithmetic import Arithmetic, DeviceArray
 
 # Past steps kept. Twice as many do no better. Half as many take a tenth more steps, and serve from LARGE numbers on.
 MEMORY, LARGE = 6, 4_000_000
@@ -18,7 +18,7 @@ class Anderson:
     Only differences are stored. They need few digits, so float32 serves at any accuracy.
     """
 
-    def __init__(self, start: Held, arithmetic: Arithmetic) -> None:
+    def __init__(self, start: DeviceArray, arithmetic: Arithmetic) -> None:
         size, self._arithmetic = len(start), arithmetic
         memory = MEMORY if size < LARGE else MEMORY // 2
         self._value_changes, self._residual_changes = (arithmetic.zeros((memory, size), np.float32) for _ in range(2))
@@ -29,7 +29,7 @@ class Anderson:
     def forget(self) -> None:
         self._seen = 0
 
-    def mix(self, value: Held, residual: Held) -> None:
+    def mix(self, value: DeviceArray, residual: DeviceArray) -> None:
         """Overwrites `value`, which is g(x), with the next x. `residual` is lost."""
         on, memory, norm = self._arithmetic, len(self._gram), self._arithmetic.square(residual)
         if norm > RESTART * self._norm:

@@ -4,6 +4,7 @@ Only scipy has an eigensolver in float32. Its BLAS has other threads than numpy'
 works, which makes a step three times slower. So every large product goes through scipy too.
 """
 
+from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -12,31 +13,29 @@ from scipy.linalg import get_blas_funcs, lapack
 from certify.solvers.arrays import Reals
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.constraints import Constraints
+from certify.solvers.margin.costs import Shape
 
-Held: TypeAlias = Any  # an array where the arithmetic keeps it
+DeviceArray: TypeAlias = Any  # an array where the arithmetic keeps it
 
 
 class Arithmetic:
-    speed = 1.0  # as a multiple of a CPU's
-
-    def suited_to(self, side: int) -> "Arithmetic":
-        """For a matrix with this shorter side."""
-        return self
+    speed = 1.0  # as a multiple of the CPU's, for the matrix that it was chosen for
+    used = False  # whether a run has put its arrays on a device
 
     def bind(self, constraints: Constraints) -> Constraints:
         """The same constraints, on held arrays."""
         return constraints
 
-    def zeros(self, shape: tuple[int, ...], kind: type[np.floating[Any]]) -> Held:
+    def zeros(self, shape: tuple[int, ...], kind: type[np.floating[Any]]) -> DeviceArray:
         return np.zeros(shape, kind)
 
-    def put(self, array: Reals, like: Held) -> Held:
+    def put(self, array: Reals, like: DeviceArray) -> DeviceArray:
         return array.astype(like.dtype, copy=False)
 
-    def get(self, array: Held) -> Reals:
+    def get(self, array: DeviceArray) -> Reals:
         return np.asarray(array)
 
-    def product(self, left: Held, right: Held, out: Held = None) -> Held:
+    def product(self, left: DeviceArray, right: DeviceArray, out: DeviceArray = None) -> DeviceArray:
         """In rows. BLAS stores by columns, so it multiplies the transposes."""
         if left.shape[1] == 0 or right.shape[1] == 0:
             return np.matmul(left, right, out=out)
@@ -44,19 +43,19 @@ class Arithmetic:
         into = {} if out is None else {"c": out.T, "overwrite_c": True}
         return get_blas_funcs("gemm", (a,))(1.0, a, b, trans_a=turn_a, trans_b=turn_b, **into).T
 
-    def times(self, matrix: Held, vector: Held, out: Held = None) -> Held:
+    def times(self, matrix: DeviceArray, vector: DeviceArray, out: DeviceArray = None) -> DeviceArray:
         a, turn = _by_columns(matrix)
         into = {} if out is None else {"y": out, "overwrite_y": True}
         return get_blas_funcs("gemv", (a,))(1.0, a, vector, trans=turn, **into)
 
-    def square(self, vector: Held) -> float:
+    def square(self, vector: DeviceArray) -> float:
         return float(get_blas_funcs("dot", (vector,))(vector, vector))
 
-    def squares(self, vectors: Held) -> Reals:
+    def squares(self, vectors: DeviceArray) -> Reals:
         """The squared length of each row."""
         return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
 
-    def eigen(self, tall: Held, vectors: bool = True) -> tuple[Reals, Held]:
+    def eigen(self, tall: DeviceArray, vectors: bool = True) -> tuple[Reals, DeviceArray]:
         """The rising eigenvalues of the Gram matrix of its columns, and their vectors."""
         a, turn = _by_columns(tall.T)
         gram = get_blas_funcs("syrk", (a,))(1.0, a, trans=turn, lower=True)
@@ -66,15 +65,21 @@ class Arithmetic:
             raise np.linalg.LinAlgError("the eigenvalues did not converge")
         return values, basis
 
-    def subtract_outer(self, matrix: Held, left: Held, right: Held) -> None:
+    def subtract_outer(self, matrix: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:
         _subtract_outer(matrix, left, right)
 
-    def record(self, new: Held, last: Held, change: Held) -> None:
+    def record(self, new: DeviceArray, last: DeviceArray, change: DeviceArray) -> None:
         """change = new - last, and then last = new."""
         _record(new, last, change)
 
 
 HOST = Arithmetic()
+# Says where the ADMM of a matrix of some shape should run. Asking may open a GPU.
+Placement: TypeAlias = Callable[[Shape], Arithmetic]
+
+
+def on_host(shape: Shape) -> Arithmetic:
+    return HOST
 
 
 def _by_columns(matrix: Reals) -> tuple[Reals, bool]:

@@ -8,7 +8,7 @@ import numpy as np
 from certify.solvers import machine
 from certify.solvers.arrays import Floats, Indices, Reals, Sparse
 from certify.solvers.margin.admm import Admm, Aim, Side
-from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.arithmetic import Placement, on_host
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.dense import Dense
 from certify.solvers.margin.driver import DualRun
@@ -45,15 +45,15 @@ class _Members:
 
 
 class Core:
-    def __init__(self, matrix: Partial, arithmetic: Arithmetic = HOST) -> None:
-        self.matrix, self.arithmetic = matrix, arithmetic
+    def __init__(self, matrix: Partial, placement: Placement = on_host) -> None:
+        self.matrix, self.placement = matrix, placement
         self.best = Proposal()
         self._sides: tuple[_Members, _Members] | None = None
 
     def grown(self, side: int, excess: float) -> Iterator[Proposal]:
         """Solves it with up to `side` rows and columns, until its bound is within the share `excess` of its limit."""
         rows, columns = self.matrix.hard_part(side, self._kept_and_called(side))
-        constraints, on = Entrywise(self.matrix.signs(rows, columns)), self.arithmetic.suited_to(side)
+        constraints, on = Entrywise(self.matrix.signs(rows, columns)), self.placement((len(rows), len(columns)))
         if not constraints.signs.any():
             return
         if self._sides:

@@ -9,6 +9,8 @@ Shape: TypeAlias = tuple[int, int]
 FLOPS = 1.3e11
 # The peak of a run in float32, with its history, witnesses and check.
 BYTES_PER_ENTRY = 110
+# A run to the usual gap takes about this many steps.
+USUAL_STEPS = 60
 # Building the factors and checking them takes as long as this many steps.
 CLOSING_STEPS = 6
 # Shorter work is not worth measuring the machine for.

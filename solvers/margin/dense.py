@@ -28,7 +28,7 @@ def solve(
         return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic, turned))
     if sharing:
         return converge(Balanced.contested_in(signs, sharing), gap)
-    return converge(Dense.of(signs, arithmetic.suited_to(signs.shape[1])), gap)
+    return converge(Dense.of(signs, arithmetic), gap)
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,10 +5,9 @@ Their order follows counted work and not the clock, so a longer run passes throu
 
 import heapq
 import time
-from collections.abc import Callable, Iterable, Iterator
-from typing import NamedTuple, TypeAlias
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-from certify.solvers.arrays import Sparse
 from certify.solvers.margin import costs
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.proposal import Proposal
@@ -26,17 +25,13 @@ class Rung(NamedTuple):
     proposals: Iterator[Proposal]  # the next rung is asked for once these have ended
 
 
-# Rungs for the lower end, from the positives and a first bracket. The trainer in `gpu/low_rank.py` is one.
-Lower: TypeAlias = Callable[[Sparse, Proposal], Iterator[Rung]]
-
-
 def cores(core: Core, excess: float = EXCESS, least_gain: float = LEAST_GAIN) -> Iterator[Rung]:
     shape = core.matrix.offsets.shape
     for side in CORE_SIDES:
         before, part = core.best.upper, (min(side, shape[0]), min(side, shape[1]))
         if not costs.fits(part):
             return
-        yield Rung(CORE_STEPS * costs.step_seconds(part) / core.arithmetic.speed, core.grown(side, excess))
+        yield Rung(CORE_STEPS * costs.step_seconds(part) / core.placement(part).speed, core.grown(side, excess))
         if side >= max(shape) or core.best.upper > (1 - least_gain) * before:
             return
 

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from certify.solvers.margin.arithmetic import Arithmetic, Held
+from certify.solvers.margin.arithmetic import Arithmetic, DeviceArray
 
 # The power method gets these steps to settle within this angle. If it needs more, the top value does not stand out.
 POWER_STEPS, SETTLED = 10, 2e-6
@@ -19,9 +19,9 @@ class Shrinkage:
 
     def __init__(self, arithmetic: Arithmetic, deflating: bool) -> None:
         self._arithmetic, self._deflating = arithmetic, deflating
-        self._top: Held = None
+        self._top: DeviceArray = None
 
-    def __call__(self, M: Held, t: float) -> tuple[Held, Held]:
+    def __call__(self, M: DeviceArray, t: float) -> tuple[DeviceArray, DeviceArray]:
         """Overwrites M with the result, and returns its balanced factors."""
         on, tall = self._arithmetic, M.shape[0] >= M.shape[1]
         A = M if tall else M.T
@@ -43,7 +43,7 @@ class Shrinkage:
         on.product(left, right.T, M)
         return left, right
 
-    def _image_of_top(self, A: Held, t: float) -> Held | None:
+    def _image_of_top(self, A: DeviceArray, t: float) -> DeviceArray | None:
         on = self._arithmetic
         for _ in range(POWER_STEPS * (self._top is not None)):
             image = on.times(A, self._top)

@@ -13,7 +13,7 @@ from scipy.sparse import csr_array
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, Indices, Sparse
 from certify.solvers.margin import balanced_blocks, closed_forms, costs, dense, explicit, folding, ladder, listed
-from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.arithmetic import HOST, Placement, on_host
 from certify.solvers.margin.balancing import Sharing, contested
 from certify.solvers.margin.blocks import BlockClass, block_classes
 from certify.solvers.margin.cores import Core
@@ -64,21 +64,15 @@ class Strategy:
     obstacle: str | None = None  # why this strategy cannot close the gap
 
 
-@dataclass(frozen=True)
-class Means:
-    """What `gpu/` lends to the solvers."""
-
-    arithmetic: Arithmetic = HOST
-    lower: ladder.Lower = lambda *_: iter(())
-
-
-def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_only: bool = False) -> Strategy:
+def choose(
+    positives: Sparse, gap: float, seconds: float, on: Placement = on_host, upper_only: bool = False
+) -> Strategy:
     """If only the upper bound matters, a hard core gives it far sooner than a slow SDP does."""
     if exact := closed_forms.propose(positives, machine.memory()):
         too_large = "an identity this large gets orthogonal vectors" if exact.gap > gap else None
         return Strategy("closed form", exact, _in_turn(), too_large)
 
-    began, on, shape = time.monotonic(), means.arithmetic, positives.shape
+    began, shape = time.monotonic(), positives.shape
     # Cores and private coordinates go by the positives, so they are found for the rarer sign.
     negated = 2 * positives.nnz > math.prod(shape)
     rarer = csr_array(1 - positives.toarray()) if negated else positives
@@ -92,14 +86,16 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
             yield proposal.negated() if negated else proposal
 
     def rungs(dearest: float) -> Iterator[Proposal]:
-        yield from climb([ladder.cores(core), means.lower(rarer, first)], dearest, began + seconds)
+        from certify.solvers.training import low_rank  # it loads the trainer's kernels
+
+        yield from climb([ladder.cores(core), low_rank.rungs(rarer, first)], dearest, began + seconds)
 
     if hurried and (obstacle := obstacle_for(shape, seconds, on)):
         return Strategy(LADDER, start, _in_turn(rungs(math.inf)), obstacle)
 
     classes = block_classes(positives)
     if _folding_pays(shape, folded := folding.folded_shape(classes), on):
-        shape, on = folded, HOST
+        shape, on = folded, on_host
         whole = Strategy(FOLDED, start, _whole(shape, folding.solve(positives, classes, gap)))
     else:
         whole = Strategy("ADMM", start, _whole(shape, _densely(matrix, gap, on)))
@@ -118,9 +114,9 @@ def choose(positives: Sparse, gap: float, seconds: float, means: Means, upper_on
     return _leading_to(whole, step, Strategy(LADDER, start, _in_turn(rungs(RUNG_STEPS * step)), obstacle))
 
 
-def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> Strategy:
+def for_partial(matrix: Partial, gap: float, seconds: float, on: Placement = on_host) -> Strategy:
     """Vectors for one completion serve the partial matrix too. A dual must keep off its free pairs."""
-    positives, shape, on = matrix.positives, matrix.offsets.shape, means.arithmetic
+    positives, shape = matrix.positives, matrix.offsets.shape
     if vectors := in_one_dimension(matrix):
         return Strategy("signs in one dimension", Proposal(1.0, 1.0, lambda: Factors(*vectors)), _in_turn())
     start = _with_an_upper_end(explicit.propose(positives), core := Core(matrix, on))
@@ -136,9 +132,9 @@ def for_partial(matrix: Partial, gap: float, seconds: float, means: Means) -> St
 
     def of_a_completion() -> Iterator[Proposal]:
         with suppress(TimeoutError):
-            yield from _lower_bounds(choose(positives, gap, min(seconds, PRELUDE_STEPS * step), means), gap)
+            yield from _lower_bounds(choose(positives, gap, min(seconds, PRELUDE_STEPS * step), on), gap)
 
-    lower = of_a_completion() if fits else _lower_bounds(choose(positives, gap, seconds, means), gap)
+    lower = of_a_completion() if fits else _lower_bounds(choose(positives, gap, seconds, on), gap)
     upper = ladder.climb([ladder.cores(core)], max(RUNG_STEPS * step, SLOW_STEP) if fits else ROUGH_SECONDS, math.inf)
     completed = Strategy(COMPLETION, start, _in_turn(upper, lower), obstacle)
     return _leading_to(whole, step, completed) if fits else completed
@@ -167,9 +163,9 @@ def with_free_threshold(
         return Strategy("no threshold has pairs on both sides", alike, _in_turn())
     if solver != "auto":
         return through_cvxpy(matrix, gap, seconds, solver, sharing)
-    method, run = "balanced ADMM", _densely(matrix, gap, HOST, sharing)
-    classes = [] if matrix.specified < math.prod(shape) else block_classes(matrix.positives)
-    if classes and _folding_pays(shape, folded := folding.folded_shape(classes), HOST):
+    method, run = "balanced ADMM", _densely(matrix, gap, on_host, sharing)
+    classes = [] if matrix.free_pairs else block_classes(matrix.positives)
+    if classes and _folding_pays(shape, folded := folding.folded_shape(classes), on_host):
         after_a_stall = run if step_seconds(shape) < SLOW_STEP else ()  # a tiny folded problem may swing
         run = _in_turn(balanced_blocks.solve(matrix.positives, classes, gap, sharing), after_a_stall)
         method, shape = f"balanced {FOLDED}", folded
@@ -194,24 +190,26 @@ def through_cvxpy(matrix: Partial, gap: float, seconds: float, solver: str, shar
     )
 
 
-def obstacle_for(shape: Shape, seconds: float, on: Arithmetic = HOST) -> str | None:
+def obstacle_for(shape: Shape, seconds: float, on: Placement = on_host) -> str | None:
     """What keeps the whole SDP from running, and so what would narrow the bracket."""
-    name, step = f"the SDP on {shape[0]:,} x {shape[1]:,}", _step(shape, on)
+    name = f"the SDP on {shape[0]:,} x {shape[1]:,}"
     if not costs.fits(shape):
         gigabytes = math.ceil(2 * costs.memory_for(shape) / 1e9)  # a solver takes half
         return f"{name} would need a machine with about {gigabytes:,} GB of memory"
-    if (needed := costs.here(LEAST_STEPS * step)) > max(seconds, costs.BRIEF):
-        return f"{name} would narrow it, given over {needed:,.0f} s" + " or a GPU" * (on.speed == 1)
+    if (needed := costs.here(LEAST_STEPS * _step(shape, on))) > max(seconds, costs.BRIEF):
+        return f"{name} would narrow it, given over {needed:,.0f} s" + (" or a GPU" if on(shape) is HOST else "")
     return None
 
 
-def _folding_pays(shape: Shape, folded: Shape, on: Arithmetic) -> bool:
-    quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < _step(shape, on)
+def _folding_pays(shape: Shape, folded: Shape, on: Placement) -> bool:
+    """A folded SDP runs on the CPU. If it is too small to be worth a GPU, none is opened to compare with."""
+    unfolded = step_seconds(shape) if on(folded) is HOST else _step(shape, on)
+    quicker = FOLDING_GAIN ** (1 if step_seconds(shape) > QUICK_STEP else 3) * step_seconds(folded) < unfolded
     return quicker or costs.fits(folded) > costs.fits(shape)
 
 
-def _step(shape: Shape, on: Arithmetic) -> float:
-    return step_seconds(shape) / on.suited_to(min(shape)).speed
+def _step(shape: Shape, on: Placement) -> float:
+    return step_seconds(shape) / on(shape).speed
 
 
 def _leading_to(whole: Strategy, step: float, prelude: Strategy) -> Strategy:
@@ -239,8 +237,8 @@ def _out_of_time() -> Iterator[Proposal]:
     raise TimeoutError
 
 
-def _densely(matrix: Partial, gap: float, on: Arithmetic, sharing: Sharing | None = None) -> Iterator[Proposal]:
-    yield from dense.solve(matrix.signs(), gap, on, sharing)
+def _densely(matrix: Partial, gap: float, on: Placement, sharing: Sharing | None = None) -> Iterator[Proposal]:
+    yield from dense.solve(matrix.signs(), gap, on(matrix.offsets.shape), sharing)
 
 
 def _whole(shape: Shape, run: Iterator[Proposal]) -> Generator[Proposal, None, None]:

@@ -6,8 +6,8 @@ from engines import engine_of, on_each_engine
 
 from certify import generate, read_matrix
 from certify.gpu import neighbours
-from certify.gpu.annealing import Annealing
-from certify.gpu.neighbours import Prices, least_beta
+from certify.solvers.training.annealing import Annealing
+from certify.solvers.training.neighbours import Prices, least_beta
 from certify.solvers.constructions import starts
 
 pytestmark = pytest.mark.slow

@@ -17,7 +17,7 @@ pytestmark = pytest.mark.slow
 @pytest.mark.parametrize("rule", ["global", "per-query"])
 @pytest.mark.parametrize("free", [0, 0.3, 0.9])
 def test_torch_takes_the_steps_of_the_kernels_and_they_gain(monkeypatch, device, rule, free):
-    monkeypatch.setattr("certify.gpu.cpu.engine.TURNING", 1)
+    monkeypatch.setattr("certify.solvers.training.cpu.TURNING", 1)
     signs, start = random_signs((60, 45), free), biased_vectors((60, 45), 12)
     matrix = read_matrix(signs)
     kernels = engine_on("cpu", matrix.offsets, matrix.unlisted, threshold=rule)

@@ -6,8 +6,8 @@ import torch
 from engines import biased_vectors, engine_of, on_each_engine, random_signs
 from torch.nn.functional import normalize
 
-from certify.gpu.annealing import FLOOR, HIGHEST, LONGEST, STIFF, soft_step
-from certify.gpu.state import Halted
+from certify.solvers.training.annealing import FLOOR, HIGHEST, LONGEST, STIFF, soft_step
+from certify.solvers.training.engine import Halted
 from certify.solvers.constructions.starts import principal_axis
 
 pytestmark = pytest.mark.slow
@@ -59,7 +59,7 @@ def test_a_step_follows_the_gradient(monkeypatch, kind, shape, dim, free):
 @on_each_engine
 def test_runs_abreast_move_as_they_do_alone(monkeypatch, kind):
     """On CUDA the later steps are replays of a graph, which must see each step's beta and momentum."""
-    monkeypatch.setattr("certify.gpu.cpu.engine.TURNING", 1)
+    monkeypatch.setattr("certify.solvers.training.cpu.TURNING", 1)
     signs, starts = random_signs((40, 30)), [biased_vectors((40, 30), 12, seed) for seed in range(3)]
     together, alone = engine_of(kind, signs, monkeypatch).several(starts), engine_of("kernels", signs, monkeypatch)
     betas, runs = np.array([5.0, 8.0, 12.0]), [alone.one(start) for start in starts]

@@ -14,7 +14,7 @@ from helpers import Forgery
 import certify
 from certify import InputError, embed, generate
 from certify.gpu import baselines, search
-from certify.gpu.annealing import Annealing
+from certify.solvers.training.annealing import Annealing
 from certify.gpu.choice import engine_on
 from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training

@@ -13,7 +13,7 @@ import pytest
 
 import certify
 from certify import Matrix, generate
-from certify.gpu.cpu.engine import Cpu, CpuRun
+from certify.solvers.training.cpu import Cpu, CpuRun
 from certify.options import Options
 from certify.proof import arrays
 from certify.proof.claims import Evidence
@@ -35,7 +35,7 @@ def check_takes(monkeypatch):
 
     def believe(seconds):
         monkeypatch.setattr(plan.Costs, "check", lambda _, dim: seconds * dim)
-        monkeypatch.setattr("certify.gpu.search.Search.converged", property(lambda search: search.margin > 0))
+        monkeypatch.setattr("certify.solvers.training.search.Search.converged", property(lambda search: search.margin > 0))
 
     return believe
 
@@ -67,8 +67,8 @@ def test_a_checkpoint_resumes_in_as_many_dimensions_as_the_time_then_allows(chec
 def test_vectors_that_were_padded_with_zeros_come_to_use_every_dimension(monkeypatch):
     narrow = certify.embed(PAIRS, 6).embedding
     padded = [np.pad(side, ((0, 0), (0, 4))) for side in (narrow.queries, narrow.documents)]
-    monkeypatch.setattr("certify.gpu.search.BUDGET", 0)
-    monkeypatch.setattr("certify.gpu.search.HALVING_STEPS", 0)
+    monkeypatch.setattr("certify.solvers.training.search.BUDGET", 0)
+    monkeypatch.setattr("certify.solvers.training.search.HALVING_STEPS", 0)
     monkeypatch.setattr("certify.questions.embedding.methods.CONSTRUCTION_WORK", 0)
     assert certify.embed(PAIRS, 10, init=tuple(padded)).embedding.margin.lower > 2 * narrow.margin.lower > 0.02
 

@@ -23,7 +23,7 @@ from certify.questions.audit.matching import query_rows, subject_of, variants_of
 from certify.questions.audit.resuming import Earlier, Solved, earlier_answers
 from certify.questions.budget import Budget, Stop
 from certify.questions.conclusion import record_of
-from certify.questions.stage import Steps, run_stage
+from certify.questions.stage import Remark, Steps, run_stage
 
 if TYPE_CHECKING:
     from certify.questions.audit.proposing import Proposer
@@ -104,6 +104,7 @@ class Question:
             if turns:
                 share.tick("checking")
                 yield turns
+        yield Remark(backend=proposer.solver.backends.last_used.name)
         return Stop.CONVERGED if solved else budget.stop or Stop.TIME_LIMIT
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,8 @@ from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import FREE
 from certify.proof.rounding import LARGEST, SMALLEST
 from certify.questions.audit.cases import Answers, Cases, Solve, Stopped, joined
+from certify.questions.audit.solving import Solver
+from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
 from certify.questions.stage import WORKERS, StageRecord
 from certify.solvers.arrays import HullPoints
@@ -32,6 +34,7 @@ class Helpers:
     """Workers, and the record of what they did for one audit."""
 
     workers: Workers
+    device: str = "auto"  # which each opens on its own machine
     notes: list[str] = field(default_factory=list)
     solved: int = 0
 
@@ -40,7 +43,7 @@ class Helpers:
 
     def solve(
         self,
-        solve: Solve,
+        solve: Solver,
         budget: Budget,
         cases: Cases,
         rows: Indices,
@@ -48,11 +51,12 @@ class Helpers:
         stopped: Stopped,
     ) -> Iterator[Answers]:
         """Like `solve`. Queries without an answer are sent again for as long as that helps, and then solved here."""
+        theirs = partial(_solved, replace(solve, backends=Backends(self.device)), cases, documents)
         while len(rows) and not stopped():
             runs = np.array_split(rows, min(len(rows), RUNS_PER_WORKER * self.workers.count))
             calls = ((run, partial(_run, run, RUN_SHARE * budget.remaining)) for run in runs)
             before = len(rows)
-            with closing(self.workers.run(calls, partial(_solved, solve, cases, documents), stopped=stopped)) as ended:
+            with closing(self.workers.run(calls, theirs, stopped=stopped)) as ended:
                 for run, answer in ended:
                     try:
                         answers = _well_formed(answer, run, cases.judged, documents)

@@ -1,6 +1,6 @@
 """Proposes an audit's witnesses while time lasts: each query's best margin, and the least turn of the model's."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -71,12 +71,7 @@ class Proposer:
         return LeastTurns(best, rows, *for_checker(points))
 
     def isometry(self, best: BestQueries, task: Task, options: Options) -> Isometry:
-        return subsets.isometry(best, task, options, self._local)
-
-    @property
-    def _local(self) -> Solver:
-        """With workers, a GPU that is named is theirs."""
-        return replace(self.solver, device="cpu") if self.helpers else self.solver
+        return subsets.isometry(best, task, options, self.solver)
 
     def completed(
         self,
@@ -97,7 +92,7 @@ class Proposer:
 
         solve: Solve = partial(self.helpers.solve, self.solver, budget) if self.helpers else self.solver
         left = np.setdiff1d(rows, np.concatenate([rows[:0], *(own for own, _ in found)]))
-        for answers in goals.answers(Pursuit(solve, self._local, documents, stopped, checked), cases, left):
+        for answers in goals.answers(Pursuit(solve, self.solver, documents, stopped, checked), cases, left):
             found.append(answers)
             solved += len(answers[0])
             budget.tick(f"{solved:,} of {len(rows):,} queries")

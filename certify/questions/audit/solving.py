@@ -1,17 +1,17 @@
 """Solves cases in which every positive must come first, by the method that suits the corpus and the listing."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 import numpy as np
 
-from certify.gpu.choice import device_for, scanner_on
 from certify.proof.arrays import Floats, Indices, Signs, Sparse
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.questions.audit.cases import Answers, Cases, Stopped
+from certify.questions.backends import Backends
 from certify.solvers import hull, machine
 from certify.solvers.arrays import HullPoints, Targets, unit_rows
 from certify.solvers.hull import working_sets
@@ -26,11 +26,11 @@ STEP = 5e8
 
 @dataclass(frozen=True)
 class Solver:
-    """A `Solve`. Its device is that of the machine where it is called, and other back ends only find margins."""
+    """A `Solve`. A solver that is named only finds margins, and no turns."""
 
     per_query: bool
     name: str = "auto"
-    device: str = "cpu"
+    backends: Backends = field(default_factory=lambda: Backends("cpu"))
 
     def __call__(self, cases: Cases, rows: Indices, documents: EncodedVectors, stopped: Stopped) -> Iterator[Answers]:
         """No solver sees a document that is free for every query."""
@@ -63,11 +63,10 @@ class Solver:
         self, cases: Cases, rows: Indices, documents: EncodedVectors, stopped: Stopped
     ) -> Iterator[Answers]:
         (size, dim), judged, ours = documents.shape, cases.judged, self.name == "auto" or cases.targets
-        if ours and (size * dim > CACHED or self.device == "cuda"):
-            scanner = scanner_on(device_for(self.device)[0])
+        if ours and size * dim > CACHED:
             for part, others in _not_negative(judged, rows):
                 problems = (judged.positives[part], others, self.per_query, cases.targets_of(part))
-                for place, points in working_sets.nearest_points(documents, scanner, *problems, stopped):
+                for place, points in working_sets.nearest_points(documents, self.backends.scan, *problems, stopped):
                     yield part[[place]], points
                 if stopped():
                     break

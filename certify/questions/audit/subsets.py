@@ -8,7 +8,6 @@ from scipy.sparse import csr_array
 
 from certify.errors import InputError
 from certify.formats import Reading
-from certify.gpu.choice import scanner_on
 from certify.options import Options
 from certify.proof.arrays import Floats, Indices, Sparse
 from certify.proof.audit import BestQueries, Isometry
@@ -91,7 +90,7 @@ def _hardest(documents: EncodedVectors, k: int, solver: Solver, seed: int, budge
         directions = points.directions if points else documents.vectors(sets[:, 0])
         ways = np.split(points.weights.indices, points.weights.indptr[1:-1]) if points else sets
         depth = sets.shape[1] + wanted + max(map(len, ways))
-        leaders = index.leaders(_judged(sets, count), -unit(directions), depth, scanner_on(solver.device))
+        leaders = index.leaders(_judged(sets, count), -unit(directions), depth, solver.backends.scan)
         others = (own[~np.isin(own, members)] for own, members in zip(leaders, sets, strict=True))
         return np.array(
             [own[np.argsort(np.isin(own, way), kind="stable")[:wanted]] for own, way in zip(others, ways, strict=True)]
@@ -119,7 +118,7 @@ def _crowded(documents: EncodedVectors, solver: Solver, seed: int) -> Indices:
     """Some of the documents, from that whose best match is nearest to it."""
     some = np.sort(rng(seed, "seeds").permutation(documents.shape[0])[:SEEDS])
     own, judged = documents.vectors(some), _judged(some[:, None], documents.shape[0])
-    leaders = Searchable.encoded(documents).leaders(judged, unit(own), 2, scanner_on(solver.device))
+    leaders = Searchable.encoded(documents).leaders(judged, unit(own), 2, solver.backends.scan)
     matches = np.array([pair[pair != itself][0] for pair, itself in zip(leaders, some, strict=True)])
     distances: Floats = np.linalg.norm(own - documents.vectors(matches), axis=1)
     return some[np.argsort(distances, kind="stable")]
@@ -131,7 +130,7 @@ def _most_distorting(documents: EncodedVectors, order: int, seed: int, solver: S
         unit(documents.vectors(np.array([seed]))) * [[1], [-1]],
         _judged(np.array([[seed]] * 2), documents.shape[0]),
     )
-    leaders = Searchable.encoded(documents).leaders(judged, directions, order + POOL, scanner_on(solver.device))
+    leaders = Searchable.encoded(documents).leaders(judged, directions, order + POOL, solver.backends.scan)
     pool = np.unique(np.r_[seed, np.concatenate(leaders)])
     V = documents.vectors(pool) / documents.longest
     excess: Floats = V @ V.T - np.eye(len(pool))

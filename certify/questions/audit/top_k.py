@@ -8,7 +8,6 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array, vstack
 
-from certify.gpu.choice import scanner_on
 from certify.proof.arrays import Floats, Indices, Signs, Sparse
 from certify.questions.audit.cases import Cases, chosen, in_order
 from certify.questions.audit.pursuit import TIE, Few, Pursuit, columns_of, without
@@ -27,7 +26,7 @@ def within_top_k(pursuit: Pursuit, cases: Cases) -> HullPoints:
     _, strict = pursuit.exactly(cases, rows)
     depth = int(np.clip(FOR_A_PART * (passed.max() + 1), FEWEST_CANDIDATES, MOST_CANDIDATES)) + judged.top_k
     searchable = Searchable.encoded(documents)
-    leaders = searchable.leaders(judged, unit(anchors + strict.directions), depth, scanner_on(pursuit.local.device))
+    leaders = searchable.leaders(judged, unit(anchors + strict.directions), depth, pursuit.local.backends.scan)
 
     def choose(row: int) -> tuple[Indices, Sparse]:
         in_the_way = strict.weights[[row]]

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -11,10 +11,8 @@ from certify.options import Options
 from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.solvers import machine
+from certify.solvers.training.engine import State, Trainer
 from certify.storage import ensure_writable, write_archive
-
-if TYPE_CHECKING:
-    from certify.gpu.state import State, Trainer
 
 FORMAT_VERSION = 1
 
@@ -24,7 +22,7 @@ class Checkpoint:
     path: Path
     run: dict[str, Any]  # what a run must share with the one that it resumes
     resumptions: int = 0
-    stored: "State | None" = None  # for a trainer to take over
+    stored: State | None = None  # for a trainer to take over
 
     @classmethod
     def at(cls, path: Path, matrix: Matrix, options: Options, resume: bool) -> "Checkpoint":
@@ -33,11 +31,11 @@ class Checkpoint:
         fresh = cls(path, run | {"threshold": options.rule})
         return fresh._read() if resume else fresh
 
-    def save(self, trainer: "Trainer") -> None:
+    def save(self, trainer: Trainer) -> None:
         manifest = {"format_version": FORMAT_VERSION, "run": self.run, "resumptions": self.resumptions}
         write_archive(self.path, {"checkpoint.json": manifest} | trainer.state())
 
-    def restore(self, trainer: "Trainer") -> None:
+    def restore(self, trainer: Trainer) -> None:
         try:
             if self.stored is not None:
                 trainer.restore(self.stored)

@@ -16,6 +16,7 @@ from certify.parallel.workers import WORKING_SHARE, Workers, leave_if_abandoned
 from certify.proof.claims import Evidence
 from certify.proof.witnesses.margin.embedding import Embedding
 from certify.proof.witnesses.margin.hull import HullWeights
+from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
 from certify.questions.embedding.initial import Initial
 from certify.questions.embedding.methods import by_any_means, needs_training
@@ -32,28 +33,27 @@ Attempt = tuple[int, int]  # a dimension, and what to add to the seed
 
 def embed_in(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask, workers: Workers | None) -> Ledger:
     """`by_any_means`, once on each worker. Restart k has the seed plus k."""
-    here = replace(problem, options=problem.options.beside(workers))
     if workers and task.checkpoint and task.checkpoint.stored:  # the checkpoint is only here
-        ledger = by_any_means(here, ledger, budget.share(0.5), task)
+        ledger = by_any_means(problem, ledger, budget.share(0.5), task)
         task = replace(task, checkpoint=replace(task.checkpoint, stored=None))
     if workers and needs_training(problem, ledger.known, task):
         restarts = [(task.dim, restart) for restart in range(workers.count)]
         ledger, done = _distribute(problem, ledger, budget, workers, restarts, task.goal, task.initial)
         if done:
             return ledger
-    return by_any_means(here, ledger, budget, task)
+    return by_any_means(problem, ledger, budget, task)
 
 
 def embed_in_each(
     problem: Problem, ledger: Ledger, budget: Budget, dims: Sequence[int], workers: Workers | None
 ) -> Ledger:
     """Here the dimensions rise, and each starts from the one before. On workers they run side by side."""
-    here, done = replace(problem, options=problem.options.beside(workers)), set[int]()
+    done = set[int]()
     if workers and (attempts := [(d, 0) for d in dims if needs_training(problem, ledger.known, EmbeddingTask(d))]):
         ledger, done = _distribute(problem, ledger, budget, workers, attempts)
     left = [dim for dim in dims if dim not in done]
     for place, dim in enumerate(left):
-        ledger = by_any_means(here, ledger, budget.share(1 / (len(left) - place)), EmbeddingTask(dim))
+        ledger = by_any_means(problem, ledger, budget.share(1 / (len(left) - place)), EmbeddingTask(dim))
     return ledger
 
 
@@ -76,7 +76,8 @@ def _distribute(
             yield attempt, partial(_attempt, *attempt, goal, WORKING_SHARE * budget.remaining / turns)
 
     budget.tick(status := f"0 of {len(attempts)} answered")
-    with closing(workers.run(calls(), (problem, ledger.known, initial), stopped=lambda: budget.stop)) as answers:
+    common = (_elsewhere(problem), ledger.known, initial)
+    with closing(workers.run(calls(), common, stopped=lambda: budget.stop)) as answers:
         for attempt, answer in answers:
             try:
                 outcome, answered[attempt] = _checked(problem, ledger.known, budget, answer)
@@ -100,11 +101,16 @@ def _attempt(
 ) -> object:
     """Runs on a worker, and returns witnesses without what they were found to prove."""
     problem, known, initial = common
-    problem = replace(problem, options=replace(problem.options, seed=problem.options.seed + restart))
+    problem = replace(_elsewhere(problem), options=replace(problem.options, seed=problem.options.seed + restart))
     task = EmbeddingTask(dim, goal, initial)
     ledger = by_any_means(problem, Ledger(known), Budget.of(seconds, leave_if_abandoned), task)
     witnesses = [finding.witness for finding in ledger.known.findings if finding not in known.findings]
     return witnesses, [stage.as_json() for stage in ledger.stages]
+
+
+def _elsewhere(problem: Problem) -> Problem:
+    """Each attempt opens the device that the user named, on its own machine."""
+    return replace(problem, backends=Backends(problem.options.device))
 
 
 def _checked(problem: Problem, known: Evidence, budget: Budget, answer: Any) -> tuple[Outcome, list[StageRecord]]:

@@ -1,11 +1,11 @@
 """An embedding in a given dimension: construct or train, and then refit the queries."""
 
+import math
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
 from certify.errors import InputError
-from certify.gpu.choice import device_for
 from certify.options import BASELINES, GAP
 from certify.proof.claims import Evidence
 from certify.proof.witness import Finding
@@ -20,6 +20,7 @@ from certify.questions.problem import Problem
 from certify.questions.reduction import unmerged
 from certify.questions.stage import PLAN, Ledger, Outcome, StageRecord, run_stage
 from certify.solvers.arrays import Factors
+from certify.solvers.backend import CPU, Work
 from certify.solvers.constructions.curves import HIGHEST_DEGREE
 
 # A projection is checked before the training if that takes at most this share of the time.
@@ -83,9 +84,10 @@ def planned_dimension(problem: Problem, budget: Budget, dim: int) -> tuple[int, 
     dim = min(dim, min(problem.merged.matrix.shape) + problem.lift)  # more cannot help
     costs = Costs.of(problem.merged.matrix, dim)
     on_cpu = costs.dimension(dim, budget.remaining, accelerated=False)
-    if on_cpu[0] == dim or device_for(problem.options.device)[0] == "cpu":
+    if on_cpu[0] == dim:
         return on_cpu
-    return costs.dimension(dim, budget.remaining, accelerated=True)
+    problem.backends.weigh(Work.ANNEALING, math.inf, budget.remaining)
+    return costs.dimension(dim, budget.remaining, accelerated=problem.backends.first_for(Work.ANNEALING) is not CPU)
 
 
 def needs_training(problem: Problem, known: Evidence, task: EmbeddingTask) -> bool:

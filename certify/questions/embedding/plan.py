@@ -11,7 +11,9 @@ from typing import Self
 
 from certify.errors import InputError
 from certify.proof.matrix import FREE, Matrix
+from certify.questions.problem import Problem
 from certify.solvers import machine
+from certify.solvers.backend import Work
 
 # Passes over the vectors' entries to build, check and write them.
 ENTRY_PASSES = 400
@@ -47,11 +49,6 @@ class Costs:
     def memory(self, dim: int) -> float:
         return float(BYTES * sum(self.matrix.shape) * dim)
 
-    @property
-    def training_rate(self) -> float:
-        """Operations in a second, in float32."""
-        return 1.7 * self.rates.product
-
     def dimension(self, dim: int, seconds: float, accelerated: bool) -> tuple[int, str]:
         """The dimension to train in, which is 0 for none, and the reason if it is not `dim`."""
 
@@ -77,9 +74,19 @@ class Costs:
         return f"one checked pass in dimension {dim:,} would take about {self.check(dim):,.0f} s{memory}"
 
 
-def ensure_room(matrix: Matrix, dim: int) -> None:
-    """From the shorter side up, the best margin's own vectors may fit in the dimension, and they can be sparse."""
-    if dim < min(matrix.shape) and (needed := BYTES * sum(matrix.shape) * dim) > machine.memory():
+def ensure_room(problem: Problem, dim: int) -> None:
+    """From the shorter side up, the best margin's own vectors may fit in the dimension, and they can be sparse.
+
+    With a time limit, fewer dimensions are trained if the host's memory is short. A GPU that was named must hold all.
+    """
+    matrix, backends = problem.merged.matrix, problem.backends
+    if dim >= min(matrix.shape):
+        return
+    if backends.name not in ("auto", "cpu"):
+        backends.open()
+        if obstacle := backends.first_for(Work.BASELINE).obstacle(sum(matrix.shape), dim):
+            raise InputError(f"the {backends.name} device is too small: {obstacle}; use --device auto or cpu")
+    if not problem.options.time_limit and (needed := BYTES * sum(matrix.shape) * dim) > machine.memory():
         largest = int(machine.memory() / BYTES / sum(matrix.shape))
         raise InputError(
             f"vectors of dimension {dim:,} would need about {_gigabytes(needed)}, and {machine.memory() / 1e9:,.1f} GB"

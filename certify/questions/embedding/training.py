@@ -1,18 +1,16 @@
 """The stages that train: their starts, their time, and their checkpoint."""
 
+import math
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from certify.errors import OutputError
-from certify.gpu.choice import device_for, engine_on
-from certify.gpu.state import Halted
 from certify.proof.arrays import Floats
 from certify.proof.claims import Evidence
 from certify.proof.witness import Witness
@@ -22,6 +20,7 @@ from certify.questions.embedding import refitting
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited
 from certify.questions.embedding.plan import Costs
+from certify.questions.embedding.relayed import Relayed
 from certify.questions.embedding.task import EmbeddingTask
 from certify.questions.evidence import best_in, embedding_of, margin_of, narrowest
 from certify.questions.problem import Problem
@@ -29,10 +28,11 @@ from certify.questions.reduction import embedding_from, for_solvers, in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, Reals, unit
+from certify.solvers.backend import CPU, Backend, Work
 from certify.solvers.constructions import starts
-
-if TYPE_CHECKING:
-    from certify.gpu.state import Trainer, Watch
+from certify.solvers.training.engine import Halted, Trainer, Watch
+from certify.solvers.training.neighbours import Prices
+from certify.solvers.training.search import Limits, Search
 
 # Of the time that its check and refitting leave, training takes this share. The float64 search takes half of it.
 SHARE = 0.95
@@ -69,17 +69,19 @@ def annealing(
     if attempt and checkpoint:  # the first attempt has taken over the stored state
         task = replace(task, checkpoint=replace(checkpoint, stored=None))
 
-    def build(device: str, budget: Budget, watch: "Watch", _: ExitStack) -> "Trainer":
-        from certify.gpu.search import Limits, Search
+    def search_on(backend: Backend) -> Search:
+        """A GPU's rates were measured against the usual machine, so only the CPU needs this machine's."""
+        rng = problem.rng("training", dim, attempt, checkpoint.resumptions if checkpoint else 0)
+        rates = Costs.of(matrix, dim).rates if backend is CPU else machine.USUAL_RATES
+        patient = attempt > 0 or margin_of(held) > TRAINABLE
+        limits = Limits(task.goal, lambda: budget.remaining, rates.training, endless, patient, effort)
+        engine = backend.trainer(for_solvers(matrix), problem.options.rule, dim, _watch(budget))
+        return Search(engine, _starts(problem, known, budget, task, rng), rng, limits)
+
+    def build(backend: Backend) -> Trainer:
         from certify.solvers.constructions.code_starts import on_a_code
 
-        rng = problem.rng("training", dim, attempt, checkpoint.resumptions if checkpoint else 0)
-        patient, endless = attempt > 0 or margin_of(held) > TRAINABLE, bool(problem.options.time_limit)
-        limits = Limits(
-            task.goal, lambda: budget.remaining, Costs.of(matrix, dim).training_rate, endless, patient, effort
-        )
-        engine = engine_on(device, matrix.offsets, matrix.unlisted, watch, problem.options.rule)
-        trainer = Search(engine, dim, _starts(problem, known, budget, task, rng), rng, limits)
+        trainer = search_on(backend)
         if (
             not attempt
             and (code := on_a_code(matrix.positives, dim + problem.lift, problem.rng("code", dim))) is not None
@@ -92,32 +94,36 @@ def annealing(
             trainer.consider(np.pad(vectors, ((0, 0), (0, dim - vectors.shape[1]))), margin_of(held))
         return trainer
 
-    matrix = problem.merged.matrix
-    witness_from = partial(embedding_from, problem.merged)
-    return _train(task, "annealing", build, witness_from, problem, known, _own(problem, budget, dim))
+    matrix, budget, endless = problem.merged.matrix, _own(problem, budget, dim), bool(problem.options.time_limit)
+    if not budget.stop:
+        work = math.inf if endless and task.goal > TRAINABLE else search_on(CPU).expected_work
+        problem.backends.spend(Work.ANNEALING, work / machine.USUAL_RATES.training, budget.remaining)
+    return _train(
+        task, Work.ANNEALING, "annealing", build, partial(embedding_from, problem.merged), problem, known, budget
+    )
 
 
 def baseline(problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask) -> Outcome:
     """One of the paper's trainers, on a problem with nothing merged. Its finding is about the vectors as trained."""
-    options, matrix = problem.options, problem.matrix
+    options, matrix, steps = problem.options, problem.matrix, problem.options.steps or 0
 
-    def build(device: str, budget: Budget, watch: "Watch", contexts: ExitStack) -> "Trainer":
+    def build(backend: Backend) -> Trainer:
         import torch
 
-        from certify.gpu import baselines, devices, pairs
+        from certify.gpu import baselines, pairs
 
-        contexts.enter_context(devices.memory_errors())
-        contexts.enter_context(torch.inference_mode())
-        start = _given(problem, budget, task)
+        start = _given(problem, own, task)
         start = problem.rng("baseline").normal(size=(sum(matrix.shape), task.dim)) if start is None else start
-        tiled = pairs.Pairs(matrix.offsets, matrix.unlisted, torch.device(device), watch)
-        return baselines.Baseline(tiled, baselines.LOSSES[options.method], start, options.steps or 0)
+        tiled = pairs.Pairs(matrix.offsets, matrix.unlisted, torch.device(backend.device), _watch(own))
+        return baselines.Baseline(tiled, baselines.LOSSES[options.method], start, steps)
 
     def as_trained(vectors: Factors) -> Witness:
         return AsTrained(in_range(vectors.rows), in_range(vectors.columns))
 
-    search = partial(_train, task, f"Adam on the {options.method} loss", build, as_trained)
     own = _own(problem, budget, task.dim).less(2 * Costs.of(matrix, task.dim).check(task.dim))
+    step = Prices.of(CPU.trainer(for_solvers(matrix), options.rule, task.dim, _watch(own))).unlisted
+    problem.backends.spend(Work.BASELINE, steps * step / machine.USUAL_RATES.training, own.remaining)
+    search = partial(_train, task, Work.BASELINE, f"Adam on the {options.method} loss", build, as_trained)
     return run_stage("training", search, problem, known, own)
 
 
@@ -163,31 +169,33 @@ def _own(problem: Problem, budget: Budget, dim: int) -> Budget:
     return budget.less(min(after, budget.remaining / 2)).share(SHARE)
 
 
+def _watch(budget: Budget) -> Watch:
+    def watch() -> None:
+        if budget.stop:
+            raise Halted
+
+    return watch
+
+
 def _train(
     task: EmbeddingTask,
+    work: Work,
     method: str,
-    build: Callable[[str, Budget, "Watch", ExitStack], "Trainer"],
+    build: Callable[[Backend], Trainer],
     witness_from: Callable[[Factors], Witness],
     problem: Problem,
     known: Evidence,
     budget: Budget,
 ) -> Steps[Stop | None]:
-    def watch() -> None:
-        if budget.stop:
-            raise Halted
-
     if budget.stop:
         return budget.stop
-    device, fallback = device_for(problem.options.device)
-    budget.announce(fallback)
-    yield Remark(note=fallback)
-    with ExitStack() as contexts:
-        trainer = build(device, budget, watch, contexts)
-        stop, trouble = _run(trainer, task.checkpoint, budget)
-        vectors, status = trainer.result(), trainer.status
-        unsaved = _save(task.checkpoint, trainer)
-        del trainer  # its arrays make room for the checker's
-    yield Remark(f"{method} on {device}: {status}", trouble)
+    trainer = Relayed(problem.backends, work, build)
+    stop, trouble = _run(trainer, task.checkpoint, budget)
+    vectors, status, backend = trainer.result(), trainer.status, trainer.backend
+    unsaved = _save(task.checkpoint, trainer)
+    del trainer  # its arrays make room for the checker's
+    yield Remark(note=problem.backends.take_notes())
+    yield Remark(f"{method}: {status}", trouble, backend)
     yield Remark(note=unsaved)
     if vectors is not None:
         witness, vectors = witness_from(_sides(problem, vectors)), None
@@ -195,7 +203,7 @@ def _train(
     return stop
 
 
-def _run(trainer: "Trainer", checkpoint: Checkpoint | None, budget: Budget) -> tuple[Stop, str]:
+def _run(trainer: Trainer, checkpoint: Checkpoint | None, budget: Budget) -> tuple[Stop, str]:
     """Why it stopped, and a note if memory ran out. The trainer keeps its best vectors however it ends."""
     due = time.monotonic() + CHECKPOINT_SECONDS
     if checkpoint:
@@ -229,7 +237,7 @@ def _projected(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | N
     return starts.projected(Factors(queries.dense, documents.dense, queries.sparse, documents.sparse), dim, rng)
 
 
-def _save(checkpoint: Checkpoint | None, trainer: "Trainer") -> str:
+def _save(checkpoint: Checkpoint | None, trainer: Trainer) -> str:
     """A full disk is no reason to throw the training away."""
     try:
         if checkpoint:

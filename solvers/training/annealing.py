@@ -12,11 +12,13 @@ step of its own lets the others take a long one, and a run then needs about a th
 A wrong pair weighs at most exp(HIGHEST) times one that is barely right, much as in the sigmoid loss. Otherwise
 the few worst pairs would drive all scores to zero before the rest are sorted out.
 
-`cpu/kernels.py` and `accelerated.py` each take this step.
+`kernels.py` takes this step on the CPU, `gpu/step.py` in torch and `gpu/kernels.py` in Triton.
 """
 
-from certify.gpu.neighbours import Neighbours, Prices
-from certify.gpu.state import Array, Descent, Engine
+import numpy as np
+
+from certify.solvers.training.engine import Array, Descent, Engine
+from certify.solvers.training.neighbours import Neighbours, Prices
 
 # Over beta: the steps along the stiff direction and across it, and the longest that a vector may take.
 STIFF, SOFT, LONGEST = 0.8, 5.0, 1.0
@@ -33,7 +35,7 @@ LEAST_WEIGHT = 1e-6
 
 
 def soft_step(dim: int) -> float:
-    """In few dimensions every direction is stiff."""
+    """In few dimensions every direction is stiff. A free threshold counts as one."""
     return min(SOFT, max(1.5, dim / 2.5))
 
 
@@ -47,9 +49,9 @@ class Annealing:
 
         `sparing` says that dense steps are too slow to be taken for a small gain.
         """
-        self.betas, self.progress, self.prices = betas, progress, Prices.of(engine, starts[0].shape[1])
+        self.betas, self.progress, self.prices = betas, progress, Prices.of(engine)
         self.neighbours: Neighbours | None = None
-        self._memory = 0.0
+        self.steps, self._memory = 0, 0.0
         self.descent: Descent
         if len(starts) > 1:
             self.descent = engine.several(starts)
@@ -61,14 +63,25 @@ class Annealing:
     def awaits_lists(self) -> bool:
         return self.neighbours is not None and self.neighbours.length is None and not self.neighbours.sparing
 
-    def step(self, advance: float) -> float:
-        """`advance` is the share of the whole run that this step stands for. Returns its price."""
+    def step(self, advance: float, most: int = 1) -> float:
+        """Takes up to `most` steps, each of which stands for the share `advance` of the run, and returns their price.
+
+        The engine gets their whole schedule at once.
+        """
+        progress, momenta = [self.progress], []
+        while len(progress) < most and progress[-1] + advance < 1:
+            progress.append(progress[-1] + advance)
         first, last = self.betas.T
-        betas = first * (last / first) ** (self.progress**2)
-        price = self.neighbours.prepare(float(betas[0])) if self.neighbours else len(betas) * self.prices.unlisted
-        if self.neighbours:  # a list that omits most of the weight hides curvature, and momentum would overshoot
+        betas = first * (last / first) ** np.square(progress)[:, None]
+        if self.neighbours:
+            steps, price = self.neighbours.prepare(float(betas[0, 0]), len(betas))
+            # A list that omits most of the weight hides curvature, and momentum would overshoot.
             self._memory /= max(self.neighbours.missed, 1)
-        self._memory = max(min(MEMORY / advance, self._memory + RAMP, LONGEST_MEMORY), SHORTEST_MEMORY)
-        self.descent.step(betas, 1 - 1 / self._memory)
-        self.progress += advance
-        return price
+        else:
+            steps, price = len(betas), betas.size * self.prices.unlisted
+        for _ in range(steps):
+            self._memory = max(min(MEMORY / advance, self._memory + RAMP, LONGEST_MEMORY), SHORTEST_MEMORY)
+            momenta.append(1 - 1 / self._memory)
+        self.descent.advance(betas[:steps], np.array(momenta))
+        self.progress, self.steps = progress[steps - 1] + advance, self.steps + steps
+        return price + steps * self.prices.overhead

@@ -14,10 +14,10 @@ from itertools import islice
 
 import numpy as np
 
-from certify.gpu.annealing import Annealing
-from certify.gpu.neighbours import Prices, least_beta
-from certify.gpu.state import Array, Descent, Engine, State
 from certify.solvers.constructions.starts import widened
+from certify.solvers.training.annealing import Annealing
+from certify.solvers.training.engine import Array, Engine, State
+from certify.solvers.training.neighbours import Prices, least_beta
 
 # Steps in the three rounds of successive halving, and then in the first that explores and the first that deepens.
 FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 100, 300, 1500, 600, 2000
@@ -25,7 +25,10 @@ FIRST, SECOND, FINAL, EXPLORE, DEEPEN = 100, 300, 1500, 600, 2000
 FINAL_WORK, FEWEST_STEPS, ENOUGH_STEPS = 5e11, 300, 1000
 # With fewer vectors than this, all those shrink with the root of their number, to this share at the least.
 MANY_VECTORS, SHORTEST = 1200, 0.25
-MOST_RUNS = 8
+# Successive halving compares this many starts, or as many as the engine takes at once, if the budget allows.
+USUAL_STARTS = 8
+# Beyond that number, each further round keeps one run in so many, and is twice as long.
+CULLING = 4
 # Runs begin between the least beta and COLDEST / margin, and end at FROZEN / margin or LEAST_GROWTH times higher.
 LEAST_BETA, COLDEST, FROZEN, LEAST_GROWTH = 8.0, 20.0, 600.0, 50.0
 # While no margin is known. A start that is colder can collapse: with many pairs wrong, the cheapest way to right them
@@ -37,8 +40,10 @@ MELTING = 3.0  # a run that begins below MELTING / margin forgets much of its st
 FINEST = 2e-3
 # Below this margin the loss is ill-conditioned, and runs grow longer, to twice the usual at most.
 NARROW = 0.04
-# Operations for a whole search, about 5 s on two cores, and what the interpreter costs in each step.
-BUDGET, OVERHEAD = 3e11, 1e7
+# Operations for a whole search, about 5 s on two cores.
+BUDGET = 3e11
+# The engine goes on without the host for up to so many operations, and up to this share of a run.
+BURST, BURST_SHARE = 2e9, 1 / 8
 # A larger matrix gets this many steps, up to a limit in operations. One that needs lists is too large for its starts
 # to differ much.
 HALVING_STEPS, LARGEST_BUDGET = 1500, 1.2e12
@@ -58,18 +63,17 @@ LEAST_GAIN = 3e-3
 class Limits:
     goal: float  # a margin that is enough
     seconds: Callable[[], float]  # that are left
-    rate: float  # operations in a second on the CPU
+    rate: float  # operations in a second
     endless: bool  # whether to go on past a stall, for as long as there is time
     patient: bool  # whether to go on if successive halving finds no margin
     effort: float = 1.0  # the share of the usual budget
 
 
 class Search:
-    def __init__(
-        self, engine: Engine, dim: int, starts: Iterator[Array], rng: np.random.Generator, limits: Limits
-    ) -> None:
+    def __init__(self, engine: Engine, starts: Iterator[Array], rng: np.random.Generator, limits: Limits) -> None:
         """`starts` gives the likeliest first, and never ends."""
         self.engine, self.starts, self.rng, self.limits = engine, starts, rng, limits
+        self.backend = engine.backend
         self.best: Array | None = None
         self.margin, self.rounds, self.steps = -math.inf, 0, 0
         self.wants_time = False
@@ -79,19 +83,25 @@ class Search:
         self._code: tuple[Array, float] | None = None
         self._first_beta = BLIND_BETA  # of the run that found the best
 
-        self._shape = (sum(engine.offsets.shape), dim)
-        self._width = min(engine.width(dim), MOST_RUNS)  # runs in one batch
-        self._least_scale = min(max(math.sqrt(self._shape[0] / MANY_VECTORS), SHORTEST), 1.0)
-        prices, at_hand = Prices.of(engine, dim), limits.rate * limits.seconds()
-        dense, listing = prices.unlisted / engine.speed, prices.lists_can_pay and self._width == 1
+        sides, prices, at_hand = engine.matrix.offsets.shape, Prices.of(engine), limits.rate * limits.seconds()
+        self._shape, self._few = (sum(sides), engine.dim), min(sides) <= FEW_VECTORS
+        self._width, self._overhead = engine.width, prices.overhead
+        self._least_scale = min(max(math.sqrt(sum(sides) / MANY_VECTORS), SHORTEST), 1.0)
+        dense, listing = prices.unlisted, prices.lists_can_pay and self._width == 1
         spare = at_hand if limits.endless and limits.effort == 1 else min(at_hand, limits.effort * LARGEST_BUDGET)
         self._sparing = listing and HOT_STEPS * dense > spare / 2
-        hot, cold = (min(prices.listed(prices.usual, life) / engine.speed, dense) for life in (HOT_LIFE, COLD_LIFE))
+        hot, cold = (min(prices.listed(prices.usual, life), dense) for life in (HOT_LIFE, COLD_LIFE))
         self._cost = HOT_SHARE * (hot if self._sparing else dense) + (1 - HOT_SHARE) * cold if listing else dense
-        self._measuring = prices.scan / engine.speed / limits.rate  # seconds
-        steps = ARRANGING_STEPS if min(engine.offsets.shape) <= FEW_VECTORS else HALVING_STEPS
+        self._measuring = prices.scan / limits.rate  # seconds
+        steps = ARRANGING_STEPS if self._few else HALVING_STEPS
         usual = BUDGET if self._sparing else min(max(BUDGET, steps * self._cost), LARGEST_BUDGET)
         self._budget = min(limits.effort * usual, at_hand)
+
+    @property
+    def expected_work(self) -> float:
+        """The operations up to the first stall: one round of each kind, within the budget, and the shortest run."""
+        steps = self._least_scale * (USUAL_STARTS * (FIRST + SECOND + EXPLORE) + FINAL + DEEPEN)
+        return max(min(steps * (self._cost + self._overhead / self._width), self._budget), FEWEST_STEPS * self._cost)
 
     @property
     def status(self) -> str:
@@ -104,7 +114,7 @@ class Search:
     def consider(self, vectors: Array, margin: float | None = None, first_beta: float = BLIND_BETA) -> None:
         """Unit vectors that join the starts, and count as they are."""
         self._given.append(vectors := vectors.astype(np.float32))
-        self._keep(vectors, self.engine.one(vectors).margins()[0] if margin is None else margin, first_beta)
+        self._keep(vectors, self._margin_of(vectors) if margin is None else margin, first_beta)
 
     def begin_on(self, code: Array, usual: float) -> None:
         """A start that a hot run would melt, and the margin to expect of others. It gets a cold run, first."""
@@ -136,7 +146,7 @@ class Search:
         """The best unit vectors so far, those of an unfinished run included if there is room to measure them."""
         if self._current:
             with suppress(MemoryError):
-                self._measured(self._current[0].descent, self._current[0].betas)
+                self._measured(self._current[0])
         if self._aside:
             self._keep(*self._aside)
         return self.best
@@ -159,8 +169,9 @@ class Search:
             betas, steps, progress = state["betas"].reshape(-1, 2), int(state["steps"]), float(state["progress"])
             if not (len(betas) and betas.min() > 0 and steps > 0 and 0 <= progress < 2):
                 raise ValueError("a run's schedule is out of range")
-            starts = self._fitted(state["runs"], len(betas))
-            self._current = Annealing(self.engine, starts, betas.astype(np.float64), progress, self._sparing), steps
+            kept = slice(max(self._width, USUAL_STARTS))  # a GPU may have had hundreds
+            starts, betas = self._fitted(state["runs"], len(betas))[kept], betas[kept].astype(np.float64)
+            self._current = Annealing(self.engine, starts, betas, progress, self._sparing), steps
 
     def _fitted(self, stored: Array, runs: int) -> list[Array]:
         """The run that stored them may have had the time for more dimensions, or for fewer."""
@@ -179,7 +190,7 @@ class Search:
         and a result that falls short is set aside.
         """
         self._code, before = None, (self.best, self.margin, self._first_beta)
-        self._keep(code, self.engine.one(code).margins()[0], CODE_BETA)
+        self._keep(code, self._margin_of(code), CODE_BETA)
         yield from self._restart([code], [CODE_BETA], round(SECOND * self._scale), 0.5)
         if self._sparing and self.margin > usual:
             self.rounds = 1
@@ -188,8 +199,8 @@ class Search:
             self.best, self.margin, self._first_beta = before
 
     def _halve(self) -> Iterator[None]:
-        affordable = self._budget / (self._cost + OVERHEAD / self._width) / self._scale  # steps of single runs
-        count = min(0.2 * affordable / FIRST, MOST_RUNS)
+        affordable = self._budget / (self._cost + self._overhead / self._width) / self._scale  # steps of single runs
+        count = min(0.2 * affordable / FIRST, max(self._width, USUAL_STARTS))
         settled = count < 1 and self.margin > NARROW / 4  # with no time to compare starts, a good one will do
         survivors = [self._best()] if settled else self._given + self._next_starts(count)
         self._given = []
@@ -197,7 +208,7 @@ class Search:
             starts, steps = survivors, round(FIRST * self._scale)
             survivors = yield from self._restart(starts, [BLIND_BETA] * len(starts), steps, 0.35)
             # A hot run melts a spherical code. Once there is a margin, the documents will not collapse in a colder one.
-            if self.margin > NARROW and min(self.engine.offsets.shape) <= FEW_VECTORS:
+            if self.margin > NARROW and self._few:
                 survivors = yield from self._restart(starts, [2 * BLIND_BETA] * len(starts), steps, 0.2)
         if (places := min(int(0.33 * affordable / SECOND), max(self._width, 4))) > 1:
             # Few places go to different starts at one temperature, and more also to different temperatures.
@@ -206,10 +217,14 @@ class Search:
                 for place in range(places)
             ]
             betas = [self._beta_of_best()] * places if places < 4 else self._betas(places)
-            yield from self._restart(survivors, betas, round(SECOND * self._scale), 0.4)
+            steps = round(SECOND * self._scale)
+            leaders = yield from self._restart(survivors, betas, steps, 0.4)
+            while len(leaders) > USUAL_STARTS:
+                leaders, steps = leaders[: len(leaders) // CULLING], 2 * steps
+                leaders = yield from self._restart(leaders, [self._beta_of_best()] * len(leaders), steps, 0.3)
         if not self.limits.patient and -math.inf < self.margin <= 0 < places - 1:
             return
-        left = self._budget / (self._cost + OVERHEAD) / self._scale
+        left = self._budget / (self._cost + self._overhead) / self._scale
         fewest = min(max(self.limits.effort * FINAL_WORK / self._cost, FEWEST_STEPS), ENOUGH_STEPS)
         steps = round(self._scale * min(max(left, fewest), FINAL if left > FINAL + DEEPEN else math.inf))
         survivors = survivors[:1] if self.best is None else [self.best]
@@ -254,29 +269,38 @@ class Search:
 
     def _finish(self, run: Annealing, steps: int, share: float) -> Generator[None, None, list[tuple[float, Array]]]:
         """If the steps would not fit in the time, the run cools faster: one that is cut short is worth little."""
-        self._current, began, taken = (run, steps), time.monotonic(), 0
+        self._current, began = (run, steps), time.monotonic()
         seconds, spent, pace = share * self.limits.seconds() - self._measuring, 0.0, 0.0
         stretching = self.limits.endless and share > 0.9
         while run.progress < 1:
             # What is left, in steps like the last ones: those after the hot part are cheaper.
-            cheaper = min(self._cost * self.engine.speed / run.prices.unlisted, 1) if run.awaits_lists else 1
+            cheaper = min(self._cost / run.prices.unlisted, 1) if run.awaits_lists else 1
             hurried = (1 - run.progress) * pace * cheaper / max(seconds - spent, 1e-9)
             advance = hurried if stretching and hurried > STRETCH / steps else max(hurried, 1 / steps)
-            self._budget -= run.step(min(advance, 0.1)) / self.engine.speed + OVERHEAD
-            taken, self.steps = taken + 1, self.steps + 1
+            price, earlier = len(run.betas) * self._cost + self._overhead, run.steps
+            self._budget -= run.step(min(advance, 0.1), int(min(BURST / price, BURST_SHARE / advance)) or 1)
+            self.steps += (taken := run.steps - earlier)
             yield
             before, spent = spent, time.monotonic() - began
-            pace += (spent - before - pace) / min(taken + 2, 20)
-        results = self._measured(run.descent, run.betas)
-        self._current = None
+            pace += (spent - before - taken * pace) / max(min(run.steps + 2, 20), taken)
+        results, self._current = self._measured(run), None
         return results
 
-    def _measured(self, descent: Descent, betas: Array) -> list[tuple[float, Array]]:
-        margins = np.nan_to_num(descent.margins(), nan=-1.0).tolist()
-        results = list(zip(margins, descent.vectors(), strict=True))
-        for (margin, vectors), (first, _) in zip(results, betas, strict=True):
-            self._keep(vectors, margin, float(first))
-        return results
+    def _measured(self, run: Annealing) -> list[tuple[float, Array]]:
+        """Keeps the best of the runs. If the engine turns out to be faulty, they are dropped."""
+        margins, vectors = np.array(run.descent.margins()), run.descent.vectors()
+        try:
+            self.engine.confirm(vectors[leader := int(margins.argmax())], margins[leader])  # NaN leads
+        except ArithmeticError:
+            self._current = None
+            raise
+        margins = np.nan_to_num(margins, nan=-1.0)
+        self._keep(vectors[leader := int(margins.argmax())], float(margins[leader]), float(run.betas[leader, 0]))
+        return list(zip(margins.tolist(), vectors, strict=True))
+
+    def _margin_of(self, vectors: Array) -> float:
+        self.engine.confirm(vectors, margin := self.engine.one(vectors).margins()[0])
+        return margin
 
     def _keep(self, vectors: Array, margin: float, first_beta: float) -> None:
         if margin > self.margin:

@@ -1,22 +1,27 @@
-"""Shares a step among threads. Each owns some of the rows, and its own sums for the columns."""
+"""The CPU's engine. It shares a step among threads, each with some of the rows and its own sums for the columns.
+
+Under a free threshold the kernels see one more coordinate, in which each query holds its threshold and each document
+-1. The pull on it is then what Newton's step needs. It is zero while the vectors move.
+"""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from certify.gpu.annealing import FLOOR, LEAST_WEIGHT, soft_step
-from certify.gpu.cpu import kernels
-from certify.gpu.cpu.kernels import HEIGHT, WIDTH, Listed, Side
-from certify.gpu.cpu.lanes import LANES, ROWS
-from certify.gpu.cpu.layout import Layout, in_panels, round_up
-from certify.gpu.state import Array, Watch
 from certify.solvers import machine
 from certify.solvers.arrays import aligned
 from certify.solvers.constructions.starts import principal_axis
+from certify.solvers.specified import Partial
+from certify.solvers.training import kernels, thresholds
+from certify.solvers.training.annealing import FLOOR, LEAST_WEIGHT, soft_step
+from certify.solvers.training.engine import Array, Rates, Watch
+from certify.solvers.training.kernels import HEIGHT, WIDTH, Listed, Side
+from certify.solvers.training.lanes import LANES, ROWS
+from certify.solvers.training.layout import Layout, in_panels, round_up
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -35,24 +40,40 @@ NEGLIGIBLE = 0.03
 TURNING = 8
 
 
-class Cpu:
-    speed, singly = 1.0, 20.0
+class CpuEngine:
+    backend = "cpu"
 
-    def __init__(self, offsets: Any, unlisted: int, watch: Watch = lambda: None) -> None:
-        self.offsets, self.unlisted, self.watch = offsets, unlisted, watch
-        self.room = min(machine.memory() / 4, 4e8 + 2e3 * sum(offsets.shape))
-        self._threads = machine.cores()
+    def __init__(self, matrix: Partial, rule: str, dim: int, watch: Watch = lambda: None) -> None:
+        self.matrix, self.rule, self.dim, self.watch = matrix, rule, dim, watch
+        # The CPU's work is the unit of all rates: a pair's three products take 6 operations for each coordinate.
+        self.rates = Rates(
+            step=1e7,
+            vector=60.0 * dim,
+            pair=6.0 * (dim + 3),
+            own=200.0,
+            listed=20.0 * (dim + 12),
+            scanned=2.0 * (dim + 6),
+            found=1500.0,
+            sampled=0.0,
+        )
+        self.room = min(machine.memory() / 4, 4e8 + 2e3 * sum(matrix.offsets.shape))
+        pairs = math.prod(matrix.offsets.shape) if matrix.unlisted else 3 * matrix.offsets.nnz
+        self._shares, self._threads = int(3 * pairs * dim / SHARE), machine.cores()
         self._pool = ThreadPoolExecutor(max(self._threads - 1, 1))
         self._layouts: dict[int, Layout] = {}
 
-    def width(self, dim: int) -> int:
-        return 1 if self._shares(dim) >= 2 else ABREAST
+    @property
+    def width(self) -> int:
+        return 1 if self._shares >= 2 else ABREAST
 
     def one(self, start: Array) -> "CpuRun":
-        return self._run(start, max(1, min(self._shares(start.shape[1]), self._threads, MOST_PARTS)))
+        return self._run(start, max(1, min(self._shares, self._threads, MOST_PARTS)))
 
     def several(self, starts: list[Array]) -> "_Abreast":
         return _Abreast(self, [self._run(start, 1) for start in starts])
+
+    def confirm(self, vectors: Array, margin: float) -> None:
+        """There is no back end after this one to ask."""
 
     def each(self, work: Callable[[Item], Result], items: Sequence[Item]) -> list[Result]:
         """Side by side, with a share for this thread."""
@@ -62,13 +83,9 @@ class Cpu:
         others = [self._pool.submit(list, map(work, share)) for share in shares]
         return [*map(work, own), *(result for other in others for result in other.result())]
 
-    def _shares(self, dim: int) -> int:
-        pairs = math.prod(self.offsets.shape) if self.unlisted else 3 * self.offsets.nnz
-        return int(3 * pairs * dim / SHARE)
-
     def _run(self, start: Array, parts: int) -> "CpuRun":
         if parts not in self._layouts:
-            self._layouts[parts] = Layout(self.offsets, self.unlisted, parts)
+            self._layouts[parts] = Layout(self.matrix.offsets, self.matrix.unlisted, parts)
         return self._new_run(self._layouts[parts], start)
 
     def _new_run(self, layout: Layout, start: Array) -> "CpuRun":
@@ -76,7 +93,9 @@ class Cpu:
 
 
 class CpuRun:
-    def __init__(self, cpu: Cpu, layout: Layout, start: Array) -> None:
+    def __init__(self, cpu: CpuEngine, layout: Layout, start: Array) -> None:
+        self._free = cpu.rule != thresholds.ZERO
+        start = np.pad(start, ((0, 0), (0, 1))) if self._free else start
         self.cpu, self.layout, self.dim = cpu, layout, start.shape[1]
         split, room, parts = layout.split, layout.room, len(layout.rows)
         self._parts, padded = range(parts), round_up(self.dim, LANES)
@@ -98,14 +117,27 @@ class CpuRun:
             (Side(self._ahead[own], self._pulls[own], self._sums[own]), self._vectors[own], self._masses[own], shares)
             for own, shares in ((slice(split), layout.rows), (slice(split, None), layout.columns))
         ]
-        self._lists = None if cpu.unlisted else layout.listed
+        self._lists = None if cpu.matrix.unlisted else layout.listed
         self._soft_maximum, self._steps, self._floors = 0.0, 0, [0.0, 0.0]
         self._weighed: tuple[float, float] | None = None  # the last beta and shift
 
-    def step(self, betas: Array, momentum: float) -> None:
-        beta, layout = float(betas[0]), self.layout
-        shift = -beta * self._soft_maximum
+        self._last = np.zeros(len(self._ahead), dtype=np.float32)  # the coordinate of the thresholds
+        if self._free:
+            queries, documents = np.split(layout.places, [cpu.matrix.offsets.shape[0]])
+            self._last[queries], self._last[documents] = thresholds.midway(cpu.rule, *self._extremes()), -1
+            self._ahead[:, self.dim - 1] = self._last
+        self._last_anchor = self._last.copy()
+
+    def advance(self, betas: Array, momenta: Array) -> None:
+        for beta, momentum in zip(betas[:, 0].tolist(), momenta.tolist(), strict=True):
+            self._step(beta, momentum)
+
+    def _step(self, beta: float, momentum: float) -> None:
+        layout, shift = self.layout, -beta * self._soft_maximum
         weight = self._weigh(beta, shift)
+        if self._free:
+            self._move_thresholds(beta, weight)
+            self._ahead[:, self.dim - 1] = self._pulls[:, self.dim - 1] = 0
         self._soft_maximum = min(self._soft_maximum + math.log(max(weight, LEAST_WEIGHT)) / beta, 0.0)
         self._floors = floors = [FLOOR * max(weight, 1) / side for side in (layout.count, layout.size)]
         soft = soft_step(self.dim)
@@ -120,23 +152,20 @@ class CpuRun:
         else:
             for part in self._parts:
                 move(part)
+        if self._free:
+            self._ahead[:, self.dim - 1] = self._last
         if self._steps % TURNING == 0:
             axis = self._axes[:, 1].sum(axis=0)
             self._axes[:, 0], self._axes[:, 1] = axis / math.sqrt(axis @ axis), 0
         self._steps, self._weighed = self._steps + 1, (beta, shift)
 
     def vectors(self) -> Array:
-        return self._vectors[None, self.layout.places, : self.dim]
+        return self._vectors[None, self.layout.places, : self.cpu.dim]
 
     def margins(self) -> list[float]:
-        if self.cpu.unlisted:
-            return [-self._scan(self._vectors, np.full_like(self._masses, np.inf), 0, lambda: None)[1]]
-        columns, least = self._vectors[self.layout.split :], 1.0
-        for rows, pairs in zip(self.layout.rows, self.layout.listed, strict=True):
-            for start in range(0, len(pairs.rows), step := 1 + CACHE // self.dim):
-                j, i, signs = (array[start : start + step] for array in pairs)
-                least = min(least, float((signs * np.einsum("pc,pc->p", self._vectors[rows][j], columns[i])).min()))
-        return [least]
+        if self._free or not self.cpu.matrix.unlisted:
+            return [float(thresholds.margins(self.cpu.rule, *self._extremes()))]
+        return [-self._scan(self._vectors, np.full_like(self._masses, np.inf), 0, lambda: None)[1]]
 
     def sample(self, which: Array) -> Array:
         return self._ahead[self.layout.places[which], : self.dim]
@@ -160,13 +189,36 @@ class CpuRun:
             return in_panels(*pairs, 1 + PANEL // self.dim) if self._ahead.size > CACHE else pairs
 
         self._anchor, self._lists = self._ahead.copy(), self.cpu.each(joined, self._parts)
+        self._last_anchor[:] = self._last
         return sum(len(pairs.rows) for pairs in found)
 
     def drop_list(self) -> None:
         self._anchor, self._lists = self._vectors, None
 
     def drift(self) -> float:
-        return kernels.drift(self._ahead, self._anchor, self._axes[0], self.dim)
+        if not self._free:
+            return kernels.drift(self._ahead, self._anchor, self._axes[0], self.dim)
+        self._ahead[:, self.dim - 1] = self._anchor[:, self.dim - 1]
+        moved = kernels.drift(self._ahead, self._anchor, self._axes[0], self.dim)
+        self._ahead[:, self.dim - 1] = self._last
+        return moved + float(np.abs(self._last - self._last_anchor).max())
+
+    def _extremes(self) -> tuple[Array, Array]:
+        return thresholds.extremes(self.cpu.matrix, self.vectors()[0])
+
+    def _move_thresholds(self, beta: float, weight: float) -> None:
+        """Where the queries serve as columns, every thread has its own sums for them."""
+        layout, count = self.layout, self.cpu.matrix.offsets.shape[0]
+        as_rows = layout.places[0] < layout.split
+        side, length = (slice(layout.split), layout.split) if as_rows else (slice(layout.split, None), layout.room)
+        pulls, masses = (
+            sums[side].reshape(-1, length)[:, :count] for sums in (self._pulls[:, self.dim - 1], self._sums)
+        )
+        if self._lists is None:  # the drift is then that of one step
+            self._last_anchor[:] = self._last
+        axis, sharers = (0, count) if self.cpu.rule == thresholds.PER_QUERY else (None, 1)
+        floor = FLOOR * max(weight, 1) / sharers
+        self._last[side][:count] -= pulls.sum(axis=axis) / (beta * (masses.sum(axis=axis) + floor))
 
     def _weigh(self, beta: float, shift: float) -> float:
         """Adds up the pulls and masses, and returns the sum of the weights."""
@@ -228,11 +280,11 @@ class CpuRun:
 
 
 class _Abreast:
-    def __init__(self, cpu: Cpu, runs: list[CpuRun]) -> None:
+    def __init__(self, cpu: CpuEngine, runs: list[CpuRun]) -> None:
         self.cpu, self.runs = cpu, runs
 
-    def step(self, betas: Array, momentum: float) -> None:
-        self.cpu.each(lambda k: self.runs[k].step(betas[k:], momentum), range(len(self.runs)))
+    def advance(self, betas: Array, momenta: Array) -> None:
+        self.cpu.each(lambda k: self.runs[k].advance(betas[:, k:], momenta), range(len(self.runs)))
 
     def vectors(self) -> Array:
         return np.concatenate([run.vectors() for run in self.runs])

@@ -1,9 +1,11 @@
-"""What the trainers exchange with the host, and what the default one asks of a device. Vectors come queries first."""
+"""What the trainers exchange with the host, and what the default one asks of a back end. Vectors come queries first."""
 
 from collections.abc import Callable, Iterator
-from typing import Any, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
+
+from certify.solvers.specified import Partial
 
 Array: TypeAlias = NDArray[Any]
 State: TypeAlias = dict[str, Array]
@@ -17,6 +19,10 @@ class Halted(Exception):
 
 class Trainer(Protocol):
     @property
+    def backend(self) -> str:
+        """The name of what takes its steps."""
+
+    @property
     def status(self) -> str:
         """A few words on how it stands."""
 
@@ -29,7 +35,7 @@ class Trainer(Protocol):
         """Whether it ended only because nothing more would fit in the time."""
 
     def run(self) -> Iterator[None]:
-        """Yields after every step."""
+        """Yields after every step, or every few if they are quick."""
 
     def result(self) -> Array | None:
         """The best vectors so far."""
@@ -41,10 +47,10 @@ class Trainer(Protocol):
 
 
 class Descent(Protocol):
-    """The vectors of one or more runs on a device, with their momentum."""
+    """The vectors of one or more runs on a back end, with their momentum."""
 
-    def step(self, betas: Array, momentum: float) -> None:
-        """That of `annealing.py`, at an inverse temperature for each run."""
+    def advance(self, betas: Array, momenta: Array) -> None:
+        """Takes steps of `annealing.py`, and returns when they are done. `betas` is steps x runs."""
 
     def vectors(self) -> Array:
         """Runs x vectors x coordinates."""
@@ -54,7 +60,7 @@ class Descent(Protocol):
 
 
 class Listing(Protocol):
-    """A single run whose steps can keep to a list of pairs."""
+    """A single run whose steps can keep to a list of pairs. Under a free threshold, scores are taken from it."""
 
     def sample(self, which: Array) -> Array:
         """These vectors, where the next step will score them."""
@@ -74,7 +80,7 @@ class Listing(Protocol):
         """The most that a vector's scores have changed since the list was made, or else in the last step.
 
         That is the root mean square over unrelated partners: a move counts whole along the stiff axis, and
-        otherwise over the root of the dimension.
+        otherwise over the root of the dimension. The greatest move of a threshold is added.
         """
 
 
@@ -82,18 +88,38 @@ class Run(Descent, Listing, Protocol):
     pass
 
 
-class Engine(Protocol):
-    """A sparse matrix on a device. Its signs are the CSR matrix `offsets`, plus `unlisted`; a sign of 0 is free."""
+class Rates(NamedTuple):
+    """What an engine's work costs in its dimension, as the operations that the usual machine does in that time.
 
-    offsets: Any
-    unlisted: int
-    speed: float  # as a multiple of a CPU's
-    singly: float  # the price of each coordinate of a listed pair, where one in a matrix product costs 6
+    Plans follow these and not the clock, so that a seed repeats its result.
+    """
+
+    step: float  # however small it is
+    vector: float  # that a step moves
+    pair: float  # in a dense step
+    own: float  # more for each pair that the matrix itself lists
+    listed: float  # for a pair in a step on a list
+    scanned: float  # for a pair in a pass that measures the margin or renews a list
+    found: float  # more for each that enters the list
+    sampled: float  # for a pair of the sample from which the host plans a list
+
+
+class Engine(Protocol):
+    """Trains vectors of one dimension for one matrix, under one rule for the threshold."""
+
+    backend: str
+    matrix: Partial
+    dim: int
+    rates: Rates
     room: float  # the bytes that a list may take
 
-    def width(self, dim: int) -> int:
+    @property
+    def width(self) -> int:
         """How many runs to take at once."""
 
     def one(self, start: Array) -> Run: ...
 
     def several(self, starts: list[Array]) -> Descent: ...
+
+    def confirm(self, vectors: Array, margin: float) -> None:
+        """Raises ArithmeticError if a second opinion shows that the engine, which measured this margin, is faulty."""

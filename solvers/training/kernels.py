@@ -12,11 +12,22 @@ from typing import NamedTuple
 import numpy as np
 from numba.cpython.unsafe.numbers import trailing_zeros
 
-from certify.gpu.annealing import HIGHEST, LONGEST, LOWEST, STIFF
-from certify.gpu.cpu.lanes import LANES, ROWS, Register, above, block_product, greatest, load, spread, store, total
-from certify.gpu.state import Array
 from certify.solvers.arrays import Reals, Signs
 from certify.solvers.compiled import inner, kernel
+from certify.solvers.training.annealing import HIGHEST, LONGEST, LOWEST, STIFF
+from certify.solvers.training.engine import Array
+from certify.solvers.training.lanes import (
+    LANES,
+    ROWS,
+    Register,
+    above,
+    block_product,
+    greatest,
+    load,
+    spread,
+    store,
+    total,
+)
 
 # A tile of scores, which stays in the first cache.
 HEIGHT, WIDTH = 48, 96
@@ -232,7 +243,7 @@ def move(
 
 @kernel
 def drift(first: Reals, second: Reals, axes: Reals, dim: int) -> float:
-    """That of `state.Listing`, between a row of the first and the same row of the second."""
+    """That of `engine.Listing`, between a row of the first and the same row of the second."""
     most = 0.0
     for v in range(len(first)):
         squares = axial = spread(0)

@@ -14,12 +14,14 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.gpu.annealing import HIGHEST, LOWEST
-from certify.gpu.cpu.engine import Cpu, CpuRun
-from certify.gpu.cpu.layout import Layout
-from certify.gpu.state import Array
 from certify.solvers.arrays import Factors, Reals, Sparse
 from certify.solvers.compiled import kernel
+from certify.solvers.specified import Partial
+from certify.solvers.training.annealing import HIGHEST, LOWEST
+from certify.solvers.training.cpu import CpuEngine, CpuRun
+from certify.solvers.training.engine import Array
+from certify.solvers.training.layout import Layout
+from certify.solvers.training.thresholds import ZERO
 
 # No private entry aims below this. From far lower, one that is needed again grows too fast and overshoots.
 LEAST_ENTRY = 0.02
@@ -91,12 +93,12 @@ def rooms_of(vectors: Array) -> Array:
     return np.asarray(np.abs(vectors[:, 0] + vectors[:, 1]), dtype=np.float64)
 
 
-class PrivateCpu(Cpu):
-    """Its runs go on from the private entries that the last one left."""
+class PrivateCpu(CpuEngine):
+    """Its run goes on from the given private entries, and leaves its own in their place."""
 
-    def __init__(self, positives: Sparse) -> None:
-        super().__init__(positives.astype(np.int8), -1)
-        self.private = Private.even(positives)
+    def __init__(self, positives: Sparse, dim: int, private: Private) -> None:
+        super().__init__(Partial(positives.astype(np.int8), -1), ZERO, dim)
+        self.private = private
 
     def _new_run(self, layout: Layout, start: Array) -> CpuRun:
         return _PrivateRun(self, layout, start)
@@ -108,7 +110,7 @@ class _PrivateRun(CpuRun):
     def __init__(self, cpu: PrivateCpu, layout: Layout, start: Array) -> None:
         super().__init__(cpu, layout, start)
         self._ends = layout.places[cpu.private.ends]
-        self._rows, self._columns = np.split(layout.places, [cpu.offsets.shape[0]])
+        self._rows, self._columns = np.split(layout.places, [cpu.matrix.offsets.shape[0]])
 
     def margins(self) -> list[float]:
         (vectors,), private = self.vectors(), self.cpu.private

@@ -5,9 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from certify.gpu.cpu.kernels import WIDTH, Listed
-from certify.gpu.cpu.lanes import ROWS
-from certify.gpu.state import Array
+from certify.solvers.training.engine import Array
+from certify.solvers.training.kernels import WIDTH, Listed
+from certify.solvers.training.lanes import ROWS
 
 
 class Layout:

@@ -10,14 +10,14 @@ from functools import partial
 
 import numpy as np
 
-from certify.gpu.annealing import Annealing
-from certify.gpu.cpu.private import PrivateCpu, with_rooms
-from certify.gpu.neighbours import Prices, least_beta
 from certify.solvers import machine
 from certify.solvers.arrays import Sparse, unit_rows
 from certify.solvers.constructions import starts
 from certify.solvers.margin.ladder import Rung
 from certify.solvers.margin.proposal import Proposal
+from certify.solvers.training.annealing import Annealing
+from certify.solvers.training.neighbours import Prices, least_beta
+from certify.solvers.training.private import Private, PrivateCpu, with_rooms
 
 # Each round's coordinates, of which two hold the rooms, and its steps.
 ROUNDS = ((32, 100), (128, 130), (256, 200), (512, 250))
@@ -38,10 +38,10 @@ def rungs(positives: Sparse, known: Proposal) -> Iterator[Rung]:
     (count, size), room = positives.shape, machine.memory() - BYTES_PER_POSITIVE * positives.nnz
     if room <= 0 or positives.nnz > DENSEST * count * size:
         return
-    engine, rng, margins, idle = PrivateCpu(positives), np.random.default_rng(0), [known.lower], 0
+    private, rng, margins, idle = Private.even(positives), np.random.default_rng(0), [known.lower], 0
 
-    def annealed(dim: int, steps: int, checking: float) -> Iterator[Proposal]:
-        dense = unit_rows(starts.random(positives, dim - 2, rng)) * math.sqrt(1 - FIRST_ROOM**2)
+    def annealed(engine: PrivateCpu, steps: int, checking: float) -> Iterator[Proposal]:
+        dense = unit_rows(starts.random(positives, engine.dim - 2, rng)) * math.sqrt(1 - FIRST_ROOM**2)
         start = with_rooms(dense, np.full(count + size, FIRST_ROOM), count)
         first = max(FIRST_BETA / known.upper, least_beta(engine, start))
         run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / known.upper, first)]]), sparing=True)
@@ -56,9 +56,11 @@ def rungs(positives: Sparse, known: Proposal) -> Iterator[Rung]:
     for dim, steps in ROUNDS:
         if dim > min(count, size) or BYTES_PER_COORDINATE * (count + size) * dim > room:
             return
-        prices, before = Prices.of(engine, dim), max(margins)
+        engine = PrivateCpu(positives, dim, private)
+        prices, before = Prices.of(engine), max(margins)
         step = min(prices.listed(prices.usual, LIFE), prices.unlisted) + PRIVATE_WORK * positives.nnz
         checking = 2 * count * size * (dim + 40) / machine.USUAL_RATES.product
-        yield Rung(steps * step / RATE + checking, annealed(dim, steps, checking))
+        yield Rung(steps * step / RATE + checking, annealed(engine, steps, checking))
+        private = engine.private
         if (idle := (idle + 1) * (max(margins) < (1 + LEAST_GAIN) * before)) == 2:
             return

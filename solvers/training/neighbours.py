@@ -15,8 +15,9 @@ from typing import Self
 
 import numpy as np
 
-from certify.gpu.state import Array, Engine, Listing
 from certify.solvers.arrays import unit_rows
+from certify.solvers.specified import Partial
+from certify.solvers.training.engine import Array, Engine, Listing
 
 # The lengths that a list may have, in negatives for each vector. The first list, and the estimates, take the usual one.
 LENGTHS, USUAL = (8, 12, 18, 27, 40, 60, 90, 135, 200), 60
@@ -39,28 +40,31 @@ LONGEST_LIFE = 60  # in steps, that a list is expected to have
 
 @dataclass(frozen=True)
 class Prices:
-    """In operations of a large matrix product. They are counted and not timed, so that a seed repeats its result."""
+    """What an engine's work on its matrix costs, in the unit of `Rates`."""
 
+    overhead: float  # of a step, for all runs that take it together
     unlisted: float  # a step without a list
     bare: float  # a step on a list without negatives
     negative: float  # what each adds
     scan: float  # a pass over all pairs
+    planning: float  # a list, from the sample
+    entering: float  # each negative of a new list
     usual: int  # a list's usual length
 
     @classmethod
-    def of(cls, engine: Engine, dim: int) -> Self:
-        (count, size), own = engine.offsets.shape, engine.offsets.nnz
-        pair, moving = engine.singly * (dim + 12), 60.0 * (count + size) * dim
-        bare, usual = pair * own + moving, USUAL * (count + size)
-        if engine.unlisted == 0:  # the matrix is its own list
-            return cls(bare, bare, math.inf, bare, usual)
-        return cls(
-            6.0 * count * size * (dim + 3) + 200.0 * own + moving, bare, pair, 2.0 * count * size * (dim + 6), usual
-        )
+    def of(cls, engine: Engine) -> Self:
+        (count, size), own, rates = engine.matrix.offsets.shape, engine.matrix.offsets.nnz, engine.rates
+        moving, usual = rates.vector * (count + size), USUAL * (count + size)
+        bare = rates.listed * own + moving
+        if engine.matrix.unlisted == 0:  # the matrix is its own list
+            return cls(rates.step, bare, bare, math.inf, bare, 0.0, 0.0, usual)
+        dense, scan = rates.pair * count * size + rates.own * own + moving, rates.scanned * count * size
+        planning = rates.sampled * _sampled(count) * _sampled(size)
+        return cls(rates.step, dense, bare, rates.listed, scan, planning, rates.found, usual)
 
     def listed(self, length: float, life: float = math.inf) -> float:
         """A step on a list, with its share of a renewal if the list lasts for `life` steps."""
-        return self.bare + self.negative * length + (self.scan + 1500 * length) / life
+        return self.bare + self.negative * length + (self.scan + self.planning + self.entering * length) / life
 
     @property
     def lists_can_pay(self) -> bool:
@@ -79,13 +83,13 @@ class Neighbours:
         self.length: int | None = None  # of the list, if there is one
         self.renewals = 0
         self.missed = 0.0  # by a list that has just been renewed: the weight that it omits, over what the last one held
-        self._sample = _Sample(engine)
+        self._sample = Sample(engine.matrix)
         self._longest = engine.room / BYTES
         self._age, self._next_look = 0, 0 if sparing else PATIENCE  # in steps since the last choice
         self._reach = self._beta = 0.0
 
-    def prepare(self, beta: float) -> float:
-        """Makes the run ready for a step, and returns the price of both."""
+    def prepare(self, beta: float, most: int) -> tuple[int, float]:
+        """Makes the run ready for up to `most` steps. Returns how many it may take, and the price of it all."""
         self.missed = 0.0
         if self._age >= self._next_look:
             drift = self.run.drift()
@@ -94,16 +98,17 @@ class Neighbours:
                 self._age, self._next_look = 0, PATIENCE if self.length is None and not self.sparing else 1
             else:  # halfway to when the drift should reach its limit
                 self._next_look += min(self._age, PATIENCE, int(self._age * (self._reach / (drift + 1e-9) - 1) / 2))
-        self._age += 1
+        steps, renewed = min(most, max(self._next_look - self._age, 1)), self._age == 0
+        self._age += steps
         if self.length is None:
-            return self.prices.unlisted
-        return self.prices.listed(self.length, 1 if self._age == 1 else math.inf)
+            return steps, steps * self.prices.unlisted
+        return steps, steps * self.prices.listed(self.length, steps if renewed else math.inf)
 
     def _renew(self, beta: float, speed: float) -> None:
         self.run.drop_list()
         self.length, self._beta = None, beta
         if (levels := self.run.levels()) is None:  # before the first step, one bar serves all
-            levels = np.zeros(sum(self.engine.offsets.shape), dtype=np.float32)
+            levels = np.zeros(sum(self.engine.matrix.offsets.shape), dtype=np.float32)
             length = round(min(self.prices.usual, self._longest))
             depth = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0]
             self._reach = SKIN * 4 / beta
@@ -129,25 +134,26 @@ def least_beta(engine: Engine, vectors: Array) -> float:
 
     It leaves room, since training narrows their spread. In a hotter run on lists, one side gathers at a point.
     """
-    (count, size), sample = engine.offsets.shape, _Sample(engine)
+    (count, size), sample = engine.matrix.offsets.shape, Sample(engine.matrix)
     scores = np.einsum("jc,ic->ji", unit_rows(vectors[sample.rows]), unit_rows(vectors[sample.columns]))
     spread = float(np.std(scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True)))
     edge = -NormalDist().inv_cdf(min(USUAL * (count + size) / (count * size), 0.5))
     return (edge + 2.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
 
 
-class _Sample:
+def _sampled(side: int) -> int:
+    return min(max(round(SAMPLED * side), FEWEST), MOST, side)
+
+
+class Sample:
     """A random submatrix. Its rows and columns are numbered as vectors."""
 
-    def __init__(self, engine: Engine) -> None:
-        rng = np.random.default_rng(0)
-        rows, columns = (
-            rng.choice(side, min(max(round(SAMPLED * side), FEWEST), MOST, side), replace=False)
-            for side in engine.offsets.shape
-        )
-        self._share = len(rows) * len(columns) / math.prod(engine.offsets.shape)
-        self._own = engine.offsets[rows][:, columns].nonzero()
-        self.rows, self.columns = rows, engine.offsets.shape[0] + columns
+    def __init__(self, matrix: Partial) -> None:
+        rng, offsets = np.random.default_rng(0), matrix.offsets
+        rows, columns = (rng.choice(side, _sampled(side), replace=False) for side in offsets.shape)
+        self._share = len(rows) * len(columns) / math.prod(offsets.shape)
+        self._own = offsets[rows][:, columns].nonzero()
+        self.rows, self.columns = rows, offsets.shape[0] + columns
 
     def depths(self, run: Listing, levels: Array, lengths: Array, beta: float) -> tuple[Array, Array]:
         """Of lists of these rising lengths, and the share of a vector's weight that each would miss."""

@@ -1,0 +1,172 @@
+"""Which back end does a job's work, and which takes over when that one fails."""
+
+import sys
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Generic, TypeVar
+
+from certify.errors import CertifyError, SolverUnavailable
+from certify.solvers import machine
+from certify.solvers.arrays import Floats, Indices, Reals
+from certify.solvers.backend import CPU, Backend, Work
+from certify.solvers.remembered import remembered
+from certify.solvers.training.engine import Halted
+
+if TYPE_CHECKING:
+    from certify.solvers.scan import Rows, Scan, Stopped
+
+Built = TypeVar("Built")
+Result = TypeVar("Result")
+
+# Seconds that are allowed for loading torch and waking a GPU. Work that the CPU ends sooner stays there.
+LOADING = 5.0
+# On Linux every GPU that torch can use has one of these: NVIDIA's driver, the same on Jetson and under WSL, and ROCm's.
+DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
+
+
+@dataclass(eq=False)
+class Backends:
+    """Those of one job, the best first: Triton, torch, and the CPU. One that has failed is not asked again.
+
+    Under `auto` the GPU is opened once, when the CPU's work so far and the next piece would outlast that.
+    """
+
+    name: str  # the option `device`
+    announce: Callable[[str], None] | None = None
+    notes: list[str] = field(default_factory=list)  # that no record holds yet
+    last_used: Backend = CPU
+    _on_gpu: list[Backend] | None = None  # until it is opened
+    _spent: float = 0.0
+    _fault: str = ""  # that has not been reported
+
+    def open(self) -> None:
+        """Raises SolverUnavailable if a device that was named is absent, or does not work."""
+        if self._on_gpu is not None or self.name == "cpu":
+            return
+        try:
+            from certify.gpu import backend
+
+            kind, listed = backend.find(self.name)
+            self._on_gpu = backend.backends_on(kind) if listed else []
+        except Exception as error:
+            if self.name != "auto":
+                fault = f"the {self.name} device is listed but does not work ({_reason(error)})"
+                raise SolverUnavailable(f"{fault}; use --device auto or cpu") from error
+            self._on_gpu, self._fault = [], f"The GPU does not work ({_reason(error)})"
+        if not self._on_gpu and self.name != "auto":
+            self._on_gpu = None
+            raise SolverUnavailable(f"torch finds no {self.name} device on this machine; use --device auto or cpu")
+
+    def weigh(self, work: Work, seconds: float, limit: float = float("inf")) -> None:
+        """Opens the GPU if it pays for work that would take the usual machine these seconds, within a time limit."""
+        if self._on_gpu is None and self.name == "auto" and _may_have_gpu(work):
+            total = self._spent + seconds
+            if min(total, limit) > LOADING and total / _speed_of_cpu() > LOADING:
+                self.open()
+        elif self.name != "auto":
+            self.open()
+
+    def spend(self, work: Work, seconds: float, limit: float = float("inf")) -> None:
+        """The same for work that is about to be done. Many small pieces, as in a curve, add up."""
+        self.weigh(work, seconds, limit)
+        self._spent += min(seconds, limit)
+
+    def first_for(self, work: Work) -> Backend:
+        return next((backend for backend in self._on_gpu or () if work in backend.takes), CPU)
+
+    def give_up(self, backend: Backend, error: Exception) -> None:
+        """Those before it go too, since they rest on it. The CPU's errors, and those of the input, are raised."""
+        if backend is CPU or isinstance(error, CertifyError | Halted):
+            raise error
+        if self._on_gpu and backend in self._on_gpu:
+            self._on_gpu = self._on_gpu[self._on_gpu.index(backend) + 1 :]
+            self._fault = self._fault or f"The back end {backend.name} was given up ({_reason(error)})"
+
+    def goes_on_with(self, backend: Backend) -> None:
+        """One note serves all the back ends that failed before this one."""
+        self.last_used = backend
+        if self._fault:
+            self.notes.append(
+                f"{self._fault}, so the work goes on with {'the CPU' if backend is CPU else backend.name}"
+            )
+            self._fault = ""
+            if self.announce:
+                self.announce(self.notes[-1] + ".")
+
+    def attempt(self, work: Work, task: Callable[[Backend], Result]) -> Result:
+        """Does the task on the first back end on which it does not fail."""
+        while True:
+            try:
+                result = task(backend := self.first_for(work))
+            except Exception as error:
+                self.give_up(backend, error)
+            else:
+                self.goes_on_with(backend)
+                return result
+
+    def take_notes(self) -> str:
+        notes, self.notes = self.notes, []
+        return "; ".join(notes)
+
+    def scan(self, corpus: "Rows", scales: Floats) -> "Scan":
+        """A `Scanner`."""
+        return _RelayedScan(Relay(self, Work.SCAN, lambda backend: backend.scan(corpus, scales)), corpus)
+
+
+@dataclass(eq=False)
+class Relay(Generic[Built]):
+    """Something that is built on a back end, and built again whenever another takes over."""
+
+    backends: Backends
+    work: Work
+    build: Callable[[Backend], Built]
+    rescue: Callable[[Built], None] = lambda _: None  # gets the last look at what is replaced
+    backend: Backend | None = None
+    built: Built | None = None
+
+    def __call__(self, task: Callable[[Built], Result]) -> Result:
+        def on(backend: Backend) -> Result:
+            if self.built is not None and backend is not self.backend:
+                self.rescue(self.built)
+                self.built = None  # its memory makes room for the next
+            if self.built is None:
+                self.backend, self.built = backend, self.build(backend)
+            return task(self.built)
+
+        return self.backends.attempt(self.work, on)
+
+
+@dataclass(frozen=True, eq=False)
+class _RelayedScan:
+    relay: Relay["Scan"]
+    corpus: "Rows"
+
+    def highest(
+        self, directions: Reals, skipped: Sequence[Indices], depth: int, stopped: "Stopped"
+    ) -> tuple[Floats, Indices]:
+        operations = 2.0 * directions.size * self.corpus.shape[0]
+        self.relay.backends.spend(Work.SCAN, operations / machine.USUAL_RATES.training)
+        return self.relay(lambda scan: scan.highest(directions, skipped, depth, stopped))
+
+
+def _reason(error: Exception) -> str:
+    """The first line. Triton's compiler begins with a place in the source, and keeps the reason as the cause."""
+    while isinstance(error.__cause__, Exception):
+        error = error.__cause__
+    return str(error).strip().partition("\n")[0][:200] or type(error).__name__
+
+
+def _speed_of_cpu() -> float:
+    """As a multiple of the usual machine's."""
+    (rate,) = remembered(["cpu", machine.cores()], 1, lambda: [machine.rates().product])
+    return max(rate / machine.USUAL_RATES.product, 1.0)
+
+
+@cache
+def _may_have_gpu(work: Work) -> bool:
+    """As far as can be said without torch. A Mac's serves only for training."""
+    if sys.platform == "linux":
+        return any(Path(driver).exists() for driver in DRIVERS)
+    return sys.platform != "darwin" or work in (Work.ANNEALING, Work.BASELINE)

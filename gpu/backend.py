@@ -1,0 +1,186 @@
+"""Finds a device, and tries each kind of work on it before trusting it. What a trial measures is remembered."""
+
+import hashlib
+import platform
+import time
+from functools import cache, cached_property, partial
+from importlib.util import find_spec
+from pathlib import Path
+
+import numpy as np
+import torch
+
+from certify.gpu import devices, runs
+from certify.gpu.runs import DeviceEngine
+from certify.gpu.step import TorchEngine
+from certify.solvers import first_run, machine
+from certify.solvers.arrays import Floats
+from certify.solvers.backend import Backend, Work
+from certify.solvers.margin import costs
+from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.dense import Dense
+from certify.solvers.margin.driver import first_aim
+from certify.solvers.remembered import remembered
+from certify.solvers.scan import Rows, Scan
+from certify.solvers.specified import Partial
+from certify.solvers.training import trial
+from certify.solvers.training.engine import Engine, Rates, Watch
+
+# The ADMM is timed on squares of these sides. A matrix takes the speed of the largest that its shorter side reaches.
+SDP_SIDES = (256, 512, 1024, 2048)
+# After a few steps, the ADMM's state may differ from the CPU's by this share.
+SDP_STEPS, SDP_TOLERANCE = 4, 0.02
+
+
+def find(name: str) -> tuple[str, bool]:
+    """The kind of device that is meant, which for `auto` is CUDA or else MPS, and whether torch lists it."""
+    listed = {"cuda": torch.cuda.is_available(), "mps": torch.backends.mps.is_available()}
+    kind = max(listed, key=listed.__getitem__) if name == "auto" else name
+    return kind, listed[kind]
+
+
+def backends_on(kind: str) -> list[Backend]:
+    """The best first. Raises if the device is full, taken, or too old or new for this build of torch."""
+    square = torch.ones(2, 2, device=kind)
+    (square @ square).exp().sum().item()
+    return [Fused(kind), Torch(kind)] if kind == "cuda" and find_spec("triton") else [Torch(kind)]
+
+
+class Torch:
+    """Plain torch. It also runs on torch's CPU device, for tests. MPS has no float64 and no eigensolver."""
+
+    def __init__(self, device: str) -> None:
+        self.device, self.name = device, f"torch-{device}"
+        self.takes = frozenset({Work.ANNEALING, Work.BASELINE} if device == "mps" else Work)
+
+    @property
+    def engine(self) -> type[DeviceEngine]:
+        return TorchEngine
+
+    def obstacle(self, vectors: int, dim: int) -> str:
+        needed = self.engine.bytes_per_coordinate * vectors * self.engine.padded(dim)
+        if needed <= (free := devices.free_memory(torch.device(self.device))):
+            return ""
+        return f"vectors of dimension {dim:,} need about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free"
+
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
+        if obstacle := self.obstacle(sum(matrix.offsets.shape), dim):
+            raise MemoryError(obstacle)
+        rates = self.rates(rule, dim, matrix.free_pairs)
+        return self.engine(matrix, rule, dim, watch, torch.device(self.device), rates)
+
+    def rates(self, rule: str, dim: int, free_pairs: bool) -> Rates:
+        """Raises ArithmeticError if the step does not agree with its reference on this card."""
+        dim = runs.in_pieces(dim)  # one trial serves all dimensions that share their kernels
+        key = [*self.identity, "training", rule, dim, free_pairs]
+        rates = Rates(*remembered(key, len(Rates._fields), partial(self._first_contact, rule, dim, free_pairs)))
+        if not min(rates):
+            raise ArithmeticError("its steps were not those of the torch step on a small problem")
+        return rates
+
+    def arithmetic(self, shape: costs.Shape) -> Arithmetic:
+        from certify.gpu.sdp import TorchArithmetic
+
+        sides = [side for side in SDP_SIDES if side <= min(shape)]
+        if not sides or costs.memory_for(shape) > devices.free_memory(torch.device(self.device)):
+            return HOST
+        (speed,) = remembered([*self.identity, "sdp", sides[-1], machine.cores()], 1, partial(self._race, sides[-1]))
+        if not speed:
+            raise ArithmeticError("its steps of the ADMM were not those of the CPU on a small problem")
+        return TorchArithmetic(self.device, speed) if speed > 1 else HOST
+
+    def scan(self, corpus: Rows, scales: Floats) -> Scan:
+        from certify.gpu.scan import DeviceScan
+
+        return DeviceScan(self.device, corpus, scales)
+
+    @cached_property
+    def identity(self) -> list[str]:
+        """What a trial's result may depend on: the card, the libraries, and our own code."""
+        card = torch.cuda.get_device_name() if self.device == "cuda" else platform.platform()
+        return [self.name, card, torch.__version__, _digest_of_source()]
+
+    def _reference(self, rule: str, dim: int, matrix: Partial) -> Engine:
+        return _exact_step("cpu", matrix, rule, dim)
+
+    def _first_contact(self, rule: str, dim: int, free_pairs: bool) -> Rates:
+        """The rates, or zeros if the engine is faulty. An error is not remembered, since it may pass."""
+
+        def build(matrix: Partial) -> Engine:
+            return self.engine(matrix, rule, dim, lambda: None, device, trial.UNMEASURED)
+
+        device = torch.device(self.device)
+        steps = runs.REPLAYED if devices.has_graphs(device) else 1
+        try:  # with graphs, the first steps are launched, the next ones are captured, and the last are replayed
+            trial.try_out(build, partial(self._reference, rule, dim), free_pairs, 3 * steps)
+        except ArithmeticError:
+            return Rates(*np.zeros(len(Rates._fields)))
+        return trial.measured_rates(build, free_pairs, steps)
+
+    def _race(self, side: int) -> list[float]:
+        """The speed of the ADMM as a multiple of the CPU's, or 0 if the two do not agree."""
+        from certify.gpu.sdp import TorchArithmetic
+
+        signs = np.where(np.random.default_rng(0).random((side, side)) < 8 / side, 1, -1).astype(np.int8)
+        seconds, states = [], []
+        for arithmetic in (HOST, TorchArithmetic(self.device)):
+            admm, clock = Dense.of(signs, arithmetic).start(first_aim(1e-3)), [time.perf_counter()]
+            for _ in range(SDP_STEPS):
+                admm.step()
+                clock.append(time.perf_counter())
+            seconds.append(np.diff(clock).min())
+            states.append(admm.z)
+        agree = np.linalg.norm(states[0] - states[1]) <= SDP_TOLERANCE * np.linalg.norm(states[0])
+        return [seconds[0] / seconds[1] if agree else 0.0]
+
+
+class Fused(Torch):
+    """The trainer's step in Triton. The torch step on the same card is its reference, also during the job."""
+
+    def __init__(self, device: str) -> None:
+        super().__init__(device)
+        self.name, self.takes = f"triton-{device}", frozenset({Work.ANNEALING})
+
+    @property
+    def engine(self) -> type[DeviceEngine]:
+        from certify.gpu.fused import FusedEngine
+
+        return FusedEngine
+
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
+        """The torch step's engine, where that is faster: in many dimensions the fused one repeats its products.
+
+        A fault that shows only on this matrix must not be found when the time is gone, so it is looked for now.
+        """
+        engine, plain = super().trainer(matrix, rule, dim, watch), Torch(self.device)
+        assert isinstance(engine, DeviceEngine)
+        if engine.rates.pair >= plain.rates(rule, dim, matrix.free_pairs).pair:
+            return plain.trainer(matrix, rule, dim, watch)
+        engine.reference, start = self._reference(rule, dim, matrix), trial.random_start(engine)
+        engine.confirm(start, engine.one(start).margins()[0])
+        return engine
+
+    @cached_property
+    def identity(self) -> list[str]:
+        import triton
+
+        return [*super().identity, triton.__version__]
+
+    def _reference(self, rule: str, dim: int, matrix: Partial) -> Engine:
+        return _exact_step(self.device, matrix, rule, dim)
+
+    def _first_contact(self, rule: str, dim: int, free_pairs: bool) -> Rates:
+        first_run.compiling()
+        return super()._first_contact(rule, dim, free_pairs)
+
+
+def _exact_step(device: str, matrix: Partial, rule: str, dim: int) -> Engine:
+    engine = TorchEngine(matrix, rule, dim, lambda: None, torch.device(device), trial.UNMEASURED)
+    engine.coarse_until = 0.0
+    return engine
+
+
+@cache
+def _digest_of_source() -> str:
+    files = sorted(path for module in (runs, trial) for path in Path(str(module.__file__)).parent.glob("*.py"))
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files)).hexdigest()

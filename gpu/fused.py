@@ -1,0 +1,211 @@
+"""The step of `annealing.py` through the kernels of `kernels.py`: their shapes, their arrays and their launches."""
+
+import math
+from functools import partial
+from typing import NamedTuple
+
+import torch
+import triton
+from torch import Tensor
+
+from certify.gpu import devices, kernels
+from certify.gpu.layout import Listed, Marks, Sweep
+from certify.gpu.runs import NARROWEST, WIDEST, DeviceEngine, DeviceRuns, in_pieces
+from certify.solvers.specified import Partial
+from certify.solvers.training.engine import Array, Rates, Watch
+
+
+class Tiling(NamedTuple):
+    """The shape of a program of `sweep`."""
+
+    rows: int  # owners
+    columns: int  # partners, at most 64
+    warps: int
+    stages: int  # tiles of partners that are on their way to shared memory; one fewer if their remainders come too
+
+    @classmethod
+    def of(cls, stride: int, hopper: bool) -> "Tiling":
+        """The largest that spill nothing. Hopper's tensor cores read the owners from shared memory, not registers."""
+        return cls(64, 64, 4, 3) if stride == NARROWEST else cls(128, 64 if hopper else 32, 8, 3)
+
+
+# A sweep has at least so many programs for each multiprocessor, so that few stand idle at its end.
+WAVES = 8
+# Pairs times coordinates in one launch. The clock is looked at between launches, and a display's driver ends long ones.
+SLAB = 2**41
+# Coordinates in a block of `gather` and `move`, for each warp.
+BLOCK = 256
+
+
+class FusedEngine(DeviceEngine):
+    library = "triton"
+    coarse_until = 1000.0  # float16 then moves an exponent by about a tenth
+    bytes_per_coordinate = 32 + 48  # with those of the torch step, which gives the second opinion
+
+    def __init__(self, matrix: Partial, rule: str, dim: int, watch: Watch, device: torch.device, rates: Rates) -> None:
+        super().__init__(matrix, rule, dim, watch, device, rates)
+        self.stride, self.hopper, pairs = self.padded(dim), devices.is_hopper(device), self.count * self.size
+        self.tiling, self.pieces = Tiling.of(self.stride, self.hopper), math.ceil(self.stride / WIDEST)
+        self.pairs: Listed | Marks
+        if matrix.unlisted == 0 and rates.listed * matrix.offsets.nnz < rates.pair * pairs:
+            self.pairs = Listed.own(matrix, device)
+        else:
+            self.pairs = Marks(matrix, self.tiling.rows, self.tiling.columns, device)
+            if matrix.unlisted == 0:  # its own pairs cost what the sweep does
+                self.rates = rates._replace(listed=rates.pair * pairs / matrix.offsets.nnz)
+        self._plans: dict[int, Sweep] = {}
+
+    @staticmethod
+    def padded(dim: int) -> int:
+        return in_pieces(dim)
+
+    @devices.memory_errors()
+    def several(self, starts: list[Array]) -> "FusedRuns":
+        return FusedRuns(self, starts)
+
+    def plan(self, runs: int) -> Listed | Sweep:
+        """How so many runs go over all pairs that count."""
+        if isinstance(self.pairs, Listed):
+            return self.pairs
+        if runs not in self._plans:
+            programs, copies = WAVES * devices.multiprocessors(self.device), runs * self.pieces
+            self._plans[runs] = self.pairs.shared_among(programs / copies, SLAB / (copies * self.stride))
+        return self._plans[runs]
+
+
+class Pass(NamedTuple):
+    """Some pairs, and the arrays for what is found of them."""
+
+    pairs: Listed | Sweep
+    sums: Tensor
+    tallies: Tensor
+
+
+class FusedRuns(DeviceRuns):
+    """A step is two kernels, two sums and a copy."""
+
+    engine: FusedEngine
+
+    def __init__(self, engine: FusedEngine, starts: list[Array]) -> None:
+        self.engine, self._runs, self._total = engine, len(starts), engine.count + engine.size
+        self._all = self._pass_over(engine.plan(self._runs))
+        self._list: Pass | None = None
+        super().__init__(engine, starts)
+        self._halves = _halves(self._ahead)
+        self._totals, self._next_soft_maxima = self._axes.new_empty(self._runs, 2), torch.empty_like(self._soft_maxima)
+        blocks = math.ceil(self._total / self._block["ROWS"])
+        self._next_axes = self._axes.new_empty(self._runs, blocks, engine.stride)
+
+    def drop_list(self) -> None:
+        super().drop_list()
+        self._list = None
+
+    @property
+    def _can_replay(self) -> bool:
+        return isinstance(self._all.pairs, Listed) or len(self._all.pairs.slabs) == 1
+
+    @property
+    def _block(self) -> dict[str, int]:
+        """The shape of a program of `gather` or `move`, which holds whole vectors."""
+        width = triton.next_power_of_2(self.engine.stride)
+        warps = min(max(width // BLOCK, 4), 16)
+        return {
+            "STRIDE": self.engine.stride,
+            "WIDTH": width,
+            "ROWS": max(warps * BLOCK // width, 1),
+            "num_warps": warps,
+        }
+
+    def _step(self, step: int, fine: bool) -> None:
+        pairs, sums, tallies = found = self._list or self._all
+        if isinstance(pairs, Listed):
+            self._gather(kernels.PULL, pairs, found, self._ahead, self._thresholds, step)
+        else:
+            self._sweep(kernels.PULL, pairs.slabs, self._halves, self._thresholds, step, fine)
+        torch.sum(tallies[..., : pairs.slots.of_queries], dim=2, out=self._totals)
+        kernels.move[self._next_axes.shape[1], self._runs](
+            self._vectors, self._ahead, *self._halves, self._thresholds, self._levels,
+            self._controls, self._soft_maxima, self._next_soft_maxima, self._axes, self._next_axes,
+            sums, tallies, self._totals, pairs.slots.firsts,
+            step, self._runs, self.engine.count, self._total, len(pairs.slots.owners), self._soft_step,
+            RULE=self.engine.rule, **self._block,
+        )  # fmt: skip
+        torch.sum(self._next_axes, dim=1, out=self._axes)
+        self._soft_maxima.copy_(self._next_soft_maxima)
+
+    def _extremes(self) -> tuple[Tensor, Tensor]:
+        (pairs, _, tallies), at_zero = self._all, torch.zeros_like(self._thresholds)
+        if isinstance(pairs, Listed):
+            self._gather(kernels.EXTREMES, pairs, self._all, self._vectors, at_zero)
+        else:
+            self._sweep(kernels.EXTREMES, pairs.slabs_of_queries, _halves(self._vectors), at_zero, fine=True)
+        own = slice(pairs.slots.of_queries)
+        owners, each = pairs.slots.owners[own].expand(self._runs, -1), at_zero[:, : self.engine.count]
+        lowest, highest = (
+            each.scatter_reduce(1, owners, tallies[:, place, own], reduction, include_self=False)
+            for place, reduction in enumerate(("amin", "amax"))
+        )
+        return lowest, highest
+
+    def _make_list(self, bars: Tensor, most: int) -> int | None:
+        """One sweep counts each slot's entries, and a second writes them in their places."""
+        sweep, matrix = self._all.pairs, self.engine.matrix
+        assert isinstance(sweep, Sweep) and self._runs == 1
+        places = torch.zeros(len(sweep.slots.owners) + 1, dtype=torch.int64, device=bars.device)
+        self._sweep(kernels.COUNT, sweep.slabs, self._halves, self._thresholds, listing=(bars, places, sweep.cursors))
+        length = int(places.cumsum_(0)[-1])
+        if (negatives := length // 2 - matrix.positives.nnz) > most:
+            return None
+        entries = torch.empty(max(length, 1), dtype=torch.int32, device=bars.device)
+        self._sweep(kernels.WRITE, sweep.slabs, self._halves, self._thresholds, listing=(bars, places, entries))
+        self._list = self._pass_over(Listed.of(places[sweep.slots.firsts], entries, self.engine.count))
+        return negatives
+
+    def _pass_over(self, pairs: Listed | Sweep) -> Pass:
+        empty, slots = partial(torch.empty, dtype=torch.float32, device=self.engine.device), len(pairs.slots.owners)
+        return Pass(pairs, empty(self._runs, slots, self.engine.stride), empty(self._runs, 2, slots))
+
+    def _sweep(
+        self,
+        task: object,
+        slabs: list[Tensor],
+        halves: tuple[Tensor, Tensor],
+        thresholds: Tensor,
+        step: int = 0,
+        fine: bool = False,
+        listing: tuple[Tensor, Tensor, Tensor] | None = None,
+    ) -> None:
+        engine, (sweep, sums, tallies) = self.engine, self._all
+        marks, tiling = engine.pairs, engine.tiling
+        resident = engine.pieces == 1 and (engine.hopper or engine.stride < WIDEST or not fine)
+        assert isinstance(sweep, Sweep) and isinstance(marks, Marks)
+        shifted = self._free and task is not kernels.EXTREMES
+        bars, places, entries = listing or (thresholds, sweep.slots.owners, sweep.cursors)  # stand-ins, left unused
+        for place, programs in enumerate(slabs):
+            if place and task is not kernels.EXTREMES:
+                devices.wait_for(engine.device)
+                engine.watch()
+            kernels.sweep[len(programs), self._runs, engine.pieces if task is kernels.PULL else 1](
+                *halves, thresholds, self._controls, self._soft_maxima, bars, sums, tallies, places, entries,
+                programs, sweep.slots.firsts, sweep.cursors, marks.tiles, marks.positives, marks.exceptions,
+                step, self._runs, self._total, len(sweep.slots.owners), marks.unmarked,
+                TASK=task, FINE=fine, SHIFTED=shifted, PARTIAL=engine.matrix.free_pairs,
+                RESIDENT=resident, STRIDE=engine.stride, WIDTH=min(engine.stride, WIDEST),
+                ROWS=tiling.rows, COLUMNS=tiling.columns, num_warps=tiling.warps, num_stages=tiling.stages - fine,
+            )  # fmt: skip
+
+    def _gather(
+        self, task: object, pairs: Listed, into: Pass, vectors: Tensor, thresholds: Tensor, step: int = 0
+    ) -> None:
+        slots = len(pairs.slots.owners)
+        kernels.gather[math.ceil(slots / self._block["ROWS"]), self._runs](
+            vectors, thresholds, self._controls, self._soft_maxima, into.sums, into.tallies,
+            pairs.slots.owners, pairs.places, pairs.entries,
+            step, self._runs, self._total, slots, TASK=task, **self._block,
+        )  # fmt: skip
+
+
+def _halves(vectors: Tensor) -> tuple[Tensor, Tensor]:
+    """The vectors in float16, and what that leaves out."""
+    high = vectors.half()
+    return high, (vectors - high).half()

@@ -1,0 +1,80 @@
+"""The rules for the threshold, as every engine follows them.
+
+Under a free rule each query has a threshold, which every pass subtracts from its scores. A step moves it by Newton's
+method towards equal weight on both signs: by its negatives' weight less its positives', over beta times their sum.
+Under the rule `global` those sums run over all queries.
+
+Margins and first thresholds come from each query's *extremes*: the lowest score of a positive, and the highest of a
+negative. Where there is none, they are infinite.
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.solvers.arrays import Indices
+from certify.solvers.scan import ThreadedScan
+from certify.solvers.specified import Partial
+from certify.solvers.training.engine import Array
+
+ZERO, GLOBAL, PER_QUERY = "zero", "global", "per-query"
+
+QUERIES_AT_ONCE = 1024
+PAIRS_AT_ONCE = 2**14
+
+
+def margins(rule: str, lowest: Array, highest: Array) -> Array:
+    """The margin of each run at its best thresholds. Queries lie along the last axis."""
+    lowest, highest = _shared(rule, lowest, highest)
+    each = np.minimum(lowest, -highest) if rule == ZERO else (lowest - highest) / 2
+    return np.asarray(np.minimum(each, 1).min(axis=-1))
+
+
+def midway(rule: str, lowest: Array, highest: Array) -> Array:
+    """The best free thresholds. That of a query with pairs of a single sign rests beyond all scores."""
+    low, high = _shared(rule, lowest, highest)
+    return np.broadcast_to((np.minimum(low, 5) + np.maximum(high, -5)) / 2, lowest.shape).astype(np.float32)
+
+
+def extremes(matrix: Partial, vectors: Array) -> tuple[Array, Array]:
+    """Each query's extremes for one run, on the CPU."""
+    count, pairs = matrix.offsets.shape[0], matrix.offsets.tocoo()
+    queries, documents = (np.ascontiguousarray(side, np.float32) for side in np.split(vectors, [count]))
+    lowest, highest = np.full(count, np.inf), np.full(count, -np.inf)
+    for part in _slices(pairs.nnz, PAIRS_AT_ONCE):
+        rows, signs = pairs.row[part], pairs.data[part] + matrix.unlisted
+        scores = np.einsum("pc,pc->p", queries[rows], documents[pairs.col[part]]).astype(np.float64)
+        np.minimum.at(lowest, rows[signs > 0], scores[signs > 0])
+        np.maximum.at(highest, rows[signs < 0], scores[signs < 0])
+    if matrix.unlisted:
+        scan = ThreadedScan(_Rows(documents), np.ones(len(documents)))
+        listed = np.split(matrix.offsets.indices, matrix.offsets.indptr[1:-1])
+        for part in _slices(count, QUERIES_AT_ONCE):
+            highest[part] = scan.highest(queries[part], listed[part], 1, lambda: False)[0].max(axis=1)
+    return lowest, highest
+
+
+def _shared(rule: str, lowest: Array, highest: Array) -> tuple[Array, Array]:
+    """The extremes over all queries that share a threshold."""
+    if rule == PER_QUERY:
+        return lowest, highest
+    return lowest.min(axis=-1, keepdims=True), highest.max(axis=-1, keepdims=True)
+
+
+@dataclass(frozen=True, eq=False)
+class _Rows:
+    vectors: Array
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.vectors), self.vectors.shape[1]
+
+    def rows(self, which: slice | Indices, dtype: type = np.float32) -> NDArray[Any]:
+        return self.vectors[which].astype(dtype, copy=False)
+
+
+def _slices(count: int, length: int) -> Iterator[slice]:
+    return (slice(start, start + length) for start in range(0, count, length))

@@ -1,0 +1,151 @@
+"""Holds an engine against another, and measures its rates. Both work through the `Engine` protocol alone."""
+
+import math
+import timeit
+from collections.abc import Callable
+from functools import partial
+from typing import TypeAlias
+
+import numpy as np
+from scipy.sparse import coo_array, csr_array
+
+from certify.solvers import machine
+from certify.solvers.specified import Partial
+from certify.solvers.training.engine import Array, Descent, Engine, Rates
+from certify.solvers.training.neighbours import USUAL, Sample
+
+# Builds an engine of some kind, rule and dimension for a matrix.
+Builder: TypeAlias = Callable[[Partial], Engine]
+
+# For an engine that is only tried out. A listed pair costs as much as this many in a dense step.
+UNMEASURED = Rates(step=1, vector=1, pair=1, own=1, listed=30, scanned=1, found=1, sampled=1)
+
+# Inverse temperatures at which scores may be coarse, and at which they must be fine.
+WARM, COLD = 20.0, 3000.0
+COLD_SHARE = 1 / 3  # of a run's steps, about
+# Two engines may differ by this in a margin, and by this share of the longest step, 1 / beta, in a vector.
+MARGIN_TOLERANCE, STEP_TOLERANCE = 1e-4, 0.1
+# The lists that are compared reach this many times 1 / beta below the levels, so a vector has under e^3 negatives.
+DEPTH = 3.0
+# The small problem fills no tile, and has more than one on each side.
+SMALL = (150, 133)
+# Rates are measured on a square whose side doubles until a step takes these seconds, and this multiple of the least.
+FIRST_SIDE, LAST_SIDE, LONG_STEP, OVERHEADS = 256, 2**15, 1e-3, 4
+MOST_COORDINATES = 2**23
+
+
+def try_out(build: Builder, build_reference: Builder, free_pairs: bool, steps: int) -> None:
+    """Raises ArithmeticError unless two kinds of engine agree on small problems, in everything that they are asked."""
+    matrices = [_random(SMALL, 6, -1, free_pairs)]
+    if free_pairs:
+        matrices += [_random(SMALL, each, 0) for each in (2, 60)]
+    for matrix in matrices:
+        engine, reference = build(matrix), build_reference(matrix)
+        starts = [random_start(engine, seed) for seed in range(2)]
+        for beta, count in ((WARM, steps), (COLD, 2)):
+            ours, theirs = (_stepped(own.several(starts), len(starts), beta, count) for own in (engine, reference))
+            _require("its steps", _distances(ours, theirs).max() * beta / math.sqrt(count), STEP_TOLERANCE)
+        confirm(engine, reference, starts[0], engine.one(starts[0]).margins()[0])
+
+
+def confirm(engine: Engine, reference: Engine, vectors: Array, margin: float) -> None:
+    """Raises ArithmeticError unless the reference finds the same margin, and takes the same steps from these vectors.
+
+    Two lists differ at their edges, so steps on them only have to agree for most vectors.
+    """
+    run = reference.one(vectors)
+    _require("its margins", abs(margin - run.margins()[0]), MARGIN_TOLERANCE)
+    expected, levels = _stepped(run, 1, WARM, 2), run.levels()
+    assert levels is not None
+    bars, most = levels - DEPTH / WARM, math.prod(engine.matrix.offsets.shape)
+    listing = engine.matrix.unlisted and run.list_above(bars, min(most, USUAL * len(vectors))) is not None
+    expected_on_list = _stepped(run, 1, WARM, 1) if listing else None
+
+    run = engine.one(vectors)  # in place of the other, to spare memory
+    _require("its steps", _distances(_stepped(run, 1, WARM, 2), expected).max() * WARM, STEP_TOLERANCE)
+    if expected_on_list is not None:
+        run.list_above(bars, 2 * USUAL * len(vectors))
+        distances = _distances(_stepped(run, 1, WARM, 1), expected_on_list)
+        _require("its steps on lists", np.median(distances) * WARM, STEP_TOLERANCE)
+
+
+def measured_rates(build: Builder, free_pairs: bool, steps: int) -> Rates:
+    """Each comes from a problem on which its work outweighs the rest. `steps` are timed at once."""
+
+    def step_seconds(run: Descent, beta: float = WARM) -> float:
+        return _seconds(partial(run.advance, np.full((steps, 1), beta), np.zeros(steps))) / steps
+
+    def started(shape: tuple[int, int], each: int) -> tuple[Engine, Descent]:
+        engine = build(_random(shape, each, -1, free_pairs))
+        return engine, engine.one(random_start(engine))
+
+    def beyond(seconds: float, known: float) -> float:
+        """Noise must not make any work seem free."""
+        return max(seconds - known, seconds / 20)
+
+    engine, tiny = started((8, 8), 2)
+    least, side = step_seconds(tiny), FIRST_SIDE
+    while True:
+        engine = build(_random((side, side), 3, -1, free_pairs))
+        dense = step_seconds(run := engine.one(random_start(engine)))
+        if dense > max(LONG_STEP, OVERHEADS * least) or side >= LAST_SIDE or 4 * side * engine.dim > MOST_COORDINATES:
+            break
+        side *= 2
+
+    cooled = step_seconds(engine.one(random_start(engine)), COLD)
+    scanning, levels, sample = _seconds(run.margins), run.levels(), Sample(engine.matrix)
+    assert levels is not None
+    planning = partial(sample.depths, run, levels, np.array([side * min(USUAL, side // 8)]), WARM)
+    listing = partial(run.list_above, levels - planning()[0][0], side * side)
+    planned, renewal, length = _seconds(planning), _seconds(listing), (listing() or 0) + engine.matrix.offsets.nnz
+    listed = step_seconds(run)
+    crowded, crowd = started((side, side), min(64, side // 4))
+    tall = min(16 * side, MOST_COORDINATES // engine.dim)
+    seconds = Rates(
+        step=least,
+        vector=beyond(step_seconds(started((tall, 8), 1)[1]), least) / tall,
+        pair=beyond((1 - COLD_SHARE) * dense + COLD_SHARE * cooled, least) / side**2,
+        own=beyond(step_seconds(crowd), dense) / crowded.matrix.offsets.nnz,
+        listed=beyond(listed, least) / length,
+        scanned=scanning / side**2,
+        found=beyond(renewal, scanning) / length,
+        sampled=planned / (len(sample.rows) * len(sample.columns)),
+    )
+    return Rates(*(each * machine.USUAL_RATES.training for each in seconds))
+
+
+def _seconds(work: Callable[[], object]) -> float:
+    """The least of a few calls. The first loads kernels, and the second may capture a graph."""
+    return min(timeit.repeat(work, number=1, repeat=4))
+
+
+def _stepped(runs: Descent, width: int, beta: float, steps: int) -> Array:
+    """The vectors after steps of which no two are alike."""
+    runs.advance(beta * np.outer(np.geomspace(1, 1.5, steps), 1 + np.arange(width) / 4), np.linspace(0.3, 0.5, steps))
+    return runs.vectors()
+
+
+def _distances(first: Array, second: Array) -> Array:
+    return np.asarray(np.linalg.norm(first - second, axis=-1))
+
+
+def _require(what: str, error: float, tolerance: float) -> None:
+    if not error <= tolerance:  # NaN fails too
+        raise ArithmeticError(f"{what} are not those of the torch step")
+
+
+def random_start(engine: Engine, seed: int = 0) -> Array:
+    """Random vectors whose scores are mostly below zero, as in training."""
+    shape = engine.matrix.offsets.shape
+    vectors = np.random.default_rng(seed).standard_normal((sum(shape), engine.dim), np.float32)
+    vectors[:, 0] += np.repeat([-0.7, 0.7], shape) * math.sqrt(engine.dim)
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))
+
+
+def _random(shape: tuple[int, int], each: int, unlisted: int, free_pairs: bool = False) -> Partial:
+    """With about so many listed pairs in each row. Half of them are negatives if unlisted ones are free."""
+    rng = np.random.default_rng(0)
+    places = np.unique(rng.integers(math.prod(shape), size=each * shape[0]))
+    signs = rng.choice([1, -1] if unlisted == 0 else [1, 0] if free_pairs else [1], len(places))
+    offsets = coo_array(((signs - unlisted).astype(np.int8), np.divmod(places, shape[1])), shape)
+    return Partial(csr_array(offsets), unlisted)
