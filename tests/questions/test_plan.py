@@ -13,7 +13,7 @@ import pytest
 
 import certify
 from certify import Matrix, generate
-from certify.solvers.training.cpu import Cpu, CpuRun
+from certify.solvers.training.cpu import CpuEngine, CpuRun
 from certify.options import Options
 from certify.proof import arrays
 from certify.proof.claims import Evidence
@@ -160,14 +160,14 @@ def test_in_many_dimensions_a_projection_is_checked_before_the_first_step():
 
 
 def test_when_memory_runs_out_in_training_the_best_vectors_stay(monkeypatch):
-    step, steps = CpuRun.step, count()
+    step, steps = CpuRun._step, count()
 
     def scarce(*arguments):
         if next(steps) > 500:
             raise MemoryError
         step(*arguments)
 
-    monkeypatch.setattr(CpuRun, "step", scarce)
+    monkeypatch.setattr(CpuRun, "_step", scarce)
     monkeypatch.setattr("certify.questions.embedding.methods.CONSTRUCTION_WORK", 0)
     certificate = certify.embed(PAIRS, 9)
     assert (
@@ -180,7 +180,7 @@ def test_runs_that_do_not_fit_abreast_go_one_at_a_time(monkeypatch):
         raise MemoryError
 
     expected = certify.embed(PAIRS, 9).embedding.margin.lower
-    monkeypatch.setattr(Cpu, "several", no_room)
+    monkeypatch.setattr(CpuEngine, "several", no_room)
     certificate = certify.embed(PAIRS, 9)
     assert (
         stages(certificate, "training")[0]["stop"] == "stalled" and certificate.embedding.margin.lower > 0.97 * expected

@@ -12,7 +12,7 @@ from scipy.sparse import block_diag, csr_array
 import certify
 from benchmarks.programs import PROGRAMS
 from certify import best_margin, generate
-from certify.gpu import low_rank
+from certify.solvers.training import low_rank
 from certify.solvers import machine
 from certify.solvers.arrays import signs_of
 from certify.solvers.margin import admm, costs, dense, driver, explicit, folding, ladder, sdpa, strategies
@@ -172,12 +172,12 @@ def with_free_pairs(unlisted):
     ids=["connected", "small blocks", "few free pairs", "listed negatives"],
 )
 def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, choose, build):
-    matrix, means = build(), strategies.Means(lower=low_rank.rungs)
+    matrix = build()
     monkeypatch.setattr(costs, "FLOPS", 2e9)
     monkeypatch.setattr(costs, "here", lambda seconds: seconds)
 
     def brackets(seconds):
-        strategy, seen = choose(matrix, 1e-3, seconds, means), []
+        strategy, seen = choose(matrix, 1e-3, seconds), []
         best = strategy.start
         try:
             while best.gap > 2e-3:

@@ -2,10 +2,10 @@
 
 import numpy as np
 import pytest
-from engines import engine_of, on_each_engine
+from engines import engine_of, on_each_quick_engine
 
 from certify import generate, read_matrix
-from certify.gpu import neighbours
+from certify.solvers.training import neighbours
 from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.neighbours import Prices, least_beta
 from certify.solvers.constructions import starts
@@ -16,9 +16,9 @@ SIGNS = 2 * generate("sparse", 1300, 1100, 3).toarray() - 1
 STEPS = 120
 
 
-def annealed(engine, signs, sparing=False, lists=True, dim=40):
+def annealed(engine, signs, sparing=False, lists=True):
     """The margin, the price of all steps, and how many used a list."""
-    start = starts.random(read_matrix(signs).positives, dim, np.random.default_rng(0)).astype(np.float32)
+    start = starts.random(read_matrix(signs).positives, engine.dim, np.random.default_rng(0)).astype(np.float32)
     first = least_beta(engine, start) if sparing else 20.0
     run = Annealing(engine, [start], np.array([[first, 3000.0]]), sparing=sparing)
     run.neighbours = run.neighbours if lists else None
@@ -26,19 +26,19 @@ def annealed(engine, signs, sparing=False, lists=True, dim=40):
     return run.descent.margins()[0], *map(sum, zip(*steps, strict=True))
 
 
-@on_each_engine
+@on_each_quick_engine
 @pytest.mark.parametrize("free", [0, 0.002])
 def test_lists_reach_the_margin_of_dense_steps_for_less(monkeypatch, kind, free):
     signs = SIGNS * (np.random.default_rng(0).random(SIGNS.shape) >= free)
-    engine = engine_of(kind, signs, monkeypatch)
-    engine.singly = 14.0
-    dense, dense_price, _ = annealed(engine_of("kernels", signs, monkeypatch), signs, lists=False)
+    engine, on_cpu = (engine_of(each, signs, 40, monkeypatch) for each in (kind, "cpu"))
+    engine.rates = on_cpu.rates
+    dense, dense_price, _ = annealed(on_cpu, signs, lists=False)
     margin, price, listed = annealed(engine, signs)
     assert margin > 0.985 * dense > 0.1 and price < 0.8 * dense_price and STEPS / 3 < listed < STEPS
 
 
 def test_a_sparing_run_takes_hardly_a_dense_step(monkeypatch):
-    engine = engine_of("kernels", SIGNS, monkeypatch)
+    engine = engine_of("cpu", SIGNS, 40, monkeypatch)
     margin, _, listed = annealed(engine, SIGNS, sparing=True)
     dense = annealed(engine, SIGNS, lists=False)[0]
     assert margin > 0.95 * dense and listed > 0.9 * STEPS
@@ -48,11 +48,11 @@ def test_lists_that_are_far_too_short_do_not_throw_a_run(monkeypatch):
     """Without the brake on its momentum, it ends with no margin."""
     monkeypatch.setattr(neighbours, "SPARING", 12)
     signs = 2 * generate("sparse", 1300, 1100, 6).toarray() - 1
-    assert annealed(engine_of("kernels", signs, monkeypatch), signs, sparing=True, dim=32)[0] > 0
+    assert annealed(engine_of("cpu", signs, 32, monkeypatch), signs, sparing=True)[0] > 0
 
 
 def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
-    engine, asked = engine_of("kernels", SIGNS, monkeypatch), []
+    engine, asked = engine_of("cpu", SIGNS, 40, monkeypatch), []
     run_type = type(engine.one(np.ones((2400, 40), dtype=np.float32)))
     list_above = run_type.list_above
 
@@ -68,4 +68,4 @@ def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
 
 
 def test_lists_are_not_tried_where_a_row_is_as_short_as_one(monkeypatch):
-    assert not Prices.of(engine_of("kernels", SIGNS[:, :40], monkeypatch), 20).lists_can_pay
+    assert not Prices.of(engine_of("cpu", SIGNS[:, :40], 20, monkeypatch)).lists_can_pay

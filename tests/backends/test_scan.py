@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from engines import CUDA
+from engines import CUDA, backend_of, on, raising
 
 import certify
 from certify.gpu import scan as on_device
@@ -37,16 +37,18 @@ def test_a_scan_finds_the_highest_that_are_not_skipped(scanner, dtype, depth, mo
             assert len(expected) == depth or (scores > -np.inf).sum() == len(expected)
 
 
-@pytest.mark.parametrize("device", ["cpu", pytest.param("cuda", marks=CUDA)])
-def test_an_audit_on_a_device_proves_the_same(device, monkeypatch):
-    rng, made = np.random.default_rng(0), []
+@on("torch-cpu", "torch-cuda")
+@pytest.mark.parametrize("fails", [False, True])
+def test_an_audit_on_a_device_proves_the_same(kind, fails, pretend_card, monkeypatch):
+    rng = np.random.default_rng(0)
     rows, documents = rng.random((8, 300)) < 0.01, rng.normal(size=(300, 12))
     queries = rows @ documents + rng.normal(size=(8, 12))
-    (ours,) = certify.audit(rows, documents, queries).audits
-    monkeypatch.setattr("certify.api.audits.scanning_device", lambda *_: "cuda")
-    monkeypatch.setattr("certify.questions.audit.solving.device_for", lambda name: (name, ""))
     monkeypatch.setattr("certify.measure.audit.retrieval._computed", lambda _, qrels, run: np.zeros(len(qrels)))
-    scanner = on_device.DeviceScan
-    monkeypatch.setattr(on_device, "DeviceScan", lambda _, *given: made.append(1) or scanner(device, *given))
-    (theirs,) = certify.audit(rows, documents, queries).audits
-    assert len(made) == 4 and theirs.turns.degrees.upper == pytest.approx(ours.turns.degrees.upper, nan_ok=True)
+    (ours,) = certify.audit(rows, documents, queries, device="cpu").audits
+    pretend_card(backend_of(kind))
+    if fails:
+        monkeypatch.setattr(on_device.DeviceScan, "_tile", raising("CUDA error: unspecified launch failure"))
+    certificate = certify.audit(rows, documents, queries, device="cuda")
+    assert certificate.audits[0].turns.degrees.upper == pytest.approx(ours.turns.degrees.upper, nan_ok=True)
+    assert {stage["backend"] for stage in certificate.record["stages"]} == {"cpu" if fails else kind}
+    assert str(certificate.record).count("launch failure") == fails

@@ -8,14 +8,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from engines import on_each_device
+from engines import engine_of, on, on_each_device
 from helpers import Forgery
 
 import certify
 from certify import InputError, embed, generate
-from certify.gpu import baselines, search
+from certify.gpu import baselines
+from certify.solvers.training import search
 from certify.solvers.training.annealing import Annealing
-from certify.gpu.choice import engine_on
 from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
@@ -121,11 +121,11 @@ def test_the_seed_decides_the_result(device):
     assert (first == again).all() and not np.allclose(first, other)
 
 
-@on_each_device
-def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(device):
+@on("cpu", "torch-cuda", "triton-cuda")
+def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(monkeypatch, kind):
     """From a cold start its documents gather at one point, and no margin is found."""
     matrix, rng = generate("sampled", 1000, 100, 6), np.random.default_rng(0)
-    engine, start = engine_on(device, 2 * matrix, -1), starts.random(matrix, 15, rng)
+    engine, start = engine_of(kind, 2 * matrix.toarray() - 1, 15, monkeypatch), starts.random(matrix, 15, rng)
     margins = []
     for first in (search.BLIND_BETA, 10 * search.BLIND_BETA):
         run = Annealing(engine, [start], np.array([[first, search.BLIND_END]]))
@@ -138,7 +138,7 @@ def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(device):
 def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
     """The clock is driven by the progress reports, so the machine's speed plays no part."""
     now = [0.0]
-    for module in ("questions.budget", "gpu.search"):
+    for module in ("questions.budget", "solvers.training.search"):
         monkeypatch.setattr(f"certify.{module}.time", type("Time", (), {"monotonic": lambda: now[0]}))
 
     def progress(_stage, state):

@@ -1,22 +1,18 @@
 """What the torch code must get right on a GPU, as far as it can be seen without one."""
 
 import math
-import subprocess
-import sys
 from contextlib import contextmanager, nullcontext
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
 import torch
-from engines import CUDA, biased_vectors, engine_of, on_each_device, random_signs
+from engines import RULES, biased_vectors, engine_of, on, on_each_device, random_signs, step
 from torch.utils._python_dispatch import TorchDispatchMode
 
 import certify
-from certify.gpu import baselines, choice, devices, graphs
-from certify.gpu.accelerated import Accelerator
+from certify.gpu import baselines, devices, graphs, runs
 from certify.gpu.pairs import Pairs
-from certify.questions.embedding import training
 
 pytestmark = pytest.mark.slow
 
@@ -38,20 +34,46 @@ class Waits(TorchDispatchMode):
 
 
 @pytest.mark.parametrize("free", [0, 0.2, 0.98])
-@pytest.mark.parametrize("method", ["annealing", "sigmoid", "infonce"])
+@pytest.mark.parametrize("method", [*RULES, *baselines.LOSSES])
 def test_no_step_after_the_first_waits_for_the_device(monkeypatch, method, free):
-    engine, start = engine_of("torch", random_signs((90, 80), free), monkeypatch), biased_vectors((90, 80), 6)
-    run = engine.one(start)
-    steps = baselines.Baseline(
-        engine.pairs, baselines.LOSSES.get(method, baselines.LOSSES["sigmoid"]), start, 1000
-    ).run()
+    engine = engine_of("torch-cpu", random_signs((90, 80), free), 6, monkeypatch, method if method in RULES else "zero")
+    run = engine.one(start := biased_vectors((90, 80), 6))
+    steps = baselines.Baseline(engine.pairs, baselines.LOSSES.get(method, baselines.LOSSES["sigmoid"]), start, 999).run()
     for waits in (nullcontext(), Waits()):
         with waits:
-            run.step(np.array([9.0]), 0.5) if method == "annealing" else next(steps)
+            step(run, 9.0, 0.5) if method in RULES else next(steps)
     assert waits.seen == set()
     with waits:
-        run.margins(), run.drift()
+        run.drift()
     assert waits.seen
+
+
+@on("torch-cpu", "triton-cpu")
+@pytest.mark.parametrize("rule", ["zero", "global"])
+def test_steps_that_are_replayed_follow_the_schedule_on_the_device(monkeypatch, kind, rule):
+    """As a graph does, the stand-in repeats the work that it was first given, on the tensors of that time."""
+
+    class Repeating:
+        work = None
+
+        def __call__(self, work):
+            self.work = self.work or work
+            before = {name: value.data_ptr() for name, value in vars(run).items() if torch.is_tensor(value)}
+            with Waits() if kind == "torch-cpu" and replays else nullcontext() as waits:
+                self.work()
+            assert before == {name: getattr(run, name).data_ptr() for name in before} and not (waits and waits.seen)
+            replays.append(self)
+
+    monkeypatch.setattr(runs, "REPLAYED", 2)
+    engine, starts = engine_of(kind, random_signs((20, 30)), 8, monkeypatch, rule), [biased_vectors((20, 30), 8)] * 2
+    schedule, replays = (np.geomspace([20, 30], [5000, 6000], 9), np.linspace(0.1, 0.9, 9)), []
+    launched = engine.several(starts)
+    launched.advance(*schedule)
+    monkeypatch.setattr(devices, "has_graphs", lambda _: True)
+    monkeypatch.setattr(runs, "Replayed", Repeating)
+    run = engine.several(starts)
+    run.advance(*schedule)
+    assert (run.vectors() == launched.vectors()).all() and len(replays) == 4 and len(set(replays)) == 2
 
 
 @pytest.mark.parametrize("capture_fails", [False, True])
@@ -76,21 +98,14 @@ def test_a_replayed_step_is_done_once_for_each_call(monkeypatch, capture_fails):
     replayed = graphs.Replayed()
     for _ in range(6):
         replayed(lambda: capturing or done.append("launched"))
-    assert done == ["launched"] * 3 + ["launched" if capture_fails else "replayed"] * 3
+    assert done == ["launched"] + ["launched" if capture_fails else "replayed"] * 5
 
 
-@pytest.mark.parametrize("device", [pytest.param("cuda", marks=CUDA)])
-def test_a_small_step_becomes_a_cuda_graph(monkeypatch, device):
-    run = engine_of(device, random_signs((40, 30)), monkeypatch).one(biased_vectors((40, 30), 8))
-    for _ in range(graphs.WARM_UP + 1):
-        run.step(np.array([9.0]), 0.5)
-    assert run._replayed._graph is not None
-
-
-def test_the_whole_search_runs_in_torch(monkeypatch):
-    monkeypatch.setattr(training, "engine_on", lambda _, *matrix: Accelerator(Pairs(*matrix[:2], torch.device("cpu"))))
-    monkeypatch.setattr(Accelerator, "speed", 0.05)
-    assert certify.embed(certify.generate("subsets", 20, 2), 15).embedding.margin.lower > 0.195
+@on("torch-cuda", "triton-cuda")
+def test_small_steps_become_a_cuda_graph(monkeypatch, kind):
+    run = engine_of(kind, random_signs((40, 30)), 8, monkeypatch).one(biased_vectors((40, 30), 8))
+    run.advance(np.full((2 * runs.REPLAYED, 1), 9.0), np.zeros(2 * runs.REPLAYED))
+    assert run._graphs[False]._graph is not None
 
 
 def test_tf32_is_switched_back():
@@ -122,11 +137,12 @@ def test_tiles_shrink_when_memory_runs_out(monkeypatch, device, error):
 
     vectors = torch.tensor(biased_vectors(PAIRS.shape, 4), device=device)[None]
     pairs, expected = (Pairs(2 * PAIRS, -1, torch.device(device)) for _ in range(2))
-    expected = expected.margins(vectors)
+    expected = torch.stack(expected.extremes(vectors))
     monkeypatch.setattr(torch, "empty", scarce)
-    assert torch.allclose(pairs.margins(vectors), expected) and len(pairs.tiles(1)) >= 5
+    assert torch.allclose(torch.stack(pairs.within_memory(lambda: pairs.extremes(vectors))), expected)
+    assert len(pairs.tiles(1)) >= 5
     with pytest.raises(MemoryError):
-        pairs.margins(vectors.repeat(20, 1, 1))
+        pairs.within_memory(lambda: pairs.extremes(vectors.repeat(20, 1, 1)))
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory():
@@ -137,33 +153,3 @@ def test_another_error_is_not_taken_for_a_lack_of_memory():
 def test_a_gpus_tile_follows_its_free_memory(monkeypatch):
     monkeypatch.setattr(torch.cuda, "mem_get_info", lambda _: (4e8, 8e10))
     assert 4 * devices.tile_entries(torch.device("cuda")) == 4e8 * devices.FREE_SHARE
-
-
-def test_an_absent_device_is_an_error(monkeypatch):
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
-    with pytest.raises(certify.SolverUnavailable, match="no cuda device"):
-        certify.embed(PAIRS, 6, device="cuda")
-
-
-def test_a_listed_gpu_that_fails_is_passed_over_with_a_note_unless_it_was_named(monkeypatch, cli):
-    ones = torch.ones
-
-    def failing(*size, device=None, **options):
-        if device == "cuda":
-            raise RuntimeError("CUDA error: no kernel image is available for execution on the device\nMore advice.")
-        return ones(*size, device=device, **options)
-
-    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
-    monkeypatch.setattr(torch, "ones", failing)
-    np.save("pairs.npy", PAIRS.toarray())
-    passed_over = cli("embed", "pairs.npy", "--dim", 8, "--json", "-o", "a.npz")
-    assert passed_over.json["embedding"]["vectors"] and "no kernel image" in passed_over.err
-    assert "done on the CPU" in str(certify.verify("a.npz").record["stages"])
-    named = cli("embed", "pairs.npy", "--dim", 8, "--device", "cuda")
-    assert named.status == 2 and "listed but does not work" in named.err
-
-
-@pytest.mark.skipif(not choice._surely_no_gpu(), reason="torch must be asked for this machine's GPU")
-def test_training_without_a_gpu_does_not_load_torch():
-    script = "import certify, sys; c = certify.embed(certify.generate('subsets', 8, 2), 7); print('annealing' in str(c.record), 'torch' in sys.modules)"  # noqa: E501
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "False"]
