@@ -8,7 +8,7 @@ CERTS ?= $(OUT)
 # One path, which may hold spaces, or else several paths or patterns for the shell.
 paths = $(if $(shell test -e "$(1)" && echo one),"$(1)",$(1))
 
-.PHONY: help setup demo certify verify test test-quick test-lowest test-lowest-cli gpu-check test-gpu bench-gpu reproduce lint wheel-test fuzz bench clean
+.PHONY: help setup demo certify verify test test-quick test-kernels test-lowest test-lowest-cli gpu-check reproduce lint wheel-test fuzz bench clean
 
 help: ## List these targets
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 18
@@ -41,7 +41,11 @@ test: $(READY) ## Run the tests
 	$(PYTEST)
 
 test-quick: $(READY) ## Run the tests that neither train nor start a process
-	$(PYTEST) -m "not slow"
+	$(PYTEST) -m "not slow and not kernels"
+
+test-kernels: $(READY) ## Run the Triton kernels in their interpreter, and compile them for three cards; needs no GPU
+	TRITON_INTERPRET=1 $(PYTEST) --dist load -m kernels tests/backends --ignore tests/backends/test_compiling.py
+	$(PYTEST) --dist load -m kernels tests/backends/test_compiling.py
 
 LOWEST ?= .venv-lowest
 
@@ -68,19 +72,9 @@ $(VENV)/lowest-cli/installed: $(READY) .ci/floors.py
 test-lowest-cli: $(VENV)/lowest-cli/installed ## Run the tests of parsing and printing on the lowest typer and rich
 	PYTHONPATH="$(abspath $(<D))" $(PYTEST) tests/cli/test_arguments.py tests/cli/test_terminal.py tests/test_options.py
 
-# These use .venv if there is one, and otherwise the Python at hand: they need torch and numba, but no cvxpy.
-GPU_PYTHON := $(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON))
-NEEDS_CUDA := $(GPU_PYTHON) -c 'import sys, torch; sys.exit(None if torch.cuda.is_available() else "torch finds no CUDA device")'
-
-gpu-check: test-gpu bench-gpu ## Run the CUDA tests, and then the CUDA benchmarks
-
-test-gpu: ## Run the tests of the trainer and the ADMM on CUDA
-	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m pytest tests/gpu -m cuda
-
-bench-gpu: ## Time the trainer and the ADMM on CUDA
-	@$(NEEDS_CUDA)
-	$(GPU_PYTHON) -m benchmarks steps baseline accelerated
+# It uses .venv if there is one, and otherwise the Python at hand, which needs torch and numba but no cvxpy.
+gpu-check: ## Test and time a CUDA card, and write gpu-check.md; DEVICE=cpu tries it all at small sizes
+	$(if $(wildcard $(READY)),$(BIN)/python,$(PYTHON)) -m benchmarks.gpu_check $(DEVICE)
 
 fuzz: $(READY) ## Damage files at random and check every small matrix, for much longer than the tests do
 	CERTIFY_FUZZ=long $(BIN)/pytest tests/formats/test_fuzz.py tests/report/truth tests/measure

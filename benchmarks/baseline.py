@@ -1,4 +1,4 @@
-"""The default trainer beside the paper's sigmoid trainer on the best device here.
+"""The default trainer beside the paper's sigmoid trainer on the CPU.
 
 The baseline's margin is the paper's figure: as trained, at the best threshold. Ours is certified at threshold zero.
 A cell has its seconds over ours."""
@@ -10,11 +10,9 @@ import time
 from itertools import product
 
 import numpy as np
-import torch
 
 import certify
 from benchmarks.measuring import header, row
-from certify.gpu import devices
 from certify.options import STEPS
 
 DIM = 20
@@ -22,9 +20,7 @@ SHORTER = (300, 1_000, 3_000, 10_000, 30_000)  # schedules, beside the paper's 1
 
 
 def run() -> None:
-    device, _ = devices.resolve("auto")
-    print(f"\nOn {torch.cuda.get_device_name() if device.type == 'cuda' else device.type}.")
-    certify.embed(certify.generate("subsets", 30, 2), DIM, time_limit=5)  # loads and compiles
+    certify.embed(certify.generate("subsets", 30, 2), DIM, time_limit=5, device="cpu")  # loads and compiles
     header("All pairs of", "Seed", "Its margin", "To its last step", "To that margin", "To 99% of it")
     for n, seed in product((40, 60), range(3)):
         _compare(n, seed)
@@ -51,7 +47,7 @@ def _baseline(matrix: object, steps: int, seed: int) -> list[tuple[float, float]
     def note(stage: str, state: str) -> None:
         reports.append((time.perf_counter(), stage, state))
 
-    certify.embed(matrix, DIM, method="sigmoid", steps=steps, seed=seed, progress=note)
+    certify.embed(matrix, DIM, method="sigmoid", steps=steps, seed=seed, device="cpu", progress=note)
     start = next(when for when, stage, _ in reports if stage == "training")
     found = ((when, re.fullmatch(r"step .*, margin (\S+) .*", state)) for when, _, state in reports)
     return [(float(match[1]), when - start) for when, match in found if match]
@@ -61,6 +57,6 @@ def _ours(matrix: object, target: float, seed: int) -> float:
     """The whole call, with the checker, under the first of ever longer time limits that reaches the target."""
     for limit in 0.05 * 1.5 ** np.arange(16):
         start = time.perf_counter()
-        if certify.embed(matrix, DIM, time_limit=limit, seed=seed).embedding.margin.lower >= target:
+        if certify.embed(matrix, DIM, time_limit=limit, seed=seed, device="cpu").embedding.margin.lower >= target:
             return time.perf_counter() - start
     return math.inf

@@ -13,9 +13,12 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+from scipy.sparse import csr_array
+
 ROOT = Path(__file__).resolve().parents[1]
 DATA = ROOT.parent / "shared" / "data"
-RELEASE = os.environ.get("RELEASE", "eaa7b52")
+RELEASE = os.environ.get("RELEASE", "02d62e7")
 
 # Each real matrix's file, and its key in reference.json where that differs.
 FILES = {
@@ -58,6 +61,17 @@ def data_file(name: str) -> Path:
 
 def reference(name: str) -> dict[str, list[float]]:
     return dict(json.loads((DATA / "reference.json").read_text()).get(FILES[name][1] or FILES[name][0], {}))
+
+
+def uneven(count: int, size: int, positives: int) -> csr_array:
+    """About so many random positives, with the heavy-tailed degrees of a real graph."""
+    rng = np.random.default_rng(0)
+    ends = []
+    for side in (count, size):
+        weights = rng.lognormal(sigma=1.2, size=side)
+        degrees = 1 + rng.multinomial(positives - side, weights / weights.sum())
+        ends.append(rng.permutation(np.repeat(np.arange(side), degrees)))
+    return csr_array((np.ones(positives, dtype=bool), tuple(ends)), shape=(count, size)).astype(np.int8)
 
 
 def checked_out(folder: Path) -> Path:

@@ -1,4 +1,4 @@
-"""The cost of a training step on the best device here: dense, beside one large matrix product, and on lists."""
+"""The cost of a training step on the CPU: dense, beside one large matrix product, and on lists."""
 
 import math
 import statistics
@@ -12,29 +12,27 @@ from scipy.sparse import csr_array, load_npz
 
 import certify
 from benchmarks.measuring import data_file, header, median_seconds, row
+from certify.questions.reduction import for_solvers
+from certify.solvers.backend import CPU
+from certify.solvers.constructions import starts
 from certify.solvers.training.annealing import Annealing
-from certify.gpu.choice import device_for, engine_on
+from certify.solvers.training.engine import Engine
 from certify.solvers.training.neighbours import least_beta
 from certify.solvers.training.search import BLIND_END, FEWEST_STEPS
-from certify.solvers.training.engine import Run
-from certify.solvers.constructions import starts
 
-DEVICE = device_for("auto")[0]
 SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
 SUSTAINED = 1.0  # seconds
 
 
 def run() -> None:
-    print(f"\nOn {DEVICE}.")
     header("Queries", "Documents", "Dimension", "Dense step, ms", "Share of the product rate")
     for count, size, dim in SHAPES:
-        scale = 1 if DEVICE == "cpu" else 5
-        matrix = certify.generate("sparse", count * scale, size * scale, 3)
+        matrix = certify.generate("sparse", count, size, 3)
         step = _dense_step(matrix, dim)
         step()
         seconds, rate = np.median([(_seconds(step), _product_rate()) for _ in range(5)], axis=0)
-        share = 6 * count * size * scale**2 * dim / seconds / rate
-        row(f"{count * scale:,}", f"{size * scale:,}", dim, f"{1e3 * seconds:.1f}", f"{share:.0%}")
+        share = 6 * count * size * dim / seconds / rate
+        row(f"{count:,}", f"{size:,}", dim, f"{1e3 * seconds:.1f}", f"{share:.0%}")
 
     header("Side, 3 positives a row, d = 64", "Step between renewals, ms", "Against a tenth of the side")
     before = None
@@ -54,24 +52,22 @@ def _start(matrix: Any, dim: int) -> Any:
     return starts.random(matrix, dim, np.random.default_rng(0)).astype(np.float32)
 
 
-def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
-    def step(run: Run) -> None:
-        run.step(np.array([20.0]), 0.9)
-        run.sample(np.arange(1))  # waits for the device
+def _engine(matrix: Any, dim: int) -> Engine:
+    return CPU.trainer(for_solvers(certify.read_matrix(matrix)), "zero", dim, lambda: None)
 
-    return partial(step, engine_on(DEVICE, 2 * matrix, -1).one(_start(matrix, dim)))
+
+def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
+    return partial(_engine(matrix, dim).one(_start(matrix, dim)).advance, np.array([[20.0]]), np.array([0.9]))
 
 
 def _anneal(matrix: Any, dim: int, steps: int = FEWEST_STEPS) -> tuple[float, list[float], int, float]:
     """The seconds of the mean step, those of each step between renewals, the renewals, and the margin."""
-    engine, start = engine_on(DEVICE, 2 * matrix, -1), _start(matrix, dim)
+    engine, start = _engine(matrix, dim), _start(matrix, dim)
     run = Annealing(engine, [start], np.array([[least_beta(engine, start), BLIND_END]]), sparing=True)
     lists, times, between = run.neighbours, [], []
     for _ in range(steps):
         began, before = time.perf_counter(), lists and lists.renewals
         run.step(1 / steps)
-        if lists:
-            lists.run.sample(np.arange(1))
         times.append(time.perf_counter() - began)
         between += times[-1:] * (not lists or (lists.renewals == before and lists.length is not None))
     return statistics.mean(times), between or times, lists.renewals if lists else 0, run.descent.margins()[0]
@@ -79,12 +75,7 @@ def _anneal(matrix: Any, dim: int, steps: int = FEWEST_STEPS) -> tuple[float, li
 
 def _product_rate() -> float:
     """Operations in a second, in float32."""
-    if DEVICE == "cpu":
-        square = np.ones((2048, 2048), dtype=np.float32)
-    else:
-        import torch
-
-        square = torch.ones(8192, 8192, device=DEVICE)
+    square = np.ones((2048, 2048), dtype=np.float32)
     return 2 * len(square) ** 3 / _seconds(lambda: float((square @ square)[0, 0]))
 
 

@@ -120,7 +120,7 @@ def sweep(
 
             if TASK == PULL:
                 higher = tl.maximum(top, tl.minimum(tl.max(violations, 1) * beta + shift, HIGHEST))
-                exponents = tl.minimum(violations * beta + (shift - higher)[:, None], (HIGHEST - higher)[:, None])
+                exponents = tl.minimum(violations * beta + (shift - higher)[:, None], -higher[:, None] + HIGHEST)
                 weights, fade, top = tl.exp2(exponents), tl.exp2(top - higher), higher
                 signed = weights * signs
                 mass = mass * fade + tl.sum(weights, 1)

@@ -38,7 +38,9 @@ class Waits(TorchDispatchMode):
 def test_no_step_after_the_first_waits_for_the_device(monkeypatch, method, free):
     engine = engine_of("torch-cpu", random_signs((90, 80), free), 6, monkeypatch, method if method in RULES else "zero")
     run = engine.one(start := biased_vectors((90, 80), 6))
-    steps = baselines.Baseline(engine.pairs, baselines.LOSSES.get(method, baselines.LOSSES["sigmoid"]), start, 999).run()
+    steps = baselines.Baseline(
+        engine.pairs, baselines.LOSSES.get(method, baselines.LOSSES["sigmoid"]), start, 999
+    ).run()
     for waits in (nullcontext(), Waits()):
         with waits:
             step(run, 9.0, 0.5) if method in RULES else next(steps)

@@ -5,10 +5,10 @@ import pytest
 from engines import engine_of, on_each_quick_engine
 
 from certify import generate, read_matrix
+from certify.solvers.constructions import starts
 from certify.solvers.training import neighbours
 from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.neighbours import Prices, least_beta
-from certify.solvers.constructions import starts
 
 pytestmark = pytest.mark.slow
 

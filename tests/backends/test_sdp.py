@@ -10,8 +10,8 @@ from certify import best_margin, generate
 from certify.gpu import backend
 from certify.gpu.sdp import TorchArithmetic
 from certify.solvers.arrays import signs_of
-from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.admm import Aim
+from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.dense import Dense
 
 pytestmark = on_each_device

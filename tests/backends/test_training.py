@@ -14,12 +14,12 @@ from helpers import Forgery
 import certify
 from certify import InputError, embed, generate
 from certify.gpu import baselines
-from certify.solvers.training import search
-from certify.solvers.training.annealing import Annealing
 from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
 from certify.solvers.constructions import starts
+from certify.solvers.training import search
+from certify.solvers.training.annealing import Annealing
 
 pytestmark = pytest.mark.slow
 
@@ -172,7 +172,7 @@ def test_a_resumed_baseline_ends_exactly_as_an_unbroken_one(tmp_path, device):
 def test_ctrl_c_leaves_checked_vectors_and_a_checkpoint_to_resume(cli, monkeypatch):
     np.save("pairs.npy", PAIRS.toarray())
     with monkeypatch.context() as patch:
-        patch.setattr("certify.cli.commands.questions.live_progress", lambda _: nullcontext(interrupt_at("step 60,")))
+        patch.setattr("certify.cli.commands.questions.live_progress", lambda _: nullcontext(interrupt_at("step ")))
         stopped = cli("embed", "pairs.npy", "--dim", 8, "--json")
     assert stopped.status == 130 and stopped.json["embedding"]["vectors"] and "--resume" in stopped.err
     assert "with dim 8, not 7" in cli("embed", "pairs.npy", "--dim", 7, "-o", "pairs.embed.d8.npz", "--resume").err

@@ -13,7 +13,6 @@ import pytest
 
 import certify
 from certify import Matrix, generate
-from certify.solvers.training.cpu import CpuEngine, CpuRun
 from certify.options import Options
 from certify.proof import arrays
 from certify.proof.claims import Evidence
@@ -23,6 +22,7 @@ from certify.questions.budget import NOTE, Budget, Stop
 from certify.questions.embedding import plan, refitting
 from certify.questions.problem import Problem
 from certify.solvers import machine
+from certify.solvers.training.cpu import CpuEngine, CpuRun
 
 pytestmark = pytest.mark.slow
 
@@ -35,7 +35,9 @@ def check_takes(monkeypatch):
 
     def believe(seconds):
         monkeypatch.setattr(plan.Costs, "check", lambda _, dim: seconds * dim)
-        monkeypatch.setattr("certify.solvers.training.search.Search.converged", property(lambda search: search.margin > 0))
+        monkeypatch.setattr(
+            "certify.solvers.training.search.Search.converged", property(lambda search: search.margin > 0)
+        )
 
     return believe
 

@@ -12,7 +12,6 @@ from scipy.sparse import block_diag, csr_array
 import certify
 from benchmarks.programs import PROGRAMS
 from certify import best_margin, generate
-from certify.solvers.training import low_rank
 from certify.solvers import machine
 from certify.solvers.arrays import signs_of
 from certify.solvers.margin import admm, costs, dense, driver, explicit, folding, ladder, sdpa, strategies
@@ -22,6 +21,7 @@ from certify.solvers.margin.cores import Core
 from certify.solvers.margin.proposal import Proposal
 from certify.solvers.margin.shrinkage import Shrinkage
 from certify.solvers.specified import Partial
+from certify.solvers.training import low_rank
 
 
 def skewed(count, size, seed=0):

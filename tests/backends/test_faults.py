@@ -1,0 +1,141 @@
+"""A back end that raises, gives wrong numbers or dies costs a job nothing but time."""
+
+import itertools
+
+import pytest
+import torch
+from engines import backend_of, on, raising
+
+import certify
+from certify.gpu import runs
+from certify.gpu.step import TorchEngine, TorchRuns
+from certify.solvers.training import search
+
+pytestmark = pytest.mark.slow
+
+PAIRS = certify.generate("subsets", 10, 2)
+
+
+@pytest.fixture(scope="module")
+def usual():
+    return certify.embed(PAIRS, 8, device="cpu").embedding.margin.lower
+
+
+@pytest.fixture(autouse=True)
+def narrow(monkeypatch):
+    monkeypatch.setattr(runs, "MOST_RUNS", 8)
+
+
+def outcome(certificate):
+    """The back end on which training ended, the notes of all stages, and the margin."""
+    stages = certificate.record["stages"]
+    ended = [stage["backend"] for stage in stages if stage["name"] == "training"][-1]
+    return ended, [note for stage in stages for note in stage["notes"]], certificate.embedding.margin.lower
+
+
+def spoil(monkeypatch, owner, method, after, fault):
+    """After so many sound calls, `fault` follows each, with the same arguments."""
+    sound, calls = getattr(owner, method), itertools.count()
+
+    def spoiled(*arguments, **options):
+        result = sound(*arguments, **options)
+        if next(calls) >= after:
+            fault(*arguments)
+        return result
+
+    monkeypatch.setattr(owner, method, spoiled)
+
+
+FAULTS = {
+    "raises": raising("CUDA error: an illegal memory access was encountered"),
+    "has no room": lambda *_: torch.empty(2**60),
+    "gives NaN": lambda run, *_: run._vectors.fill_(torch.nan),
+}
+
+
+@pytest.mark.parametrize("fault", FAULTS)
+@pytest.mark.parametrize("after", [0, 30, 400], ids=["in its trial", "in halving", "in the last run"])
+def test_a_failing_step_hands_over_to_the_cpu(pretend_card, monkeypatch, usual, after, fault):
+    pretend_card(card := backend_of("torch-cpu"))
+    if after:
+        card.rates("zero", 8, free_pairs=False)
+    else:  # on this device the reference is the same code
+        monkeypatch.setattr(type(card), "_reference", lambda _, rule, dim, matrix: cpu_engine(matrix, rule, dim))
+    spoil(monkeypatch, TorchRuns, "_step", after, FAULTS[fault])
+    ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
+    assert ended == "cpu" and "torch-cpu was given up" in note and margin > 0.99 * usual
+
+
+def cpu_engine(matrix, rule, dim):
+    return certify.solvers.backend.CPU.trainer(matrix, rule, dim, lambda: None)
+
+
+def test_the_best_vectors_outlive_a_device_that_gives_nothing_back(pretend_card, monkeypatch):
+    pretend_card(card := backend_of("torch-cpu"))
+    card.rates("zero", 8, free_pairs=False)
+    monkeypatch.setattr("certify.questions.embedding.relayed.COPY_SPACING", 0)
+    margins = []
+
+    def die(*_):
+        for owner, method in ((TorchEngine, "several"), *((TorchRuns, name) for name in ("vectors", "_extremes"))):
+            monkeypatch.setattr(owner, method, raising("CUDA error: the GPU has fallen off the bus"))
+        raise RuntimeError("CUDA error: the GPU has fallen off the bus")
+
+    spoil(monkeypatch, TorchRuns, "_step", 200, die)
+    spoil(monkeypatch, search.Search, "restore", 0, lambda trainer, _: margins.append(trainer.margin))
+    ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
+    assert ended == "cpu" and "off the bus" in note and margin >= margins[0] > 0.15
+
+
+def test_a_baseline_goes_on_with_its_schedule(pretend_card, monkeypatch):
+    from certify.gpu.baselines import Baseline
+
+    options, faults, run = {"method": "sigmoid", "steps": 300}, iter([True]), Baseline.run
+
+    def failing_once(trainer):
+        yield from itertools.islice(run(trainer), 120 if (fails := next(faults, False)) else None)
+        if fails:
+            raise RuntimeError("CUDA error: unspecified launch failure")
+
+    unbroken = certify.embed(PAIRS, 9, **options, device="cpu")
+    pretend_card(backend_of("torch-cpu"))
+    monkeypatch.setattr(Baseline, "run", failing_once)
+    handed_over = certify.embed(PAIRS, 9, **options, device="cuda")
+    assert handed_over.embedding.summary() == unbroken.embedding.summary() and len(outcome(handed_over)[1]) == 1
+
+
+KERNEL_FAULTS = {
+    "raises": ("_sweep", raising("PTX assembly aborted due to errors")),
+    "pulls wrongly": ("_sweep", lambda run, *_: run._all.sums.mul_(-1)),
+    "measures wrongly": ("_sweep", lambda run, task, *_: task == 1 and run._all.tallies[:, 1].sub_(0.01)),
+}
+
+
+@on("triton-cpu", "triton-cuda")
+@pytest.mark.parametrize("fault", KERNEL_FAULTS)
+@pytest.mark.parametrize("after", [None, 0, 12], ids=["in its trial", "on this matrix", "in halving"])
+def test_a_failing_kernel_hands_over_to_the_torch_step(kind, pretend_card, monkeypatch, usual, after, fault):
+    from certify.gpu.fused import FusedRuns
+
+    pretend_card(fused := backend_of(kind), plain := backend_of(kind.replace("triton", "torch")))
+    monkeypatch.setattr(runs, "MOST_RUNS", 2)
+    if after is not None:
+        fused.rates("zero", 8, free_pairs=False)
+    method, damage = KERNEL_FAULTS[fault]
+    spoil(monkeypatch, FusedRuns, method, after or 0, damage)
+    ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
+    assert ended == plain.name and f"{kind} was given up" in note and margin > 0.99 * usual
+
+
+@on("triton-cpu")
+def test_the_main_job_through_the_kernels_matches_the_torch_step(kind, pretend_card, monkeypatch, data, tmp_path):
+    for name, value in {"FIRST": 20, "SECOND": 40, "FINAL": 160, "USUAL_STARTS": 2, "DEEPEN": 10**9}.items():
+        monkeypatch.setattr(search, name, value)
+    monkeypatch.setattr(runs, "MOST_RUNS", 2)
+    margins = {}
+    for name in (kind, "torch-cpu"):
+        pretend_card(backend_of(name))
+        certify.certify(data / "karate.mtx", 8, device="cuda").save(tmp_path / "karate.npz")
+        ended, notes, margins[name] = outcome(certify.verify(tmp_path / "karate.npz", data / "karate.mtx"))
+        assert ended == name and not notes
+    assert margins[kind] == pytest.approx(margins["torch-cpu"], rel=0.02) and margins[kind] > 0.1
