@@ -49,7 +49,7 @@ def test_a_job_that_ends_before_torch_would_have_loaded_never_loads_it(limit):
 import sys, certify
 from certify.questions import backends
 backends._may_have_gpu = lambda _: True
-stages = certify.certify(certify.generate("subsets", 12, 2), 7, time_limit={limit}).record["stages"]
+stages = certify.run(certify.generate("subsets", 12, 2), 7, time_limit={limit}).record["stages"]
 print("annealing" in str(stages), {{stage["backend"] for stage in stages}}, "torch" in sys.modules)
 """
     assert subprocess.check_output([sys.executable, "-c", script], text=True).split() == ["True", "{'cpu'}", "False"]

@@ -107,7 +107,7 @@ def test_a_baseline_goes_on_with_its_schedule(pretend_card, monkeypatch):
 KERNEL_FAULTS = {
     "raises": ("_sweep", raising("PTX assembly aborted due to errors")),
     "pulls wrongly": ("_sweep", lambda run, *_: run._all.sums.mul_(-1)),
-    "measures wrongly": ("_sweep", lambda run, task, *_: task == 1 and run._all.tallies[:, 1].sub_(0.01)),
+    "measures wrongly": ("_sweep", lambda run, task, *_: task == 1 and run._all.tallies.sub_(0.01)),
 }
 
 
@@ -135,7 +135,7 @@ def test_the_main_job_through_the_kernels_matches_the_torch_step(kind, pretend_c
     margins = {}
     for name in (kind, "torch-cpu"):
         pretend_card(backend_of(name))
-        certify.certify(data / "karate.mtx", 8, device="cuda").save(tmp_path / "karate.npz")
+        certify.run(data / "karate.mtx", 8, device="cuda").save(tmp_path / "karate.npz")
         ended, notes, margins[name] = outcome(certify.verify(tmp_path / "karate.npz", data / "karate.mtx"))
         assert ended == name and not notes
     assert margins[kind] == pytest.approx(margins["torch-cpu"], rel=0.02) and margins[kind] > 0.1
