@@ -21,18 +21,21 @@ class Tiling(NamedTuple):
     rows: int  # owners
     columns: int  # partners, at most 64
     warps: int
-    stages: int  # tiles of partners that are on their way to shared memory; one fewer if their remainders come too
+    stages: int  # tiles of partners on their way to shared memory; one fewer, down to two, if their remainders come too
 
     @classmethod
     def of(cls, stride: int, hopper: bool) -> "Tiling":
         """The largest that spill nothing. Hopper's tensor cores read the owners from shared memory, not registers."""
-        return cls(64, 64, 4, 3) if stride == NARROWEST else cls(128, 64 if hopper else 32, 8, 3)
+        warps = 4 if stride == NARROWEST else 8
+        return cls(16 * warps, 64 if hopper else 32, warps, 3 if hopper or stride <= WIDEST else 2)
 
 
 # A sweep has at least so many programs for each multiprocessor, so that few stand idle at its end.
 WAVES = 8
 # Pairs times coordinates in one launch. The clock is looked at between launches, and a display's driver ends long ones.
 SLAB = 2**41
+# All that a thread can have. Left to choose, the assembler spills on Ampere to fit one more program beside it.
+REGISTERS = 255
 # Coordinates in a block of `gather` and `move`, for each warp.
 BLOCK = 256
 
@@ -190,8 +193,9 @@ class FusedRuns(DeviceRuns):
                 programs, sweep.slots.firsts, sweep.cursors, marks.tiles, marks.positives, marks.exceptions,
                 step, self._runs, self._total, len(sweep.slots.owners), marks.unmarked,
                 TASK=task, FINE=fine, SHIFTED=shifted, PARTIAL=engine.matrix.free_pairs,
-                RESIDENT=resident, STRIDE=engine.stride, WIDTH=min(engine.stride, WIDEST),
-                ROWS=tiling.rows, COLUMNS=tiling.columns, num_warps=tiling.warps, num_stages=tiling.stages - fine,
+                RESIDENT=resident, STRIDE=engine.stride, WIDTH=min(engine.stride, WIDEST), ROWS=tiling.rows,
+                COLUMNS=tiling.columns, num_warps=tiling.warps, num_stages=max(tiling.stages - fine, 2),
+                maxnreg=None if engine.hopper else REGISTERS,
             )  # fmt: skip
 
     def _gather(
