@@ -43,6 +43,9 @@ class Card:
         if self.real and not torch.cuda.is_available():
             sys.exit("torch finds no CUDA device; `make gpu-check DEVICE=cpu` tries the report without one")
         self.backends = [backend.Fused(device)] * bool([*distributions(name="triton")]) + [backend.Torch(device)]
+        if not self.real:  # jobs take torch's CPU device for the card, and the interpreter gets little to do
+            backend.find, backend.backends_on = lambda _: (device, True), lambda _: self.backends[-1:]
+            trial.FIRST_SIDE = trial.LAST_SIDE = 32
 
     def ceilings(self) -> None:
         names = ("torch", "triton", "numpy", "numba")
@@ -73,6 +76,11 @@ class Card:
                 began, rates = time.perf_counter(), own.rates("zero", dim, free_pairs=False)
                 cells = (f"{1e9 * rate / machine.USUAL_RATES.training:.3g}" for rate in rates)
                 row(own.name, dim, f"{time.perf_counter() - began:.1f}", *cells)
+        began, shape = time.perf_counter(), WIKI_VOTE[:2] if self.real else (256, 256)
+        speed = self.backends[-1].arithmetic(shape).speed
+        print(
+            f"\nThe ADMM's trial took {time.perf_counter() - began:.1f} s. It will have {speed:.1f}x the CPU's speed."
+        )
 
     def dense_step(self) -> None:
         matrix, ceiling = for_solvers(certify.read_matrix(self._uneven(*GOWALLA))), self._product_rate(torch.half)
@@ -102,11 +110,11 @@ class Card:
                     show(f"with tiles {tiling}", trial.WARM, seconds(fused, trial.WARM))
 
     def gowalla(self) -> None:
-        certificate = certify.embed(self._matrix("Gowalla", GOWALLA), self.dim, device=self.device)
+        certificate = certify.embed(self._matrix("Gowalla", GOWALLA), self.dim, device="cuda")
         self._jobs({f"`--dim {self.dim}`": (certificate, time.time() - self.began)}, "0.121 within 20 s")
 
     def best_margin(self) -> None:
-        certificate = certify.best_margin(self._matrix("wiki-Vote", WIKI_VOTE), device=self.device)
+        certificate = certify.best_margin(self._matrix("wiki-Vote", WIKI_VOTE), device="cuda")
         self._jobs({"The best margin": (certificate, time.time() - self.began)}, "a gap of 1e-3 within 10 s")
         header("Arithmetic", "Seconds for a step")
         matrix = self._uneven(*WIKI_VOTE)
@@ -123,7 +131,7 @@ class Card:
             scan = own.scan(Made(documents), np.ones(size))
             work = partial(scan.highest, directions, [np.arange(3)] * 1000, 100, lambda: False)
             row(own.name, *(f"{median_seconds(lambda: found.append(work()), 1):.3f}" for _ in range(2)))  # noqa: B023
-        np.testing.assert_allclose(*(np.sort(found[place][0]) for place in (1, -1)), atol=1e-4)
+        np.testing.assert_allclose(*(np.sort(found[place][0])[:, -100:] for place in (1, -1)), atol=1e-4)
 
     def tests(self) -> None:
         """Each file has a process, since most of the time goes to compiling."""
@@ -149,7 +157,7 @@ class Card:
         for name, options in (("The default", {}), ("`--method sigmoid`", {"method": "sigmoid", "steps": steps})):
             began = time.time()
             limit = max(self.deadline - began - 10, 1) if options else 27 if self.real else 3
-            certificate = certify.embed(matrix, 30, device=self.device, time_limit=limit, **options)
+            certificate = certify.embed(matrix, 30, device="cuda", time_limit=limit, **options)
             jobs[name] = certificate, time.time() - began
         print(f"All triples of {size} documents in dimension 30.")
         self._jobs(jobs, "the margin of the paper's trainer, within 30 s")

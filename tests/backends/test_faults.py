@@ -129,7 +129,8 @@ def test_a_failing_kernel_hands_over_to_the_torch_step(kind, pretend_card, monke
 
 @on("triton-cpu")
 def test_the_main_job_through_the_kernels_matches_the_torch_step(kind, pretend_card, monkeypatch, data, tmp_path):
-    for name, value in {"FIRST": 20, "SECOND": 40, "FINAL": 160, "USUAL_STARTS": 2, "DEEPEN": 10**9}.items():
+    short = {"FIRST": 40, "SECOND": 60, "FINAL": 300, "ENOUGH_STEPS": 300, "EXPLORE": 40, "DEEPEN": 300}
+    for name, value in (short | {"USUAL_STARTS": 2, "LEAST_GAIN": 10}).items():
         monkeypatch.setattr(search, name, value)
     monkeypatch.setattr(runs, "MOST_RUNS", 2)
     margins = {}
@@ -138,4 +139,4 @@ def test_the_main_job_through_the_kernels_matches_the_torch_step(kind, pretend_c
         certify.run(data / "karate.mtx", 8, device="cuda").save(tmp_path / "karate.npz")
         ended, notes, margins[name] = outcome(certify.verify(tmp_path / "karate.npz", data / "karate.mtx"))
         assert ended == name and not notes
-    assert margins[kind] == pytest.approx(margins["torch-cpu"], rel=0.02) and margins[kind] > 0.1
+    assert margins[kind] == pytest.approx(margins["torch-cpu"], rel=0.02) and margins[kind] > 0.2
