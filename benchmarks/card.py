@@ -55,9 +55,8 @@ class Card:
         )
         if self.real:
             card = torch.cuda.get_device_properties(self.device)
-            print(
-                f"{card.name}, sm_{card.major}{card.minor}, {card.total_memory / 1e9:.0f} GB, CUDA {torch.version.cuda}."
-            )
+            memory = f"{card.total_memory / 1e9:.0f} GB"
+            print(f"{card.name}, sm_{card.major}{card.minor}, {memory}, CUDA {torch.version.cuda}.")
         header("Ceiling", "Measured")
         for name, kind in (("float16", torch.half), ("TF32", torch.float), ("float32", torch.float)):
             with devices.coarse_products(name == "TF32"):

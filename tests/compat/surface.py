@@ -26,8 +26,8 @@ from certify.cli.commands import app
 
 STORED = Path(__file__).resolve().parents[1] / "certificates"
 PAGES = (
-    "api auditing batches checking checkpoint clusters commands concepts dimensions inputs measuring report theorists"
-    " vectors"
+    "api auditing batches checking checkpoint clusters commands concepts dimensions gpus inputs measuring report"
+    " theorists vectors"
 )
 # Paths that are left out, though the manual has each of their names.
 LEFT_OUT = [
