@@ -118,10 +118,8 @@ class Baseline:
         return self.best.cpu().numpy()
 
     def state(self) -> State:
-        arrays = {"adam": self._adam, "best": self.best}
-        return {name: array.to("cpu", copy=True).numpy() for name, array in arrays.items()} | {
-            "step": np.array(self.step)
-        }
+        adam, best = (array.to("cpu", copy=True).numpy() for array in (self._adam, self.best))
+        return {"adam": adam, "best": best, "step": np.array(self.step)}
 
     def restore(self, state: State) -> None:
         for name, own in (("adam", self._adam), ("best", self.best)):

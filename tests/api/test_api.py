@@ -3,6 +3,7 @@
 import dataclasses
 import json
 import random
+import re
 import signal
 
 import numpy as np
@@ -45,7 +46,7 @@ def test_the_library_is_silent_and_leaves_global_state_alone(capfd):
 @pytest.mark.slow
 def test_ctrl_c_in_training_carries_the_certificate_so_far(tmp_path):
     def interrupt(_stage, state):
-        if "step 150," in state:
+        if re.search(r"step \d{3},", state):
             signal.raise_signal(signal.SIGINT)
 
     with pytest.raises(KeyboardInterrupt) as caught:

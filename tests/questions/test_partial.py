@@ -218,7 +218,8 @@ def test_gradients_leave_free_pairs_out(monkeypatch, name, way):
         (-torch.log_softmax(scores.masked_fill(S == 0, -1e9), dim=1)[S > 0].mean()).backward()
     found, _ = baselines.gradients(tiled, baselines.LOSSES[name], vectors.detach().float(), torch.tensor(1.0))
     assert tiled.singly == (way == "singly") and torch.allclose(found.double(), vectors.grad, atol=1e-4)
-    assert tiled.margins(vectors.detach().float()[None] / 10) == pytest.approx((S * scores)[S != 0].min().item() / 100)
+    lowest, highest = tiled.extremes(vectors.detach().float()[None] / 10)
+    assert min(lowest.min(), -highest.max()).item() == pytest.approx((S * scores)[S != 0].min().item() / 100)
 
 
 @pytest.mark.slow
