@@ -1,6 +1,7 @@
 """Finds a device, and tries each kind of work on it before trusting it. What a trial measures is remembered."""
 
 import hashlib
+import math
 import platform
 import time
 from functools import cache, cached_property, partial
@@ -49,6 +50,8 @@ def backends_on(kind: str) -> list[Backend]:
 class Torch:
     """Plain torch. It also runs on torch's CPU device, for tests. MPS has no float64 and no eigensolver."""
 
+    trial_needs = 10.0  # seconds that a stage must have left for a first trial, which cannot be cut short
+
     def __init__(self, device: str) -> None:
         self.device, self.name = device, f"torch-{device}"
         self.takes = frozenset({Work.ANNEALING, Work.BASELINE} if device == "mps" else Work)
@@ -63,17 +66,22 @@ class Torch:
             return ""
         return f"vectors of dimension {dim:,} need about {needed / 1e9:,.1f} GB, and {free / 1e9:,.1f} GB are free"
 
-    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch, seconds: float = math.inf) -> Engine:
         if obstacle := self.obstacle(sum(matrix.offsets.shape), dim):
             raise MemoryError(obstacle)
-        rates = self.rates(rule, dim, matrix.free_pairs)
+        rates = self.rates(rule, dim, matrix.free_pairs, seconds)
         return self.engine(matrix, rule, dim, watch, torch.device(self.device), rates)
 
-    def rates(self, rule: str, dim: int, free_pairs: bool) -> Rates:
+    def rates(self, rule: str, dim: int, free_pairs: bool, seconds: float = math.inf) -> Rates:
         """Raises ArithmeticError if the step does not agree with its reference on this card."""
+
+        def measure() -> Rates:
+            if seconds < self.trial_needs:
+                raise TimeoutError("there is no time for its first trial; run once without a time limit")
+            return self._first_contact(rule, dim, free_pairs)
+
         dim = runs.in_pieces(dim)  # one trial serves all dimensions that share their kernels
-        key = [*self.identity, "training", rule, dim, free_pairs]
-        rates = Rates(*remembered(key, len(Rates._fields), partial(self._first_contact, rule, dim, free_pairs)))
+        rates = Rates(*remembered([*self.identity, "training", rule, dim, free_pairs], len(Rates._fields), measure))
         if not min(rates):
             raise ArithmeticError("its steps were not those of the torch step on a small problem")
         return rates
@@ -137,6 +145,8 @@ class Torch:
 class Fused(Torch):
     """The trainer's step in Triton. The torch step on the same card is its reference, also during the job."""
 
+    trial_needs = 60.0  # it compiles
+
     def __init__(self, device: str) -> None:
         super().__init__(device)
         self.name, self.takes = f"triton-{device}", frozenset({Work.ANNEALING})
@@ -147,17 +157,17 @@ class Fused(Torch):
 
         return FusedEngine
 
-    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch, seconds: float = math.inf) -> Engine:
         """The torch step's engine, where that is faster: in many dimensions the fused one repeats its products.
 
         A fault that shows only on this matrix must not be found when the time is gone, so it is looked for now.
         """
-        engine, plain = super().trainer(matrix, rule, dim, watch), Torch(self.device)
+        engine, plain = super().trainer(matrix, rule, dim, watch, seconds), Torch(self.device)
         assert isinstance(engine, DeviceEngine)
-        if engine.rates.pair >= plain.rates(rule, dim, matrix.free_pairs).pair:
+        if engine.rates.pair >= plain.rates(rule, dim, matrix.free_pairs, seconds).pair:
             return plain.trainer(matrix, rule, dim, watch)
-        engine.reference, start = self._reference(rule, dim, matrix), trial.random_start(engine)
-        engine.confirm(start, engine.one(start).margins()[0])
+        engine.reference = _exact_step(self.device, matrix, rule, dim, watch)
+        engine.second_opinion(trial.compare, engine.width, 2, 1)
         return engine
 
     @cached_property
@@ -174,8 +184,8 @@ class Fused(Torch):
         return super()._first_contact(rule, dim, free_pairs)
 
 
-def _exact_step(device: str, matrix: Partial, rule: str, dim: int) -> Engine:
-    engine = TorchEngine(matrix, rule, dim, lambda: None, torch.device(device), trial.UNMEASURED)
+def _exact_step(device: str, matrix: Partial, rule: str, dim: int, watch: Watch = lambda: None) -> Engine:
+    engine = TorchEngine(matrix, rule, dim, watch, torch.device(device), trial.UNMEASURED)
     engine.coarse_until = 0.0
     return engine
 

@@ -12,7 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from certify.gpu.devices import memory_errors, tensor_of
+from certify.gpu.devices import guarded, tensor_of
 from certify.gpu.pairs import Pairs
 from certify.gpu.tiles import LOWEST, Tile
 from certify.solvers.training.engine import Array, State
@@ -73,7 +73,7 @@ def learning_rate(step: int, steps: int) -> float:
 class Baseline:
     wants_time = False
 
-    @memory_errors()
+    @guarded()
     def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:
         self.pairs, self.loss, self.steps, self.step = pairs, loss, steps, 0
         self.backend = "cpu" if pairs.device.type == "cpu" else f"torch-{pairs.device.type}"
@@ -99,7 +99,7 @@ class Baseline:
                 self._measure()
             yield
 
-    @memory_errors()
+    @guarded()
     @torch.inference_mode()
     def _step(self) -> None:
         values, mean, square = self._adam
@@ -127,7 +127,7 @@ class Baseline:
         self.step = max(int(state["step"]), 0)
         self.margin = self._half_gap(self.best)
 
-    @memory_errors()
+    @guarded()
     def _measure(self) -> None:
         if (margin := self._half_gap(self.vectors)) > self.margin:
             self.best, self.margin = self.vectors.clone(), margin

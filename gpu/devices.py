@@ -26,7 +26,7 @@ NO_ROOM = (
 
 
 def tensor_of(array: Array, device: torch.device) -> Tensor:
-    return torch.tensor(array, dtype=torch.float32, device=device)
+    return torch.tensor(array, dtype=torch.float32, device=device).contiguous()
 
 
 def tile_entries(device: torch.device) -> int:
@@ -67,10 +67,11 @@ def ran_out_of_memory(error: RuntimeError) -> bool:
 
 
 @contextmanager
-def memory_errors() -> Iterator[None]:
-    """Raises MemoryError for a device that has no room. It also serves as a decorator."""
+def guarded() -> Iterator[None]:
+    """Products are in full float32 whatever the caller has set, and a lack of room raises MemoryError."""
     try:
-        yield
+        with coarse_products(False):
+            yield
     except RuntimeError as error:
         if ran_out_of_memory(error):
             raise MemoryError(str(error)) from error
@@ -80,11 +81,8 @@ def memory_errors() -> Iterator[None]:
 @contextmanager
 def coarse_products(wanted: bool) -> Iterator[None]:
     """TF32 in CUDA's matrix products. The setting belongs to the process, so it is put back."""
-    if not wanted:
-        yield
-        return
     products = torch.backends.cuda.matmul
-    before, products.fp32_precision = products.fp32_precision, "tf32"
+    before, products.fp32_precision = products.fp32_precision, "tf32" if wanted else "ieee"
     try:
         yield
     finally:

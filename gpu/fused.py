@@ -62,7 +62,7 @@ class FusedEngine(DeviceEngine):
     def padded(dim: int) -> int:
         return in_pieces(dim)
 
-    @devices.memory_errors()
+    @devices.guarded()
     def several(self, starts: list[Array]) -> "FusedRuns":
         return FusedRuns(self, starts)
 

@@ -3,6 +3,8 @@
 import math
 from abc import ABC, abstractmethod
 from collections import defaultdict
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import ClassVar
 
@@ -13,13 +15,13 @@ from torch.linalg import vecdot
 from torch.nn.functional import normalize, pad
 
 from certify.gpu import devices
-from certify.gpu.devices import memory_errors, tensor_of
+from certify.gpu.devices import guarded, tensor_of
 from certify.gpu.graphs import Replayed
 from certify.solvers.constructions.starts import principal_axis
 from certify.solvers.specified import Partial
 from certify.solvers.training import thresholds, trial
 from certify.solvers.training.annealing import soft_step
-from certify.solvers.training.engine import Array, Engine, Rates, Watch
+from certify.solvers.training.engine import Array, Engine, Halted, Rates, Watch
 from certify.solvers.training.neighbours import Prices
 
 # The steps in one CUDA graph.
@@ -67,10 +69,15 @@ class DeviceEngine(ABC):
     def several(self, starts: list[Array]) -> "DeviceRuns": ...
 
     def confirm(self, vectors: Array, margin: float) -> None:
-        if not math.isfinite(margin) or not np.isfinite(vectors).all():
-            raise ArithmeticError("its vectors are not finite")
+        trial.confirm_on_host(self.matrix, self.rule, vectors, margin)
+        self.second_opinion(trial.confirm, vectors, margin)
+
+    def second_opinion(self, test: Callable[..., None], *arguments: object) -> None:
+        """It is skipped if there is no time or no room for it: the work so far is worth more, and is checked later."""
         if self.reference:
-            trial.confirm(self, self.reference, vectors, margin)
+            with suppress(Halted, MemoryError):
+                self.watch()
+                test(self, self.reference, *arguments)
 
 
 class DeviceRuns(ABC):
@@ -94,7 +101,7 @@ class DeviceRuns(ABC):
             self._thresholds[:, : engine.count] = tensor_of(first, engine.device)
         self._anchor, self._threshold_anchor = self._vectors, self._thresholds.clone()
 
-    @memory_errors()
+    @guarded()
     def advance(self, betas: Array, momenta: Array) -> None:
         """The whole schedule goes to the device at once, and the host waits only at the end."""
         schedule = tensor_of(np.column_stack([betas, momenta]), self.engine.device)
@@ -110,15 +117,15 @@ class DeviceRuns(ABC):
         devices.wait_for(self.engine.device)
         self._stepped = True
 
-    @memory_errors()
+    @guarded()
     def vectors(self) -> Array:
         return self._vectors[..., : self.engine.dim].to("cpu", copy=True).numpy()
 
-    @memory_errors()
+    @guarded()
     def margins(self) -> list[float]:
         return [*map(float, thresholds.margins(self.engine.rule, *self._host_extremes()))]
 
-    @memory_errors()
+    @guarded()
     def sample(self, which: Array) -> Array:
         places = torch.from_numpy(which).to(self.engine.device)
         vectors = self._ahead[0, places, : self.engine.dim]
@@ -130,7 +137,7 @@ class DeviceRuns(ABC):
     def levels(self) -> Array | None:
         return self._levels[0].to("cpu", copy=True).numpy() if self._stepped else None
 
-    @memory_errors()
+    @guarded()
     def list_above(self, bars: Array, most: int) -> int | None:
         self.drop_list()
         anchor = self._ahead.clone()
@@ -142,7 +149,7 @@ class DeviceRuns(ABC):
     def drop_list(self) -> None:
         self._anchor, self._listed = self._vectors, False
 
-    @memory_errors()
+    @guarded()
     def drift(self) -> float:
         moves, axes = self._ahead - self._anchor, normalize(self._axes, dim=1)[:, None]
         squares = vecdot(moves, moves) / (self.engine.dim + self._free) + vecdot(moves, axes).square()

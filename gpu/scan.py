@@ -12,15 +12,18 @@ from certify.solvers.scan import Rows, Stopped, by_document
 
 TILE = 2**16  # documents in one product: with a thousand queries, a gigabyte of scores and their copies
 KEPT_SHARE = 0.6  # of the free memory, for the corpus
+# The host scores so many queries again, on their results and on so many other documents, to this share of the lengths.
+QUERIES, OTHERS, TOLERANCE = 8, 512, 1e-4
 
 
 class DeviceScan:
     def __init__(self, device: str, corpus: Rows, scales: Floats) -> None:
-        self.device, self.corpus = torch.device(device), corpus
+        self.device, self.corpus, self.host_scales = torch.device(device), corpus, scales
         self.kept: dict[tuple[int, type], Tensor] = {}
         self.scales = torch.tensor(scales, device=self.device)
         self.room = KEPT_SHARE * devices.free_memory(self.device)
 
+    @devices.guarded()
     def highest(
         self, directions: Reals, skipped: Sequence[Indices], depth: int, stopped: Stopped
     ) -> tuple[Floats, Indices]:
@@ -30,14 +33,33 @@ class DeviceScan:
         names = torch.zeros_like(best, dtype=torch.int64)
         for start in range(0, self.corpus.shape[0], TILE):
             if stopped():
-                break
-            scores = queries @ self._tile(start, directions.dtype.type).T * self.scales[start : start + TILE]
+                return best.cpu().numpy(), names.cpu().numpy()
+            scales = self.scales[start : start + TILE]
+            scores = queries @ self._tile(start, directions.dtype.type).T * scales
             rows, columns = pairs[:, slice(*np.searchsorted(members, [start, start + TILE]).tolist())]
-            scores[rows, columns - start] = torch.nan
-            top, places = scores.nan_to_num_(-torch.inf).topk(min(depth, scores.shape[1]), sorted=False)
+            scores[rows, columns - start] = -torch.inf
+            top, places = scores.masked_fill_(scales.isnan(), -torch.inf).topk(
+                min(depth, scores.shape[1]), sorted=False
+            )
             best, chosen = torch.hstack([best, top]).topk(depth, sorted=False)
             names = torch.hstack([names, start + places]).gather(1, chosen)
-        return best.cpu().numpy(), names.cpu().numpy()
+        found = best.cpu().numpy(), names.cpu().numpy()
+        rows = _spread(len(directions), QUERIES)
+        if np.isnan(found[0]).any() or any(
+            self._is_wrong(directions[j], skipped[j], found[0][j], found[1][j]) for j in rows
+        ):
+            raise ArithmeticError("its scores are not those of the CPU")
+        return found
+
+    def _is_wrong(self, direction: Reals, skipped: Indices, scores: Floats, names: Indices) -> bool:
+        """Whether the host finds another score for a document, or a better one among a sample of those left out."""
+        filled = scores > -np.inf
+        others = np.setdiff1d(_spread(self.corpus.shape[0], OTHERS), np.r_[names[filled], skipped])
+        which, direction = np.r_[names[filled], others], direction.astype(np.float64)
+        vectors = self.corpus.rows(which, np.float64) * self.host_scales[which, None]
+        own, rest = np.split(vectors @ direction, [filled.sum()])
+        slack = TOLERANCE * np.linalg.norm(vectors, axis=1) * np.linalg.norm(direction)
+        return bool((np.r_[abs(own - scores[filled]), rest - scores.min()] > slack).any())
 
     def _tile(self, start: int, dtype: type) -> Tensor:
         if (tile := self.kept.get((start, dtype))) is None:
@@ -45,3 +67,7 @@ class DeviceScan:
             if tile.nbytes <= self.room:
                 self.kept[start, dtype], self.room = tile, self.room - tile.nbytes
         return tile
+
+
+def _spread(count: int, most: int) -> Indices:
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)

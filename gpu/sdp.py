@@ -10,6 +10,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from certify.gpu.devices import guarded
 from certify.solvers.arrays import Floats, Indices, Reals
 from certify.solvers.margin.arithmetic import Arithmetic, DeviceArray
 from certify.solvers.margin.constraints import RELAXATION, Constraints, Entrywise
@@ -21,11 +22,13 @@ class TorchArithmetic(Arithmetic):
     def __init__(self, device: str, speed: float = 1.0) -> None:
         self.device, self.speed = torch.device(device), speed
 
+    @guarded()
     def bind(self, constraints: Constraints) -> Constraints:
         self.used = True
         assert isinstance(constraints, Entrywise) and constraints.high == constraints.low == 1
         return _Entrywise(constraints.owners, constraints.copies, torch.tensor(constraints.signs, device=self.device))
 
+    @guarded()
     def zeros(self, shape: tuple[int, ...], kind: type[np.floating[Any]]) -> Tensor:
         return torch.zeros(shape, dtype=KINDS[kind], device=self.device)
 
@@ -35,6 +38,7 @@ class TorchArithmetic(Arithmetic):
     def get(self, array: Tensor) -> Reals:
         return array.cpu().numpy()
 
+    @guarded()
     def product(self, left: Tensor, right: Tensor, out: DeviceArray = None) -> Tensor:
         return torch.mm(left, right, out=out)
 
@@ -47,6 +51,7 @@ class TorchArithmetic(Arithmetic):
     def squares(self, vectors: Tensor) -> Reals:
         return self.get(torch.linalg.vector_norm(vectors, dim=1) ** 2)
 
+    @guarded()
     def eigen(self, tall: Tensor, vectors: bool = True) -> tuple[Reals, DeviceArray]:
         gram = tall.T @ tall
         values, basis = torch.linalg.eigh(gram) if vectors else (torch.linalg.eigvalsh(gram), None)

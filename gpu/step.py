@@ -38,7 +38,7 @@ class TorchEngine(DeviceEngine):
         """Pairs that are scored singly are added up one run at a time."""
         return min(super().width, USUAL_STARTS) if self.pairs.singly else super().width
 
-    @devices.memory_errors()
+    @devices.guarded()
     def several(self, starts: list[Array]) -> "TorchRuns":
         return TorchRuns(self, starts)
 

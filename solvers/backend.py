@@ -1,5 +1,6 @@
 """What the solvers ask of a device, and the CPU's answer. Those of a GPU are in `certify.gpu.backend`."""
 
+import math
 from enum import Enum, auto
 from typing import TYPE_CHECKING, Protocol
 
@@ -30,8 +31,8 @@ class Backend(Protocol):
     def obstacle(self, vectors: int, dim: int) -> str:
         """Why so many vectors cannot be trained here, if the memory of a card is too small for them."""
 
-    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
-        """An engine that can be trusted, with its rates."""
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch, seconds: float = math.inf) -> Engine:
+        """An engine that can be trusted, with its rates, for a stage that has so many seconds left."""
 
     def arithmetic(self, shape: "Shape") -> "Arithmetic":
         """For the ADMM. It is the CPU's where that is faster, or where the matrix does not fit the card."""
@@ -48,7 +49,7 @@ class Cpu:
     def obstacle(self, vectors: int, dim: int) -> str:
         return ""  # the host's memory is planned together with the checker's
 
-    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch) -> Engine:
+    def trainer(self, matrix: Partial, rule: str, dim: int, watch: Watch, seconds: float = math.inf) -> Engine:
         from certify.solvers.training.cpu import CpuEngine
 
         return CpuEngine(matrix, rule, dim, watch)

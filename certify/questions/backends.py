@@ -25,6 +25,9 @@ LOADING = 5.0
 # On Linux every GPU that torch can use has one of these: NVIDIA's driver, the same on Jetson and under WSL, and ROCm's.
 DRIVERS = ("/dev/nvidiactl", "/dev/nvmap", "/dev/dxg", "/dev/kfd")
 
+# Devices that have worked in this process. If one then fails for good, a worker's next job must not fail too.
+_have_worked: set[str] = set()
+
 
 @dataclass(eq=False)
 class Backends:
@@ -38,6 +41,7 @@ class Backends:
     notes: list[str] = field(default_factory=list)  # that no record holds yet
     last_used: Backend = CPU
     _on_gpu: list[Backend] | None = None  # until it is opened
+    _failed: set[tuple[Backend, Work]] = field(default_factory=set)
     _spent: float = 0.0
     _fault: str = ""  # that has not been reported
 
@@ -45,19 +49,22 @@ class Backends:
         """Raises SolverUnavailable if a device that was named is absent, or does not work."""
         if self._on_gpu is not None or self.name == "cpu":
             return
+        insists = self.name != "auto" and self.name not in _have_worked
         try:
             from certify.gpu import backend
 
             kind, listed = backend.find(self.name)
             self._on_gpu = backend.backends_on(kind) if listed else []
         except Exception as error:
-            if self.name != "auto":
+            if insists:
                 fault = f"the {self.name} device is listed but does not work ({_reason(error)})"
                 raise SolverUnavailable(f"{fault}; use --device auto or cpu") from error
             self._on_gpu, self._fault = [], f"The GPU does not work ({_reason(error)})"
-        if not self._on_gpu and self.name != "auto":
-            self._on_gpu = None
-            raise SolverUnavailable(f"torch finds no {self.name} device on this machine; use --device auto or cpu")
+        else:
+            if not listed and self.name != "auto":
+                self._on_gpu = None
+                raise SolverUnavailable(f"torch finds no {kind} device on this machine; use --device auto or cpu")
+            _have_worked.add(self.name)
 
     def weigh(self, work: Work, seconds: float, limit: float = float("inf")) -> None:
         """Opens the GPU if it pays for work that would take the usual machine these seconds, within a time limit."""
@@ -74,15 +81,18 @@ class Backends:
         self._spent += min(seconds, limit)
 
     def first_for(self, work: Work) -> Backend:
-        return next((backend for backend in self._on_gpu or () if work in backend.takes), CPU)
+        able = (backend for backend in self._on_gpu or () if work in backend.takes)
+        return next((backend for backend in able if (backend, work) not in self._failed), CPU)
 
-    def give_up(self, backend: Backend, error: Exception) -> None:
-        """Those before it go too, since they rest on it. The CPU's errors, and those of the input, are raised."""
+    def give_up(self, backend: Backend, work: Work, error: Exception) -> None:
+        """For all work, unless it only lacked the room or the time. The CPU's errors, and the input's, are raised."""
         if backend is CPU or isinstance(error, CertifyError | Halted):
             raise error
-        if self._on_gpu and backend in self._on_gpu:
+        if isinstance(error, MemoryError | TimeoutError):
+            self._failed.add((backend, work))
+        elif self._on_gpu and backend in self._on_gpu:  # those before it go too, since they rest on it
             self._on_gpu = self._on_gpu[self._on_gpu.index(backend) + 1 :]
-            self._fault = self._fault or f"The back end {backend.name} was given up ({_reason(error)})"
+        self._fault = self._fault or f"The back end {backend.name} was given up ({_reason(error)})"
 
     def goes_on_with(self, backend: Backend) -> None:
         """One note serves all the back ends that failed before this one."""
@@ -101,7 +111,7 @@ class Backends:
             try:
                 result = task(backend := self.first_for(work))
             except Exception as error:
-                self.give_up(backend, error)
+                self.give_up(backend, work, error)
             else:
                 self.goes_on_with(backend)
                 return result

@@ -52,8 +52,11 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
         strategy = _strategy(problem, gap, budget.remaining, on, upper_only, hardest_at_zero(problem, known))
         yield Remark(method=strategy.method)
         known, stop, error = yield from _follow(problem, known, budget, strategy, gap, on)
+        fell_short = bracket(known, "margin").gap > max(gap, GAP) and strategy.method != strategies.ROUGH
+        if fell_short and on.used is not CPU and not (error or stop or strategy.obstacle):
+            error = ArithmeticError("its ADMM stalled at a wide gap")
         if error and on.used is not CPU:
-            problem.backends.give_up(on.used, error)
+            problem.backends.give_up(on.used, Work.SDP, error)
             problem.backends.goes_on_with(problem.backends.first_for(Work.SDP))
         yield Remark(note=problem.backends.take_notes(), backend=on.used.name)
         if error and on.used is CPU:

@@ -11,6 +11,7 @@ from scipy.sparse import coo_array, csr_array
 
 from certify.solvers import machine
 from certify.solvers.specified import Partial
+from certify.solvers.training import thresholds
 from certify.solvers.training.engine import Array, Descent, Engine, Rates
 from certify.solvers.training.neighbours import USUAL, Sample
 
@@ -32,6 +33,7 @@ SMALL = (150, 133)
 # Rates are measured on a square whose side doubles until a step takes these seconds, and this multiple of the least.
 FIRST_SIDE, LAST_SIDE, LONG_STEP, OVERHEADS = 256, 2**15, 1e-3, 4
 MOST_COORDINATES = 2**23
+SAMPLED_QUERIES = 16
 
 
 def try_out(build: Builder, build_reference: Builder, free_pairs: bool, steps: int) -> None:
@@ -40,12 +42,28 @@ def try_out(build: Builder, build_reference: Builder, free_pairs: bool, steps: i
     if free_pairs:
         matrices += [_random(SMALL, each, 0) for each in (2, 60)]
     for matrix in matrices:
-        engine, reference = build(matrix), build_reference(matrix)
-        starts = [random_start(engine, seed) for seed in range(2)]
-        for beta, count in ((WARM, steps), (COLD, 2)):
-            ours, theirs = (_stepped(own.several(starts), len(starts), beta, count) for own in (engine, reference))
-            _require("its steps", _distances(ours, theirs).max() * beta / math.sqrt(count), STEP_TOLERANCE)
-        confirm(engine, reference, starts[0], engine.one(starts[0]).margins()[0])
+        compare(build(matrix), build_reference(matrix), 2, steps, 2)
+
+
+def compare(engine: Engine, reference: Engine, runs: int, warm_steps: int, cold_steps: int) -> None:
+    """The same on one matrix, for so many runs at once. Their starts are random: at a margin, a cold run would rest."""
+    starts = [random_start(engine, seed) for seed in range(runs)]
+    for beta, count in ((WARM, warm_steps), (COLD, cold_steps)):
+        ours, theirs = (_stepped(own.several(starts), runs, beta, count) for own in (engine, reference))
+        _require("its steps", _distances(ours, theirs).max() * beta / math.sqrt(count), STEP_TOLERANCE)
+    confirm(engine, reference, starts[0], engine.one(starts[0]).margins()[0])
+
+
+def confirm_on_host(matrix: Partial, rule: str, vectors: Array, margin: float) -> None:
+    """Raises ArithmeticError if a sample of the queries already has a smaller margin, or a number is not finite."""
+    count = matrix.offsets.shape[0]
+    rows = np.linspace(0, count - 1, min(count, SAMPLED_QUERIES)).astype(np.int64)
+    if not math.isfinite(margin) or not np.isfinite(vectors).all():
+        raise ArithmeticError("its vectors are not finite")
+    scores, signs = vectors[rows] @ vectors[count:].T, matrix.offsets[rows].toarray() + matrix.unlisted
+    extremes = scores.min(1, where=signs > 0, initial=np.inf), scores.max(1, where=signs < 0, initial=-np.inf)
+    if margin > thresholds.margins(rule, *extremes) + MARGIN_TOLERANCE:
+        raise ArithmeticError("its margins are not those of the CPU")
 
 
 def confirm(engine: Engine, reference: Engine, vectors: Array, margin: float) -> None:
@@ -61,7 +79,8 @@ def confirm(engine: Engine, reference: Engine, vectors: Array, margin: float) ->
     listing = engine.matrix.unlisted and run.list_above(bars, min(most, USUAL * len(vectors))) is not None
     expected_on_list = _stepped(run, 1, WARM, 1) if listing else None
 
-    run = engine.one(vectors)  # in place of the other, to spare memory
+    del run  # its memory makes room for the other
+    run = engine.one(vectors)
     _require("its steps", _distances(_stepped(run, 1, WARM, 2), expected).max() * WARM, STEP_TOLERANCE)
     if expected_on_list is not None:
         run.list_above(bars, 2 * USUAL * len(vectors))
@@ -121,7 +140,9 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _stepped(runs: Descent, width: int, beta: float, steps: int) -> Array:
     """The vectors after steps of which no two are alike."""
-    runs.advance(beta * np.outer(np.geomspace(1, 1.5, steps), 1 + np.arange(width) / 4), np.linspace(0.3, 0.5, steps))
+    runs.advance(
+        beta * np.outer(np.geomspace(1, 1.5, steps), np.linspace(1, 1.25, width)), np.linspace(0.3, 0.5, steps)
+    )
     return runs.vectors()
 
 

@@ -25,6 +25,7 @@ def few_programs(monkeypatch):
 @pytest.fixture(autouse=True)
 def nothing_remembered(request, tmp_path, monkeypatch):
     """A real card's trials take seconds, so its tests share them, unless they pretend."""
+    monkeypatch.setattr(backends, "_have_worked", set())
     if "cuda" not in request.keywords or "pretend_card" in request.fixturenames:
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setattr(remembered, "_in_this_process", {})

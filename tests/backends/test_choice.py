@@ -43,6 +43,22 @@ def test_a_listed_gpu_that_fails_is_passed_over_with_a_note_unless_it_was_named(
     assert named.status == 2 and "listed but does not work" in named.err and "More advice" not in named.err
 
 
+def test_a_named_device_that_has_worked_and_then_dies_does_not_fail_the_next_job(pretend_card, monkeypatch):
+    pretend_card(backend_of("torch-cpu"))
+    certify.best_margin(PAIRS, device="cuda")
+    monkeypatch.setattr(backend, "backends_on", raising("CUDA error: unspecified launch failure"))
+    certificate = certify.embed(PAIRS, 8, device="cuda")
+    assert training_of(certificate)["backend"] == "cpu" and str(certificate.record).count("launch failure") == 1
+
+
+def test_a_first_trial_waits_for_a_run_that_has_the_time(pretend_card):
+    pretend_card(card := backend_of("torch-cpu"))
+    hurried = training_of(certify.embed(PAIRS, 8, device="cuda", time_limit=1))
+    assert hurried["backend"] == "cpu" and "no time for its first trial" in str(hurried["notes"])
+    card.rates("zero", 8, free_pairs=False)
+    assert training_of(certify.embed(PAIRS, 8, device="cuda", time_limit=1))["backend"] == card.name
+
+
 @pytest.mark.parametrize("limit", [None, 2])
 def test_a_job_that_ends_before_torch_would_have_loaded_never_loads_it(limit):
     script = f"""
@@ -116,6 +132,7 @@ def test_a_sound_engine_passes_its_trial(kind, rule, free_pairs, monkeypatch):
 @pytest.mark.parametrize(("gain", "expected"), [(2, "triton-cpu"), (0.5, "torch-cpu")])
 def test_the_fused_step_is_used_only_if_it_is_faster(kind, pretend_card, monkeypatch, gain, expected):
     pretend_card(gain=gain)
+    monkeypatch.setattr("certify.gpu.runs.MOST_RUNS", 2)
     matrix = engine_of("cpu", random_signs((9, 8)), 4, monkeypatch).matrix
     assert backend_of(kind).trainer(matrix, "zero", 4, lambda: None).backend == expected
 

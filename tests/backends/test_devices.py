@@ -110,6 +110,16 @@ def test_small_steps_become_a_cuda_graph(monkeypatch, kind):
     assert run._graphs[False]._graph is not None
 
 
+def test_a_callers_tf32_does_not_reach_the_device(monkeypatch):
+    products, seen, bmm = torch.backends.cuda.matmul, set(), torch.bmm
+    monkeypatch.setattr(torch, "bmm", lambda *given, **named: seen.add(products.fp32_precision) or bmm(*given, **named))
+    run = engine_of("torch-cpu", random_signs((40, 30)), 8, monkeypatch).one(biased_vectors((40, 30), 8))
+    with devices.coarse_products(True):
+        run.advance(np.full((1, 1), 1e4), np.zeros(1))
+        run.margins()
+        assert seen == {"ieee"} and products.fp32_precision == "tf32"
+
+
 def test_tf32_is_switched_back():
     before = torch.backends.cuda.matmul.fp32_precision
     with pytest.raises(KeyError), devices.coarse_products(True):
@@ -148,7 +158,7 @@ def test_tiles_shrink_when_memory_runs_out(monkeypatch, device, error):
 
 
 def test_another_error_is_not_taken_for_a_lack_of_memory():
-    with pytest.raises(RuntimeError, match="illegal"), devices.memory_errors():
+    with pytest.raises(RuntimeError, match="illegal"), devices.guarded():
         raise RuntimeError("CUDA error: an illegal memory access was encountered")
 
 

@@ -1,15 +1,19 @@
 """A back end that raises, gives wrong numbers or dies costs a job nothing but time."""
 
 import itertools
+from types import SimpleNamespace
 
+import numpy as np
 import pytest
 import torch
-from engines import backend_of, on, raising
+from engines import backend_of, engine_of, on, raising
 
 import certify
 from certify.gpu import runs
 from certify.gpu.step import TorchEngine, TorchRuns
-from certify.solvers.training import search
+from certify.questions.reduction import for_solvers
+from certify.solvers.training import search, trial
+from certify.solvers.training.engine import Halted
 
 pytestmark = pytest.mark.slow
 
@@ -50,6 +54,7 @@ FAULTS = {
     "raises": raising("CUDA error: an illegal memory access was encountered"),
     "has no room": lambda *_: torch.empty(2**60),
     "gives NaN": lambda run, *_: run._vectors.fill_(torch.nan),
+    "overstates": lambda run, *_: setattr(run, "_extremes", lambda: (run._levels * 0 + 0.5, run._levels * 0 - 0.5)),
 }
 
 
@@ -125,6 +130,36 @@ def test_a_failing_kernel_hands_over_to_the_torch_step(kind, pretend_card, monke
     spoil(monkeypatch, FusedRuns, method, after or 0, damage)
     ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
     assert ended == plain.name and f"{kind} was given up" in note and margin > 0.99 * usual
+
+
+@on("triton-cpu", "triton-cuda")
+@pytest.mark.parametrize("wrong", [lambda fine, runs: fine, lambda fine, runs: runs > 2], ids=["cold", "wide"])
+def test_a_fault_that_shows_only_in_some_steps_is_found_before_the_work(kind, pretend_card, monkeypatch, wrong):
+    from certify.gpu.fused import FusedRuns
+
+    def damage(run, task, slabs, halves, thresholds, step=0, fine=False):
+        run._all.sums.mul_(-1 if wrong(fine, run._runs) else 1)
+
+    pretend_card(fused := backend_of(kind))
+    monkeypatch.setattr(runs, "MOST_RUNS", 3)
+    fused.rates("zero", 8, free_pairs=False)
+    fused.trainer(matrix := for_solvers(certify.read_matrix(PAIRS)), "zero", 8, lambda: None)
+    spoil(monkeypatch, FusedRuns, "_sweep", 0, damage)
+    with pytest.raises(ArithmeticError, match="its steps"):
+        fused.trainer(matrix, "zero", 8, lambda: None)
+
+
+@pytest.mark.parametrize("obstacle", [Halted, MemoryError])
+def test_a_run_outlives_a_second_opinion_that_cannot_be_had(monkeypatch, obstacle):
+    def obstruct(*_):
+        raise obstacle
+
+    engine = engine_of("torch-cpu", PAIRS, 8, monkeypatch)
+    engine.reference = SimpleNamespace(one=obstruct)
+    starts = (trial.random_start(engine, seed) for seed in itertools.count())
+    trainer = search.Search(engine, starts, np.random.default_rng(0), search.Limits(1, lambda: 60, 1e11, False, True))
+    next(trainer.run())
+    assert trainer.result() is not None
 
 
 @on("triton-cpu")

@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 import torch
-from engines import on_each_device
+from engines import on_each_device, raising
 from helpers import overlap
 
-from certify import best_margin, generate
+from certify import best_margin, generate, run
 from certify.gpu import backend
 from certify.gpu.sdp import TorchArithmetic
 from certify.solvers.arrays import signs_of
@@ -67,6 +67,21 @@ def test_a_device_that_gives_wrong_numbers_is_not_used(through_torch, monkeypatc
     monkeypatch.setattr(TorchArithmetic, "product", lambda _, a, b, out=None: torch.mm(a, 0.9 * b, out=out))
     certificate = best_margin(MATRIX, device="cuda")
     assert certificate.margin.gap <= 1e-3 and "were not those of the CPU" in str(certificate.record["stages"][0])
+
+
+def test_a_device_that_goes_wrong_after_its_trial_hands_over(through_torch, device, monkeypatch):
+    backend.Torch(device).arithmetic(MATRIX.shape)
+    monkeypatch.setattr(TorchArithmetic, "product", lambda _, a, b, out=None: torch.mm(a, 0.9 * b, out=out))
+    certificate = best_margin(MATRIX, device="cuda")
+    assert certificate.margin.gap <= 1e-3 and "goes on with the CPU" in str(certificate.record["stages"][0])
+
+
+def test_a_card_that_has_no_room_for_the_sdp_still_trains(through_torch, device, monkeypatch):
+    monkeypatch.setattr(torch.linalg, "eigh", raising("CUDA out of memory"))
+    monkeypatch.setattr("certify.gpu.runs.MOST_RUNS", 2)
+    stages = run(generate("sparse", 120, 60, 4), 12, device="cuda").record["stages"]
+    used = {stage["name"]: stage["backend"] for stage in stages}
+    assert (used["margin"], used["training"]) == ("cpu", f"torch-{device}") and "out of memory" in str(stages)
 
 
 @pytest.mark.parametrize(("speed", "room", "used"), [(2.0, 1e12, True), (0.5, 1e12, False), (2.0, 1e6, False)])

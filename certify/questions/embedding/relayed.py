@@ -64,17 +64,8 @@ class Relayed:
         return self._ask(lambda trainer: trainer.state())
 
     def restore(self, state: State) -> None:
-        """A state that does not fit is no fault of a back end."""
-
-        def unfit(trainer: Trainer) -> Exception | None:
-            try:
-                trainer.restore(state)
-            except (LookupError, TypeError, ValueError) as error:
-                return error
-            return None
-
-        if error := self._ask(unfit):
-            raise error
+        """A state that does not fit fails on the CPU too, whose error is raised."""
+        self._ask(lambda trainer: trainer.restore(state))
         self._copy = state
 
     def _ask(self, task: Callable[[Trainer], Result]) -> Result:

@@ -75,7 +75,7 @@ def annealing(
         rates = Costs.of(matrix, dim).rates if backend is CPU else machine.USUAL_RATES
         patient = attempt > 0 or margin_of(held) > TRAINABLE
         limits = Limits(task.goal, lambda: budget.remaining, rates.training, endless, patient, effort)
-        engine = backend.trainer(for_solvers(matrix), problem.options.rule, dim, _watch(budget))
+        engine = backend.trainer(for_solvers(matrix), problem.options.rule, dim, _watch(budget), budget.remaining)
         return Search(engine, _starts(problem, known, budget, task, rng), rng, limits)
 
     def build(backend: Backend) -> Trainer:
