@@ -12,8 +12,9 @@ from certify.solvers.scan import Rows, Stopped, by_document
 
 TILE = 2**16  # documents in one product: with a thousand queries, a gigabyte of scores and their copies
 KEPT_SHARE = 0.6  # of the free memory, for the corpus
-# The host scores so many queries again, on their results and on so many other documents, to this share of the lengths.
-QUERIES, OTHERS, TOLERANCE = 8, 512, 1e-4
+# The host scores so many queries again, on their results and on so many documents of each tile.
+QUERIES, PROBES = 8, 32
+TOLERANCE = 1e-4  # as a share of the product of the lengths
 
 
 class DeviceScan:
@@ -31,11 +32,14 @@ class DeviceScan:
         pairs = torch.tensor(np.stack([owners, members]), device=self.device)
         best = torch.full((len(queries), depth), -torch.inf, dtype=torch.float64, device=self.device)
         names = torch.zeros_like(best, dtype=torch.int64)
+        asked, probes, probed = _spread(len(queries), QUERIES), [], []
         for start in range(0, self.corpus.shape[0], TILE):
             if stopped():
                 return best.cpu().numpy(), names.cpu().numpy()
             scales = self.scales[start : start + TILE]
             scores = queries @ self._tile(start, directions.dtype.type).T * scales
+            probes.append(start + (some := _spread(len(scales), PROBES)))
+            probed.append(scores[np.ix_(asked, some)])
             rows, columns = pairs[:, slice(*np.searchsorted(members, [start, start + TILE]).tolist())]
             scores[rows, columns - start] = -torch.inf
             top, places = scores.masked_fill_(scales.isnan(), -torch.inf).topk(
@@ -43,23 +47,22 @@ class DeviceScan:
             )
             best, chosen = torch.hstack([best, top]).topk(depth, sorted=False)
             names = torch.hstack([names, start + places]).gather(1, chosen)
-        found = best.cpu().numpy(), names.cpu().numpy()
-        rows = _spread(len(directions), QUERIES)
-        if np.isnan(found[0]).any() or any(
-            self._is_wrong(directions[j], skipped[j], found[0][j], found[1][j]) for j in rows
+        found, which = best.cpu().numpy(), names.cpu().numpy()
+        if np.isnan(found).any() or not all(
+            self._agrees(directions[j], np.concatenate([which[j], *probes]), np.r_[found[j], own])
+            for j, own in zip(asked, torch.hstack(probed).cpu().numpy(), strict=True)
         ):
             raise ArithmeticError("its scores are not those of the CPU")
-        return found
+        return found, which
 
-    def _is_wrong(self, direction: Reals, skipped: Indices, scores: Floats, names: Indices) -> bool:
-        """Whether the host finds another score for a document, or a better one among a sample of those left out."""
-        filled = scores > -np.inf
-        others = np.setdiff1d(_spread(self.corpus.shape[0], OTHERS), np.r_[names[filled], skipped])
-        which, direction = np.r_[names[filled], others], direction.astype(np.float64)
-        vectors = self.corpus.rows(which, np.float64) * self.host_scales[which, None]
-        own, rest = np.split(vectors @ direction, [filled.sum()])
-        slack = TOLERANCE * np.linalg.norm(vectors, axis=1) * np.linalg.norm(direction)
-        return bool((np.r_[abs(own - scores[filled]), rest - scores.min()] > slack).any())
+    def _agrees(self, direction: Reals, names: Indices, scores: Floats) -> bool:
+        """Whether the host finds these scores too, up to rounding and underflow."""
+        held = (scores != -np.inf) & ~np.isnan(self.host_scales[names])
+        scales = self.host_scales[names[held]]
+        vectors = self.corpus.rows(names[held], np.float64) * scales[:, None]
+        lengths = np.linalg.norm(vectors, axis=1) * np.linalg.norm(direction.astype(np.float64))
+        slack = TOLERANCE * lengths + len(direction) * np.finfo(direction.dtype).tiny * abs(scales)
+        return bool((abs(vectors @ direction - scores[held]) <= slack).all())
 
     def _tile(self, start: int, dtype: type) -> Tensor:
         if (tile := self.kept.get((start, dtype))) is None:

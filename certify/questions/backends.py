@@ -41,7 +41,8 @@ class Backends:
     notes: list[str] = field(default_factory=list)  # that no record holds yet
     last_used: Backend = CPU
     _on_gpu: list[Backend] | None = None  # until it is opened
-    _failed: set[tuple[Backend, Work]] = field(default_factory=set)
+    lacking: dict[Work, set[Backend]] = field(default_factory=dict)  # the room or the time for the piece in hand
+    _told: set[str] = field(default_factory=set)
     _spent: float = 0.0
     _fault: str = ""  # that has not been reported
 
@@ -82,14 +83,14 @@ class Backends:
 
     def first_for(self, work: Work) -> Backend:
         able = (backend for backend in self._on_gpu or () if work in backend.takes)
-        return next((backend for backend in able if (backend, work) not in self._failed), CPU)
+        return next((backend for backend in able if backend not in self.lacking.get(work, ())), CPU)
 
     def give_up(self, backend: Backend, work: Work, error: Exception) -> None:
-        """For all work, unless it only lacked the room or the time. The CPU's errors, and the input's, are raised."""
+        """For good, unless it only lacked the room or the time. The CPU's errors, and the input's, are raised."""
         if backend is CPU or isinstance(error, CertifyError | Halted):
             raise error
         if isinstance(error, MemoryError | TimeoutError):
-            self._failed.add((backend, work))
+            self.lacking.setdefault(work, set()).add(backend)
         elif self._on_gpu and backend in self._on_gpu:  # those before it go too, since they rest on it
             self._on_gpu = self._on_gpu[self._on_gpu.index(backend) + 1 :]
         self._fault = self._fault or f"The back end {backend.name} was given up ({_reason(error)})"
@@ -97,11 +98,10 @@ class Backends:
     def goes_on_with(self, backend: Backend) -> None:
         """One note serves all the back ends that failed before this one."""
         self.last_used = backend
-        if self._fault:
-            self.notes.append(
-                f"{self._fault}, so the work goes on with {'the CPU' if backend is CPU else backend.name}"
-            )
-            self._fault = ""
+        fault, self._fault = self._fault, ""
+        if fault and fault not in self._told:
+            self._told.add(fault)
+            self.notes.append(f"{fault}, so the work goes on with {'the CPU' if backend is CPU else backend.name}")
             if self.announce:
                 self.announce(self.notes[-1] + ".")
 
@@ -135,6 +135,9 @@ class Relay(Generic[Built]):
     rescue: Callable[[Built], None] = lambda _: None  # gets the last look at what is replaced
     backend: Backend | None = None
     built: Built | None = None
+
+    def __post_init__(self) -> None:
+        self.backends.lacking.pop(self.work, None)  # this piece may be smaller than the last, or have more time
 
     def __call__(self, task: Callable[[Built], Result]) -> Result:
         def on(backend: Backend) -> Result:

@@ -60,7 +60,9 @@ def confirm_on_host(matrix: Partial, rule: str, vectors: Array, margin: float) -
     rows = np.linspace(0, count - 1, min(count, SAMPLED_QUERIES)).astype(np.int64)
     if not math.isfinite(margin) or not np.isfinite(vectors).all():
         raise ArithmeticError("its vectors are not finite")
-    scores, signs = vectors[rows] @ vectors[count:].T, matrix.offsets[rows].toarray() + matrix.unlisted
+    lengths = np.sqrt(np.einsum("vc,vc->v", vectors, vectors)).clip(min=1e-12)
+    scores = vectors[rows] @ vectors[count:].T / np.outer(lengths[rows], lengths[count:])
+    signs = matrix.offsets[rows].toarray() + matrix.unlisted
     extremes = scores.min(1, where=signs > 0, initial=np.inf), scores.max(1, where=signs < 0, initial=-np.inf)
     if margin > thresholds.margins(rule, *extremes) + MARGIN_TOLERANCE:
         raise ArithmeticError("its margins are not those of the CPU")

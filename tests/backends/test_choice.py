@@ -59,6 +59,14 @@ def test_a_first_trial_waits_for_a_run_that_has_the_time(pretend_card):
     assert training_of(certify.embed(PAIRS, 8, device="cuda", time_limit=1))["backend"] == card.name
 
 
+def test_a_dimension_that_lacks_its_trial_does_not_cost_the_next_its_card(pretend_card):
+    pretend_card(card := backend_of("torch-cpu"))
+    card.rates("zero", 40, free_pairs=False)
+    stages = certify.curve(certify.generate("sparse", 150, 90, 6), [8, 10, 40], device="cuda", time_limit=6).record
+    used = [stage["backend"] for stage in stages["stages"] if "annealing" in stage["method"]]
+    assert used[0] == "cpu" and card.name in used and str(stages).count("no time for its first trial") == 1
+
+
 @pytest.mark.parametrize("limit", [None, 2])
 def test_a_job_that_ends_before_torch_would_have_loaded_never_loads_it(limit):
     script = f"""

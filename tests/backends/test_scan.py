@@ -58,8 +58,8 @@ def test_an_audit_on_a_device_proves_the_same(kind, fails, pretend_card, monkeyp
 @pytest.mark.parametrize("factor", [np.nan, 0.0, 1.01, -1.0])
 def test_wrong_scores_from_a_device_are_found(monkeypatch, factor):
     rng, sound = np.random.default_rng(0), on_device.DeviceScan._tile
-    monkeypatch.setattr(on_device, "TILE", 400)
+    monkeypatch.setattr(on_device, "TILE", 20_000)
     monkeypatch.setattr(on_device.DeviceScan, "_tile", lambda *given: sound(*given) * (factor if given[1] else 1))
-    scanning = on_device.DeviceScan("cpu", Made(rng.normal(size=(800, 9))), np.ones(800))
+    scanning = on_device.DeviceScan("cpu", Made(rng.normal(size=(40_000, 9))), np.ones(40_000))
     with pytest.raises(ArithmeticError, match="not those of the CPU"):
-        scanning.highest(rng.normal(size=(30, 9)), [np.arange(2)] * 30, 10, lambda: False)
+        scanning.highest(rng.normal(size=(30, 9)), [np.arange(2)] * 30, 1, lambda: False)
