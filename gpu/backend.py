@@ -167,7 +167,7 @@ class Fused(Torch):
         if engine.rates.pair >= plain.rates(rule, dim, matrix.free_pairs, seconds).pair:
             return plain.trainer(matrix, rule, dim, watch)
         engine.reference = _exact_step(self.device, matrix, rule, dim, watch)
-        engine.second_opinion(trial.compare, engine.width, 2, 1)
+        engine.second_opinion(partial(trial.compare, runs=engine.width, warm_steps=2, cold_steps=1))
         return engine
 
     @cached_property

@@ -70,14 +70,14 @@ class DeviceEngine(ABC):
 
     def confirm(self, vectors: Array, margin: float) -> None:
         trial.confirm_on_host(self.matrix, self.rule, vectors, margin)
-        self.second_opinion(trial.confirm, vectors, margin)
+        self.second_opinion(partial(trial.confirm, vectors=vectors, margin=margin))
 
-    def second_opinion(self, test: Callable[..., None], *arguments: object) -> None:
-        """It is skipped if there is no time or no room for it: the work so far is worth more, and is checked later."""
+    def second_opinion(self, test: Callable[[Engine, Engine], None]) -> None:
+        """Tests this engine against its reference. A lack of time or memory skips the test, and loses no vectors."""
         if self.reference:
             with suppress(Halted, MemoryError):
                 self.watch()
-                test(self, self.reference, *arguments)
+                test(self, self.reference)
 
 
 class DeviceRuns(ABC):

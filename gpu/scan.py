@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from certify.gpu import devices
-from certify.solvers.arrays import Floats, Indices, Reals
+from certify.solvers.arrays import Floats, Indices, Reals, spread
 from certify.solvers.scan import Rows, Stopped, by_document
 
 TILE = 2**16  # documents in one product: with a thousand queries, a gigabyte of scores and their copies
@@ -32,25 +32,25 @@ class DeviceScan:
         pairs = torch.tensor(np.stack([owners, members]), device=self.device)
         best = torch.full((len(queries), depth), -torch.inf, dtype=torch.float64, device=self.device)
         names = torch.zeros_like(best, dtype=torch.int64)
-        asked, probes, probed = _spread(len(queries), QUERIES), [], []
+        checked, probe_names, probe_scores = spread(len(queries), QUERIES), [], []
         for start in range(0, self.corpus.shape[0], TILE):
             if stopped():
                 return best.cpu().numpy(), names.cpu().numpy()
             scales = self.scales[start : start + TILE]
             scores = queries @ self._tile(start, directions.dtype.type).T * scales
-            probes.append(start + (some := _spread(len(scales), PROBES)))
-            probed.append(scores[np.ix_(asked, some)])
+            probes = spread(len(scales), PROBES)
+            probe_names.append(start + probes)
+            probe_scores.append(scores[np.ix_(checked, probes)])
             rows, columns = pairs[:, slice(*np.searchsorted(members, [start, start + TILE]).tolist())]
             scores[rows, columns - start] = -torch.inf
-            top, places = scores.masked_fill_(scales.isnan(), -torch.inf).topk(
-                min(depth, scores.shape[1]), sorted=False
-            )
+            scores.masked_fill_(scales.isnan(), -torch.inf)
+            top, places = scores.topk(min(depth, scores.shape[1]), sorted=False)
             best, chosen = torch.hstack([best, top]).topk(depth, sorted=False)
             names = torch.hstack([names, start + places]).gather(1, chosen)
         found, which = best.cpu().numpy(), names.cpu().numpy()
         if np.isnan(found).any() or not all(
-            self._agrees(directions[j], np.concatenate([which[j], *probes]), np.r_[found[j], own])
-            for j, own in zip(asked, torch.hstack(probed).cpu().numpy(), strict=True)
+            self._agrees(directions[j], np.concatenate([which[j], *probe_names]), np.r_[found[j], own])
+            for j, own in zip(checked, torch.hstack(probe_scores).cpu().numpy(), strict=True)
         ):
             raise ArithmeticError("its scores are not those of the CPU")
         return found, which
@@ -70,7 +70,3 @@ class DeviceScan:
             if tile.nbytes <= self.room:
                 self.kept[start, dtype], self.room = tile, self.room - tile.nbytes
         return tile
-
-
-def _spread(count: int, most: int) -> Indices:
-    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)

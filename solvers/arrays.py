@@ -64,6 +64,11 @@ def unit(vectors: Floats) -> Floats:
     return unit_rows(np.where(vectors.any(axis=1, keepdims=True), vectors, np.eye(1, vectors.shape[1])))
 
 
+def spread(count: int, most: int) -> Indices:
+    """At most so many of the numbers below `count`, evenly spaced from the first to the last."""
+    return np.linspace(0, count - 1, min(count, most)).astype(np.int64)
+
+
 def signs_of(positives: Sparse) -> Signs:
     return np.asarray(2 * positives.toarray() - 1, dtype=np.int8)
 

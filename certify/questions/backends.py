@@ -31,7 +31,7 @@ _have_worked: set[str] = set()
 
 @dataclass(eq=False)
 class Backends:
-    """Those of one job, the best first: Triton, torch, and the CPU. One that has failed is not asked again.
+    """Those of one job, the best first: Triton, torch, and the CPU. One that is faulty is not asked again.
 
     Under `auto` the GPU is opened once, when the CPU's work so far and the next piece would outlast that.
     """
@@ -40,9 +40,10 @@ class Backends:
     announce: Callable[[str], None] | None = None
     notes: list[str] = field(default_factory=list)  # that no record holds yet
     last_used: Backend = CPU
+    # Those that had no memory or no time for the present piece of each work. The next piece asks them again.
+    lacking: dict[Work, set[Backend]] = field(default_factory=dict)
     _on_gpu: list[Backend] | None = None  # until it is opened
-    lacking: dict[Work, set[Backend]] = field(default_factory=dict)  # the room or the time for the piece in hand
-    _told: set[str] = field(default_factory=set)
+    _told: set[str] = field(default_factory=set)  # faults that have had their note
     _spent: float = 0.0
     _fault: str = ""  # that has not been reported
 

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.proof.audit.corpus import Corpus, blocks
+from certify.solvers.arrays import spread
 from certify.vectors.tables import Table, table
 
 # The bytes that are looked at, and the least that tell the two apart.
@@ -36,8 +37,7 @@ def remarks(corpus: Corpus) -> list[str]:
     count, dim = corpus.vectors.shape
     if corpus.vectors.dtype not in (np.int8, np.float64):  # whole numbers of a wider type became float64
         return []
-    rows = np.linspace(0, count - 1, min(count, max(LEAST_ROWS, SAMPLE // dim)), dtype=np.intp)
-    sample = corpus.vectors[rows, :SAMPLE]
+    sample = corpus.vectors[spread(count, max(LEAST_ROWS, SAMPLE // dim)), :SAMPLE]
     offset = _offset(sample) if (sample == np.round(sample)).all() else None
     if offset is None or not _looks_packed(_bytes(sample, offset)):
         return []

@@ -10,6 +10,7 @@ import numpy as np
 from scipy.sparse import coo_array, csr_array
 
 from certify.solvers import machine
+from certify.solvers.arrays import spread
 from certify.solvers.specified import Partial
 from certify.solvers.training import thresholds
 from certify.solvers.training.engine import Array, Descent, Engine, Rates
@@ -33,6 +34,7 @@ SMALL = (150, 133)
 # Rates are measured on a square whose side doubles until a step takes these seconds, and this multiple of the least.
 FIRST_SIDE, LAST_SIDE, LONG_STEP, OVERHEADS = 256, 2**15, 1e-3, 4
 MOST_COORDINATES = 2**23
+# The host confirms a margin on so many queries.
 SAMPLED_QUERIES = 16
 
 
@@ -42,11 +44,14 @@ def try_out(build: Builder, build_reference: Builder, free_pairs: bool, steps: i
     if free_pairs:
         matrices += [_random(SMALL, each, 0) for each in (2, 60)]
     for matrix in matrices:
-        compare(build(matrix), build_reference(matrix), 2, steps, 2)
+        compare(build(matrix), build_reference(matrix), runs=2, warm_steps=steps, cold_steps=2)
 
 
 def compare(engine: Engine, reference: Engine, runs: int, warm_steps: int, cold_steps: int) -> None:
-    """The same on one matrix, for so many runs at once. Their starts are random: at a margin, a cold run would rest."""
+    """Raises ArithmeticError unless the two take the same warm and cold steps, for so many runs at once.
+
+    The starts are random, since the first cold steps from vectors that have a margin would not move them.
+    """
     starts = [random_start(engine, seed) for seed in range(runs)]
     for beta, count in ((WARM, warm_steps), (COLD, cold_steps)):
         ours, theirs = (_stepped(own.several(starts), runs, beta, count) for own in (engine, reference))
@@ -57,7 +62,7 @@ def compare(engine: Engine, reference: Engine, runs: int, warm_steps: int, cold_
 def confirm_on_host(matrix: Partial, rule: str, vectors: Array, margin: float) -> None:
     """Raises ArithmeticError if a sample of the queries already has a smaller margin, or a number is not finite."""
     count = matrix.offsets.shape[0]
-    rows = np.linspace(0, count - 1, min(count, SAMPLED_QUERIES)).astype(np.int64)
+    rows = spread(count, SAMPLED_QUERIES)
     if not math.isfinite(margin) or not np.isfinite(vectors).all():
         raise ArithmeticError("its vectors are not finite")
     lengths = np.sqrt(np.einsum("vc,vc->v", vectors, vectors)).clip(min=1e-12)
@@ -142,9 +147,8 @@ def _seconds(work: Callable[[], object]) -> float:
 
 def _stepped(runs: Descent, width: int, beta: float, steps: int) -> Array:
     """The vectors after steps of which no two are alike."""
-    runs.advance(
-        beta * np.outer(np.geomspace(1, 1.5, steps), np.linspace(1, 1.25, width)), np.linspace(0.3, 0.5, steps)
-    )
+    betas = beta * np.outer(np.geomspace(1, 1.5, steps), np.linspace(1, 1.25, width))
+    runs.advance(betas, np.linspace(0.3, 0.5, steps))
     return runs.vectors()
 
 
