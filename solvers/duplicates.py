@@ -11,16 +11,24 @@ def partial_representatives(offsets: Sparse, unlisted: int, negations: bool = Tr
     A row's fingerprint is the signed sum of a random 128-bit key for each column. Negating the row
     negates that, so the smaller of the two names the class. Without `negations`, only equal rows count.
     """
-    keys = np.random.default_rng(0).integers(-(2**63), 2**63, size=(2, offsets.shape[1]))
-    running = np.zeros((2, offsets.nnz + 1), dtype=np.int64)
-    np.cumsum(keys[:, offsets.indices] * offsets.data, axis=1, out=running[:, 1:])
-    own = np.diff(running[:, offsets.indptr], axis=1) + unlisted * keys.sum(axis=1, keepdims=True)
-    prints = np.where(own[0] < 0, own, -own) if negations else own
+    count, listed = offsets.shape[0], np.diff(offsets.indptr)
+    sparsest, examined = np.argmin(listed), listed > 0
+    examined[sparsest] = True  # it stands for all rows that list nothing
+    rows = np.flatnonzero(examined)
+    prints = np.array([_fingerprints(offsets, unlisted, rows, seed) for seed in (0, 1)])
+    if negations:
+        prints[:, prints[0] > 0] *= -1
 
-    result, by_first = np.arange(offsets.shape[0]), np.argsort(prints[0])
-    ties = np.flatnonzero(np.diff(prints[0, by_first]) == 0)
-    rows = np.union1d(by_first[ties], by_first[ties + 1])  # mostly few, and only they need the slow sort
-    order = rows[np.lexsort((np.diff(offsets.indptr)[rows], prints[1, rows], prints[0, rows]))]
-    opens_class = np.r_[True, (np.diff(prints[:, order], axis=1) != 0).any(axis=0)][: len(order)]
-    result[order] = order[opens_class][np.cumsum(opens_class) - 1]
+    order = np.argsort(prints[0])
+    rows, prints = rows[order], prints[:, order]
+    starts = np.flatnonzero(np.r_[True, (prints[:, 1:] != prints[:, :-1]).any(axis=0)])
+    chosen = np.minimum.reduceat(listed[rows].astype(np.int64) * count + rows, starts) % count
+    result = np.full(count, sparsest)
+    result[rows] = np.repeat(chosen, np.diff(starts, append=len(rows)))
     return result
+
+
+def _fingerprints(offsets: Sparse, unlisted: int, rows: Indices, seed: int) -> Indices:
+    """Returns 64 bits of the fingerprint of each of these rows."""
+    keys = np.random.default_rng(seed).integers(-(2**63), 2**63, size=offsets.shape[1])
+    return np.asarray((offsets @ keys)[rows] + unlisted * keys.sum(keepdims=True))

@@ -13,32 +13,42 @@ def peel(positives: Sparse, cost: Callable[[int], float]) -> tuple[int, int, Ind
     count, columns = positives.shape[0], positives.T.tocsr()
     starts = np.r_[positives.indptr, positives.nnz + columns.indptr[1:]].astype(np.int64)
     neighbours = np.r_[count + positives.indices, columns.indices].astype(np.int64)
-    longest = int(np.diff(positives.indptr).max())
-    best = (cost(longest), longest, 0, np.arange(len(starts) - 1))
+    degrees, longest = np.diff(starts), int(np.diff(positives.indptr).max())
+    linked = np.flatnonzero(degrees)
+    best = (cost(longest), longest, 0, linked)
     a = 0
     while cost(a) < best[0]:
-        order = np.empty(len(starts) - 1, dtype=np.int64)
-        b = _peel(starts, neighbours, count, a, np.diff(starts), order)
+        order = np.empty_like(linked)
+        b = _peel(starts, neighbours, count, a, degrees.copy(), linked.copy(), order)
         best = min(best, (cost(a) + cost(b), a, b, order), key=lambda split: split[0])
         a += 1 + a // 4  # 0, 1, 2, 3, 4, 6, ...
     _, a, b, order = best
-    return a, b, np.argsort(order)
+    turns = np.empty(len(degrees), dtype=np.int64)
+    turns[np.r_[np.flatnonzero(degrees == 0), order]] = np.arange(len(turns))
+    return a, b, turns
 
 
 @kernel
-def _peel(starts: Indices, neighbours: Indices, rows: int, a: int, degrees: Indices, order: Indices) -> int:
+def _peel(
+    starts: Indices, neighbours: Indices, rows: int, a: int, degrees: Indices, waiting: Indices, order: Indices
+) -> int:
     """Removes rows with at most a positives left and columns with at most b, raising b when neither exists.
 
-    Each such node owns the positives that it still has when it goes. Returns b, and fills `order`.
+    Each such node owns the positives that it still has when it goes. Returns b, and fills `order` with the nodes in
+    `waiting`. That list keeps only the columns that remain, so each is looked at no more often than it has positives.
     """
     done = queued = 0
-    b = -1
+    b, left = -1, len(waiting)
     while queued < len(order):
         b += 1
-        for node in range(0 if b == 0 else rows, len(order)):
+        before, left = left, 0
+        for node in waiting[:before]:
             if 0 <= degrees[node] <= (a if node < rows else b):
                 order[queued], degrees[node] = node, -1
                 queued += 1
+            elif node >= rows and degrees[node] > 0:
+                waiting[left] = node
+                left += 1
         while done < queued:
             for entry in range(starts[order[done]], starts[order[done] + 1]):
                 node = neighbours[entry]

@@ -47,7 +47,7 @@ def indices(array: object, shape: Shape, name: str, *, below: int, distinct: boo
     require(found.dtype.kind in "iu", f"{name} must hold integers, not {found.dtype}")
     in_range = found.size == 0 or (int(found.min()) >= 0 and int(found.max()) < below)
     require(in_range, f"{name} holds an index out of range")
-    require(not distinct or np.unique(found).size == found.size, f"{name} repeats an index")
+    require(not distinct or count_distinct(found) == found.size, f"{name} repeats an index")
     return found.astype(np.int64, copy=False)
 
 
@@ -90,6 +90,12 @@ def sparse_floats(array: object, shape: Shape, name: str) -> Sparse:
     found = sparse(array, shape, name)
     floats(found.data, (None,), name)
     return found
+
+
+def count_distinct(values: Indices) -> int:
+    """The number of different values. On millions of them, sorting is many times quicker than `np.unique`."""
+    ordered = np.sort(values, axis=None)
+    return int(ordered.size - np.count_nonzero(ordered[1:] == ordered[:-1]))
 
 
 def row_of_entry(array: Sparse) -> Indices:

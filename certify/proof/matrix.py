@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.proof.arrays import Indices, Signs, Sparse, require, row_of_entry, sparse
+from certify.proof.arrays import Indices, Signs, Sparse, count_distinct, require, row_of_entry, sparse
 
 NEGATIVE, FREE = -1, 0
 
@@ -76,8 +76,10 @@ class Matrix:
 
     @cached_property
     def transposed(self) -> "Matrix":
-        positives, exceptions = self.positives.T.tocsr(), self.exceptions.T.tocsr()
-        return Matrix(positives, exceptions, self.unlisted, self.document_ids, self.query_ids)
+        result = Matrix(self.positives.T.tocsr(), self.exceptions.T.tocsr(), self.unlisted)
+        # The ids are known to be valid, and inspecting them again would take longer than all the rest.
+        vars(result).update(query_ids=self.document_ids, document_ids=self.query_ids)
+        return result
 
     def oriented(self, transposed: object) -> "Matrix":
         require(isinstance(transposed, bool), "'transposed' must be true or false")
@@ -151,8 +153,7 @@ class Matrix:
 
 def _are_distinct(ids: tuple[str, ...]) -> bool:
     """Texts with different hashes differ, and sorting hashes takes a tenth of the memory of a set."""
-    hashes = np.sort(np.fromiter(map(hash, ids), np.int64, len(ids)))
-    return bool((hashes[1:] != hashes[:-1]).all()) or len(set(ids)) == len(ids)
+    return count_distinct(np.fromiter(map(hash, ids), np.int64, len(ids))) == len(ids) or len(set(ids)) == len(ids)
 
 
 def pattern(entries: Any) -> Sparse:

@@ -1,10 +1,13 @@
 """Confirms that rows and columns are copies of others, so that they can share a vector."""
 
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
+from scipy.sparse import csc_array
 
-from certify.proof.arrays import Indices, Signs, indices, require, row_of_entry
+from certify.proof.arrays import Indices, Signs, Sparse, indices, require, row_of_entry
 from certify.proof.matrix import NEGATIVE, Matrix
 from certify.proof.thresholds import GLOBAL, PER_QUERY, ZERO, rule
 
@@ -15,8 +18,13 @@ class Classes:
 
     representatives: Indices  # for each original row, the original row that stands for it
     kept: Indices  # the rows that stand for themselves, in order
-    labels: Indices
     signs: Signs
+
+    @cached_property
+    def labels(self) -> Indices:
+        places = np.zeros(len(self.representatives), dtype=np.int64)
+        places[self.kept] = np.arange(len(self.kept))
+        return places[self.representatives]
 
     @property
     def sizes(self) -> Indices:
@@ -43,37 +51,38 @@ def merge(
     A negated vector serves a complement only if the threshold is negated with it. So under `per-query` only queries may
     be complements, and under `global` none.
     """
-    queries = _confirm(matrix, query_representatives, "query representatives")
-    columns = _only(matrix, queries).transposed
-    documents = _confirm(columns, document_representatives, "document representatives")
+    queries = _confirm(matrix.offsets, matrix.unlisted, query_representatives, "query representatives")
+    if len(queries.kept) < matrix.shape[0]:
+        matrix = matrix.with_rows(queries.kept)
+    documents = _confirm(matrix.offsets.T, matrix.unlisted, document_representatives, "document representatives")
+    if len(documents.kept) < matrix.shape[1]:
+        matrix = Matrix(matrix.positives[:, documents.kept], matrix.exceptions[:, documents.kept], matrix.unlisted)
     plain = {ZERO: [], PER_QUERY: [documents], GLOBAL: [queries, documents]}[rule(threshold)]
     require(all((side.signs > 0).all() for side in plain), f"complements cannot share a vector under {threshold}")
-    return Merged(_only(columns, documents).transposed, queries, documents, rule(threshold))
+    return Merged(matrix, queries, documents, rule(threshold))
 
 
-def _only(matrix: Matrix, classes: Classes) -> Matrix:
-    return matrix if len(classes.kept) == matrix.shape[0] else matrix.with_rows(classes.kept)
-
-
-def _confirm(matrix: Matrix, proposed: object, name: str) -> Classes:
-    """Each row must equal its representative or be its negation, free pairs included."""
-    count, width = matrix.shape
+def _confirm(offsets: "Sparse | csc_array[Any]", unlisted: int, proposed: object, name: str) -> Classes:
+    """Each row of `offsets + unlisted` must equal its representative or be its negation, free pairs included."""
+    count, width = offsets.shape
     representatives = indices(proposed, (count,), name, below=count)
-    if (representatives == np.arange(count)).all():
-        return Classes(representatives, representatives, representatives, np.ones(count, dtype=np.int8))
-    require((representatives[representatives] == representatives).all(), f"{name} must stand for themselves")
-    listed = np.diff(matrix.offsets.indptr)
-    # With this rule the gather below is no larger than the matrix.
+    is_kept, signs = representatives == np.arange(count), np.ones(count, dtype=np.int8)
+    if is_kept.all():
+        return Classes(representatives, representatives, signs)
+    require(is_kept[representatives].all(), f"{name} must stand for themselves")
+    rows = offsets.tocsr()
+    listed = np.diff(rows.indptr)
+    # With this rule the gather below is no larger than the matrix, and a row that lists nothing has one like it.
     require((listed[representatives] <= listed).all(), f"{name} must be the sparsest of their classes")
 
-    own, theirs = matrix.offsets, matrix.offsets[representatives]
+    copies = np.flatnonzero(~is_kept & (listed > 0))
+    own, theirs = rows[copies], rows[representatives[copies]]
     equal = (own - theirs).count_nonzero(axis=1) == 0
     total = own + theirs  # the sum of the two rows of S, less twice `unlisted`
-    if matrix.unlisted == NEGATIVE:
-        opposite = np.bincount(row_of_entry(total)[total.data == 2], minlength=count) == width
+    if unlisted == NEGATIVE:
+        opposite = np.bincount(row_of_entry(total)[total.data == 2], minlength=len(copies)) == width
     else:
         opposite = total.count_nonzero(axis=1) == 0
     require((equal | opposite).all(), f"{name} join rows or columns that are neither equal nor complementary")
-
-    kept, labels = np.unique(representatives, return_inverse=True)
-    return Classes(representatives, kept, labels, np.where(equal, 1, -1).astype(np.int8))
+    signs[copies[~equal]] = -1
+    return Classes(representatives, np.flatnonzero(is_kept), signs)

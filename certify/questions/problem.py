@@ -34,6 +34,11 @@ class Problem:
             return self
         return Problem.of(self.matrix, replace(self.options, rule=ZERO), self.backends)
 
+    @cached_property
+    def completed(self) -> Merged:
+        """The matrix with its free pairs as negatives, which is how an order's check counts them, and then merged."""
+        return merge_duplicates(Matrix.full(self.matrix.positives)) if self.matrix.free else self.at_zero.merged
+
     @property
     def lift(self) -> int:
         """The dimensions that it takes to move the threshold to zero."""

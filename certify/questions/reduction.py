@@ -22,7 +22,7 @@ from certify.solvers.specified import Partial
 def merge_duplicates(matrix: Matrix, threshold: str = ZERO) -> Merged:
     """No margin under that rule changes, in any dimension."""
     rows = partial_representatives(matrix.offsets, matrix.unlisted, negations=threshold != GLOBAL)
-    columns = matrix.offsets[np.unique(rows)].T.tocsr()
+    columns = matrix.offsets[np.flatnonzero(rows == np.arange(len(rows)))].T.tocsr()
     return merge(matrix, rows, partial_representatives(columns, matrix.unlisted, threshold == ZERO), threshold)
 
 
@@ -57,15 +57,15 @@ def factors_for(merged: Merged, matrix: Matrix, embedding: Embedding) -> Factors
 
 def order_from(found: Order, columns: Classes, transposed: bool) -> SignChanges:
     """Copies stand side by side, negated so that they agree, and add no change."""
-    places = np.argsort(found.columns)[columns.labels]
-    order = np.argsort(places, kind="stable")
-    return SignChanges(transposed, order, (found.negations[places] * columns.signs)[order], found.most)
+    order = np.argsort(np.argsort(found.columns)[columns.labels], kind="stable")
+    negations = np.repeat(found.negations, columns.sizes[found.columns]) * columns.signs[order]
+    return SignChanges(transposed, order, negations, found.most)
 
 
 def order_among(merged: Merged, order: SignChanges) -> Order:
     """The reverse of `order_from`."""
     positives, _, columns = oriented(merged, order.transposed)
-    kept = np.isin(order.order, columns.kept)
+    kept = columns.representatives[order.order] == order.order
     return counted(positives.T.tocsr(), columns.labels[order.order[kept]], order.negations[kept])
 
 

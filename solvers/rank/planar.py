@@ -28,6 +28,7 @@ def decide(positives: Sparse) -> Order | Indices:
 
     smallest = np.full(count, -1)  # for each row, the last set that holds it
     chains: list[list[int]] = []
+    chain_of: dict[int, list[int]] = {}
     for column in np.argsort(-sizes, kind="stable")[: np.count_nonzero(sizes)]:
         members = sets.indices[sets.indptr[column] : sets.indptr[column + 1]]
         parents = np.unique(smallest[members])
@@ -35,7 +36,7 @@ def decide(positives: Sparse) -> Order | Indices:
             return np.unique([pivot, column, *parents[parents >= 0][np.argsort(sizes[parents[parents >= 0]])][:2]])
         if parents[0] < 0:
             chains.append([])
-        chain = next(chain for chain in reversed(chains) if not chain or parents[0] in (chain[-1], *chain))
+        chain = chain_of[column] = chain_of.get(parents[0], chains[-1])
         if len(chains) > 2:
             return np.array([pivot, chains[0][0], chains[1][0], column])
         if chain and chain[-1] != parents[0]:

@@ -8,12 +8,12 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from certify.proof.claims import Evidence
-from certify.proof.witnesses.rank.order import SignChanges
+from certify.proof.matrix import Matrix
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
 from certify.questions.rank import lower, refutations, upper, vectors
-from certify.questions.reduction import embedding_from, for_solvers
+from certify.questions.reduction import embedding_from, for_solvers, merge_duplicates, order_from
 from certify.questions.stage import Remark, Search, Steps, primed
 from certify.solvers.arrays import Factors
 from certify.solvers.rank import planar
@@ -108,16 +108,17 @@ def _in_turns(
 
 def _decide_up_to_two(problem: Problem) -> Steps[None]:
     """Exactly for a full matrix, whatever the time limit. A further, empty query decides ranking in one dimension."""
-    positives = problem.matrix.positives
     if problem.matrix.free and (signs := in_one_dimension(for_solvers(problem.merged.matrix))):
         yield embedding_from(problem.merged, Factors(*signs))
-    found = planar.decide(positives)
+    merged = problem.completed
+    found = planar.decide(merged.matrix.positives)
     if not isinstance(found, Order):
-        yield from lower.shattered_among(problem, found)
+        yield from lower.shattered_among(problem, merged.documents.kept[found])
         return
-    ranked = planar.decide(vstack([positives, csr_array((1, positives.shape[1]), dtype=np.int8)], format="csr"))
-    for order in (found, ranked):
-        if isinstance(order, Order):
-            yield SignChanges(False, order.columns, order.negations, int(order.changes[: positives.shape[0]].max()))
+    yield order_from(found, merged.documents, transposed=False)
     if found.most:
+        positives = problem.matrix.positives[merged.queries.kept]
+        merged = merge_duplicates(Matrix.full(vstack([positives, csr_array((1, positives.shape[1]), dtype=np.int8)])))
+        if isinstance(ranked := planar.decide(merged.matrix.positives), Order):
+            yield order_from(ranked, merged.documents, transposed=False)
         yield from lower.shattered_among(problem, problem.merged.documents.kept[:2])

@@ -5,11 +5,14 @@ import math
 import numpy as np
 
 from certify.proof.claims import Evidence
+from certify.proof.matrix import Matrix
+from certify.proof.merging import Classes
+from certify.proof.thresholds import GLOBAL
 from certify.proof.witnesses.rank.blocks import Blocks
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
 from certify.questions.rank.separating import ATTEMPTS, Allowance, facing_away, with_empty_row
-from certify.questions.reduction import in_range
+from certify.questions.reduction import in_range, merge_duplicates, oriented
 from certify.questions.stage import Steps
 from certify.solvers.arrays import Factors, Sparse, signs_of, unit
 from certify.solvers.margin.blocks import BlockClass, block_classes
@@ -23,11 +26,15 @@ PORTABLE = 1e-12
 
 
 def apart(problem: Problem, known: Evidence, allowance: Allowance, transposed: bool, turn: int) -> Steps[None]:
-    positives, rank = problem.matrix.oriented(transposed).positives, bracket(known, "sign_rank")
+    rank = bracket(known, "sign_rank")
     if rank.upper <= max(rank.lower, 3):
         return
+    merged = merge_duplicates(Matrix.full(problem.matrix.positives), GLOBAL)  # a complement belongs to other blocks
+    positives, rows, columns = oriented(merged, transposed)
     classes = sorted(block_classes(positives), key=lambda block: -math.prod(block.shape))
-    if math.prod(classes[0].shape) > min(MOST_ENTRIES, math.prod(problem.merged.matrix.shape) / 3):
+    heights, widths = rows.sizes, columns.sizes
+    entries = max((heights[block.rows].sum(axis=1) * widths[block.columns].sum(axis=1)).max() for block in classes)
+    if entries > MOST_ENTRIES or math.prod(classes[0].shape) > math.prod(problem.merged.matrix.shape) / 3:
         return
     dim, found, rng = max(rank.lower - 1, 2), {}, problem.rng("blocks", turn)
     for block in classes:
@@ -36,7 +43,7 @@ def apart(problem: Problem, known: Evidence, allowance: Allowance, transposed: b
             if (factors := (yield from _one_block(ones, allowance, dim, rank.upper - 1, rng))) is None:
                 return
             found[block], dim = factors, max(dim, factors.rows.shape[1])
-    yield _assembled(classes, found, dim, positives.shape, transposed)
+    yield _assembled(classes, found, dim, (rows, columns), transposed)
 
 
 def _one_block(
@@ -53,10 +60,11 @@ def _one_block(
 
 
 def _assembled(
-    classes: list[BlockClass], found: dict[BlockClass, Factors], dim: int, shape: tuple[int, ...], transposed: bool
+    classes: list[BlockClass], found: dict[BlockClass, Factors], dim: int, sides: tuple[Classes, ...], transposed: bool
 ) -> Blocks:
-    labels = [np.zeros(side, dtype=np.int64) for side in shape]
-    vectors = [np.eye(1, dim).repeat(side, axis=0) for side in shape]
+    """Every copy of a row or column gets the block and the vector of its representative."""
+    labels = [np.zeros(len(side.kept), dtype=np.int64) for side in sides]
+    vectors = [np.eye(1, dim).repeat(len(side.kept), axis=0) for side in sides]
     first = 0
     for block in classes:
         for side, members in enumerate((block.rows, block.columns)):
@@ -65,4 +73,7 @@ def _assembled(
                 own = factors.columns if side else factors.rows
                 vectors[side][members] = np.pad(own, ((0, 0), (0, dim - own.shape[1])))
         first += block.copies
-    return Blocks(transposed, labels[0], labels[1], in_range(vectors[0]), in_range(vectors[1]))
+    rows, columns = (side.labels for side in sides)
+    return Blocks(
+        transposed, labels[0][rows], labels[1][columns], in_range(vectors[0])[rows], in_range(vectors[1])[columns]
+    )

@@ -32,9 +32,10 @@ MULTIPLIERS_GAIN = 1.25
 
 def shattered_among(problem: Problem, columns: Indices) -> Steps[None]:
     """The largest shattered set of these few columns, and of the rows as seen on them."""
-    signs = np.ascontiguousarray(problem.matrix.signs(columns=columns))
-    rows = np.unique(signs.view(f"V{signs.itemsize * len(columns)}"), return_index=True)[1]
-    signs = signs[rows]
+    rows = problem.merged.queries.kept
+    signs = np.ascontiguousarray(problem.matrix.signs(rows, columns))
+    distinct = np.unique(signs.view(f"V{signs.itemsize * len(columns)}"), return_index=True)[1]
+    signs, rows = signs[distinct], rows[distinct]
     for transposed, (showing, members) in ((False, (rows, columns)), (True, (columns, rows))):
         for found in filter(None, shattering.search(signs.T if transposed else signs)):
             yield ShatteredSet(transposed, members[found.columns], showing[found.rows])
@@ -63,7 +64,8 @@ def many_patterns(problem: Problem, known: Evidence, budget: Budget, transposed:
 def vc_sets(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     """A set shows every subset if, with one more document that nobody wants, it is shattered up to negation."""
     matrix, queries, columns = problem.matrix, problem.merged.queries, problem.merged.documents.kept
-    rows = np.unique(2 * queries.labels + (queries.signs < 0), return_index=True)[1]  # here a complement is another row
+    complements = np.flatnonzero(queries.signs < 0)  # here they are other rows
+    rows = np.r_[queries.kept, complements[np.unique(queries.representatives[complements], return_index=True)[1]]]
     signs, rows, columns = _dense(problem, Partial(matrix.offsets[rows][:, columns], matrix.unlisted), rows, columns)
     for found in shattering.search(np.pad(signs, ((0, 0), (1, 0)), constant_values=-1), anchored=True):
         if found:

@@ -10,6 +10,7 @@ from fractions import Fraction
 from itertools import pairwise
 
 import numpy as np
+from scipy.sparse import csr_array
 
 from certify.proof.arrays import Floats, Indices, floats, indices, require
 from certify.proof.matrix import Matrix
@@ -67,10 +68,12 @@ def packing_bounds(
 def distinct_rows(matrix: Matrix) -> int:
     """Counts a row and its complement once, by the sparser of the two, or on a tie the one with column 0."""
     require(matrix.free == 0, "a packing bound needs a matrix without free pairs")
-    size, columns, seen = matrix.shape[1], matrix.positives.indices.astype(np.int64), set()
-    for start, stop in pairwise(matrix.positives.indptr.tolist()):
-        ones = columns[start:stop]
-        if 2 * len(ones) > size or (2 * len(ones) == size and ones[0] != 0):
-            ones = np.setdiff1d(np.arange(size, dtype=np.int64), ones, assume_unique=True)
-        seen.add(ones.tobytes())
+    size, positives, counts = matrix.shape[1], matrix.positives, np.diff(matrix.positives.indptr)
+    rows = np.flatnonzero(counts)
+    seen = {b""} if len(rows) < len(counts) else set()
+    ones, first = counts[rows], positives.indices[positives.indptr[rows]]
+    negated = (2 * ones > size) | ((2 * ones == size) & (first != 0))
+    for sparser in (positives[rows[~negated]], csr_array(positives[rows[negated]].toarray() == 0)):
+        columns, starts = sparser.indices.astype(np.int64).tobytes(), 8 * sparser.indptr.astype(np.int64)
+        seen.update(columns[start:stop] for start, stop in pairwise(starts.data))
     return len(seen)

@@ -152,8 +152,8 @@ class Embedding(Witness):
         bounds, slack = [margin], 0 if margin.portable > 0 else np.inf
         if margin.value > 0:
             bounds.append(Bound("sign_rank", "upper", self.dim, self.kind, slack, threshold=self.threshold))
-            first = documents.dense[merged.documents.labels, :1].T * merged.documents.signs
-            if free or (first.size and (first > 0).all()):
+            first = documents.dense[:, :1]  # a complement's is the negation of its representative's
+            if free or (first.size and (first > 0).all() and (merged.documents.signs > 0).all()):
                 bounds.append(Bound("ranking", "upper", max(self.dim - (not free), 1), self.kind, slack))
         return Finding(self, tuple(bounds), margins[merged.queries.labels])
 
