@@ -17,9 +17,10 @@ from certify.parallel.workers import Workers
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked
 from certify.report.numbers import printable
-from certify.report.presentation import Style, unmet_requirement
+from certify.report.presentation import Style
 from certify.report.text.audit import describe_audits, unusual_terms
 from certify.report.text.certificate import shortfalls
+from certify.report.text.requirement import Gate, gate
 from certify.solvers import machine
 
 # Starting a worker takes about as long as checking this many small files, or this many bytes of large ones.
@@ -36,7 +37,11 @@ class Verdict:
     summary: dict[str, Any] | None = None
     text: str = ""
     remarks: list[str] = field(default_factory=list)  # from the unchecked record
-    unmet: str | None = None  # of the required margin
+    gate: Gate | None = None  # of the required margin
+
+    @property
+    def unmet(self) -> str | None:
+        return self.gate.line if self.gate and not self.gate.passed else None
 
     def as_json(self) -> dict[str, Any]:
         outcome = {"error": str(self.error)} if self.error else {"summary": self.summary}
@@ -53,7 +58,7 @@ class Verifier:
     style: Style
     json: bool
     in_full: bool
-    threshold: str = "zero"  # of the required margin
+    threshold: str | None = None  # of the required margin
 
     def judge_all(self, paths: Sequence[Path], jobs: int | None) -> Iterator[Verdict]:
         """Every file in turn, whatever happens to the others."""
@@ -72,10 +77,14 @@ class Verifier:
         how = str(recorded_options(certificate.record.get("reading"))) if self.matrix else ""
         if how and (self.json or self.style.latex):  # they decide which matrix the claims are about
             remarks.append(f"{path} has {self.matrix} read with {how}.")
-        summary, text = self.style.summary(certificate), self._text(path, certificate, how)
-        return Verdict(
-            path, None, summary, text, remarks, unmet_requirement(certificate, self.required, self.threshold)
+        judged = (
+            None
+            if self.required is None
+            else gate(
+                certificate, self.required, None if certificate.audits and self.threshold == "zero" else self.threshold
+            )
         )
+        return Verdict(path, None, self.style.summary(certificate), self._text(path, certificate, how), remarks, judged)
 
     def _text(self, path: Path, certificate: Checked, how: str) -> str:
         if self.style.latex:

@@ -1,0 +1,81 @@
+"""The line in which `--require-margin` says what it judged, and with what result."""
+
+from dataclasses import dataclass
+
+from certify.proof.audit.results import Audit
+from certify.proof.certificate import Checked
+from certify.proof.requirement import Condition, conditions
+from certify.proof.results import InDimension
+from certify.proof.thresholds import ZERO, allows
+from certify.report.numbers import at_least, at_most, counted
+from certify.report.text.audit import unusual_terms
+from certify.report.text.audit_sizes import size_of
+
+CEILING = "An audit's margin is the documents' ceiling, which the best query vectors reach, and not the model's."
+
+
+@dataclass(frozen=True)
+class Gate:
+    passed: bool
+    line: str
+
+
+def gate(certificate: Checked, required: float, threshold: str | None = None) -> Gate:
+    """A pass lists all that was judged. A failure names the worst, and counts the others."""
+    judged = conditions(certificate, required, threshold)
+    failed = [condition for condition in judged if not condition.met]
+    if failed:
+        named = [min(failed, key=lambda condition: (not condition.impossible, condition.margin.lower))]
+        others = f" It also fails {counted(len(failed) - 1, 'other claim')}." if len(failed) > 1 else ""
+        line = f"a margin of {required} {_failure(named[0])}.{others}"
+    else:
+        named = judged
+        places = (f"{_subject(condition)} (at least {at_least(condition.margin.lower)})" for condition in judged)
+        line = f"A margin of {required} is proved {', and '.join(places)}."
+    of_an_audit = any(isinstance(condition.about, Audit | tuple) for condition in named)
+    return Gate(not failed, f"{line} {CEILING}" if of_an_audit else line)
+
+
+def _failure(condition: Condition) -> str:
+    if not allows(condition.asked, condition.claimed):
+        return f"is required under {condition.asked}, and its margins are under --threshold {condition.claimed}"
+    worst = "the worst has " if isinstance(condition.about, Audit) else ""
+    if condition.impossible:
+        return f"is impossible {_subject(condition)}: {worst}at most {at_most(condition.margin.upper)}"
+    return f"was not proved {_subject(condition)}: {worst}only {at_least(condition.margin.lower)}"
+
+
+def _subject(condition: Condition) -> str:
+    rule = "at threshold zero" if condition.asked == ZERO else f"under the threshold {condition.asked}"
+    match condition.about:
+        case Audit() as audit:
+            return f"with {_documents(audit)}, {rule}, for {_queries(audit, condition)}"
+        case (audit, every):
+            return f"with {_documents(audit)}, {rule}, for the hardest of all sets of {every.size:,}"
+        case InDimension(dim=dim):
+            return f"in dimension {dim}, {rule}"
+    return f"in unlimited dimension, {rule}"
+
+
+def _documents(audit: Audit) -> str:
+    """A dot product grows with the documents, so their length is the unit of its margin."""
+    terms = unusual_terms(audit)
+    if audit.similarity == "dot":
+        terms.insert(0, f"by dot product, with lengths up to {audit.longest:.4g}")
+    size = f" at {size_of(audit)}" if audit.truncate or audit.quantize else ""
+    return f"these documents{size} ({'; '.join(terms)})" if terms else f"these documents{size}"
+
+
+def _queries(audit: Audit, condition: Condition) -> str:
+    """Counts those that the verdict is about."""
+    ranked = audit.task.judged.rankable
+    lower, upper = audit.query_margins.lower[ranked], audit.query_margins.upper[ranked]
+    everyone = counted(len(lower), "query", "queries") + (" with something to rank" if audit.nothing_to_rank else "")
+    if condition.met or not len(lower):
+        return everyone
+    # The claim may lie a rounding error from the queries' own brackets, and is then about one of them.
+    unproved = max(int(((lower <= 0) | (lower < condition.required)).sum()), 1)
+    refuted = max(int(((upper == 0) | (upper < condition.required)).sum()), 1)
+    if condition.impossible and unproved > refuted:
+        return f"{refuted:,} of {everyone}, with {unproved - refuted:,} more unproved"
+    return f"{unproved:,} of {everyone}"
