@@ -2,59 +2,107 @@
 
 import json
 import os
+import re
 import secrets
+import shlex
 import stat
 import zipfile
 import zlib
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
-from dataclasses import fields
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 import numpy as np
 from numpy.lib import format as npy
-from scipy.sparse import csr_array
 
 from certify.errors import OutputError
-from certify.proof.certificate import Checked
-from certify.proof.kinds import KINDS
-from certify.proof.layout import FORMAT_VERSION
-from certify.proof.witness import is_written
+
+BACKUP = re.compile(r"(.+)\.~([1-9][0-9]*)~", re.DOTALL)  # as `cp --backup=numbered` names them
 
 
-def write_certificate(path: Path, certificate: Checked) -> None:
-    """`certify.proof.layout` reads what this writes."""
-    matrix = certificate.matrix
-    members: dict[str, Any] = {"ids.json": {"queries": matrix.query_ids, "documents": matrix.document_ids}}
-    for name, pairs in (("positives", matrix.positives), ("exceptions", matrix.exceptions)):
-        members |= {f"matrix.{name}.indptr": pairs.indptr, f"matrix.{name}.indices": pairs.indices}
+@dataclass(frozen=True)
+class Loss:
+    """Why an older file has to be kept, and whether `certify merge` can join it with the new one."""
 
-    entries = []
-    for place, witness in enumerate(certificate.witnesses):
-        entry: dict[str, Any] = {"kind": witness.kind}
-        for part in (part for part in fields(witness) if is_written(part, getattr(witness, part.name))):
-            value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
-            if isinstance(value, np.ndarray):
-                members[name] = value
-                entry[part.name] = {"array": name}
-            elif isinstance(value, csr_array):
-                members |= {f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")}
-                entry[part.name] = {"sparse": name, "columns": int(value.shape[1])}
-            elif type(value) in KINDS.values():
-                entry[part.name] = {"witness": certificate.witnesses.index(value)}
-            else:
-                entry[part.name] = value
-        entries.append(entry)
+    reason: str
+    can_merge: bool = False
 
-    manifest = {
-        "format_version": FORMAT_VERSION,
-        "summary": certificate.summary(),
-        "matrix": {"shape": matrix.shape, "unlisted": matrix.unlisted},
-        "witnesses": entries,
-        "record": certificate.record,
-    }
-    write_archive(path, {"manifest.json": manifest} | members)
+
+@dataclass(frozen=True)
+class Backup:
+    """An older file, which was moved from `original` to `path`."""
+
+    original: Path
+    path: Path
+    loss: Loss
+
+    def note(self) -> str:
+        """Tells the user, with a command that a shell takes as it stands."""
+        moved = f"Moved the older {self.original} to {self.path}, since {self.loss.reason}."
+        if not self.loss.can_merge:
+            return moved
+        paths = (self.original, self.path, sibling(self.original, "merged.cert.npz"))
+        new, old, both = (shlex.quote(f"./{path}" if str(path).startswith("-") else str(path)) for path in paths)
+        return f"{moved} For the best of both: certify merge {new} {old} -o {both}"
+
+
+@dataclass(frozen=True)
+class Draft:
+    """An open `file` at `scratch`, which is to become `target`."""
+
+    file: IO[bytes]
+    scratch: Path
+    target: Path
+
+    def publish(self, loss_in_replacing: Callable[[Path], Loss | None]) -> list[Backup]:
+        """Puts the file in its place. Another run may do the same meanwhile, and then its file is judged too."""
+        self.file.flush()
+        os.fsync(self.file.fileno())
+        self.file.close()
+        backups = []
+        while not self._takes_free_name():
+            with suppress(FileNotFoundError):
+                older = self.target.stat()
+                if older.st_size and (loss := loss_in_replacing(self.target)):
+                    backups.append(Backup(self.target, _back_up(self.target), loss))
+                elif os.path.samestat(older, self.target.stat()):
+                    self.scratch.replace(self.target)
+                    break
+        return backups
+
+    def _takes_free_name(self) -> bool:
+        """Unlike renaming, linking fails if the name is taken. Some file systems have no links."""
+        try:
+            os.link(self.scratch, self.target)
+        except FileExistsError:
+            return False
+        except OSError:
+            if self.scratch.exists() and self.target.exists():
+                return False
+            self.scratch.replace(self.target)
+        return True
+
+
+def _back_up(path: Path) -> Path:
+    """Moves the file to the number after the highest that is in use."""
+    named = (BACKUP.fullmatch(other.name) for other in path.parent.iterdir())
+    number = max((int(match[2]) for match in named if match and match[1] == path.name), default=0)
+    while True:
+        number += 1
+        with suppress(FileExistsError):
+            (backup := path.with_name(f"{path.name}.~{number}~")).touch(exist_ok=False)
+            try:
+                return path.replace(backup)
+            except OSError:
+                backup.unlink()
+                raise
+
+
+def sibling(certificate: Path, ending: str) -> Path:
+    """The path with the certificate's stem and another ending."""
+    return certificate.parent / f"{certificate.name.removesuffix('.npz').removesuffix('.cert')}.{ending}"
 
 
 def write_archive(path: Path, members: Mapping[str, Any]) -> None:
@@ -90,32 +138,29 @@ def _is_noise(array: np.ndarray[Any, Any]) -> bool:
 
 def ensure_writable(path: Path) -> None:
     """Finds out, before any work is done, whether `path` could be written."""
-    with _scratch(path):
+    with drafting(path):
         pass
 
 
 @contextmanager
 def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file to write, which takes the place of `path` only once it is whole and on the disk."""
-    with _scratch(path) as (scratch, target):
-        with scratch.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        scratch.replace(target)
+    with drafting(path) as draft:
+        yield draft.file
+        draft.publish(lambda older: None)
 
 
 @contextmanager
-def _scratch(path: Path) -> Iterator[tuple[Path, Path]]:
-    """An empty file beside the file that `path` names, removed afterwards."""
-    target = Path(os.path.realpath(path))
+def drafting(path: Path) -> Iterator[Draft]:
+    """An empty file beside the file that `path` names. Unless it is published, nothing is left of it."""
+    target = Path(os.path.realpath(path)) if os.path.islink(path) else path  # noqa: PTH114
     scratch = target.parent / f".certify-{secrets.token_hex(6)}.tmp"
     try:
         mode = _mode_of_older(path, target)
-        scratch.touch(exist_ok=False)
-        if mode is not None:
-            scratch.chmod(mode)
-        yield scratch, target
+        with scratch.open("xb") as file:
+            if mode is not None:
+                scratch.chmod(mode)
+            yield Draft(file, scratch, target)
     except OSError as error:
         raise OutputError(f"{path}: cannot write: {error.strerror or error}") from error
     finally:

@@ -13,7 +13,7 @@ from certify.measure.audit.results import Measurements, measurements_of
 from certify.measure.wrong_pairs import WrongPairs
 from certify.proof.certificate import Checked
 from certify.questions.exact import stored_integers
-from certify.storage import write_certificate
+from certify.saving import write_certificate
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -42,7 +42,7 @@ class Certificate(Checked):
         return stored_integers(self)
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes the certificate atomically: the path holds either its old content or all of the new."""
+        """Writes the certificate atomically. An older file that it does not supersede becomes a numbered backup."""
         write_certificate(Path(path), self)
 
     def __repr__(self) -> str:

@@ -8,18 +8,19 @@ from typing import Any
 import numpy as np
 from scipy.sparse import save_npz
 
+from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
 from certify.proof.arrays import Sparse
 from certify.proof.matrix import FREE, Matrix, pattern
 from certify.solvers.families import MOST_ENTRIES, extent_of, generate
-from certify.storage import ensure_writable, replacing
+from certify.storage import replacing
 
 
 def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) -> dict[str, Any]:
     """Returns the matrix's summary."""
     if path.suffix not in (".npz", ".npy"):
         raise InputError(f"{path}: a generated matrix is written as .npz or .npy")
-    ensure_writable(path)
+    ensure_safe_to_write([], {"the matrix": path})
     if path.suffix == ".npy":
         extent = extent_of(family, *sizes)
         if (pairs := extent.queries * extent.documents) > MOST_ENTRIES:

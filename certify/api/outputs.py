@@ -19,7 +19,7 @@ from certify.questions.reduction import for_solvers, merge_duplicates
 from certify.solvers import machine
 from certify.solvers.margin import sdpa
 from certify.solvers.specified import Partial
-from certify.storage import replacing, write_archive
+from certify.storage import replacing, sibling, write_archive
 
 LARGEST_SDPA = 2e9  # bytes
 
@@ -36,8 +36,7 @@ class AnswerFiles:
 
     @property
     def checkpoint(self) -> Path | None:
-        stem = self.certificate.name.removesuffix(".npz").removesuffix(".cert")
-        return self.certificate.parent / f"{stem}.checkpoint.npz" if self.options.trains else None
+        return sibling(self.certificate, "checkpoint.npz") if self.options.trains else None
 
     def ensure_safe(self, inputs: Sequence[Path | None]) -> None:
         if self.embedding and self.options.dim is None:

@@ -11,6 +11,9 @@ from certify.errors import InputError, OutputError
 from certify.formats.sources import REDIRECTED, files_of, members_of
 from certify.storage import ensure_writable
 
+# The outputs that move an older file to a backup. No other may take the place of one of these.
+RESULTS = {"the certificate": "manifest.json", "the checkpoint": "checkpoint.json"}
+
 
 def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Path | None]) -> None:
     """`outputs` has the paths by what they hold, as in "the certificate". None stands for one that is not used."""
@@ -21,6 +24,8 @@ def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Pa
                 if _same_file(path, other):
                     raise OutputError(f"{path}: cannot write: it is also {other_name}")
             ensure_writable(path)
+            if name not in RESULTS and not set(RESULTS.values()).isdisjoint(members_of(path)):
+                raise OutputError(f"{path}: cannot write {name} there: it holds a certificate or a checkpoint")
             taken.append((name, path))
 
 

@@ -15,6 +15,7 @@ from certify.formats import folders, sources
 from certify.formats.readers import irds
 from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
+from certify.storage import BACKUP
 
 # What a folder of matrices may also hold. Such a file is taken only if it is named itself.
 _NO_MATRIX = re.compile(r"\..*|(readme|licen[cs]e)(\..*)?|.*\.(md|html|cert\.npz|checkpoint\.npz)", re.IGNORECASE)
@@ -83,7 +84,7 @@ def _within(folder: Path, seen: set[str]) -> Iterator[str]:
     if paths is None:
         yield str(folder)
     for path in paths or ():
-        if not _NO_MATRIX.fullmatch(path.name) and os.path.realpath(path) not in seen:
+        if not (_NO_MATRIX.fullmatch(path.name) or BACKUP.fullmatch(path.name)) and os.path.realpath(path) not in seen:
             yield from _within(path, seen) if os.path.isdir(path) else [str(path)]  # noqa: PTH112
 
 

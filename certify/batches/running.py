@@ -1,6 +1,6 @@
 """Takes the jobs of a batch from their inputs to their certificates."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import closing, suppress
 from dataclasses import replace
 from functools import partial
@@ -15,7 +15,7 @@ from certify.formats import read
 from certify.options import Options
 from certify.parallel.workers import Workers
 from certify.proof.certificate import Checked
-from certify.storage import ensure_writable
+from certify.storage import Backup, ensure_writable
 
 # Called at the start and whenever a job ends: how many have ended, how many there are, and that job.
 BatchProgress: TypeAlias = Callable[[int, int, BatchJob | None], None]
@@ -43,7 +43,7 @@ class Run:
         with closing(workers.run(calls, depth=DEPTH)) as answers:
             for (place, task), content in answers:
                 try:
-                    self._succeed(place, Status.CERTIFIED, task.path, task.accept(content))
+                    self._succeed(place, Status.CERTIFIED, task.path, *task.accept(content))
                 except CertifyError as error:
                     self._fail(place, error)
 
@@ -79,9 +79,12 @@ class Run:
             return False
         return True
 
-    def _succeed(self, place: int, status: Status, path: Path, certificate: Checked) -> None:
+    def _succeed(
+        self, place: int, status: Status, path: Path, certificate: Checked, backups: Iterable[Backup] = ()
+    ) -> None:
         seconds = certificate.record.get("seconds")
         seconds = seconds if isinstance(seconds, float) and 0 <= seconds < 1e18 else None
+        self.jobs[place] = replace(self.jobs[place], backups=tuple(backups))
         self._end(place, status=status, certificate=path, summary=certificate.summary(), seconds=seconds)
 
     def _fail(self, place: int, error: CertifyError) -> None:

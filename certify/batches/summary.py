@@ -10,7 +10,7 @@ from typing import Any
 
 from certify.csv_lines import csv_lines
 from certify.errors import OutputError
-from certify.storage import ensure_writable, write_lines
+from certify.storage import Backup, ensure_writable, write_lines
 
 # Each file, and how ours begins.
 FILES = {"summary.csv": b"input,dim,status,", "summary.json": b'{\n  "certified":'}
@@ -50,10 +50,15 @@ class BatchJob:
     seconds: float | None = None  # that the worker took, by the certificate's unchecked record
     error: str | None = None
     reading: str | None = None  # how the input was read
+    backups: tuple[Backup, ...] = ()  # of what stood at the certificate's path
 
     def row(self) -> dict[str, Any]:
         claims = {name: reduce(_part, path.split("."), self.summary) for name, path in _CLAIMS.items()}
         return self._asked() | claims | self._ended() | {"threshold": _part(_part(self.summary, "margin"), "threshold")}
+
+    def as_json(self) -> dict[str, Any]:
+        backups = [backup.path.name for backup in self.backups]
+        return self._asked() | self._ended() | {"backups": backups, "reading": self.reading, "summary": self.summary}
 
     def _asked(self) -> dict[str, Any]:
         return {"input": self.input, "dim": self.dim, "status": str(self.status)}
@@ -83,8 +88,7 @@ class Batch:
 
     def summary(self) -> dict[str, Any]:
         """The object in summary.json."""
-        jobs = [job._asked() | job._ended() | {"reading": job.reading, "summary": job.summary} for job in self.jobs]
-        return self.counts() | {"jobs": jobs}
+        return self.counts() | {"jobs": [job.as_json() for job in self.jobs]}
 
     def save(self) -> None:
         contents = csv_lines(self.rows(), ending="\n"), [json.dumps(self.summary(), indent=2), "\n"]

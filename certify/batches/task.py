@@ -6,6 +6,7 @@ verified like a stranger's file before it gets its name.
 
 import tempfile
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from certify.errors import CertificateRejected, CertifyError
@@ -15,7 +16,9 @@ from certify.parallel.workers import leave_if_abandoned
 from certify.proof.certificate import Checked, verify_file
 from certify.questions.answer import answer
 from certify.questions.budget import Budget
-from certify.storage import replacing, write_certificate
+from certify.saving import write_certificate
+from certify.storage import Backup, drafting
+from certify.supersession import loss_in_replacing
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,18 +36,19 @@ class BatchTask:
             write_certificate(path, replace(certificate, record=certificate.record | {"origin": self.origin}))
             return path.read_bytes()
 
-    def accept(self, content: object) -> Checked:
+    def accept(self, content: object) -> tuple[Checked, list[Backup]]:
         """Whatever is at the path stays, unless `content` verifies and answers this task."""
         if isinstance(content, CertifyError):
             raise content
-        with replacing(self.path) as file:
-            file.write(content if isinstance(content, bytes) else b"")
-            file.flush()
+        with drafting(self.path) as draft:
+            draft.file.write(content if isinstance(content, bytes) else b"")
+            draft.file.flush()
             try:
-                return self.verified(Path(file.name))
+                certificate = self.verified(draft.scratch)
             except CertificateRejected as error:
-                reason = str(error).removeprefix(f"{file.name}: ")
+                reason = str(error).removeprefix(f"{draft.scratch}: ")
                 raise CertificateRejected(f"the worker's certificate was rejected: {reason}") from error
+            return certificate, draft.publish(partial(loss_in_replacing, new=certificate))
 
     def verified(self, path: Path) -> Checked:
         """An option that is newer than the certificate counts as having had its default."""

@@ -57,6 +57,9 @@ def batch(
     for job in result.failed:
         complain(f"{name_of(job)}: {job.error}")
     note(f"Wrote {' and '.join(str(output / name) for name in FILES)}", quiet)
+    for job in result.jobs:
+        for backup in job.backups:
+            note(backup.note(), quiet)
     return status
 
 

@@ -8,7 +8,7 @@ from typer import Argument
 from certify.cli import flags
 from certify.cli.app import command
 from certify.cli.arguments import written
-from certify.cli.output import note, show, show_json
+from certify.cli.output import show, show_json
 
 
 @command
@@ -24,10 +24,13 @@ def merge(
     """Keep the best bound of each kind from certificates about one matrix."""
     from certify.api import combining
     from certify.api.paths import ensure_safe_to_write
+    from certify.cli.answering import save_and_present
     from certify.report.presentation import Style
 
     ensure_safe_to_write(certificates, {"the certificate": output})
     certificate, style = combining.merge(*certificates, allow_large=allow_large), Style(theory, latex)
-    certificate.save(output)
-    show_json(style.summary(certificate)) if json else show(style.text(certificate))
-    note(f"Wrote {output}", quiet)
+
+    def present() -> None:
+        show_json(style.summary(certificate)) if json else show(style.text(certificate))
+
+    save_and_present(certificate, output, present, quiet)

@@ -1,0 +1,58 @@
+"""Writing a certificate, without losing what an older file at its path proves."""
+
+import zipfile
+from dataclasses import fields
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array
+
+from certify.proof.certificate import Checked
+from certify.proof.kinds import KINDS
+from certify.proof.layout import FORMAT_VERSION
+from certify.proof.witness import is_written
+from certify.storage import Backup, drafting, pack
+from certify.supersession import loss_in_replacing
+
+
+def write_certificate(path: Path, certificate: Checked) -> list[Backup]:
+    """An older file is replaced only if this certificate supersedes it, and otherwise becomes a backup."""
+    with drafting(path) as draft:
+        pack(draft.file, _members(certificate), zipfile.ZIP_DEFLATED)
+        return draft.publish(partial(loss_in_replacing, new=certificate))
+
+
+def _members(certificate: Checked) -> dict[str, Any]:
+    """`certify.proof.layout` reads what this writes."""
+    matrix = certificate.matrix
+    members: dict[str, Any] = {"ids.json": {"queries": matrix.query_ids, "documents": matrix.document_ids}}
+    for name, pairs in (("positives", matrix.positives), ("exceptions", matrix.exceptions)):
+        members |= {f"matrix.{name}.indptr": pairs.indptr, f"matrix.{name}.indices": pairs.indices}
+
+    entries = []
+    for place, witness in enumerate(certificate.witnesses):
+        entry: dict[str, Any] = {"kind": witness.kind}
+        for part in (part for part in fields(witness) if is_written(part, getattr(witness, part.name))):
+            value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
+            if isinstance(value, np.ndarray):
+                members[name] = value
+                entry[part.name] = {"array": name}
+            elif isinstance(value, csr_array):
+                members |= {f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")}
+                entry[part.name] = {"sparse": name, "columns": int(value.shape[1])}
+            elif type(value) in KINDS.values():
+                entry[part.name] = {"witness": certificate.witnesses.index(value)}
+            else:
+                entry[part.name] = value
+        entries.append(entry)
+
+    manifest = {
+        "format_version": FORMAT_VERSION,
+        "summary": certificate.summary(),
+        "matrix": {"shape": matrix.shape, "unlisted": matrix.unlisted},
+        "witnesses": entries,
+        "record": certificate.record,
+    }
+    return {"manifest.json": manifest} | members

@@ -1,0 +1,91 @@
+"""Whether a new certificate makes an older file needless: it is about the same, and claims at least as much."""
+
+from collections.abc import Sequence
+from dataclasses import fields
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from certify.errors import CertificateRejected
+from certify.proof import layout
+from certify.proof.audit import BestQueries, LeastTurns, Subject
+from certify.proof.certificate import MAX_BYTES, Checked
+from certify.proof.thresholds import ZERO
+from certify.proof.witness import Witness
+from certify.storage import Loss
+
+# How a claim improves, by its key in a summary. One that is in none of these sets has to stay as it is.
+RISING = {"lower", "vectors", "exact", "too_small", "out_of_reach", "unrounded_margin", "at_zero", "at_best_threshold"}
+RISING |= {"reachable", "unreachable", "audited", "solved", "equal_vectors", "lifted_margin", "radius"}
+FALLING = {"upper", "spectral_upper", "enough", "undecided"}
+# These explain another claim, or follow from it, or are about vectors that better ones replace.
+INCIDENTAL = {"lower_source", "upper_source", "reason", "hard_core", "refutation", "limits", "fixed_documents"}
+# These sum up an audit's queries, so they change when it gains some. `_holds_audit` compares the queries themselves.
+INCIDENTAL |= {"model", "ranked_correctly", "rounding", "first_quartile", "median", "third_quartile"}
+
+
+def loss_in_replacing(path: Path, new: Checked) -> Loss | None:
+    """The older file's claims are taken at their word: a false one costs no more than a backup."""
+    try:
+        old = layout.read(path, MAX_BYTES)
+        if old.matrix.sha256 != new.matrix.sha256 or old.matrix.ids_sha256 not in (None, new.matrix.ids_sha256):
+            return Loss("it is about another matrix")
+        claims, summary = _by_subject(old.summary), _by_subject(new.summary())
+        if stronger := [name for name in claims if not _implies(summary.get(name), claims[name], name)]:
+            alike = len(_rules(claims) | _rules(summary)) <= 1 and "audits" not in (*claims, *summary)
+            return Loss(f"this one does not prove all that it does about {' and '.join(stronger)}", alike)
+        return None if _holds_audit(new.witnesses, old.witnesses) else Loss("this audit does not hold all of its own")
+    except (CertificateRejected, MemoryError, LookupError, TypeError, ValueError):
+        return Loss("it cannot be read as a certificate")
+
+
+def _by_subject(summary: dict[str, Any]) -> dict[str, Any]:
+    """The sections of a summary, with each item of a list under what it is about."""
+    sections = {name: section for name, section in summary.items() if name != "matrix"}
+    if "margin" in sections:
+        sections["margin"] = {"threshold": ZERO} | sections["margin"]
+    if "curve" in sections:
+        sections["curve"] = {point["dim"]: point for point in sections["curve"]}
+    if "audits" in sections:
+        sections["audits"] = {(audit["truncate"], audit["quantize"]): audit for audit in sections["audits"]}
+    return sections
+
+
+def _rules(sections: dict[str, Any]) -> set[str]:
+    margins = (sections.get("margin"), sections.get("embedding"), *sections.get("curve", {}).values())
+    return {section["threshold"] for section in margins if section}
+
+
+def _implies(new: Any, old: Any, key: object) -> bool:
+    if key in INCIDENTAL or old is None or old == "unknown":
+        return True
+    if isinstance(old, dict):
+        return isinstance(new, dict) and all(_implies(new.get(part), old[part], part) for part in old)
+    if key in RISING:
+        return bool((new or 0) >= old)
+    return bool(new is not None and new <= old if key in FALLING else new == old)
+
+
+def _holds_audit(new: Sequence[Witness], old: Sequence[Witness]) -> bool:
+    """Counts do not tell which queries were solved, nor whose query vectors were judged."""
+    return all(
+        any(type(ours) is type(theirs) and _includes(ours, theirs) for ours in new)
+        for theirs in old
+        if isinstance(theirs, Subject | BestQueries | LeastTurns)
+    )
+
+
+def _includes(ours: Any, theirs: Subject | BestQueries | LeastTurns) -> bool:
+    if not isinstance(theirs, Subject):
+        variants = {(own.best if isinstance(own, LeastTurns) else own).variant for own in (ours, theirs)}
+        return len(variants) == 1 and bool(np.isin(theirs.queries, ours.queries).all())
+    data = ("documents", "document_ids", "supplied", "sample", "queries")
+    terms = [part.name for part in fields(Subject) if part.name not in data]
+    if any(getattr(ours, name) != getattr(theirs, name) for name in terms):
+        return False
+    if (theirs.documents is not None and ours.documents is None) or not np.isin(theirs.sample, ours.sample).all():
+        return False
+    if theirs.queries is None or ours.queries is None:
+        return theirs.queries is None
+    return bool(np.array_equal(ours.queries[np.searchsorted(ours.sample, theirs.sample)], theirs.queries))
