@@ -1,13 +1,15 @@
 """The one way in which our kernels are compiled."""
 
+import os
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
 from numba.extending import register_jitable
 
-from certify.solvers import first_run
+from certify.solvers import cache, first_run
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -25,7 +27,7 @@ _OPTIONS = {
 class _Listener(event.Listener):  # type: ignore[misc]
     def on_start(self, started: Any) -> None:
         if str(started.data["dispatcher"].py_func.__module__).startswith("certify."):
-            first_run.compiling()
+            first_run.compiling(kept=started.data["dispatcher"].stats.cache_path is not None)
 
     def on_end(self, ended: Any) -> None:
         pass
@@ -36,10 +38,15 @@ event.register("numba:compile", _Listener())
 
 def kernel(function: Function) -> Function:
     """Compiles on first use, keeps the result on disk, and releases the GIL while it runs."""
+    named = numba.config.CACHE_DIR  # by NUMBA_CACHE_DIR
+    if not (named or os.access(Path(__file__).parent, os.W_OK)):
+        numba.config.CACHE_DIR = str(cache.folder() or "")
     try:
         return cast(Function, numba.njit(cache=True, **_OPTIONS)(function))
-    except RuntimeError:  # no folder for the cache can be written
+    except RuntimeError:  # numba found no folder that it can write
         return cast(Function, numba.njit(**_OPTIONS)(function))
+    finally:
+        numba.config.CACHE_DIR = named
 
 
 def inner(function: Function) -> Function:

@@ -10,7 +10,9 @@ from subprocess import DEVNULL
 import certify
 from certify.solvers import machine
 
-NOTICE = "Compiling kernels for this processor, which takes some seconds. Later runs find them on disk."
+NOTICE = "Compiling kernels for this processor, which takes some seconds."
+KEPT = "Later runs find them on disk."
+NOT_KEPT = "No folder can keep them for later runs: set XDG_CACHE_HOME to one that you can write."
 _HULL = """
 import sys; sys.path.insert(0, sys.argv[1])
 import gc, numpy; gc.disable()
@@ -18,7 +20,7 @@ from certify.solvers import hull
 hull.nearest_points(numpy.eye(2), numpy.ones((1, 2), dtype=numpy.int8), threads=1)
 """
 
-_watchers: list[Callable[[], None]] = []
+_watchers: list[Callable[[bool], None]] = []
 _helpers: list["subprocess.Popen[bytes]"] = []
 
 
@@ -26,10 +28,10 @@ _helpers: list["subprocess.Popen[bytes]"] = []
 def watched(announce: Callable[[str], None], hull_follows: bool) -> Iterator[None]:
     """If anything has to be compiled meanwhile, then most likely Wolfe's method has to be too."""
 
-    def once() -> None:
+    def once(kept: bool) -> None:
         _watchers.remove(once)
-        announce(NOTICE)
-        if hull_follows and machine.cores() > 1 and not _helpers:
+        announce(f"{NOTICE} {KEPT if kept else NOT_KEPT}")
+        if kept and hull_follows and machine.cores() > 1 and not _helpers:
             with suppress(OSError):  # it leaves its result in numba's cache, even if this process has ended by then
                 line = [sys.executable, "-P", "-c", _HULL, str(Path(certify.__file__).parents[1])]
                 _helpers.append(subprocess.Popen(line, stdin=DEVNULL, stdout=DEVNULL, stderr=DEVNULL))
@@ -42,10 +44,10 @@ def watched(announce: Callable[[str], None], hull_follows: bool) -> Iterator[Non
             _watchers.remove(once)
 
 
-def compiling() -> None:
-    """numba has not found a kernel on disk."""
+def compiling(kept: bool = True) -> None:
+    """A kernel was not found on disk. `kept` says whether it can be left there."""
     for watcher in list(_watchers):
-        watcher()
+        watcher(kept)
 
 
 def hull_is_pending(patience: float) -> bool:

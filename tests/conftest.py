@@ -40,13 +40,15 @@ class Outcome:
 
 @pytest.fixture
 def cli(tmp_path, monkeypatch, capsys):
-    """Runs the command in this process, in an empty folder."""
+    """Runs the command in this process, in an empty folder. An unexpected exception in it fails the test."""
     monkeypatch.chdir(tmp_path)
 
-    def run(*arguments):
+    def run(*arguments, may_fail=False):
         capsys.readouterr()
         with pytest.raises(SystemExit) as ended:
             main([str(argument) for argument in arguments])
+        if ended.value.__cause__ and not may_fail:
+            raise ended.value.__cause__
         return Outcome(ended.value.code, *capsys.readouterr())
 
     return run

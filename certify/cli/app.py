@@ -9,7 +9,7 @@ from typer import Option
 
 import certify
 from certify.cli.arguments import Parser, read_counts
-from certify.cli.output import Exit, show
+from certify.cli.output import Exit, exiting_on_error, show
 from certify.option_rules import Table, flag
 from certify.options import Options, ReadOptions
 
@@ -37,7 +37,9 @@ def register(name: str, help: str | None, function: Command, without: Container[
     def run(**given: Any) -> None:
         for table in own.keys() & TABLES:
             given[table] = {key: given.pop(f"{table}_{key}") for key, _, _ in TABLES[table].declared(name)}
-        raise typer.Exit(function(**given) or Exit.ANSWERED)
+        with exiting_on_error():  # typer would give an EOFError or a broken pipe the status of a rejection
+            status = function(**given)
+        raise typer.Exit(status or Exit.ANSWERED)
 
     parameters = [
         parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)

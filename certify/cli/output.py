@@ -1,6 +1,8 @@
 """Results go to standard output; progress, notes and errors to standard error."""
 
 import json
+import sys
+import traceback
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
@@ -14,12 +16,32 @@ class Exit(IntEnum):
     ANSWERED = 0
     NOT_PROVED = 1
     UNUSABLE = 2
+    FAILED = 70  # EX_SOFTWARE in sysexits.h
     INTERRUPTED = 130
 
 
 def status_of(error: CertifyError) -> Exit:
     rejected = isinstance(error, CertificateRejected) and not isinstance(error, InputError)
     return Exit.NOT_PROVED if rejected else Exit.UNUSABLE
+
+
+@contextmanager
+def exiting_on_error() -> Iterator[None]:
+    """Left to Python, an unexpected exception would exit with 1, which says that a claim was rejected."""
+    try:
+        yield
+    except CertifyError as error:
+        complain(error)
+        sys.exit(status_of(error))
+    except MemoryError:
+        complain("there is not enough memory")
+        sys.exit(Exit.UNUSABLE)
+    except Exception as error:
+        if sys.flags.dev_mode:
+            traceback.print_exc()
+        cause = printable(" ".join(f"{type(error).__name__}: {error}".split()).removesuffix(":"), 300)
+        complain(f"failed unexpectedly, which is no verdict (PYTHONDEVMODE=1 shows where): {cause}")
+        raise SystemExit(Exit.FAILED) from error
 
 
 def show(text: str) -> None:
