@@ -33,6 +33,8 @@ AUDIT = ("audit",)
 SIZING = (*AUDIT, "sizes")
 MEASURING = (*SIZING, "compare")
 CHECK = ("check",)
+MATCHING = (*MEASURING, *CHECK)  # vectors to the rows and columns of a matrix
+VERIFYING = ("verify", "report")
 READING = (*QUESTIONS, *MEASURING, *CHECK, "info")
 
 
@@ -129,7 +131,12 @@ class Options(Table):
         AUDIT,
         "What serves a query: all positives first, all in the top k, or one at the top.",
     )
-    similarity: str = option("cosine", choice(("cosine", "dot")), MEASURING, "How to score.")
+    similarity: str | None = option(
+        None,
+        choice(("cosine", "dot", "euclidean")),
+        MEASURING,
+        "How to score. [default: as the vectors' file declares, or else cosine]",
+    )
     turns: bool = option(
         True,
         rules.STRICT_SWITCH,
@@ -195,11 +202,29 @@ class Options(Table):
         flags=("--top-k", "-k"),
         help_in={"audit": "For recall, the goal top-k, the top k that stays, and the positives of a run."},
     )
-    packed: bool = option(
-        False, rules.STRICT_SWITCH, MEASURING, "Vectors of int8 or uint8 are packed bits, as in binary and ubinary."
+    packed: bool | None = option(
+        None,
+        rules.STRICT_SWITCH,
+        (*MATCHING, *VERIFYING),
+        "Whether vectors of int8 or uint8 are packed bits, as in binary and ubinary. [default: refuse if in doubt]",
+        flags=("--packed/--no-packed",),
+        help_in=dict.fromkeys(VERIFYING, "Whether the vectors are packed bits, as the audit was told."),
     )
-    ignore_identical_ids: bool = option(
-        False, rules.STRICT_SWITCH, MEASURING, "A query never retrieves the document with its own id, as in BEIR."
+    bit_order: str | None = option(
+        None,
+        choice(("big", "little")),
+        (*MATCHING, *VERIFYING),
+        "Of packed bits: big for numpy's packbits and sentence-transformers, little for FAISS's real_to_binary.",
+    )
+    by_position: bool = option(
+        False, rules.STRICT_SWITCH, MATCHING, "If MATRIX has no ids, take the vectors in their order, whatever theirs."
+    )
+    ignore_identical_ids: bool | None = option(
+        None,
+        rules.STRICT_SWITCH,
+        MEASURING,
+        "Whether a query passes over the document with its own id, as in BEIR. [default: refuse if most find it first]",
+        flags=("--ignore-identical-ids/--keep-identical-ids",),
     )
     skip_missing: bool = option(
         False, rules.STRICT_SWITCH, MEASURING, "Go on without judged documents that have no vector."
@@ -273,7 +298,7 @@ class Options(Table):
             raise InputError("a bias needs a temperature, and their product is a threshold from -2 to 2")
         if self.isometry_order and not self.all_subsets:
             raise InputError("--isometry-order needs --all-subsets")
-        if self.all_subsets and (self.threshold, self.goal, self.ignore_identical_ids) != ("per-query", "all", False):
+        if self.all_subsets and (self.threshold != "per-query" or self.goal != "all" or self.ignore_identical_ids):
             raise InputError("--all-subsets takes no other threshold, goal or rule for ids")
         if self.goal != "all" and self.threshold == "zero":
             raise InputError(f"the goal {self.goal} is about ranks, so it needs --threshold per-query")

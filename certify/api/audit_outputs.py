@@ -22,6 +22,7 @@ from certify.proof.audit.results import REACHABLE, largest
 from certify.proof.certificate import Checked
 from certify.report.text.audit_table import csv_table
 from certify.storage import replacing, write_archive, write_lines
+from certify.vectors.packing import require_bit_order
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -69,6 +70,8 @@ class AuditFiles:
     def ensure_possible(self, model: Model) -> None:
         if self.adapter and model.queries is None:
             raise InputError("--save-adapter needs --queries")
+        if self.adapter or self.best_queries:  # they are written coordinate by coordinate
+            require_bit_order(model.documents)
 
     def write_extras(self, certificate: Checked, graded: Graded | None) -> Iterator[Path]:
         """Yields each file once it is written. Those that may still fail for their input come last."""

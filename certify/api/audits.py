@@ -28,7 +28,7 @@ def audit(
     ignore: object = None,
     threshold: str = "per-query",
     goal: str = "all",
-    similarity: str = "cosine",
+    similarity: str | None = None,
     turns: bool = True,
     all_subsets: int | None = None,
     isometry_order: int | None = None,
@@ -39,8 +39,10 @@ def audit(
     variants: Mapping[str, tuple[object, ...]] | None = None,
     tolerance: float = TOLERANCE,
     top_k: int = TOP_K,
-    packed: bool = False,
-    ignore_identical_ids: bool = False,
+    packed: bool | None = None,
+    bit_order: str | None = None,
+    by_position: bool = False,
+    ignore_identical_ids: bool | None = None,
     skip_missing: bool = False,
     count_empty: bool = False,
     lipschitz: float | None = None,
@@ -90,7 +92,14 @@ def audited(
     from certify.questions.audit.subsets import sets_to_audit
 
     budget.named("vectors").tick("reading")
-    backends, own = scanning_backends(options.beside(executor), budget), own_variants(variants, options)
+    backends = scanning_backends(options.beside(executor), budget)
+    if (model.queries is None or options.all_subsets) and (variants or any(options.index) or any(options.rescore)):
+        raise InputError("an index is measured by the model's own queries: pass --queries too")
+    own, measuring = own_variants(variants, model, options), replace(options, similarity=model.similarity)
+    options, notes = replace(options, similarity=model.provable(options)), list[str]()
+    if options.similarity != model.similarity:
+        notes.append("All documents have one length, so euclidean distance ranks as cosine does, which is audited")
+        budget.announce(notes[0])
     if options.all_subsets:
         if reading or model.queries:
             budget.announce("Judgements and query vectors play no part in --all-subsets, and were not used")
@@ -98,13 +107,10 @@ def audited(
         reading = sets_to_audit(model.documents, options, searching, budget.share(0.4))
     elif reading is None:
         raise InputError("an audit needs a matrix of judgements, or --all-subsets K")
-    notes = model.notes(reading.matrix, options, budget)
     question = Question.of(reading, model.documents, model.queries, options, resume)
-    if model.queries is None and (own or any(options.index) or any(options.rescore)):
-        raise InputError("an index is measured by the model's own queries: pass --queries too")
     bench = None
     if model.queries and reading.matrix.positives.nnz:
-        bench = Bench.of(reading, question.task, model.queries, own, options, backends.scan)
+        bench = Bench.of(reading, question.task, model.documents, model.queries, own, measuring, backends.scan)
 
     with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, False):
         solver = Solver(options.threshold == "per-query", options.solver, backends)

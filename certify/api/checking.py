@@ -43,6 +43,9 @@ def check(
     exact: bool = False,
     temperature: float | None = None,
     bias: float | None = None,
+    packed: bool | None = None,
+    bit_order: str | None = None,
+    by_position: bool = False,
 ) -> Certificate:
     """What these witnesses prove about the matrix. Raises CertificateRejected if one is invalid.
 
@@ -86,7 +89,7 @@ def _of_an_embedding(
     given: own_witnesses.Embedding, matrix: Matrix, options: Options
 ) -> tuple[list[Finding], WrongPairs | None]:
     """In floats, and exactly too where its numbers are exact, where that is asked for, or where floats cannot tell."""
-    sides = given.numbers(matrix, options.exact)
+    sides = given.numbers(matrix, options)
     witness = own_witnesses.in_floats(sides, matrix, options.rule)
     findings, units = [witness.check(matrix)], witness.unit_vectors()
     wrong = None if margin_of(findings[0]) > 0 else wrong_pairs(matrix, *units, options.rule, None)

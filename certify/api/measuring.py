@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
-from certify.api.models import Model, by_name, own_variants, scanning_backends, usable
+from certify.api.models import Model, by_name, contents_of, own_variants, scanning_backends, usable
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.formats.sources import naming
@@ -31,10 +31,12 @@ def sizes(
     rescore: int | Iterable[int] | None = None,
     variants: Mapping[str, tuple[object, ...]] | None = None,
     tolerance: float = TOLERANCE,
-    similarity: str = "cosine",
+    similarity: str | None = None,
     top_k: int = TOP_K,
-    packed: bool = False,
-    ignore_identical_ids: bool = False,
+    packed: bool | None = None,
+    bit_order: str | None = None,
+    by_position: bool = False,
+    ignore_identical_ids: bool | None = None,
     skip_missing: bool = False,
     count_empty: bool = False,
     sample: int | None = None,
@@ -59,13 +61,13 @@ def sizes(
 def sizes_of(reading: Reading | None, model: Model, variants: object, options: Options, budget: Budget) -> Sizes:
     if model.queries is None:
         raise InputError("queries: an index is measured by the model's own query vectors, and these are None")
-    model.notes(reading.matrix if reading else None, options, budget)
-    own, scanner = own_variants(variants, options), scanning_backends(options, budget).scan
-    options = options if own or any(options.index) else replace(options, index=("auto",))
-    truth = reading
+    truth, scanner = reading, scanning_backends(options, budget).scan
     if truth is None:
-        truth, sampled = top_k_as_truth(model.documents, model.queries, options, scanner)
+        scored = replace(options, similarity=model.similarity)
+        truth, sampled = top_k_as_truth(model.documents, model.queries, scored, scanner)
         model = replace(model, queries=sampled)
+    own = own_variants(variants, model, options)
+    options = options if own or any(options.index) else replace(options, index=("auto",))
     bench, _ = _bench(truth, model, own, options, scanner)
     found = bench.sizes("judgements" if reading else "full size", budget.named("measuring"))
     if found is None:
@@ -80,10 +82,12 @@ def compare(
     document_ids: object = None,
     query_ids: object = None,
     ignore: object = None,
-    similarity: str = "cosine",
+    similarity: str | None = None,
     top_k: int = TOP_K,
-    packed: bool = False,
-    ignore_identical_ids: bool = False,
+    packed: bool | None = None,
+    bit_order: str | None = None,
+    by_position: bool = False,
+    ignore_identical_ids: bool | None = None,
     skip_missing: bool = False,
     count_empty: bool = False,
     sample: int | None = None,
@@ -108,16 +112,14 @@ def comparison_of(
     given, entrants = by_name(models, "models", "(documents, queries)", (2,)), dict[str, Entrant]()
     if len(given) < 2:
         raise InputError("a comparison needs at least two models")
-    said, scanner = set[str](), scanning_backends(options, budget).scan
+    scanner = scanning_backends(options, budget).scan
     for name, (documents, queries) in given.items():
         budget.named("measuring").tick(name)
         with naming(f"the model {quoted(name)}"), usable():
             model = Model.read(documents, queries, document_ids, query_ids, options)
             if model.queries is None:
                 raise InputError("its queries are None")
-            for note in model.notes(reading.matrix, options, replace(budget, progress=None)):
-                budget.announce(note * (note not in said))
-                said.add(note)
+            budget.announce(f"Read the documents of {quoted(name)} as {contents_of(model.documents)}; {model.scoring}")
             entrants[name] = Entrant.of(*_bench(reading, model, {}, options, scanner))
             entrants[name].require_like(entrants[first := next(iter(given))], first)
     return compared(reading.matrix, entrants)
@@ -127,7 +129,8 @@ def _bench(
     reading: Reading, model: Model, own: Mapping[str, OwnVariant], options: Options, scanner: Scanner
 ) -> tuple[Bench, Task]:
     assert model.queries is not None
-    task = Question.of(reading, model.documents, model.queries, replace(options, store_documents=False)).task
+    options = replace(options, similarity=model.similarity, store_documents=False)
+    task = Question.of(reading, model.documents, model.queries, options).task
     if not reading.matrix.positives.nnz:
         raise InputError("no query has a positive, so there is nothing to measure")
-    return Bench.of(reading, task, model.queries, own, options, scanner), task
+    return Bench.of(reading, task, model.documents, model.queries, own, options, scanner), task

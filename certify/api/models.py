@@ -2,44 +2,103 @@
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
+
+import numpy as np
 
 from certify.errors import InputError
 from certify.formats.sources import naming
 from certify.option_rules import whole
 from certify.options import Options
-from certify.proof.audit.corpus import Corpus, UnusableVectors
+from certify.proof.audit.corpus import BFLOAT16, TYPES, UnusableVectors, Variant, blocks, encoded, widened
 from certify.proof.audit.subject import quoted
-from certify.proof.matrix import Matrix
-from certify.questions.audit.matching import notes_on
+from certify.questions.audit.matching import variants_of
 from certify.questions.backends import Backends
 from certify.questions.budget import Budget
-from certify.vectors import QUERIES, read_if_given, read_vectors, remarks
+from certify.report.numbers import counted
+from certify.vectors import DOCUMENTS, QUERIES, Vectors, aligned, read_vectors
+from certify.vectors.packing import require_bit_order
 
 if TYPE_CHECKING:
     from certify.measure.audit.own_variants import OwnVariant
 
+# The similarity that ranks as each metric does. Bits are read as signs, whose cosine falls as their distance grows.
+SIMILARITY_OF = {"cosine": "cosine", "dot": "dot", "euclidean": "euclidean", "hamming": "cosine"}
+# Lengths count as equal if they differ by this share, which covers normalising in float32 and printing six digits.
+EQUAL_LENGTHS = 1e-5
+ROUNDING = {np.dtype(np.float16): 2**-10, BFLOAT16: 2**-7}  # or by that which a narrower type may add
+
 
 @dataclass(frozen=True)
 class Model:
-    documents: Corpus
-    queries: Corpus | None
+    """Vectors that fit each other, and the similarity that they are scored by."""
+
+    documents: Vectors
+    queries: Vectors | None
+    similarity: str
+    reason: str  # for that similarity
 
     @classmethod
     def read(
         cls, documents: object, queries: object, document_ids: object, query_ids: object, options: Options
     ) -> "Model":
-        corpus = read_vectors(documents, document_ids, packed=options.packed)
-        return cls(corpus, read_if_given(queries, query_ids, QUERIES, packed=options.packed))
+        if queries is None and query_ids is not None:
+            raise InputError("ids need their vectors: pass --queries too")
+        corpus = read_vectors(documents, document_ids, DOCUMENTS, options)
+        return cls.of(corpus, None if queries is None else read_vectors(queries, query_ids, QUERIES, options), options)
 
-    def notes(self, matrix: Matrix | None, options: Options, budget: Budget) -> list[str]:
-        """What the user should hear before the work starts, and does."""
-        found = remarks(self.documents) or (remarks(self.queries) if self.queries else [])
-        found += notes_on(matrix, self.documents, self.queries, options)
-        for note in found:
-            budget.announce(note)
-        return found
+    @classmethod
+    def of(cls, documents: Vectors, queries: Vectors | None, options: Options, usual: str = "cosine") -> "Model":
+        """The option decides the similarity, or else the files do, or else it is the `usual` one."""
+        if any(cut % 8 for cut in options.truncate if cut):
+            require_bit_order(documents)
+        queries = queries and aligned(queries, documents)
+        sides = [documents, queries] if queries else [documents]
+        metrics = sorted({metric for side in sides for metric in side.metrics})
+        if options.similarity:
+            return cls(documents, queries, options.similarity, "as --similarity says")
+        if not metrics:
+            return cls(documents, queries, usual, "since no file declares a metric")
+        declared = f"the vectors are declared to be for {' and for '.join(f'{name!r:.40}' for name in metrics)}"
+        if len(metrics) > 1 or metrics[0] not in SIMILARITY_OF:
+            raise InputError(f"{declared}; pass --similarity cosine, dot or euclidean to say how to score them")
+        if not all(_are_signs(side) for side in sides if "hamming" in side.metrics):
+            raise InputError(f"{declared}; pass --packed if they are packed, or --similarity euclidean for 0 and 1")
+        return cls(documents, queries, SIMILARITY_OF[metrics[0]], f"since the file declares {metrics[0]}")
+
+    @property
+    def scoring(self) -> str:
+        return f"scored by {self.similarity}, {self.reason}"
+
+    def provable(self, options: Options) -> str:
+        """Returns the similarity for an audit. Distance ranks as cosine does if all documents have one length."""
+        if self.similarity != "euclidean":
+            return self.similarity
+        vectors = self.documents.vectors
+        for variant in variants_of(options, self.documents):
+            own = encoded(vectors, variant, False, "the document in row {}".format, zeros=True)
+            slack = max(ROUNDING.get(held.dtype, EQUAL_LENGTHS) for held in (vectors, own.codes))
+            if (shortest := own.lengths.min()) < (1 - slack) * own.longest:
+                state = "" if variant == Variant() else " after --truncate and --quantize"
+                raise InputError(
+                    f"an audit can prove euclidean distance only if all documents have one length, and{state} theirs"
+                    f" run from {shortest:.6g} to {own.longest:.6g}; `certify sizes` measures it, and --similarity"
+                    " cosine or dot audits another search"
+                )
+        return "cosine"
+
+
+def contents_of(vectors: Vectors) -> str:
+    """Says how many vectors there are, and of what kind."""
+    (count, dim), dtype = vectors.vectors.shape, vectors.vectors.dtype
+    kind = TYPES[dtype] if vectors.bits == 8 * dtype.itemsize else f"{vectors.bits}-bit"
+    return f"{counted(count, f'{kind} vector')} of {counted(dim, 'dimension')}"
+
+
+def _are_signs(found: Vectors) -> bool:
+    vectors = found.vectors
+    return found.bits == 1 or all((np.abs(widened(vectors[rows])) == 1).all() for rows in blocks(vectors.shape))
 
 
 def by_name(given: object, argument: str, form: str, lengths: tuple[int, ...]) -> dict[str, tuple[Any, ...]]:
@@ -52,15 +111,25 @@ def by_name(given: object, argument: str, form: str, lengths: tuple[int, ...]) -
     return {name: tuple(value) for name, value in given.items()}
 
 
-def own_variants(given: object, options: Options) -> dict[str, "OwnVariant"]:
+def own_variants(given: object, model: Model, options: Options) -> dict[str, "OwnVariant"]:
+    """A variant takes the model's queries and its similarity, unless it has its own."""
     from certify.measure.audit.own_variants import OwnVariant
 
     found, form = {}, "(documents, bytes) or (documents, queries, bytes)"
-    for name, (documents, *queries, size) in by_name({} if given is None else given, "variants", form, (2, 3)).items():
+    for name, (documents, *own, size) in by_name({} if given is None else given, "variants", form, (2, 3)).items():
+        assert model.queries is not None
         with naming(f"the variant {quoted(name)}"):
             size = whole("N", 1, 2**40).check("its bytes for each vector", size)
-            model = Model.read(documents, queries[0] if queries else None, None, None, options)
-        found[name] = OwnVariant(model.documents, model.queries, size)
+            corpus, queries = (
+                read_vectors(documents, None, DOCUMENTS, options),
+                replace(model.queries, metrics=frozenset()),
+            )
+            if own and own[0] is not None:
+                queries = read_vectors(own[0], None, QUERIES, options)
+            variant = Model.of(corpus, queries, options, model.similarity)
+            if variant.queries is None or variant.queries.vectors.shape[1] != corpus.vectors.shape[1]:
+                raise InputError(f"it needs query vectors too, of its documents' {corpus.vectors.shape[1]} dimensions")
+        found[name] = OwnVariant(corpus, variant.queries, size, replace(options, similarity=variant.similarity))
     return found
 
 

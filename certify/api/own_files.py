@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -12,34 +13,51 @@ from scipy.sparse import load_npz
 from certify.errors import CertificateUnreadable, InputError
 from certify.formats import numbers
 from certify.formats.sources import naming
+from certify.options import Options
 from certify.proof.archive import DAMAGE, open_archive, read_npy
-from certify.proof.audit.corpus import Corpus, UnusableVectors, widened
-from certify.proof.audit.subject import rows_by_number, rows_named
-from certify.questions.audit.matching import first_number
-from certify.vectors import DOCUMENTS, QUERIES, read_vectors
+from certify.proof.audit.corpus import UnusableVectors, widened
+from certify.questions.audit.matching import rows_of
+from certify.vectors import Vectors, read_vectors
 from certify.vectors.ids import read_ids
+from certify.vectors.names import Names
 
 DUAL_PARTS = ("multipliers", "query_weights", "document_weights", "queries", "documents")
 
 
-def vectors_in(source: object, ids: object, side: str, names: tuple[str, ...] | None, count: int, exact: bool) -> Any:
-    """A row for each of the matrix's: by id where both have ids. Whole numbers and fractions are kept as they are.
+@dataclass(frozen=True, eq=False)
+class Side:
+    """The queries or the documents of an embedding. Numbers that a float might round are kept apart, as they are."""
 
-    With `exact`, a .txt file is a bare table, and not word2vec's.
-    """
-    kind, is_path = QUERIES if side == "query" else DOCUMENTS, isinstance(source, str | os.PathLike)
-    if not (is_path or isinstance(source, Mapping) or ids is not None):
-        return source
-    whole, own_ids = _whole(Path(str(source)), side, exact) if is_path else (None, None)
-    if whole is None:
-        corpus = read_vectors(source, ids, kind)
-    else:  # only the ids are wanted of this
-        corpus = read_vectors(np.zeros((len(whole), 1)), own_ids if ids is None else ids, kind)
-    try:
-        rows = _rows(corpus, side, names, count)
-    except UnusableVectors as error:
-        raise CertificateUnreadable(f"{source}: {error}" if is_path else str(error)) from error
-    return widened(corpus.vectors[rows]) if whole is None else whole[rows]
+    vectors: Vectors  # only a stand-in that holds the ids, if there are such numbers
+    numbers: Any = None
+    file: object = None
+
+    @classmethod
+    def read(cls, source: object, ids: object, names: Names, options: Options) -> "Side":
+        """With `exact`, a .txt file is a bare table, and not word2vec's."""
+        if isinstance(source, str | os.PathLike):
+            whole, own_ids = _whole(Path(source), names, options.exact)
+            ids = own_ids if ids is None else ids
+            if whole is None or options.packed:
+                return cls(read_vectors(source if whole is None else whole, ids, names, options), None, source)
+            return cls(read_vectors(np.zeros((len(whole), 1)), ids, names), whole, source)
+        may_be_packed = options.packed or (isinstance(source, np.ndarray) and source.dtype == np.int8)
+        if may_be_packed or ids is not None or isinstance(source, Mapping) or hasattr(source, "with_format"):
+            return cls(read_vectors(source, ids, names, options))
+        return cls(read_vectors(np.zeros((1, 1))), source)
+
+    def in_order(self, ids: tuple[str, ...] | None, count: int, side: str, options: Options) -> Any:
+        """Returns a row for each of the matrix's."""
+        if self.numbers is not None and self.file is None:
+            return self.numbers
+        try:
+            rows = rows_of(ids, count, self.vectors, side, options)
+        except UnusableVectors as error:
+            raise CertificateUnreadable(f"{self.file}: {error}" if self.file else str(error)) from error
+        if self.numbers is not None:
+            return self.numbers[rows]
+        own = self.vectors.vectors[rows]
+        return own if own.dtype == np.int8 else widened(own)
 
 
 def dual_in(path: Path) -> dict[str, Any]:
@@ -64,7 +82,7 @@ def members_in(given: str, ids: tuple[str, ...] | None) -> list[Any]:
     """From a file with one on each line, or from a list with commas. Without ids they are numbers from 0."""
     if os.path.isfile(given):  # noqa: PTH113
         with naming(given):
-            members = [str(name) for name in read_ids(Path(given), -2, ())]
+            members = [str(name) for name in read_ids(Path(given))]
     else:
         members = [name.strip() for name in given.split(",")]
     return [int(name) if ids is None and name.isdecimal() and len(name) < 19 else name for name in members]
@@ -77,15 +95,9 @@ def _checked(matrix: Any) -> Any:
     return matrix
 
 
-def _rows(corpus: Corpus, side: str, names: tuple[str, ...] | None, count: int) -> NDArray[Any]:
-    if names and corpus.ids:
-        return rows_named(names, corpus, side)
-    return rows_by_number(count, corpus, side, first_number(names, corpus))
-
-
-def _whole(path: Path, side: str, exact: bool) -> tuple[NDArray[Any] | None, Any]:
+def _whole(path: Path, names: Names, exact: bool) -> tuple[NDArray[Any] | None, Any]:
     """The numbers in a file that a float might round, and their ids. Other files are left to the readers of vectors."""
-    suffix, names = path.suffix.lower(), QUERIES if side == "query" else DOCUMENTS
+    suffix = path.suffix.lower()
     with naming(path):
         if suffix in numbers.TEXT_SUFFIXES and (exact or suffix != ".txt"):
             return numbers.table_in(path), None
@@ -94,7 +106,7 @@ def _whole(path: Path, side: str, exact: bool) -> tuple[NDArray[Any] | None, Any
         arrays = _arrays(path) if suffix in (".npy", ".npz") else {}
         tables = [name for name, array in arrays.items() if array.ndim == 2]
         name = next((name for name in names.vectors if name in tables), tables[0] if len(tables) == 1 else None)
-        if name is None or arrays[name].dtype.kind not in "iuU" or arrays[name].dtype == np.uint8:
+        if name is None or arrays[name].dtype.kind not in "iuU" or arrays[name].itemsize == 1:
             return None, None
         return numbers.exactly(arrays[name]), next((arrays[own] for own in names.ids if own in arrays), None)
 

@@ -4,16 +4,17 @@ A row or column is named by its number from 0, or by its id.
 """
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from certify.api.own_files import vectors_in
+from certify.api.own_files import Side
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
 from certify.formats.numbers import exactly
+from certify.options import Options
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.subject import quoted
 from certify.proof.matrix import Matrix
@@ -25,6 +26,7 @@ from certify.questions.free_threshold import sharing_of
 from certify.questions.reduction import in_range
 from certify.solvers.rank.ordering import counted
 from certify.solvers.rank.shattering import showing_patterns
+from certify.vectors import DOCUMENTS, QUERIES, aligned
 
 Members = Iterable[int | str]
 
@@ -42,14 +44,17 @@ class Embedding:
     query_ids: object = None
     document_ids: object = None
 
-    def numbers(self, matrix: Matrix, exact: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    def numbers(self, matrix: Matrix, options: Options) -> tuple[NDArray[Any], NDArray[Any]]:
         """For each row and column, with nothing rounded."""
+        queries = Side.read(self.queries, self.query_ids, QUERIES, options)
+        documents = Side.read(self.documents, self.document_ids, DOCUMENTS, options)
+        queries = replace(queries, vectors=aligned(queries.vectors, documents.vectors))
         sides = []
-        for source, ids, side, names, count in (
-            (self.queries, self.query_ids, "query", matrix.query_ids, matrix.shape[0]),
-            (self.documents, self.document_ids, "document", matrix.document_ids, matrix.shape[1]),
+        for given, side, names, count in (
+            (queries, "query", matrix.query_ids, matrix.shape[0]),
+            (documents, "document", matrix.document_ids, matrix.shape[1]),
         ):
-            sides.append(own := _unrounded(vectors_in(source, ids, side, names, count, exact), 2, f"{side} vectors"))
+            sides.append(own := _unrounded(given.in_order(names, count, side, options), 2, f"{side} vectors"))
             if len(own) != count:
                 raise CertificateUnreadable(f"there are {len(own):,} {side} vectors, and the matrix needs {count:,}")
             for row in np.flatnonzero((own != 0).sum(axis=1) == 0)[:1].tolist():

@@ -7,12 +7,13 @@ from typing import Any
 
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
 from certify.option_rules import as_count
+from certify.options import Options
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked, verify_again, verify_file
 from certify.questions.budget import Progress
 from certify.report.html.page import Failure, Page
 from certify.storage import replacing
-from certify.vectors import read_if_given
+from certify.vectors import read_audited
 
 Source = Checked | str | os.PathLike[str]
 
@@ -24,7 +25,8 @@ def html_report(
     *,
     documents: object = None,
     document_ids: object = None,
-    packed: bool = False,
+    packed: bool | None = None,
+    bit_order: str | None = None,
     allow_large: bool = False,
     pictures: int = PICTURED,
 ) -> str:
@@ -33,7 +35,7 @@ def html_report(
     Each is verified first, also one in memory, and CertificateRejected is raised if one fails. `documents` go to the
     audits that hold only a digest. The first `pictures` certificates get pictures.
     """
-    corpus = read_if_given(documents, document_ids, packed=packed)
+    corpus = read_audited(documents, document_ids, Options(packed=packed, bit_order=bit_order))
     return page_of(certificates, corpus, allow_large, pictures, strict=True).html()
 
 

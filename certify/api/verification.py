@@ -6,9 +6,10 @@ from pathlib import Path
 from certify.api.certificate import Certificate
 from certify.errors import CertificateRejected
 from certify.formats import read_as_recorded
+from certify.options import Options
 from certify.proof.binding import require_about, require_audit
 from certify.proof.certificate import verify_file
-from certify.vectors import read_if_given
+from certify.vectors import read_audited
 
 
 def verify(
@@ -17,7 +18,8 @@ def verify(
     *,
     documents: object = None,
     document_ids: object = None,
-    packed: bool = False,
+    packed: bool | None = None,
+    bit_order: str | None = None,
     allow_large: bool = False,
 ) -> Certificate:
     """The certificate in the file, with every claim proved again. Raises CertificateRejected otherwise.
@@ -27,7 +29,7 @@ def verify(
     it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
     that would take very long to check needs `allow_large`.
     """
-    corpus = read_if_given(documents, document_ids, packed=packed)
+    corpus = read_audited(documents, document_ids, Options(packed=packed, bit_order=bit_order))
     certificate = Certificate.of(verify_file(Path(path), allow_large, corpus))
     try:
         if documents is not None:

@@ -33,7 +33,6 @@ QueryIds = Annotated[Path | None, Option(metavar="FILE", help="The ids of the qu
 Documents = Annotated[
     Path, Option(metavar="FILE", help="Document vectors: a file such as .npy or .parquet, or a folder of shards.")
 ]
-Packed = Annotated[bool, Option("--packed", help="The vectors are packed bits, as the audit was told.")]
 Variants = Annotated[
     list[str] | None,
     Option(

@@ -4,24 +4,26 @@ import os
 from collections.abc import Iterable
 from pathlib import Path
 
-from certify.api.models import Model
+from certify.api.models import Model, contents_of
 from certify.cli.output import note
 from certify.errors import InputError
 from certify.formats import Reading
 from certify.option_rules import count_in
-from certify.proof.audit.corpus import TYPES
+from certify.options import Options
 from certify.questions.audit.matching import how_matched
-from certify.report.numbers import counted
 
 
-def say_how_read(model: Model, paths: tuple[Path, Path | None], reading: Reading | None, quiet: bool) -> None:
-    """`paths` are those of the documents and of the queries."""
-    ids = (reading.matrix.document_ids, reading.matrix.query_ids) if reading else (None, None)
-    for path, vectors, own in zip(paths, (model.documents, model.queries), ids, strict=True):
+def say_how_read(
+    model: Model, documents: Path, queries: Path | None, reading: Reading | None, options: Options, quiet: bool
+) -> None:
+    matrix = reading.matrix if reading and not options.all_subsets else None
+    for path, vectors, side, ids, ending in (
+        (documents, model.documents, "document", matrix.document_ids if matrix else None, f"; {model.scoring}"),
+        (queries, model.queries, "query", matrix.query_ids if matrix else None, ""),
+    ):
         if vectors:
-            count, dim = vectors.vectors.shape
-            contents = f"{counted(count, f'{TYPES[vectors.vectors.dtype]} vector')} of {counted(dim, 'dimension')}"
-            note(f"Read {path} as {contents}" + (f", matched by {how_matched(own, vectors)}" if reading else ""), quiet)
+            matched = f", matched by {how_matched(ids, vectors, side, options)}" if matrix else ""
+            note(f"Read {path} as {contents_of(vectors)}{matched}{ending}", quiet)
 
 
 def named_files(given: Iterable[str] | None, flag: str, with_bytes: bool) -> dict[str, tuple[Path | int, ...]]:

@@ -11,11 +11,11 @@ from certify.formats.qrels import Qrels
 from certify.formats.readers import (
     edge_lists,
     graphs,
-    ivecs,
     json_files,
     letor,
     market,
     matlab,
+    neighbours,
     numpy_files,
     parquet,
     svmlight,
@@ -58,8 +58,10 @@ BINARY: tuple[Format[bytes], ...] = (
     Format("an .npz", ("npz",), _starts(rb"PK(\x03\x04|\x05\x06)"), numpy_files.read_npz, ("key", "columns")),
     Format("an .npy", ("npy",), _starts(rb"\x93NUMPY"), numpy_files.read_npy_file, ("columns",)),
     Format("Parquet", ("parquet",), _starts(rb"PAR1[\x00-\x1f](?<![\t\r\n])"), parquet.read, _TABLE),
+    Format("an ann-benchmarks file", ("hdf5",), neighbours.is_hdf5, neighbours.read_hdf5, ("key", "columns")),
+    Format("an .ivecs", ("ivecs",), neighbours.is_ivecs, neighbours.read_ivecs, ("columns",)),
+    Format("an .ibin", ("ibin",), neighbours.is_ibin, neighbours.read_ibin, ("columns",)),
     Format("a MATLAB file", ("mat", "matlab"), matlab.recognises, matlab.read, ("key", "columns")),
-    Format("an .ivecs", ("ivecs",), ivecs.recognises, ivecs.read, ("columns",)),
 )
 TEXT: tuple[Format[Text], ...] = (
     Format("Matrix Market", ("mtx",), market.recognises, market.read),

@@ -10,45 +10,44 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.formats.sources import naming
+from certify.options import Options
 from certify.proof.archive import DAMAGE
 from certify.proof.audit.corpus import Corpus
-from certify.vectors.folders import Files, files_in, id_files_of
+from certify.vectors.folders import Files, files_in, id_files_of, require_one_corpus
 from certify.vectors.ids import read_ids, validated_ids
 from certify.vectors.names import DOCUMENTS, QUERIES, Names
 from certify.vectors.objects import from_object
-from certify.vectors.packing import remarks, settled
+from certify.vectors.packing import aligned, refuse_if_like_bits, settled
 from certify.vectors.readers import reader_of
-from certify.vectors.tables import Table
+from certify.vectors.tables import Table, Vectors
 
-__all__ = ["DOCUMENTS", "QUERIES", "files_of", "read_if_given", "read_vectors", "remarks"]
+__all__ = ["DOCUMENTS", "QUERIES", "Vectors", "aligned", "files_of", "read_audited", "read_vectors"]
+
+_DEFAULTS = Options()
 
 
-def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus:
-    """From a file, a folder of shards, an array, a tensor, a data frame or a dict.
+def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS, options: Options = _DEFAULTS) -> Vectors:
+    """Reads a file, a folder of shards, an array, a tensor, a data frame, a dataset or a dict.
 
-    `ids` is a file or a list, and overrides. With `packed`, each byte holds the signs of eight coordinates.
+    `ids` is a file or a list, and overrides. What may be taken for something that it is not is refused.
     """
-    if isinstance(source, Corpus):
-        return source
-    ids_path = Path(ids) if isinstance(ids, str | os.PathLike) else None
-    names = side if ids is None else replace(side, ids=())
-    if isinstance(source, str | os.PathLike):
-        origin, table = str(source), _read_files(Path(source), ids_path, names, packed)
-    else:
-        with naming(origin := side.vectors[0]):
-            table = settled(from_object(source, names), packed)
-    count = len(table.vectors)
-    if ids_path:
-        return Corpus(table.vectors, _ids_from(ids_path, count, side))
-    with naming(origin if ids is None else side.ids[0]):
-        ids = table.ids if ids is None else ids
-        return Corpus(table.vectors, None if ids is None else validated_ids(ids, count))
+    origin = source if isinstance(source, str | os.PathLike) else None
+    if origin is not None and os.path.isdir(origin):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
+        shards = _files(Path(origin), Path(ids) if isinstance(ids, str | os.PathLike) else None).shards
+        with naming(origin):
+            require_one_corpus(shards)
+    found = _read(source, ids, side, options)
+    if options.packed is not False:
+        with naming(origin or side.vectors[0]):
+            refuse_if_like_bits(found.vectors)
+    return found
 
 
-def read_if_given(source: object, ids: object, side: Names = DOCUMENTS, *, packed: bool = False) -> Corpus | None:
+def read_audited(source: object, ids: object, options: Options) -> Corpus | None:
+    """Reads the documents that a certificate is to be about. Its digest settles every doubt, so none is raised here."""
     if source is None and ids is not None:
-        raise InputError(f"ids need their vectors: pass --{side.vectors[0]} too")
-    return None if source is None else read_vectors(source, ids, side, packed=packed)
+        raise InputError("ids need their vectors: pass --documents too")
+    return source if source is None or isinstance(source, Corpus) else _read(source, ids, DOCUMENTS, options)
 
 
 def files_of(path: Path, but: Path | None = None) -> list[Path]:
@@ -62,38 +61,58 @@ def _files(path: Path, but: Path | None) -> Files:
         return files_in(path, but) if path.is_dir() else Files([path])
 
 
-def _read_files(source: Path, ids_path: Path | None, names: Names, packed: bool) -> Table:
+def _read(source: object, ids: object, side: Names, options: Options) -> Vectors:
+    ids_path = Path(ids) if isinstance(ids, str | os.PathLike) else None
+    names = side if ids is None else replace(side, ids=())
+    if isinstance(source, str | os.PathLike):
+        origin, shards = str(source), _read_files(Path(source), ids_path, names, options)
+    else:
+        with naming(origin := side.vectors[0]):
+            shards = [settled(from_object(source, names), options)]
+    bits, metrics = max(shard.bits for shard in shards), frozenset(shard.metric for shard in shards if shard.metric)
+    lacks_bit_order = options.bit_order is None and any(shard.bytes_are == "bits" for shard in shards)
+    table = shards[0] if len(shards) == 1 else _joined(shards)
+    if ids_path:
+        found: tuple[str, ...] | None = _ids_from(ids_path, table, side)
+    else:
+        with naming(origin if ids is None else side.ids[0]):
+            ids = table.ids if ids is None else ids
+            found = None if ids is None else validated_ids(ids, len(table.vectors))
+    return Vectors(table.vectors, found, bits=bits, metrics=metrics, lacks_bit_order=lacks_bit_order)
+
+
+def _read_files(source: Path, ids_path: Path | None, names: Names, options: Options) -> list[Table]:
     files = _files(source, ids_path)
     shards: list[Table] = []
     for path in files.shards:
         with _reading(path):
-            shards.append(shard := settled(reader_of(path)(path, names), packed))
+            shards.append(shard := settled(reader_of(path)(path, names), options))
             if shard.form != shards[0].form:
                 raise InputError(f"it holds {shard.form}, and {files.shards[0].name} holds {shards[0].form}")
     if names.ids and shards[0].ids is None:
         with naming(source):
             id_files = id_files_of(files)
         for place, path in enumerate(files.shards if id_files else ()):
-            vectors = shards[place].vectors
-            shards[place] = Table(vectors, list(_ids_from(id_files[path], len(vectors), names)))
-    return shards[0] if len(shards) == 1 else _joined(shards)
+            shards[place] = replace(shards[place], ids=list(_ids_from(id_files[path], shards[place], names)))
+    return shards
 
 
-def _ids_from(path: Path, count: int, side: Names) -> tuple[str, ...]:
+def _ids_from(path: Path, table: Table, side: Names) -> tuple[str, ...]:
+    count = len(table.vectors)
     with _reading(path):
-        return validated_ids(read_ids(path, count, side.ids), count)
+        return validated_ids(read_ids(path, table.ids or range(count), side.ids), count)
 
 
 def _joined(shards: list[Table]) -> Table:
     """Empties the list as it goes, so that the corpus is not in memory twice."""
     ids = None if shards[0].ids is None else [name for shard in shards for name in shard.ids or ()]
-    stop, first = sum(len(shard.vectors) for shard in shards), shards[0].vectors
-    vectors = np.empty((stop, first.shape[1]), first.dtype)
+    stop, first = sum(len(shard.vectors) for shard in shards), shards[0]
+    vectors = np.empty((stop, first.vectors.shape[1]), first.vectors.dtype)
     while shards:
         part = shards.pop().vectors
         vectors[stop - len(part) : stop] = part
         stop -= len(part)
-    return Table(vectors, ids)
+    return replace(first, vectors=vectors, ids=ids)
 
 
 @contextmanager

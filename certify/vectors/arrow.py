@@ -1,4 +1,4 @@
-"""Arrow's files and streams, and the tables and data frames of a program."""
+"""Arrow's files and streams, and the tables, data frames and datasets of a program."""
 
 import warnings
 from pathlib import Path
@@ -36,6 +36,23 @@ def from_table(source: Any, names: Names) -> Table:
         return source.select(chosen).to_batches(BATCH)
 
     return from_columns(Columns(source.schema, source.num_rows, batches), names)
+
+
+def from_dataset(dataset: Any, names: Names) -> Table:
+    """Reads a `datasets.Dataset` by slices, since its own table ignores `select`, `filter` and `shuffle`."""
+    if not isinstance(getattr(dataset, "num_rows", None), int):
+        raise InputError(
+            f"expected a Dataset, such as one split that is not streamed, and found {type(dataset).__name__}"
+        )
+    if dataset.format["type"] == "custom":
+        raise InputError("the dataset has a transform, which is not applied here; apply it with map")
+    rows = dataset.with_format("arrow")
+
+    def batches(chosen: list[str]) -> Any:
+        for start in range(0, dataset.num_rows, BATCH):
+            yield from rows[start : start + BATCH].select(chosen).combine_chunks().to_batches()
+
+    return from_columns(Columns(rows[:0].schema, dataset.num_rows, batches), names)
 
 
 def from_frame(frame: Any, names: Names) -> Table:

@@ -29,7 +29,7 @@ def read(path: Path, names: Names) -> Table:
     index, ids = outer, None
     if hasattr(outer, "id_map"):
         index = (faiss.downcast_IndexBinary if binary else faiss.downcast_index)(outer.index)
-        ids = faiss.vector_to_array(outer.id_map) if names.ids else None
+        ids = faiss.vector_to_array(outer.id_map)
     if not (kind := type(index).__name__).startswith(("IndexFlat", "IndexBinaryFlat")):
         advice = "pass the vectors that it was built from, or save index.reconstruct_n(0, index.ntotal) as .npy"
         raise InputError(f"it is a FAISS {kind}, and only flat indexes are read; {advice}")
@@ -37,7 +37,14 @@ def read(path: Path, names: Names) -> Table:
         raise InputError("the index is empty")
     if (index.xb if binary else index.codes).size() < index.ntotal * (index.d // 8 if binary else index.d * 4):
         raise ValueError(f"it is too small for {index.ntotal:,} vectors")
-    return table(index.reconstruct_n(0, index.ntotal), ids, "bits" if binary else None)
+    vectors = index.reconstruct_n(0, index.ntotal)
+    return table(vectors, ids, "bits", "hamming") if binary else table(vectors, ids, metric=_metric(faiss, index))
+
+
+def _metric(faiss: Any, index: Any) -> str:
+    known = {getattr(faiss, name): name for name in dir(faiss) if name.startswith("METRIC_")}
+    known |= {faiss.METRIC_INNER_PRODUCT: "dot", faiss.METRIC_L2: "euclidean"}
+    return known.get(index.metric_type, str(index.metric_type))
 
 
 def _start(path: Path) -> bytes:

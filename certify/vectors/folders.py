@@ -12,10 +12,13 @@ from certify.formats.sources import content_of
 from certify.formats.tables.fields import listed
 from certify.formats.text import Text
 from certify.proof.archive import DAMAGE
+from certify.vectors.raw import CROP
 from certify.vectors.readers import ARRAYS, INDEXES, READERS, STORES, TEXTS, suffix_of
 
 _ID_SUFFIXES = (".txt", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".ids")
 _ID_WORD = re.compile(r"(doc|document|corpus|passage|query|p|q)?ids?")
+_QUERY_WORD = re.compile(r"quer|(?<![a-z])(topic|question)s(?![a-z])")
+_SERIES = re.compile(r"(?P<name>.*?)(?P<number>\d+)[-_]?of[-_]?(?P<count>\d+)")  # as in train-00000-of-00002
 _FILLERS = {"doc", "docs", "document", "corpus", "passage", "query", "part", "shard", "chunk", "batch"}
 _SIDE_FILES = {"readme", "license", "licence", "notes", "config", "corpus", "queries", "metadata"}
 
@@ -44,9 +47,22 @@ def files_in(folder: Path, but: Path | None) -> Files:
     shards = _of_the_first_kind([file for file in others if not _is_side_file(file)]) or _of_the_first_kind(others)
     if not shards:
         raise InputError(f"the folder holds no file of vectors ({', '.join(READERS)})")
-    if 0 < sum("quer" in file.name.lower() for file in shards) < len(shards):
-        raise InputError(f"it holds queries beside other files ({listed(file.name for file in shards)}); pass one")
     return Files(shards, id_files)
+
+
+def require_one_corpus(shards: list[Path]) -> None:
+    """Raises InputError if the names of a folder's shards show that they are less than one set of vectors, or more."""
+    names = [shard.name for shard in shards]
+    if len({(series := _SERIES.match(name)) and series.group("name", "count") for name in names}) > 1:
+        raise InputError(f"its files are not the shards of one split ({listed(names)}); give each its own folder")
+    if len({bool(_QUERY_WORD.search(name.lower())) for name in names}) > 1:
+        raise InputError(f"it holds queries beside other files ({listed(names)}); pass one, or give each a folder")
+    if len(names) > 1 and any(CROP.fullmatch(name.lower()) for name in names):
+        raise InputError(f"it holds a crop beside other files ({listed(names)}); pass one")
+    if series := _SERIES.match(names[0]):
+        numbers, count = [int(own["number"]) for name in names if (own := _SERIES.match(name))], int(series["count"])
+        if len(numbers) != count or numbers not in (list(range(count)), list(range(1, count + 1))):
+            raise InputError(f"it needs {count:,} shards, and has {listed(names)}")
 
 
 def id_files_of(files: Files) -> dict[Path, Path]:

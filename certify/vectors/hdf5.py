@@ -15,18 +15,33 @@ from certify.vectors.tables import Table, table
 
 _SPLITS = {"documents": "train", "queries": "test"}
 _ANSWERS = ("neighbors", "distances")  # tables, but not of vectors
+_METRICS = {"angular": "cosine", "l2": "euclidean", "ip": "dot"}  # other spellings in the attribute `distance`
 
 
 def read(path: Path, names: Names) -> Table:
     h5py = optional("h5py")
     names = replace(names, vectors=(*names.vectors, _SPLITS[names.vectors[0]]))
     with path.open("rb") as stream, h5py.File(stream, "r") as file:
-        datasets = _datasets(file, names, h5py)
+        datasets, distance = _datasets(file, names, h5py), file.attrs.get("distance", "")
+        spelled = " ".join(np.asarray(distance).astype(str).flat).strip().lower()
+        metric = _METRICS.get(spelled, spelled) or None
         if (name := names.called_vectors([name for name, node in datasets.items() if node.ndim > 1])) is None:
-            wanted = {name: node for name, node in datasets.items() if name not in _ANSWERS}
-            return from_object({name: _array(node, path) for name, node in wanted.items()}, names)
-        ids = names.ids_in(datasets)
-        return table(_array(datasets[name], path), ids and _array(datasets[ids], path))
+            arrays = {name: _values(node, path, metric) for name, node in datasets.items() if name not in _ANSWERS}
+            found = from_object(arrays, names)
+        else:
+            ids = names.ids_in(datasets)
+            found = table(_values(datasets[name], path, metric), ids and _array(datasets[ids], path))
+    if metric and found.vectors.dtype == np.uint8:
+        found = replace(found, bytes_are="bits" if metric == "hamming" else "coordinates")
+    return replace(found, metric=metric)
+
+
+def _values(dataset: Any, path: Path, metric: str | None) -> Any:
+    """Booleans become +1 and -1, as packed bits do. Under a metric other than Hamming's they are 1 and 0."""
+    values = _array(dataset, path)
+    if not (dataset.dtype == bool or (dataset.dtype == np.uint8 and metric == "hamming" and values.max() <= 1)):
+        return values
+    return np.where(values, np.int8(1), np.int8(-1 if metric in (None, "hamming") else 0))
 
 
 def _datasets(file: Any, names: Names, h5py: Any) -> dict[str, Any]:

@@ -1,8 +1,10 @@
 """The ids of vectors, in order."""
 
+import csv
 import json
+import re
 from collections import Counter
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -12,16 +14,34 @@ from certify.formats.sources import content_of
 from certify.formats.text import Text
 from certify.proof.archive import PickledArray, read_npy
 
+_BEIR_HEADER = re.compile(rb'\W{0,9}beir-docid[" ]*\t[" ]*faiss-docid\b', re.IGNORECASE)
 
-def read_ids(path: Path, count: int, headers: Collection[str]) -> list[Any]:
-    """A .npy array, a JSON list, or any list of a corpus's ids, such as one id to a line."""
+
+def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = ()) -> list[Any]:
+    """Reads a .npy array, a JSON list, BEIR's id map, or any list of a corpus's ids, such as one id to a line.
+
+    `labels` has an entry for each vector: what its own file calls it, or else its number.
+    """
     if path.suffix.lower() == ".npy":
         return _from_npy(path)
     content = content_of(path)
     if path.suffix.lower() == ".json" and (text := Text(content)).sample[0][1].lstrip().startswith("["):
         return list(json.loads(text.utf8))
+    if _BEIR_HEADER.match(content):
+        return _from_map(Text(content), labels)
     names = ids_in(content)
-    return names[1:] if len(names) == count + 1 and names[0].lower() in headers else names
+    return names[1:] if len(names) == len(labels) + 1 and names[0].lower() in headers else names
+
+
+def _from_map(text: Text, labels: Sequence[Any]) -> list[str]:
+    """Each row holds an id and the label of its vector in a FAISS index. The rows may come in any order."""
+    _, *rows = csv.reader((line for _, line in text.filled_lines()), delimiter="\t")
+    names = {row[1].strip(): row[0].strip() for row in rows if len(row) > 1}
+    if missing := [label for label in map(str, labels) if label not in names]:
+        raise InputError(f"no row has the faiss-docid {missing[0]:.40}")
+    if len(rows) != len(labels):
+        raise InputError(f"there are {len(rows):,} ids for {len(labels):,} vectors")
+    return [names[str(label)] for label in labels]
 
 
 def _from_npy(path: Path) -> list[Any]:

@@ -13,7 +13,9 @@ from certify.vectors.tables import Table, several_vectors, shape_of, table
 
 
 def from_object(source: Any, names: Names) -> Table:
-    """An array, a tensor, a data frame, a list of records, or a dict."""
+    """An array, a tensor, a data frame, a dataset, a list of records, or a dict."""
+    if hasattr(source, "with_format"):
+        return arrow.from_dataset(source, names)
     if isinstance(source, Mapping):
         return _from_mapping(source, names)
     if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):

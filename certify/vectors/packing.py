@@ -1,14 +1,16 @@
 """Bytes, which may be coordinates or eight packed signs each."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.proof.audit.corpus import Corpus, blocks
+from certify.options import Options
+from certify.proof.audit.corpus import blocks, widened
 from certify.solvers.arrays import spread
-from certify.vectors.tables import Table, table
+from certify.vectors.tables import Table, Vectors, table
 
 # The bytes that are looked at, and the least that tell the two apart.
 SAMPLE, LEAST_ROWS, LEAST_BYTES = 2**16, 6, 160
@@ -16,37 +18,65 @@ SAMPLE, LEAST_ROWS, LEAST_BYTES = 2**16, 6, 160
 LEAST_SPREAD, LEAST_EVENNESS = 0.85, 0.25
 
 
-def settled(found: Table, packed: bool) -> Table:
-    """In a type that a corpus admits."""
+def settled(found: Table, options: Options) -> Table:
+    """Returns the table in a type that a corpus admits, with its bits unpacked."""
     vectors = found.vectors
     if vectors.dtype.kind not in "iu":
         return found
-    if packed or found.bytes_are == "bits":
-        return table(_unpacked(vectors), found.ids)
-    if vectors.dtype == np.uint8 and found.bytes_are is None:
+    if options.packed or found.bytes_are == "bits":
+        return replace(found, vectors=table(_unpacked(vectors, options.bit_order)).vectors, bits=1)
+    if vectors.dtype == np.uint8 and found.bytes_are is None and options.packed is None:
         raise InputError(
-            "uint8 values are packed bits, which need --packed, or codes with an offset that is not known here, "
-            "which must be saved as floats or int8"
+            "uint8 values may be packed bits (--packed), coordinates from 0 to 255 (--no-packed), or codes with an "
+            "offset that is not known here, which must be saved as floats or int8"
         )
     exact = {np.dtype(np.int8): np.int8, np.dtype(np.uint8): np.float16}.get(vectors.dtype, np.float64)
-    return Table(vectors.astype(exact, copy=False), found.ids)
+    return replace(found, vectors=vectors.astype(exact, copy=False))
 
 
-def remarks(corpus: Corpus) -> list[str]:
-    """Warnings about vectors that may not be what they were read as."""
-    count, dim = corpus.vectors.shape
-    if corpus.vectors.dtype not in (np.int8, np.float64):  # whole numbers of a wider type became float64
-        return []
-    sample = corpus.vectors[spread(count, max(LEAST_ROWS, SAMPLE // dim)), :SAMPLE]
-    offset = _offset(sample) if (sample == np.round(sample)).all() else None
-    if offset is None or not _looks_packed(_bytes(sample, offset)):
-        return []
-    remedy = "pass --packed" if sample.dtype == np.int8 else "save them as whole numbers and pass --packed"
-    return [f"the vectors look like {8 * dim:,} packed bits each, but were read as {dim:,} numbers; if so, {remedy}"]
+def refuse_if_like_bits(vectors: NDArray[Any]) -> None:
+    """Raises InputError if the coordinates are bytes that look packed, in whatever type they were saved."""
+    count, dim = vectors.shape
+    sample = widened(vectors[spread(count, max(LEAST_ROWS, SAMPLE // dim)), :SAMPLE])
+    if not (sample == np.round(sample)).all():
+        return
+    offset = _offset(sample.astype(np.int8) if vectors.dtype == np.int8 else sample)
+    if offset is not None and _looks_packed(_bytes(sample, offset)):
+        raise InputError(
+            f"the vectors look like {8 * dim:,} packed bits each; pass --packed if they are, which needs them saved "
+            f"as integers, or --no-packed if they are {dim:,} coordinates"
+        )
 
 
-def _unpacked(vectors: NDArray[Any]) -> NDArray[np.int8]:
-    """The highest bit comes first, as from numpy's `packbits`."""
+def require_bit_order(*sides: Vectors) -> None:
+    """Raises InputError if the coordinates of these vectors are in doubt."""
+    if any(side.lacks_bit_order for side in sides):
+        raise InputError(
+            "a file of packed bits does not record their order, which matters here; pass --bit-order little if FAISS's "
+            "real_to_binary packed them, or --bit-order big if numpy's packbits or sentence-transformers did"
+        )
+
+
+def aligned(queries: Vectors, documents: Vectors) -> Vectors:
+    """Returns the queries in the coordinates of the documents, which is work only if just one side was packed.
+
+    The bits that fill up a last byte are the same in every vector. Queries lose theirs, and get zeros for those of
+    the documents, so that neither adds to a score.
+    """
+    if (queries.bits == 1) == (documents.bits == 1):
+        return queries
+    require_bit_order(queries, documents)
+    packed, plain = (queries.vectors, documents.vectors) if queries.bits == 1 else (documents.vectors, queries.vectors)
+    padding = packed[:, plain.shape[1] :]
+    if not 0 < padding.shape[1] < 8 or (padding != padding[0]).any():
+        return queries
+    if queries.bits == 1:
+        return replace(queries, vectors=packed[:, : plain.shape[1]])
+    return replace(queries, vectors=np.hstack([plain, np.zeros((len(plain), padding.shape[1]), plain.dtype)]))
+
+
+def _unpacked(vectors: NDArray[Any], bit_order: str | None) -> NDArray[np.int8]:
+    """Without an order, the highest bit comes first, as from numpy's `packbits`."""
     if (offset := _offset(vectors)) is None:
         raise InputError(
             f"--packed needs int8 or uint8, and these whole numbers from {vectors.min()} to {vectors.max()} "
@@ -54,7 +84,8 @@ def _unpacked(vectors: NDArray[Any]) -> NDArray[np.int8]:
         )
     signs = np.empty((len(vectors), 8 * vectors.shape[1]), np.int8)
     for rows in blocks(signs.shape):
-        signs[rows] = 2 * np.unpackbits(_bytes(vectors[rows], offset), axis=1).view(np.int8) - 1
+        bits = np.unpackbits(_bytes(vectors[rows], offset), 1, bitorder="little" if bit_order == "little" else "big")
+        signs[rows] = 2 * bits.view(np.int8) - 1
     return signs
 
 

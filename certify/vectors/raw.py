@@ -1,5 +1,6 @@
 """The bare arrays of nearest-neighbour benchmarks, memory-mapped. All are little-endian."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -11,6 +12,8 @@ from certify.vectors.tables import Table, table
 
 VECS = {".fvecs": "<f4", ".bvecs": "u1"}
 BIN = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
+# big-ann-benchmarks keeps the first N vectors of base.fbin as base.fbin.crop_nb_N.
+CROP = re.compile(r".+(?P<suffix>\.(?:f|u8|i8)bin)\.crop_nb_(?P<count>\d+)")
 
 
 def read_vecs(path: Path, names: Names) -> Table:
@@ -27,9 +30,14 @@ def read_vecs(path: Path, names: Names) -> Table:
 
 
 def read_bin(path: Path, names: Names) -> Table:
-    """The numbers of rows and of dimensions in four bytes each, and then all values."""
-    content, dtype = _mapped(path, 8), np.dtype(BIN[path.suffix.lower()])
+    """The numbers of rows and of dimensions in four bytes each, and then all values.
+
+    The header of a crop may still count the rows of the whole file.
+    """
+    crop = CROP.fullmatch(path.name.lower())
+    content, dtype = _mapped(path, 8), np.dtype(BIN[crop["suffix"] if crop else path.suffix.lower()])
     count, dim = map(int, content[:8].view("<u4"))
+    count = int(crop["count"]) if crop else count
     if len(content) != (size := 8 + count * dim * dtype.itemsize):
         raise ValueError(f"{count:,} vectors of {dim:,} dimensions take {size:,} bytes, and it has {len(content):,}")
     return table(content[8:].view(dtype).reshape(count, dim), bytes_are="coordinates")

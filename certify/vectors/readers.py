@@ -35,7 +35,9 @@ READERS = ARRAYS | STORES | INDEXES | TEXTS
 
 
 def suffix_of(path: Path) -> str:
-    """In lower case. Text may be packed with gzip."""
+    """In lower case. Text may be packed with gzip, and a benchmark may be cropped."""
+    if crop := raw.CROP.fullmatch(path.name.lower()):
+        return crop["suffix"]
     inner = Path(path.name.lower().removesuffix(".gz")).suffix
     return inner if inner in TEXTS else path.suffix.lower()
 

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES
+from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES, Corpus
 from certify.vectors.ids import as_list
 
 _FLOAT8 = ("float8_e4m3", "float8_e5m2")  # float16 holds every value of these, and of their variants
@@ -23,8 +23,10 @@ class Table:
     """Whole numbers keep their type until it is settled whether they are packed bits."""
 
     vectors: NDArray[Any]
-    ids: list[Any] | None = None
+    ids: list[Any] | None
+    bits: int  # for each coordinate, as stored
     bytes_are: Literal["coordinates", "bits"] | None = None  # where the format says so
+    metric: str | None = None  # likewise
 
     @property
     def form(self) -> str:
@@ -33,7 +35,18 @@ class Table:
         return f"{TYPES[self.vectors.dtype]} vectors of {self.vectors.shape[1]} dimensions {ids} ids"
 
 
-def table(vectors: Any, ids: Any = None, bytes_are: Literal["coordinates", "bits"] | None = None) -> Table:
+@dataclass(frozen=True, eq=False, repr=False, kw_only=True)
+class Vectors(Corpus):
+    """A corpus, together with what its files say about it."""
+
+    bits: int  # for each coordinate, as stored; it is 1 exactly if they were packed
+    metrics: frozenset[str] = frozenset()  # that its shards declare
+    lacks_bit_order: bool = False  # it was unpacked in an order that neither its file nor the user gave
+
+
+def table(
+    vectors: Any, ids: Any = None, bytes_are: Literal["coordinates", "bits"] | None = None, metric: str | None = None
+) -> Table:
     array = _as_array(vectors)
     if not array.dtype.isnative:
         array = array.astype(array.dtype.newbyteorder("="))
@@ -45,7 +58,9 @@ def table(vectors: Any, ids: Any = None, bytes_are: Literal["coordinates", "bits
     names = None if ids is None else as_list(ids)
     if names is not None and len(names) != len(array):
         raise InputError(f"there are {len(names):,} ids for {len(array):,} vectors")
-    return Table(array, names, bytes_are)
+    first = vectors[0] if isinstance(vectors, list | tuple) else vectors
+    bits = 8 if "float8" in str(getattr(first, "dtype", "")) else 8 * array.itemsize
+    return Table(array, names, bits, bytes_are, metric)
 
 
 def shape_of(value: Any) -> tuple[int, ...]:

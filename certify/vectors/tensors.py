@@ -52,20 +52,14 @@ def read_torch(path: Path, names: Names) -> Table:
     return from_object(content, names)
 
 
-def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> NDArray[Any]:
-    if dtype in _FLOAT8:
-        return _widened(_tensor(data, "U8", shape, data_offsets), _FLOAT8[dtype])
+def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> Any:
+    if dtype in _FLOAT8:  # numpy has no such type
+        import torch
+
+        return torch.tensor(_tensor(data, "U8", shape, data_offsets)).view(getattr(torch, _FLOAT8[dtype]))
     if dtype not in _TYPES:
         raise InputError(f"tensors of type {dtype} are not read")
     raw = data[slice(*data_offsets)]
     if len(raw) != math.prod(shape) * np.dtype(_TYPES[dtype]).itemsize:
         raise ValueError(f"a tensor's size does not match its shape {shape}")
     return np.reshape(raw.view(_TYPES[dtype]), shape)
-
-
-def _widened(codes: NDArray[np.uint8], dtype: str) -> NDArray[np.float16]:
-    """float16 holds each of the 256 values exactly."""
-    import torch
-
-    values: NDArray[np.float16] = torch.arange(256, dtype=torch.uint8).view(getattr(torch, dtype)).half().numpy()
-    return values[codes]

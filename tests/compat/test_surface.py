@@ -10,6 +10,8 @@ import certify
 
 RELEASES = {path.stem: json.loads(path.read_text()) for path in sorted(Path(__file__).parent.glob("*.json"))}
 for_each_release = pytest.mark.parametrize("release", RELEASES.values(), ids=RELEASES)
+# These became "not given", so that a file can decide or a doubt be refused. Their old defaults are still accepted.
+NOW_UNSET = {"similarity", "packed", "ignore_identical_ids"}
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +33,7 @@ def assert_takes_the_same_calls(name, old, new):
     for part, kind, default in old:
         its_kind, its_default = now.pop(part)
         assert its_kind in (kind, "POSITIONAL_OR_KEYWORD"), (name, part)
-        assert default in (None, its_default), (name, part)
+        assert default in (None, its_default) or (part in NOW_UNSET and its_default == "None"), (name, part)
     assert all(default is not None or kind.startswith("VAR") for kind, default in now.values()), name
 
 

@@ -19,15 +19,58 @@ def test_ids_that_are_row_numbers_are_used(first, tmp_path):
     assert certify.verify(tmp_path / "audit", np.eye(3)).summary()["audits"][0]["numbered_from"] == first
 
 
-def test_other_ids_get_a_note():
-    told = []
-    found = certify.audit(
-        np.eye(3), np.eye(3)[ORDER], np.eye(3), document_ids=[*"cab"], progress=lambda *s: told.append(s)
-    )
-    (note,) = found.record["notes"]
-    assert (
-        'ids, such as "c", were not used' in note and ("note", note) in told and found.audits[0].ranked_correctly == 0
-    )
+@pytest.mark.parametrize("side", ["document", "query"])
+def test_names_are_matched_by_position_only_on_request(side):
+    given, names = (np.eye(3), np.eye(3), np.eye(3)), {f"{side}_ids": [*"cab"]}
+    for ask in (certify.audit, certify.sizes):
+        with pytest.raises(InputError, match=f'the {side} vectors have ids, such as "c".*--by-position'):
+            ask(*given, **names)
+    with pytest.raises(InputError, match="--by-position"):
+        certify.compare(np.eye(3), {"a": given[1:], "b": given[1:]}, **names)
+    with pytest.raises(InputError, match="--by-position"):
+        certify.check(2 * np.eye(3) - 1, certify.Embedding(*given[1:], **names))
+    assert certify.audit(*given, **names, by_position=True).audits[0].ranked_correctly == 3
+    embedding = certify.Embedding(2 * np.eye(3) - 1, np.eye(3), **names)
+    assert certify.check(np.eye(3), embedding, by_position=True).margin.lower == pytest.approx(3**-0.5)
+
+
+def test_a_variant_and_a_start_with_names_are_refused_too():
+    named = dict(zip("cab", np.eye(3), strict=True))
+    with pytest.raises(InputError, match=r'variant "v".*--by-position'):
+        certify.sizes(np.eye(3), np.eye(3), np.eye(3), variants={"v": (named, 4)})
+    with pytest.raises(InputError, match="--by-position"):
+        certify.embed(np.eye(3), 3, init=named)
+
+
+def test_a_match_by_position_overrides_row_numbers(tmp_path):
+    found = certify.audit(np.eye(3), np.eye(3), np.eye(3), document_ids=ORDER, by_position=True, store_documents=False)
+    found.save(tmp_path / "audit")
+    (audit,) = certify.verify(tmp_path / "audit", np.eye(3), documents=np.eye(3), document_ids=ORDER).audits
+    assert (audit.ranked_correctly, audit.numbered_from) == (3, None)
+
+
+def test_queries_that_find_themselves_need_a_choice():
+    documents = {"a": [1.0, 0], "b": [1.0, 1], "c": [-1.0, 0], "d": [-1.0, -1]}
+    qrels = {"a": {"b": 1}, "b": {"a": 1}, "c": {"d": 1}}
+    choices = r"3 of 3 queries.*--ignore-identical-ids.*--keep-identical-ids"
+    for ask in (certify.audit, certify.sizes):
+        with pytest.raises(InputError, match=choices):
+            ask(qrels, documents, documents)
+    models = {"first": (documents, documents), "second": (documents, documents)}
+    with pytest.raises(InputError, match=choices):
+        certify.compare(qrels, models)
+    for ignore, recall in ((True, 1), (False, 0)):
+        assert certify.compare(qrels, models, top_k=1, ignore_identical_ids=ignore).models[0].quality.recall == recall
+
+
+def test_ids_that_only_coincide_get_no_word():
+    documents, told = {"1": [1.0, 0], "2": [0.0, 1]}, []
+    for qrels, queries in (
+        ({"1": {"2": 1}, "2": {"1": 1}}, {"1": [0.0, 1], "2": [1.0, 0]}),
+        ({"1": {"1": 1}, "2": {"2": 1}}, documents),  # each finds itself, and should
+    ):
+        found = certify.audit(qrels, documents, queries, progress=lambda *said: told.append(said))
+        assert found.audits[0].ranked_correctly == 2 and found.record["notes"] == [] and "identical" not in str(told)
 
 
 def test_vectors_that_were_audited_without_their_ids_still_verify(tmp_path):
@@ -43,7 +86,6 @@ def test_vectors_that_were_audited_without_their_ids_still_verify(tmp_path):
 @pytest.mark.parametrize("unjudged", ["negative", "ignore"])
 def test_a_query_need_not_outrank_itself(qrels, unjudged, tmp_path):
     documents, matrix = {"a": [1.0, 0], "b": [1.0, 1], "c": [0.0, 1]}, certify.read_matrix(qrels, unjudged=unjudged)
-    assert "--ignore-identical-ids" in certify.audit(matrix, documents, {"a": [1.0, 0]}).record["notes"][0]
     found = certify.audit(matrix, documents, {"a": [1.0, 0]}, ignore_identical_ids=True)
     found.save(tmp_path / "audit")
     (audit,) = certify.verify(tmp_path / "audit", matrix).audits

@@ -18,6 +18,7 @@ from faiss.contrib.vecs_io import bvecs_mmap, fvecs_write
 from safetensors.torch import save_file
 
 from certify import InputError
+from certify.options import Options
 from certify.vectors import QUERIES, parquet, read_vectors
 
 SAMPLES = Path(__file__).parent / "samples"
@@ -103,7 +104,9 @@ def test_plain_bytes_are_coordinates(tmp_path):
     assert np.array_equal(bvecs_mmap(tmp_path / "v.bvecs"), BYTES)
     for name in ("v.u8bin", "v.bvecs"):
         assert holds(read_vectors(tmp_path / name), None, BYTES)
-        assert np.array_equal(read_vectors(tmp_path / name, packed=True).vectors > 0, np.unpackbits(BYTES, axis=1))
+        assert np.array_equal(
+            read_vectors(tmp_path / name, options=Options(packed=True)).vectors > 0, np.unpackbits(BYTES, axis=1)
+        )
 
 
 @pytest.mark.parametrize(

@@ -99,3 +99,30 @@ def test_a_saved_dataset_lists_its_shards(tmp_path):
     (tmp_path / "dataset_dict.json").write_text('{"splits": ["train"]}')
     with pytest.raises(InputError, match=r"each split \('train'\)"):
         read_vectors(tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("names", "message"),
+    [
+        ("train-00000-of-00002.npy", "needs 2 shards"),
+        ("train-00000-of-00003.npy train-00002-of-00003.npy", "needs 3 shards"),
+        ("emb_1_of_2.npy emb_3_of_2.npy", "needs 2 shards"),
+        ("corpus-00000-of-00001.npy queries-00000-of-00001.npy", "not the shards of one split"),
+        ("test-00000-of-00001.npy train-00000-of-00001.npy", "not the shards of one split"),
+        ("all.npy train-00000-of-00001.npy", "not the shards of one split"),
+        ("corpus-0.npy queries-0.npy", "queries beside other files"),
+        ("passages.npy topics.npy", "queries beside other files"),
+    ],
+)
+def test_a_folder_must_hold_one_whole_set(tmp_path, names, message):
+    for name in names.split():
+        save(tmp_path, name)
+    with pytest.raises(InputError, match=message):
+        read_vectors(tmp_path)
+
+
+@pytest.mark.parametrize("first", [0, 1])
+def test_a_whole_series_is_read(tmp_path, first):
+    for number in range(3):
+        save(tmp_path, f"train-{first + number:05}-of-00003-{number}f.npy", number)
+    assert np.array_equal(read_vectors(tmp_path).vectors, VALUES)

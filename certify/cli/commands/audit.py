@@ -86,7 +86,7 @@ def audit(
     source = None if matrix is None else read_aloud(matrix, reading, quiet, context)
     model = Model.read(documents, queries, document_ids, query_ids, chosen)
     files.ensure_possible(model)
-    say_how_read(model, (documents, queries), source, quiet)
+    say_how_read(model, documents, queries, source, chosen, quiet)
     earlier = files.certificate if resume and files.certificate.exists() else None
     if resume and earlier is None:
         note(f"There is no {files.certificate} to resume from, so the audit starts afresh", quiet)

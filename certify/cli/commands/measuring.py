@@ -52,7 +52,7 @@ def sizes(
 
     source = None if matrix is None else read_aloud(matrix, reading, quiet, context)
     model = Model.read(documents, queries, document_ids, query_ids, chosen)
-    say_how_read(model, (documents, queries), source, quiet)
+    say_how_read(model, documents, queries, source, chosen, quiet)
     with live_progress(quiet) as progress:
         found = sizes_of(source, model, own, chosen, Budget.of(None, progress))
     show_json({"measurements": {"sizes": found.summary()}}) if json else show(laid_out([MEASURED, *index_parts(found)]))

@@ -9,6 +9,7 @@ from certify.cli import flags
 from certify.cli.app import command
 from certify.cli.arguments import written
 from certify.cli.output import Exit, live_progress, note, refuse
+from certify.options import Options
 
 
 @command
@@ -19,7 +20,8 @@ def report(
         Path | None, Option(metavar="FILE", help="The vectors of the audits that hold only their digest.")
     ] = None,
     document_ids: flags.DocumentIds = None,
-    packed: flags.Packed = False,
+    *,
+    options: flags.Keywords,
     pictures: Annotated[
         int | None, Option(metavar="N", help="Draw pictures for the first N certificates. [default: 20]")
     ] = None,
@@ -29,12 +31,12 @@ def report(
     """Verify certificates, and show them in one self-contained HTML file."""
     from certify.api.paths import certificates_in, ensure_safe_to_write
     from certify.api.reports import PICTURED, page_of, save_page
-    from certify.vectors import read_if_given
+    from certify.vectors import read_audited
 
     paths = certificates_in(certificates)
     shards = list(documents.glob("*")) if documents and documents.is_dir() else []
     ensure_safe_to_write([*paths, documents, *shards, document_ids], {"the report": output})
-    corpus = read_if_given(documents, document_ids, packed=packed)
+    corpus = read_audited(documents, document_ids, Options.of("report", options))
     with live_progress(quiet) as progress:
         page = page_of(paths, corpus, allow_large, PICTURED if pictures is None else pictures, progress)
     statuses = [refuse(failure.error) for failure in page.failures]

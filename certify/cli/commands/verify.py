@@ -22,7 +22,8 @@ def verify(
         Path | None, Option(metavar="FILE", help="The vectors of an audit. Needed if it holds only their digest.")
     ] = None,
     document_ids: flags.DocumentIds = None,
-    packed: flags.Packed = False,
+    *,
+    options: flags.Keywords,
     allow_large: flags.AllowLarge = False,
     required: flags.Required = None,
     threshold: Annotated[
@@ -38,11 +39,11 @@ def verify(
     from certify.api.paths import certificates_in
     from certify.api.verifier import Verifier
     from certify.report.presentation import Style
-    from certify.vectors import read_if_given
+    from certify.vectors import read_audited
 
     if ignore and not matrix:
         raise InputError("--ignore needs --matrix")
-    paths, corpus = certificates_in(certificates), read_if_given(documents, document_ids, packed=packed)
+    paths, corpus = certificates_in(certificates), read_audited(documents, document_ids, Options.of("verify", options))
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
     verifier = Verifier(

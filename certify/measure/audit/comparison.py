@@ -26,6 +26,7 @@ class Entrant:
     scores: Scores
     dim: int
     bytes_per_vector: int
+    similarity: str | None
     size: int
     ids: frozenset[str]  # if they are what documents are matched by
 
@@ -33,7 +34,9 @@ class Entrant:
     def of(cls, bench: Bench, task: Task) -> "Entrant":
         corpus = task.subject.corpus
         (size, dim), ids = corpus.vectors.shape, frozenset((task.matrix.document_ids and corpus.ids) or ())
-        return cls(bench.evaluation, bench.baseline, dim, bench.full.bytes_per_vector, size, ids)
+        return cls(
+            bench.evaluation, bench.baseline, dim, bench.full.bytes_per_vector, bench.source.similarity, size, ids
+        )
 
     def require_like(self, other: "Entrant", name: str) -> None:
         """A smaller corpus is an easier one."""
@@ -65,7 +68,8 @@ def compared(matrix: Matrix, entrants: Mapping[str, Entrant]) -> Comparison:
         for a, b in meetings
     ]
     models = [
-        ModelQuality(name, (own := entrants[name]).dim, own.bytes_per_vector, own.scores.means()) for name in names
+        ModelQuality(name, (own := entrants[name]).dim, own.bytes_per_vector, own.scores.means(), own.similarity)
+        for name in names
     ]
     each = {query: {name: float(ndcg[name][place]) for name in names} for place, query in enumerate(ids)}
     return Comparison(evaluation.counted, evaluation.top_k, models, pairs, each)

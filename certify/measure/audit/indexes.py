@@ -1,7 +1,7 @@
 """Smaller indexes of the same vectors, by name: what each one's search would see, made a tile at a time."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from importlib.util import find_spec
 from typing import Any, TypeAlias
@@ -16,12 +16,14 @@ from certify.proof import quantization
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.corpus import EncodedVectors, Variant, widened
 from certify.questions.audit.ranking import Searchable
-from certify.solvers.arrays import unit_rows
+from certify.solvers.arrays import spread, unit_rows
+from certify.solvers.scan import Rows
 
 Step: TypeAlias = Callable[[Floats], Floats]
 
 FULL = "full size"
 TRAINING = 50_000  # documents, for axes and codebooks
+CENTRING = 1024  # documents, for a centre that only has to lie among them
 # A ladder has product codes from this many documents up. For fewer, the codebooks outweigh the codes.
 ENOUGH_FOR_CODEBOOKS = 10_000
 
@@ -46,12 +48,41 @@ class Made:
 
 
 @dataclass(frozen=True, eq=False)
+class Lifted:
+    """Documents as (x, -|x|^2 / 2). The product with (q, 1) is (|q|^2 - |q - x|^2) / 2, so the nearest scores highest.
+
+    Both x and q are taken from a centre, which changes no distance, and keeps rounding small beside the differences.
+    """
+
+    documents: Rows
+    centre: Floats
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.documents.shape[0], self.documents.shape[1] + 1
+
+    def rows(self, which: slice | Indices, dtype: type = np.float64) -> NDArray[Any]:
+        block = self.documents.rows(which, np.float64) - self.centre
+        return np.column_stack([block, np.einsum("ij,ij->i", block, block) / -2]).astype(dtype, copy=False)
+
+
+@dataclass(frozen=True, eq=False)
 class Index:
     name: str
     bytes_per_vector: int
     documents: Searchable
     queries: Floats  # for the rows of an evaluation
     shared_bytes: int = 0
+
+    def searched_by(self, similarity: str | None) -> "Index":
+        """Returns the index with unit queries. Distances are between the rows themselves, without their scales."""
+        if similarity != "euclidean":
+            return replace(self, queries=unit_rows(self.queries))
+        rows = self.documents.corpus
+        centre = rows.rows(spread(rows.shape[0], CENTRING), np.float64).mean(axis=0)
+        queries = np.column_stack([self.queries - centre, np.ones(len(self.queries))])
+        documents = replace(Searchable.of(Lifted(rows, centre)), precise=True)
+        return replace(self, documents=documents, queries=unit_rows(queries))
 
 
 @dataclass(frozen=True, eq=False)
@@ -61,6 +92,7 @@ class Source:
     full: EncodedVectors
     queries: Floats
     bits: int  # for each coordinate, as stored
+    similarity: str | None
     random: np.random.Generator
 
     @property
@@ -85,30 +117,36 @@ class Source:
             faiss_codes.require_fit(code, count, dim)
 
     def index(self, name: str) -> Index:
-        """Dimensions are cut first, then quantized, and under cosine normalised last."""
+        """Dimensions are cut first, then quantized, and under cosine normalised last.
+
+        Queries are scaled whenever documents are, since a distance needs both in the same units.
+        """
         if name == FULL:
             size = -(-self.full.shape[1] * self.bits // 8)
-            return Index(name, size, Searchable.encoded(self.full), unit_rows(self.queries))
+            return Index(name, size, Searchable.encoded(self.full), self.queries).searched_by(self.similarity)
         (reduction, dim, code), steps, shared, bits = self._parsed(name), list[Step](), 0, self.bits
         if reduction == "pca":
-            axes = self._axes[:, :dim]
-            steps, shared, bits = [self._scaled, lambda block: block @ axes], 4 * axes.size, 32
+            axes, mean = self._axes[:, :dim], self._mean
+            steps, bits = [self._scaled, lambda block: (block - mean) @ axes], 32
+            shared = 4 * (axes.size + (mean.size if self.similarity == "euclidean" else 0))
         elif reduction:
             steps = [lambda block: block[:, :dim]]
-        on_queries, size = list(steps), -(-dim * bits // 8)
+        cosine, size = self.similarity == "cosine", -(-dim * bits // 8)
+        scaling = [self._scaled] if cosine or not (reduction == "pca" or code in ("binary", "asymmetric")) else []
         if code and faiss_codes.offers(code):
-            steps += [self._scaled] * (self.full.cosine or reduction != "pca")
-            codec = faiss_codes.Codec.trained(code, Made(self.documents, tuple(steps)).rows(self._sample, np.float32))
-            steps, size, shared = [*steps, codec.decoded], codec.bytes_per_vector, shared + codec.shared_bytes
+            on_queries = [*steps, *scaling]
+            sample = Made(self.documents, tuple(on_queries)).rows(self._sample, np.float32)
+            codec = faiss_codes.Codec.trained(code, sample)
+            steps, size, shared = [*on_queries, codec.decoded], codec.bytes_per_vector, shared + codec.shared_bytes
         else:
+            rounding: list[Step] = []
             if code:
                 scheme = "binary" if code == "asymmetric" else code
-                steps.append(partial(_quantized, scheme))
-                on_queries += steps[-1:] * (code != "asymmetric")
-                size = quantization.bytes_per_vector(dim, scheme, not self.full.cosine)
-            steps += [self._scaled] * (self.full.cosine or not (reduction == "pca" or code in ("binary", "asymmetric")))
-        queries = unit_rows(Made(self.queries, tuple(on_queries)).rows(slice(None)))
-        return Index(name, size, Searchable.of(Made(self.documents, tuple(steps))), queries, shared)
+                rounding, size = [partial(_quantized, scheme)], quantization.bytes_per_vector(dim, scheme, not cosine)
+            on_queries = steps if code == "asymmetric" else [*steps, *rounding, *scaling]
+            steps = [*steps, *rounding, *scaling]
+        documents, queries = Made(self.documents, tuple(steps)), Made(self.queries, tuple(on_queries)).rows(slice(None))
+        return Index(name, size, Searchable.of(documents), queries, shared).searched_by(self.similarity)
 
     def _parsed(self, name: str) -> tuple[str | None, int, str | None]:
         parts = INDEX_NAME.fullmatch("" if name == FULL else name)
@@ -117,18 +155,26 @@ class Source:
 
     def _scaled(self, block: Floats) -> Floats:
         """To a length of at most 1, which keeps float32 in range."""
-        return unit_rows(block) if self.full.cosine else block / self.full.longest
+        return unit_rows(block) if self.similarity == "cosine" else block / self.full.longest
 
     @cached_property
     def _sample(self) -> Indices:
         return np.sort(self.random.permutation(len(self.documents))[:TRAINING])
 
+    def _tiles(self) -> Iterator[Floats]:
+        parts = np.array_split(self._sample, 1 + len(self._sample) // 4096)
+        return map(Made(self.documents, (self._scaled,)).rows, parts)
+
+    @cached_property
+    def _mean(self) -> Floats:
+        """Only distances allow the mean to be taken off. It is part of every product."""
+        if self.similarity != "euclidean":
+            return np.zeros(self.documents.shape[1])
+        return np.asarray(sum(tile.sum(axis=0) for tile in self._tiles()) / len(self._sample))
+
     @cached_property
     def _axes(self) -> Floats:
-        """Not centred: a search scores products, and the mean is part of those."""
-        tiles = map(
-            Made(self.documents, (self._scaled,)).rows, np.array_split(self._sample, 1 + len(self._sample) // 4096)
-        )
+        tiles = (tile - self._mean for tile in self._tiles())
         return np.asarray(np.linalg.eigh(sum(tile.T @ tile for tile in tiles))[1][:, ::-1], dtype=np.float64)
 
 

@@ -7,20 +7,21 @@ import numpy as np
 from certify.errors import InputError
 from certify.measure.audit.indexes import Index, Made
 from certify.measure.audit.retrieval import Evaluation
+from certify.options import Options
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, encoded
-from certify.proof.audit.subject import Task, quoted, rows_by_number, rows_named
-from certify.questions.audit.matching import first_number, query_rows
+from certify.proof.audit.subject import Task, quoted
+from certify.questions.audit.matching import query_rows, rows_of
 from certify.questions.audit.ranking import Searchable
-from certify.solvers.arrays import unit_rows
 
 
 @dataclass(frozen=True)
 class OwnVariant:
-    """Without queries, the model's are used. Documents are matched by id, or else by position."""
+    """Its documents are matched with the model's as those are with the matrix. Its options hold its own similarity."""
 
     documents: Corpus
-    queries: Corpus | None
+    queries: Corpus
     bytes_per_vector: int
+    options: Options
 
     def index(self, name: str, task: Task, evaluation: Evaluation) -> Index:
         try:
@@ -29,17 +30,12 @@ class OwnVariant:
             raise InputError(f"the variant {quoted(name)}: {error}") from error
 
     def _index(self, name: str, task: Task, evaluation: Evaluation) -> Index:
-        corpus, theirs, queries = task.subject.corpus, self.documents, evaluation.queries
-        if corpus.ids and theirs.ids:
-            order = rows_named(corpus.ids, theirs, "document")
-        else:
-            order = rows_by_number(len(corpus.vectors), theirs, "document", first_number(None, theirs))
-        documents = encoded(theirs.vectors, Variant(), task.subject.similarity == "cosine", "row {}".format, zeros=True)
-        if self.queries:
-            asked, queries = queries.any(axis=1), np.zeros((len(queries), documents.shape[1]))
-            rows = query_rows(self.queries, task.matrix, evaluation.rows[asked], theirs)
-            queries[asked] = encoded(self.queries.vectors, Variant(), True, "query row {}".format, True).vectors(rows)
-        elif queries.shape[1] != documents.shape[1]:
-            raise InputError(f"its documents have {documents.shape[1]} dimensions, so it needs query vectors too")
+        corpus, theirs, options = task.subject.corpus, self.documents, self.options
+        order = rows_of(corpus.ids, len(corpus.vectors), theirs, "document", options)
+        documents = encoded(theirs.vectors, Variant(), options.similarity == "cosine", "row {}".format, zeros=True)
+        rows = query_rows(self.queries, task.matrix, evaluation.rows[evaluation.asked], theirs, options)
+        own = encoded(self.queries.vectors[rows], Variant(), True, lambda place: f"query row {rows[place]}", zeros=True)
+        queries = np.zeros((len(evaluation.rows), documents.shape[1]))
+        queries[evaluation.asked] = own.rows(slice(None))
         index = Searchable.of(Made(theirs.vectors, (), order), documents.scales[order] / documents.longest)
-        return Index(name, self.bytes_per_vector, index, unit_rows(queries))
+        return Index(name, self.bytes_per_vector, index, queries).searched_by(options.similarity)

@@ -106,6 +106,7 @@ class Sizes(Summarised):
     tolerance: Number
     rows: Annotated[list[IndexSize], msgspec.Meta(min_length=2)]
     recommended: str | None  # the name of a row; None if there are too few queries to tell
+    similarity: str | None = None  # older records lack it
 
 
 @dataclass(frozen=True)
@@ -137,6 +138,7 @@ class ModelQuality:
     dim: Size
     bytes_per_vector: Size
     quality: Quality
+    similarity: str | None
 
 
 @dataclass(frozen=True)

@@ -1,4 +1,4 @@
-"""nDCG and recall as the field computes them: by trec_eval, through ir_measures."""
+"""nDCG and recall as trec_eval defines them, for grades of any size, whole or not."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -17,10 +17,9 @@ from certify.proof.audit.subject import NDCG_DEPTH, Task
 from certify.proof.matrix import FREE
 from certify.questions.audit.matching import query_rows
 
-# trec_eval takes whole grades, and counts up to the greatest. Others are scaled to this, which leaves nDCG the same.
-GREATEST_GRADE = 10_000
+DISCOUNTS = 1 / np.log2(np.arange(NDCG_DEPTH) + 2)
 
-Qrels: TypeAlias = list[dict[str, int]]  # for each query, grades by the number of a vector
+Qrels: TypeAlias = list[dict[int, float]]  # for each query, gains by the number of a vector
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,11 +36,12 @@ class Scores:
 
 @dataclass(frozen=True, eq=False)
 class Evaluation:
-    """Some rows of a matrix, with their judgements. One that has no gain to find has a zero vector."""
+    """Some rows of a matrix, with their judgements. One that is not `asked` finds nothing, and has a zero vector."""
 
     rows: Indices
     judged: Judgements
     queries: NDArray[Any]
+    asked: NDArray[np.bool_]
     graded: Qrels
     binary: Qrels
     top_k: int
@@ -75,10 +75,12 @@ class Evaluation:
             for row, own in zip(rows.tolist(), graded, strict=True)
         ]
         queries = np.zeros((len(rows), model.vectors.shape[1]))
-        queries[there] = widened(model.vectors[query_rows(model, matrix, rows[there], task.subject.corpus)])
-        queries[~np.isfinite(queries).all(axis=1)] = 0.0
+        queries[there] = widened(model.vectors[query_rows(model, matrix, rows[there], task.subject.corpus, options)])
+        ranks = np.array(there) if options.similarity == "euclidean" else queries.any(axis=1)  # zero has neighbours
+        asked = np.asarray(ranks & np.isfinite(queries).all(axis=1))
+        queries[~asked] = 0.0
         left_out = 0 if options.count_empty else int(empty.sum())
-        return cls(rows, task.judged.with_rows(rows), queries, graded, binary, options.top_k, left_out)
+        return cls(rows, task.judged.with_rows(rows), queries, asked, graded, binary, options.top_k, left_out)
 
     @property
     def depth(self) -> int:
@@ -92,40 +94,31 @@ class Evaluation:
         """For these of its rows."""
         places = np.searchsorted(self.rows, rows)
         graded, binary = ([qrels[place] for place in places] for qrels in (self.graded, self.binary))
-        judged = self.judged.with_rows(places)
-        return replace(self, rows=rows, judged=judged, queries=self.queries[places], graded=graded, binary=binary)
+        judged, queries, asked = self.judged.with_rows(places), self.queries[places], self.asked[places]
+        return replace(self, rows=rows, judged=judged, queries=queries, asked=asked, graded=graded, binary=binary)
 
     def scores(self, rankings: Sequence[Indices]) -> Scores:
-        from ir_measures import R, nDCG
-
-        run = {
-            str(place): {str(name): float(-rank) for rank, name in enumerate(ranking[: self.depth].tolist())}
-            for place, ranking in enumerate(rankings)
-            if self.queries[place].any()
-        }
-        binary = _computed(nDCG @ NDCG_DEPTH, self.binary, run)
-        graded = binary if self.graded == self.binary else _computed(nDCG @ NDCG_DEPTH, self.graded, run)
-        return Scores(graded, binary, _computed(R @ self.top_k, self.binary, run))
+        run: list[list[int]] = [own.tolist() if asked else [] for own, asked in zip(rankings, self.asked, strict=True)]
+        graded, binary = (np.array(list(map(_ndcg, qrels, run))) for qrels in (self.graded, self.binary))
+        hits = [len(own.keys() & found[: self.top_k]) for own, found in zip(self.binary, run, strict=True)]
+        return Scores(graded, binary, np.array(hits) / [max(len(own), 1) for own in self.binary])
 
 
-def _computed(measure: Any, qrels: Qrels, run: dict[str, dict[str, float]]) -> Floats:
-    from ir_measures import pytrec_eval
-
-    values, by_query = np.zeros(len(qrels)), {str(place): own for place, own in enumerate(qrels) if own}
-    for metric in pytrec_eval.iter_calc([measure], by_query, run) if by_query and run else ():
-        values[int(metric.query_id)] = metric.value
-    return values
+def _ndcg(gains: dict[int, float], ranking: list[int]) -> float:
+    """Returns the sum of gain / log2(1 + rank) over the first ten places, as a share of the most that it can be."""
+    if not gains:
+        return 0.0
+    best = np.sort(list(gains.values()))[::-1][:NDCG_DEPTH]
+    found = np.array([gains.get(name, 0.0) for name in ranking[:NDCG_DEPTH]])
+    gained, ideal = (own / best[0] @ DISCOUNTS[: len(own)] for own in (found, best))  # divided, so that none overflows
+    return float(gained / ideal)
 
 
 def _qrels(wanted: Indices, rows: Indices, names: Indices, grades: NDArray[Any]) -> Qrels:
     """A pair that is listed twice has its higher grade."""
     kept = np.flatnonzero(np.isin(rows, wanted))
     kept, found = kept[np.argsort(grades[kept], kind="stable")], Qrels({} for _ in wanted)
-    gains = grades[kept].astype(np.float64)
-    if len(gains) and ((gains % 1).any() or gains[-1] > GREATEST_GRADE):
-        gains = np.maximum(np.rint(gains / gains[-1] * GREATEST_GRADE), 1)
-    for place, name, gain in zip(
-        np.searchsorted(wanted, rows[kept]).tolist(), names[kept].tolist(), gains.tolist(), strict=True
-    ):
-        found[place][str(name)] = int(gain)
+    places = np.searchsorted(wanted, rows[kept])
+    for place, name, grade in zip(places.tolist(), names[kept].tolist(), grades[kept].tolist(), strict=True):
+        found[place][name] = float(grade)
     return found

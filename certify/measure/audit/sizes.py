@@ -1,7 +1,7 @@
 """What each smaller index keeps of the full size's quality, and the smallest that keeps enough."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -17,12 +17,13 @@ from certify.measure.audit.results import IndexSize, Interval, Sizes
 from certify.measure.audit.retrieval import Evaluation, Scores
 from certify.options import Options
 from certify.proof.arrays import Indices
-from certify.proof.audit.corpus import Corpus, Variant
+from certify.proof.audit.corpus import Variant
 from certify.proof.audit.subject import Task, quoted
 from certify.questions.audit.matching import variants_of
 from certify.questions.budget import Budget
 from certify.questions.problem import rng
 from certify.solvers.scan import Scanner
+from certify.vectors import Vectors
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,15 +42,15 @@ class Bench:
         cls,
         reading: Reading,
         task: Task,
-        model: Corpus,
+        documents: Vectors,
+        queries: Vectors,
         variants: Mapping[str, OwnVariant],
         options: Options,
         scanner: Scanner,
     ) -> "Bench":
-        evaluation, corpus = Evaluation.of(reading, task, model, options), task.subject.corpus
-        bits = 1 if options.packed and corpus.vectors.dtype == np.int8 else 8 * corpus.vectors.itemsize
-        source = Source(task.documents(Variant()), evaluation.queries, bits, rng(options.seed, "indexes"))
-        names = [name_of(variant, corpus.vectors.shape[1]) for variant in variants_of(options, corpus)]
+        evaluation, random = Evaluation.of(reading, task, queries, options), rng(options.seed, "indexes")
+        source = Source(task.documents(Variant()), evaluation.queries, documents.bits, options.similarity, random)
+        names = [name_of(variant, documents.vectors.shape[1]) for variant in variants_of(options, documents)]
         names += [own for name in options.index if name for own in (source.ladder() if name == "auto" else [name])]
         for name in names:
             source.require_fit(name)
@@ -61,15 +62,38 @@ class Bench:
             raise InputError("--rescore needs an index to rescore, as in --index binary")
         if (least := min(filter(None, options.rescore), default=math.inf)) < evaluation.depth:
             raise InputError(f"--rescore {least} is fewer than the {evaluation.depth} places that are measured")
-        return cls(evaluation, source, names, own, options, scanner)
+        bench = cls(evaluation, source, names, own, options, scanner)
+        if options.ignore_identical_ids is None:
+            bench.refuse_if_queries_find_themselves(reading.matrix.query_ids or (), documents.ids or ())
+        return bench
+
+    def refuse_if_queries_find_themselves(self, query_ids: Sequence[str], document_ids: Sequence[str]) -> None:
+        """Raises InputError if, for most queries, the best document has the query's id and is no positive."""
+        rows, asked, positives = self.evaluation.rows, self.evaluation.asked, self.evaluation.binary
+        if set(query_ids).isdisjoint(document_ids):
+            return
+        found = sum(
+            document_ids[best] == query_ids[rows[place]] and best not in positives[place]
+            for place in np.flatnonzero(asked).tolist()
+            for best in self.leaders[place][:1].tolist()
+        )
+        if 2 * found > asked.sum():
+            raise InputError(
+                f"the best document of {found:,} of {asked.sum():,} queries has the query's own id, and is no positive;"
+                " --ignore-identical-ids leaves it out, as BEIR does, and --keep-identical-ids counts it as a negative"
+            )
 
     @cached_property
     def full(self) -> Index:
         return self.source.index(FULL)
 
     @cached_property
+    def leaders(self) -> list[Indices]:
+        return self.rankings(self.full, self.evaluation.depth)
+
+    @cached_property
     def baseline(self) -> Scores:
-        return self.evaluation.scores(self.rankings(self.full, self.evaluation.depth))
+        return self.evaluation.scores(self.leaders)
 
     def rankings(self, index: Index, depth: int) -> list[Indices]:
         return index.documents.leaders(self.evaluation.judged, index.queries, depth, self.scanner)
@@ -94,10 +118,8 @@ class Bench:
             FULL, self.full.bytes_per_vector, 0, None, means.graded_ndcg_at_10, means.recall, same, same, "within", None
         )
         rows.sort(key=lambda row: (-row.bytes_per_vector, row.rescore or 0, -_deciding(row, truth)))
-        options = self.options
-        return Sizes(
-            truth, self.evaluation.counted, options.top_k, options.tolerance, [full, *rows], _advice(full, rows, truth)
-        )
+        options, counted, advice = self.options, self.evaluation.counted, _advice(full, rows, truth)
+        return Sizes(truth, counted, options.top_k, options.tolerance, [full, *rows], advice, options.similarity)
 
     def _indexes(self) -> Iterator[Index]:
         yield from map(self.source.index, self.names)

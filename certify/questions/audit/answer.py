@@ -131,7 +131,7 @@ def _task(reading: Reading, corpus: Corpus, model: Corpus | None, options: Optio
     sample = np.unique(np.concatenate([drawn(candidates, options), *solved]).astype(np.int64))
     subject = replace(subject, sample=sample)
     if model is not None and len(sample):
-        rows = query_rows(model, matrix, candidates, corpus)[np.searchsorted(candidates, sample)]
+        rows = query_rows(model, matrix, candidates, corpus, options)[np.searchsorted(candidates, sample)]
         subject = replace(subject, queries=model.vectors[rows])
     if store:
         subject = replace(subject, documents=corpus.vectors, document_ids=np.array(corpus.ids) if corpus.ids else None)

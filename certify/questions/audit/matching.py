@@ -1,6 +1,5 @@
-"""Which vector is which row or column, and what the user should hear of that."""
+"""Which vector is which row or column."""
 
-from collections.abc import Iterator
 from dataclasses import replace
 from itertools import product
 
@@ -22,8 +21,30 @@ def first_number(ids: tuple[str, ...] | None, vectors: Corpus) -> int | None:
     return None if first is None or vectors.ids == _numbers(first, len(vectors.vectors)) else first
 
 
+def numbered_from(ids: tuple[str, ...] | None, vectors: Corpus, side: str, options: Options) -> int | None:
+    """Returns `first_number`, or None for a match by position, which vectors with names get only on request."""
+    if options.by_position:
+        return None
+    if vectors.ids and not ids and _numbers_from(vectors) is None:
+        raise InputError(
+            f"the {side} vectors have ids, such as {quoted(vectors.ids[0][:40])}, that are no row or column numbers,"
+            " and there are no ids to match them with; if the vectors are in the right order, pass --by-position"
+        )
+    return first_number(ids, vectors)
+
+
+def rows_of(ids: tuple[str, ...] | None, count: int, vectors: Corpus, side: str, options: Options) -> Indices:
+    """Finds the vector of each of `count` rows or columns: by id where both have ids, and otherwise by number."""
+    if ids and vectors.ids:
+        return rows_named(ids, vectors, side)
+    return rows_by_number(count, vectors, side, numbered_from(ids, vectors, side, options))
+
+
 def subject_of(reading: Reading, corpus: Corpus, options: Options) -> Subject:
-    """With no query sampled yet."""
+    """Returns the subject with no query sampled yet.
+
+    The checker knows no distances. To measure those, the vectors are held as for dot products, with their lengths.
+    """
     matrix, unnamed = reading.matrix, reading.options.unnamed
     if reading.strays and unnamed == "negative" and len(corpus.vectors) > matrix.shape[1]:
         raise InputError(
@@ -32,13 +53,19 @@ def subject_of(reading: Reading, corpus: Corpus, options: Options) -> Subject:
         )
     if options.ignore_identical_ids and not (matrix.query_ids and corpus.ids):
         raise InputError("--ignore-identical-ids needs ids for the queries in the matrix, and for the document vectors")
-    rule = (options.threshold, options.similarity, options.top_k, options.lipschitz, unnamed)
+    if not matrix.document_ids and (size := len(corpus.vectors)) > matrix.shape[1]:
+        raise InputError(
+            f"there are {size:,} document vectors, and the matrix has {matrix.shape[1]:,} columns without ids; if it"
+            f" only stops early, as a list of neighbours does, pass --corpus-size {size}"
+        )
+    similarity = "dot" if options.similarity == "euclidean" else options.similarity or "cosine"
+    rule = (options.threshold, similarity, options.top_k, options.lipschitz, unnamed)
     return replace(
         Subject(corpus.sha256, None, None, np.empty(0, np.int64), None, *rule, corpus),
         goal=options.goal,
-        ignore_identical_ids=options.ignore_identical_ids,
+        ignore_identical_ids=bool(options.ignore_identical_ids),
         skip_missing=options.skip_missing,
-        numbered_from=first_number(matrix.document_ids, corpus),
+        numbered_from=numbered_from(matrix.document_ids, corpus, "document", options),
     )
 
 
@@ -49,34 +76,18 @@ def variants_of(options: Options, corpus: Corpus) -> list[Variant]:
     return [Variant(*pair) for pair in product(options.truncate, options.quantizations)]
 
 
-def query_rows(model: Corpus, matrix: Matrix, queries: Indices, corpus: Corpus) -> Indices:
+def query_rows(model: Corpus, matrix: Matrix, queries: Indices, corpus: Corpus, options: Options) -> Indices:
     """Where the model keeps these queries."""
     if (dim := model.vectors.shape[1]) != (wanted := corpus.vectors.shape[1]):
         raise InputError(f"query vectors have {dim} dimensions, and document vectors {wanted}")
     if matrix.query_ids is None:
-        return rows_by_number(matrix.shape[0], model, "query", first_number(None, model))[queries]
+        return rows_of(None, matrix.shape[0], model, "query", options)[queries]
     return rows_named(tuple(matrix.query_ids[row] for row in queries), model, "query")
 
 
-def how_matched(ids: tuple[str, ...] | None, vectors: Corpus) -> str:
-    first = first_number(ids, vectors)
+def how_matched(ids: tuple[str, ...] | None, vectors: Corpus, side: str, options: Options) -> str:
+    first = numbered_from(ids, vectors, side, options)
     return "id" if ids else "position" if first is None else f"id, as numbers from {first}"
-
-
-def notes_on(matrix: Matrix | None, corpus: Corpus, model: Corpus | None, options: Options) -> Iterator[str]:
-    sides = [("document", matrix.document_ids, corpus), ("query", matrix.query_ids, model)] if matrix else []
-    for side, ids, vectors in sides:
-        if vectors and vectors.ids and not ids and _numbers_from(vectors) is None:
-            yield (
-                f"The {side} vectors' ids, such as {quoted(vectors.ids[0][:40])}, were not used to match them: the"
-                " matrix has none, and these are not its row or column numbers. The vectors are taken in their order."
-            )
-    queries = matrix.query_ids if matrix else model and model.ids
-    if not options.ignore_identical_ids and (shared := len(set(queries or ()).intersection(corpus.ids or ()))):
-        yield (
-            f"Queries that have the id of a document: {shared:,}. If they are those documents, as in ArguAna or"
-            " Quora, --ignore-identical-ids keeps each from retrieving itself, as BEIR does."
-        )
 
 
 def _numbers_from(vectors: Corpus) -> int | None:

@@ -23,6 +23,7 @@ class Searchable:
 
     corpus: Rows
     scales: Floats
+    precise: bool = False  # the scores differ too little to be scanned in float32
 
     @classmethod
     def of(cls, corpus: Rows, scales: Floats | float = 1.0) -> "Searchable":
@@ -40,7 +41,7 @@ class Searchable:
         """For each row of `judged` and its vector, up to `depth` documents, the best first."""
         listing, scales = judged.listing, np.full(len(self.scales), np.nan)
         scales[judged.background] = self.scales[judged.background]
-        scan, dtype = scanner(self.corpus, scales), np.float64 if beyond_float32(scales) else np.float32
+        scan, dtype = scanner(self.corpus, scales), np.float64 if self.precise or beyond_float32(scales) else np.float32
         # Either all that is listed lies outside the background, or the exceptions are the free pairs within it.
         outside, wanted = listing.unlisted == FREE, min(depth, len(scales)) + SPARE
         listed = listing.offsets if outside else listing.exceptions

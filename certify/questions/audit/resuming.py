@@ -14,7 +14,7 @@ from certify.proof.audit import BestQueries, LeastTurns
 from certify.proof.audit.corpus import Corpus, Variant
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
-from certify.questions.audit.matching import first_number
+from certify.questions.audit.matching import numbered_from
 
 Earlier: TypeAlias = Checked | str | os.PathLike[str]
 
@@ -57,10 +57,10 @@ def _require_same_question(
         raise InputError(f"it has --threshold {subject.threshold} and --similarity {subject.similarity}")
     if subject.goal != options.goal or (subject.goal == "top-k" and subject.top_k != options.top_k):
         raise InputError(f"it has --goal {subject.goal}" + f" and --top-k {subject.top_k}" * (subject.goal == "top-k"))
-    if subject.ignore_identical_ids != options.ignore_identical_ids:
-        raise InputError(f"it was made with{'out' * options.ignore_identical_ids} --ignore-identical-ids")
-    if subject.numbered_from != first_number(matrix.document_ids, corpus):
-        raise InputError("it matches the vectors by position, and their ids are row numbers in another order")
+    if subject.ignore_identical_ids != bool(options.ignore_identical_ids):
+        raise InputError(f"it was made {'with' if subject.ignore_identical_ids else 'without'} --ignore-identical-ids")
+    if subject.numbered_from != numbered_from(matrix.document_ids, corpus, "document", options):
+        raise InputError(f"it matches the vectors by {'id' if options.by_position else 'position'}; see --by-position")
     if subject.unnamed != unnamed:
         raise InputError(f"in it, the documents that the matrix does not name are {subject.unnamed}")
     if witness.variant not in variants:

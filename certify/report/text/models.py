@@ -15,11 +15,13 @@ LONGEST_NAME = 40
 def comparison_parts(found: Comparison) -> Iterator[Part]:
     yield " ".join([*_verdict(found), *behind_the_means(found.counted)])
     rows = [
-        [printable(model.name, LONGEST_NAME), f"{model.dim:,}", f"{model.bytes_per_vector:,}"]
+        [printable(model.name, LONGEST_NAME), str(model.similarity), f"{model.dim:,}", f"{model.bytes_per_vector:,}"]
         + [f"{value:.4f}" for value in vars(model.quality).values()]
         for model in found.models
     ]
-    yield Table(["model", "dimensions", "bytes", "nDCG@10", "binary nDCG@10", f"recall@{found.top_k}"], rows)
+    yield Table(
+        ["model", "similarity", "dimensions", "bytes", "nDCG@10", "binary nDCG@10", f"recall@{found.top_k}"], rows
+    )
     for pair in found.pairs:
         yield " ".join(_meeting(pair, found.counted.queries))
 

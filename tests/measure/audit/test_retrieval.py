@@ -51,6 +51,15 @@ def test_grades_need_not_be_whole():
     assert first.graded_ndcg_at_10 == pytest.approx(second.graded_ndcg_at_10) != pytest.approx(first.binary_ndcg_at_10)
 
 
+def test_one_huge_grade_flattens_no_other():
+    qrels, documents, queries, run = graded_case()
+    qrels["q5"][next(iter(qrels["q5"]))] = 60_000
+    qrels = {name: own for name, own in qrels.items() if max(own.values()) > 0}
+    theirs = {metric.query_id: metric.value for metric in ir_measures.iter_calc([nDCG @ 10], qrels, run)}
+    found = certify.compare(qrels, {"a": (documents, queries), "b": (documents, queries)}).each
+    assert {name: own["a"] for name, own in found.items()} == pytest.approx(theirs, abs=1e-12)
+
+
 def test_a_tie_does_not_favour_the_first_documents():
     rows = np.zeros((1, 500), dtype=bool)
     rows[0, :10] = True

@@ -43,13 +43,62 @@ def test_each_index_scores_as_defined(similarity):
     }
 
 
+def distances(queries, documents):
+    return np.linalg.norm(queries[:, None] - documents, axis=2)
+
+
+def test_each_index_measures_distances_as_defined():
+    documents, queries = DOCUMENTS + 0.5, QUERIES + 0.5
+    mean = documents.mean(axis=0)
+    axes = np.linalg.svd(documents - mean)[2][:6].T
+
+    def int4(vectors):
+        steps = np.abs(vectors).max(axis=1, keepdims=True) / 7
+        return np.rint(vectors / steps) * steps
+
+    expected = {
+        "full size": (128, queries, documents),
+        "first5": (40, queries[:, :5], documents[:, :5]),
+        "pca6": (24, queries @ axes, documents @ axes),
+        "int4": (12, int4(queries), int4(documents)),
+        "pca6+int4": (7, int4((queries - mean) @ axes), int4((documents - mean) @ axes)),
+        "first5+float16": (10, *(own[:, :5].astype(np.float16).astype(float) for own in (queries, documents))),
+        "own": (9, queries, 2 * documents),
+    }
+    variants, names = {"own": (2 * documents, 9)}, list(expected)[1:-1]
+    rows = by_name(ROWS, documents, queries, index=names, variants=variants, similarity="euclidean", rescore=400)
+    for name, (size, *vectors) in expected.items():
+        assert (rows[name].bytes_per_vector, rows[name].recall) == (size, pytest.approx(recall(-distances(*vectors))))
+    assert rows["first5 (rescore 400)"].ndcg_at_10 == rows["full size"].ndcg_at_10
+
+
+@pytest.mark.parametrize("code", ["binary", "asymmetric"])
+def test_signs_rank_alike_by_distance_and_by_cosine(code):
+    rows = [by_name(index=code, similarity=similarity)[code] for similarity in ("euclidean", "cosine")]
+    assert rows[0].recall == pytest.approx(rows[1].recall, abs=0.03 if code == "binary" else 0.007)  # ties are random
+
+
+def test_distances_far_from_the_origin_and_from_a_zero_query():
+    rng = np.random.default_rng(0)
+    documents = np.vstack([1e4 + rng.normal(size=(3000, 2)) / 10, 1e4 + 50 + rng.normal(size=(3000, 2)) / 10])
+    queries = documents[::200] + rng.normal(size=(30, 2)) / 100
+    for shift in (0, queries[0]):
+        nearest = distances(queries, documents).argmin(axis=1)[:, None] == np.arange(len(documents))
+        found = certify.sizes(
+            nearest, documents - shift, queries - shift, similarity="euclidean", index="first1", top_k=1
+        )
+        assert found.rows[0].recall == 1
+
+
+@pytest.mark.parametrize("similarity", ["cosine", "euclidean"])
 @pytest.mark.parametrize(("name", "factory", "size"), [("sq8", "SQ8", 16), ("sq4", "SQ4", 8), ("pq4", "PQ4np", 4)])
-def test_faiss_finds_the_same(name, factory, size):
-    index, documents = faiss.index_factory(16, factory, faiss.METRIC_INNER_PRODUCT), unit(DOCUMENTS).astype(np.float32)
+def test_faiss_finds_the_same(name, factory, size, similarity):
+    index = faiss.index_factory(16, factory, faiss.METRIC_INNER_PRODUCT if similarity == "cosine" else faiss.METRIC_L2)
+    documents = (unit(DOCUMENTS) if similarity == "cosine" else DOCUMENTS).astype(np.float32)
     index.train(documents)
     index.add(documents)
     hits = np.take_along_axis(ROWS, index.search(QUERIES.astype(np.float32), 10)[1], axis=1)
-    row = by_name(index=name)[name]
+    row = by_name(index=name, similarity=similarity)[name]
     assert (row.bytes_per_vector, row.recall) == (
         size,
         pytest.approx((hits.sum(axis=1) / ROWS.sum(axis=1)).mean(), abs=0.007),
@@ -76,7 +125,12 @@ def test_a_variant_of_ones_own_is_matched_by_id():
     named = {f"d{row}": vector for row, vector in enumerate(DOCUMENTS)}
     cut = {name: vector[:5] for name, vector in reversed(named.items())}
     rows = by_name(
-        ROWS, named, QUERIES, index="first5", variants={"mine": (cut, QUERIES[:, :5], 7), "same": (DOCUMENTS, 99)}
+        ROWS,
+        named,
+        QUERIES,
+        index="first5",
+        variants={"mine": (cut, QUERIES[:, :5], 7), "same": (DOCUMENTS, 99)},
+        by_position=True,
     )
     assert (rows["mine"].bytes_per_vector, rows["mine"].ndcg_at_10) == (7, rows["first5"].ndcg_at_10)
     assert rows["same"].ndcg_change.estimate == 0
