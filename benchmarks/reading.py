@@ -4,6 +4,7 @@ Each figure is of a whole process that imports certify and calls `read_matrix`. 
 and must get the same digests.
 """
 
+import gzip
 import os
 import re
 import subprocess
@@ -41,6 +42,11 @@ def _lines(head: str, line: str, path: Path, size: int) -> None:
         file.writelines(map(line.format, *_judgements(size)))
 
 
+def _gzipped(path: Path, size: int) -> None:
+    _lines("", "{} 0 D{} {}\n", path, size)
+    path.write_bytes(gzip.compress(path.read_bytes(), 6))
+
+
 def _parquet(path: Path, size: int) -> None:
     import pyarrow as pa
     import pyarrow.parquet as pq
@@ -56,6 +62,7 @@ def _dense(path: Path, size: int) -> None:
 FILES: list[tuple[str, int, Callable[[Path, int], None]]] = [
     ("TREC qrels", 500_000, partial(_lines, "", "{} 0 D{} {}\n")),
     ("TREC qrels", 5_000_000, partial(_lines, "", "{} 0 D{} {}\n")),
+    ("TREC qrels, gzipped", 5_000_000, _gzipped),
     ("BEIR TSV", 5_000_000, partial(_lines, "", "{}\tD{}\t{}\n")),
     ("CSV with quotes", 5_000_000, partial(_lines, '"qid","docid","rel"\n', '"{}","D{}",{}\n')),
     ("Parquet", 5_000_000, _parquet),

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats import catalog, corpus, folders, judgements, runs, sources
+from certify.formats import catalog, corpus, folders, judgements, limits, runs, sources
 from certify.formats.arrays import from_array
 from certify.formats.qrels import Qrels
 from certify.formats.readers import irds
@@ -47,8 +47,8 @@ def read(source: object, **options: Any) -> Reading:
     ignore, documents = options.get("ignore"), None
     checked = ReadOptions.checked(options if isinstance(ignore, str | os.PathLike) else options | {"ignore": None})
     if checked.corpus:
-        with sources.naming(checked.corpus):
-            documents = corpus.ids_in(sources.content_of(checked.corpus))
+        with sources.naming(checked.corpus), sources.opened(checked.corpus) as content:
+            documents = corpus.ids_in(content)
     return _read_ignoring(source, checked, documents, ignore)
 
 
@@ -125,14 +125,16 @@ def _from_name(name: str, options: ReadOptions) -> Qrels:
     path = Path(name)
     if name != sources.STANDARD_INPUT and path.is_dir():
         return _from_folder(path, options)
-    return catalog.read_content(sources.content_of(name), options).noting(*folders.shard_notes(path))
+    with sources.opened(name) as content:
+        return catalog.read_content(content, options).noting(*folders.shard_notes(path))
 
 
 def _from_folder(folder: Path, options: ReadOptions) -> Qrels:
     shards, paths = [], folders.split_of(folder, options.key)
-    for path in paths:
-        with sources.naming(inner := path.relative_to(folder).as_posix()):
-            shards.append(catalog.read_content(sources.content_of(path), replace(options, key=None)))
+    with limits.priced(sum(path.stat().st_size for path in paths)):
+        for path in paths:
+            with sources.naming(inner := path.relative_to(folder).as_posix()):
+                shards.append(catalog.read_content(sources.content_of(path), replace(options, key=None)))
     if len(shards) == 1:
         qrels, held = shards[0].noting(*folders.shard_notes(paths[0])), f"{inner} is"
     else:

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 from scipy.sparse import csr_array, issparse
 
 from certify.errors import InputError
-from certify.formats.limits import require_entries, require_shape
+from certify.formats.limits import require_entries, require_shape, reserve
 from certify.formats.qrels import Qrels
 from certify.formats.reading import Tally
 
@@ -35,6 +35,10 @@ def require_numbers(array: Any) -> None:
     if array.dtype.kind not in "biuf":
         raise InputError(f"entries must be real numbers, not {array.dtype.name}")
     require_shape(array.shape)
+    if not issparse(
+        array
+    ):  # tests of its entries take two masks, and their tally takes two copies of all but the zeros
+        reserve("entries", 2 * (array.size + array.itemsize * int(np.count_nonzero(array))))
     if array.dtype.kind == "f" and not issparse(array) and not (finite := np.isfinite(array)).all():
         row, column = np.unravel_index(finite.argmin(), array.shape)
         raise _not_finite(array[row, column], row, column)

@@ -40,7 +40,7 @@ def as_fields(array: NDArray[Any]) -> NDArray[Any]:
 
 
 def are_whole(numbers: NDArray[Any]) -> bool:
-    return numbers.dtype.kind != "f" or not any((part % 1).any() for part in (numbers[:1], numbers))
+    return numbers.dtype.kind != "f" or not any((part[part != 0] % 1).any() for part in (numbers[:1], numbers))
 
 
 def _is_rich_in_zeros(numbers: NDArray[Any]) -> bool:

@@ -1,40 +1,80 @@
-"""How large an input may be. `docs/inputs.md` states these limits."""
+"""How large an input may be. `docs/inputs.md` states these limits.
+
+A file may take the memory of its `Allowance`, which goes by the bytes that it really has. While it is `priced`, readers
+state what they are about to allocate. A step that is slow rather than large is priced at about 100 MB for each second.
+Python objects are in memory already, and have no such limit.
+"""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 
 from certify.errors import InputError
+from certify.proof.archive import Allowance, TooLarge
 from certify.proof.matrix import MAX_SIDE
 
 MOST_ENTRIES = 500_000_000  # judgements, or stored entries of a sparse matrix
 MOST_BYTES = 8_000_000_000  # of a file, packed or unpacked
 
-# Real files pack to a tenth or so, and a small one that claims far more is built to exhaust memory. Only
-# a dense matrix of nearly all zeros comes close, so every file is granted what takes a few seconds to read.
-MOST_GROWTH = 200
-GRANTED_TO_ARRAYS = 1_000_000_000
-GRANTED_TO_TEXT = 100_000_000
+# The prices of a row or column, of an entry that is listed, and of an id, on their way into a `Matrix`.
+SIDE, ENTRY, ID = 32, 60, 250
+SHAPE, TEXT = "declared shape", "unpacked text"
+
+_OPEN: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
 
 
-def require_shape(shape: tuple[int, ...]) -> None:
+@contextmanager
+def priced(size: float) -> Iterator[None]:
+    """Charges go to a file of `size` bytes, unless it is part of a larger input that is priced already."""
+    token = _OPEN.set(_OPEN.get() or Allowance(size))
+    try:
+        yield
+    finally:
+        _OPEN.reset(token)
+
+
+def allowance() -> Allowance:
+    return _OPEN.get() or Allowance()
+
+
+def charge(what: str, price: float) -> None:
+    """Adds to the price of `what`, or refuses the file."""
+    with explaining_excess():
+        allowance().charge(what, price)
+
+
+def reserve(what: str, price: float) -> None:
+    """Raises the price of `what` to at least this, or refuses the file."""
+    with explaining_excess():
+        allowance().reserve(what, price)
+
+
+@contextmanager
+def explaining_excess() -> Iterator[None]:
+    try:
+        yield
+    except TooLarge as error:
+        if allowance().dearest == SHAPE:
+            raise InputError(f"{error}; leave out the unused numbers, and add documents with --corpus-size") from error
+        raise InputError(f"{error}; if it is sound, save it uncompressed, as text or .npy") from error
+
+
+def require_shape(shape: tuple[int, ...], price: int = SIDE) -> None:
+    """`price` is that of each row and each column."""
     if len(shape) != 2:
         raise InputError(f"a matrix needs two dimensions, queries by documents, and this has the shape {shape}")
     if min(shape) < 1:
         raise InputError(f"the matrix is empty: its shape is {shape}")
     if max(shape) > MAX_SIDE:
         raise InputError(f"the shape {shape} is past the limit of {MAX_SIDE:,} on each side")
+    reserve(SHAPE, price * sum(shape))
 
 
 def require_entries(count: int) -> None:
     if count > MOST_ENTRIES:
         raise InputError(f"{count:,} entries are past the limit of {MOST_ENTRIES:,}")
+    reserve("entries", ENTRY * count)
 
 
-def allowance(packed: int, granted: int) -> int:
-    """The bytes that a file of `packed` bytes may unpack to."""
-    return min(max(granted, MOST_GROWTH * packed), MOST_BYTES)
-
-
-def require_unpacked(size: int, packed: int, granted: int) -> None:
-    if size > (most := allowance(packed, granted)):
-        raise InputError(
-            f"{packed:,} bytes of it unpack to more than the limit of {most / 1e6:,.0f} MB; "
-            "if it is sound, save it uncompressed or as a sparse matrix"
-        )
+# For readers of vectors that do not state their prices here.
+GRANTED_TO_ARRAYS, MOST_GROWTH = 1_000_000_000, 200

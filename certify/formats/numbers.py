@@ -10,10 +10,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.formats.sources import content_of
+from certify.formats.sources import opened
 from certify.formats.text import Text
 
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+EXACT_CHARACTER = 200  # the price of each, since every number becomes a fraction
 
 _NUMBER = re.compile(
     r"[+-]?(\d{1,4000}(/0*[1-9]\d{0,4000})?|(\d{1,4000}\.?|\.\d)\d{0,4000}([eE][+-]?\d{1,3})?)", re.ASCII
@@ -45,8 +46,14 @@ def table_in(path: Path) -> NDArray[Any]:
 
     The first row's tab, semicolon or comma separates, or else spaces do. Any other comma is a decimal one.
     """
+    with opened(path) as content:
+        return _table_of(Text(content))
+
+
+def _table_of(text: Text) -> NDArray[Any]:
+    text.charge(EXACT_CHARACTER * len(text.utf8))
     rows, separator, marks = list[list[int | Fraction]](), None, set[str]()
-    for number, line in Text(content_of(path)).filled_lines():
+    for number, line in text.filled_lines():
         if (line := line.strip()).startswith(("#", "```")) or not (rows or _ROW.match(line)):
             continue
         separator = separator if rows else next((sign for sign in "\t;," if sign in line), None)
@@ -68,7 +75,8 @@ def table_in(path: Path) -> NDArray[Any]:
 def lists_in(path: Path) -> NDArray[Any] | None:
     """Of a JSON list of rows that holds numbers and texts alone, and not only floats."""
     try:
-        rows = json.load(Text(content_of(path)).stream())
+        with opened(path) as content:
+            rows = json.loads(Text(content).whole())
     except (ValueError, RecursionError):
         return None
     regular = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)

@@ -13,13 +13,15 @@ from pathlib import Path
 from typing import IO
 
 from certify.errors import InputError
+from certify.formats import limits
 from certify.formats.folders import splits_in
-from certify.formats.limits import GRANTED_TO_TEXT, MOST_BYTES, require_unpacked
 from certify.proof.archive import DAMAGE
 
 STANDARD_INPUT = "-"
 REDIRECTED = Path("/dev/stdin")  # stands for the file behind descriptor 0, also where no such path exists
 CHUNK = 2**22
+# The prices of an unpacked byte and line, where compiled code parses them. `Text` charges more where Python does.
+BYTE, LINE = 8, 100
 
 
 @contextmanager
@@ -35,16 +37,30 @@ def naming(name: object) -> Iterator[None]:
         raise InputError(f"{name}: there is not enough memory to read it") from error
 
 
+@contextmanager
+def opened(name: str | Path) -> Iterator[bytes]:
+    """The unpacked content. What is made of it in this context is charged to the file's allowance."""
+    content = _stored(name)
+    with limits.priced(len(content)):
+        content = _unpacked(content)
+        yield content
+
+
 def content_of(name: str | Path) -> bytes:
+    with opened(name) as content:
+        return content
+
+
+def _stored(name: str | Path) -> bytes:
     if "\0" in str(name):
         raise InputError("no file can have that name")
     if str(name) == STANDARD_INPUT:
         if sys.stdin is None or sys.stdin.isatty():
             raise InputError("nothing is piped to standard input")
-        return _unpacked(_all_of(sys.stdin.buffer))
+        return _all_of(sys.stdin.buffer)
     with (path := Path(name)).open("rb") as file:
         _require_size(path.stat().st_size)
-        return _unpacked(_all_of(file))
+        return _all_of(file)
 
 
 def files_of(name: str | Path) -> list[Path]:
@@ -65,28 +81,26 @@ def members_of(path: Path) -> list[str]:
 
 
 def _all_of(stream: IO[bytes] | gzip.GzipFile) -> bytes:
-    """A pipe or a device has no size to look at first."""
+    """A pipe or a device has no size to look at first, and gzip does not say truly what it unpacks to."""
     content = io.BytesIO()
     while chunk := stream.read(CHUNK):
         _require_size(content.tell() + len(chunk))
+        if isinstance(stream, gzip.GzipFile):
+            limits.charge(limits.TEXT, BYTE * len(chunk) + LINE * max(map(chunk.count, b"\r\n")))
         content.write(chunk)
     return content.getvalue()
 
 
 def _require_size(size: int) -> None:
-    if size > MOST_BYTES:
-        raise InputError(f"it is past the limit of {MOST_BYTES / 1e9:.0f} GB")
+    if size > limits.MOST_BYTES:
+        raise InputError(f"it is past the limit of {limits.MOST_BYTES / 1e9:.0f} GB")
 
 
 def _unpacked(content: bytes) -> bytes:
-    """gzip does not say truly what it unpacks to, so a first pass counts and keeps nothing."""
     if not content.startswith(b"\x1f\x8b"):
         return content
     try:
-        with gzip.GzipFile(fileobj=(packed := io.BytesIO(content))) as file:
-            while file.read(CHUNK):
-                require_unpacked(file.tell(), packed.tell(), GRANTED_TO_TEXT)
-            file.seek(0)
+        with gzip.GzipFile(fileobj=io.BytesIO(content)) as file:
             return _all_of(file)
     except (OSError, EOFError, zlib.error) as error:
         raise InputError(f"the gzip file is damaged: {error}") from error

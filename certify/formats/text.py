@@ -4,15 +4,20 @@ import codecs
 import io
 import re
 from collections.abc import Iterator
-from itertools import islice
-from typing import TextIO, TypeAlias
+from itertools import chain, islice
+from typing import TypeAlias
 
 from certify.errors import InputError
+from certify.formats import limits
 
 Line: TypeAlias = tuple[int, str]  # with its number in the file, from 1
 
 # Lines that are looked at to find the format, the separator and the header.
 SAMPLE = 100
+# The prices of a line and of a character, each time that Python parses them.
+LINE, CHARACTER = 400, 30
+DECODING = 12  # the price of a byte of text that is not ASCII, which becomes a few copies of up to four bytes
+PIECE = 2**13  # characters that are priced at once
 
 _CONTROL = [bytes([code]) for code in (*range(0x09), *range(0x0E, 0x1A))]
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
@@ -20,10 +25,15 @@ _NOT_TEXT = "it is not text, nor any format that certify reads"
 
 
 class Text:
-    """Lines are made as they are needed, so a large file costs no more than its bytes."""
+    """Lines are made as they are needed, so a large file costs no more than its bytes.
+
+    If the text was unpacked from a smaller file, that pays for every pass over the lines.
+    """
 
     def __init__(self, content: bytes) -> None:
+        self._was_packed = limits.TEXT in limits.allowance().prices
         if not content.isascii():
+            self.charge(DECODING * len(content))
             content = _decoded(content).replace("\ufeff", "").encode()
         self.utf8 = content.removesuffix(b"\x1a")
         if any(code in self.utf8 for code in _CONTROL):
@@ -32,12 +42,28 @@ class Text:
         if not self.sample:
             raise InputError("the file is empty")
 
-    def lines(self) -> Iterator[Line]:
-        """Each ends in a newline, but perhaps the last."""
-        return enumerate(self.stream(), 1)
+    def __iter__(self) -> Iterator[str]:
+        return self.lines_in(self.utf8)
 
-    def stream(self) -> TextIO:
-        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8")
+    def lines(self) -> Iterator[Line]:
+        return enumerate(self, 1)
+
+    def lines_in(self, block: bytes) -> Iterator[str]:
+        """Each ends in a newline, but perhaps the last."""
+        stream = io.TextIOWrapper(io.BytesIO(block), encoding="utf-8")
+        return chain.from_iterable(map(self._charged, iter(lambda: stream.readlines(PIECE), [])))
+
+    def whole(self) -> str:
+        self.charge(CHARACTER * len(self.utf8))
+        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8").read()
+
+    def charge(self, price: int) -> None:
+        if self._was_packed:
+            limits.charge(limits.TEXT, price)
+
+    def _charged(self, lines: list[str]) -> list[str]:
+        self.charge(LINE * len(lines) + CHARACTER * sum(map(len, lines)))
+        return lines
 
     def blocks(self, first: int, size: int) -> Iterator[bytes]:
         """Whole lines, from the one with that number on, in pieces of about `size` bytes."""

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 from certify.errors import InputError
 from certify.formats.readers import json_files, parquet
-from certify.formats.sources import content_of, naming
+from certify.formats.sources import naming, opened
 from certify.formats.tables.comments import without_frame
 from certify.formats.tables.delimited import header_with
 from certify.formats.tables.fields import DOCUMENT, QUERY, Members, id_of, listed, place_of
@@ -34,8 +34,8 @@ def texts_of(source: object, wanted: Collection[str], noun: str) -> dict[str, st
             return _picked(_from_mapping(source, noun), wanted, noun)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"the {noun} texts must be a file or a dict by id, and not of type {type(source).__name__}")
-    with naming(source):
-        return _picked(_entries(content_of(os.fspath(source)), noun), wanted, noun)
+    with naming(source), opened(os.fspath(source)) as content:
+        return _picked(_entries(content, noun), wanted, noun)
 
 
 def _picked(entries: Iterable[Entry], wanted: Collection[str], noun: str) -> dict[str, str]:
@@ -127,7 +127,7 @@ def _rows(text: Text, separator: str) -> Iterator[Row]:
     """pandas and spreadsheets quote cells. MS MARCO does not, and its texts may start with a quotation mark."""
     rows: Iterable[Row]
     if _is_quoted(text, separator):
-        reader = csv.reader(text.stream(), delimiter=separator, strict=True)
+        reader = csv.reader(text, delimiter=separator, strict=True)
         rows = ((reader.line_num, cells) for cells in reader)
     else:
         rows = ((number, line.split(separator)) for number, line in text.lines())
@@ -140,7 +140,7 @@ def _is_quoted(text: Text, separator: str) -> bool:
     if b'"' not in text.utf8:
         return False
     try:
-        cells = chain.from_iterable(csv.reader(text.stream(), delimiter=separator, strict=True))
+        cells = chain.from_iterable(csv.reader(text, delimiter=separator, strict=True))
         return not any(separator == "\t" and re.search(r"\n\S+\t", cell) for cell in cells)
     except csv.Error as error:
         if separator == "\t":

@@ -1,5 +1,6 @@
-"""Reading `.npz` archives, with no pickles and no trust in headers."""
+"""Reading `.npz` archives, with no pickles and no trust in headers, and the memory that any file may take."""
 
+import io
 import json
 import math
 import tokenize
@@ -29,9 +30,18 @@ DAMAGE = (
     zlib.error,
 )
 
+# Any file is granted what keeps the whole process under 1 GB. Real files take far less than 500 times their size,
+# unless they hold little but zeros, and the grant is for those.
+GRANT, GROWTH = 700e6, 500
 
+# A check widens an array to 8 bytes an entry, and holds a few copies of one such array at a time.
+WIDE, COPIES = 8, 3
 # Parsed, a byte of JSON can take this many.
 JSON_GROWTH = 25
+# More closely, a byte takes a few copies of itself, and each value takes an object and its place in a list.
+JSON_BYTE, JSON_VALUE = 10, 100
+# numpy refuses a far shorter header, but only after it has read it.
+LONGEST_HEADER = 2**16
 # Far more than a manifest needs, and far less than the recursion of whatever compares or prints it can bear.
 MAX_JSON_DEPTH = 50
 
@@ -40,31 +50,70 @@ class PickledArray(ValueError):
     """The array holds Python objects, and reading those can run code."""
 
 
+class TooLarge(ValueError):
+    """The file would take more memory than its size allows."""
+
+
+class Allowance:
+    """A file of `size` bytes may take GRANT + GROWTH * size bytes of memory.
+
+    Readers state the price of each thing before they allocate it, and get TooLarge if the sum is too high.
+    """
+
+    def __init__(self, size: float = math.inf) -> None:
+        self.size, self.total = size, GRANT + GROWTH * size
+        self.prices: dict[str, float] = {}
+
+    def charge(self, what: str, price: float) -> None:
+        """Adds to the price of `what`."""
+        self.reserve(what, self.prices.get(what, 0) + price)
+
+    def reserve(self, what: str, price: float) -> None:
+        """Raises the price of `what` to at least this. It suits memory that is used again, or that is stated twice."""
+        self.prices[what] = max(price, self.prices.get(what, 0))
+        if sum(self.prices.values()) > self.total:
+            raise TooLarge(
+                f"its {self.dearest} would take it past the limit of {self.total / 1e6:,.0f} MB of memory "
+                f"for a file of {self.size:,} bytes"
+            )
+
+    @property
+    def dearest(self) -> str:
+        return max(self.prices, key=self.prices.__getitem__)
+
+
 def read_npy(stream: IO[bytes], size: int) -> NDArray[Any]:
     """The array in a `.npy` stream of `size` bytes. Its header must account for exactly that size."""
-    with warnings.catch_warnings():
-        warnings.simplefilter("ignore")  # numpy remarks on old or odd headers
-        old = npy.read_magic(stream) == (1, 0)
-        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(stream)
-        if dtype.hasobject:
-            raise PickledArray("an array holds pickled Python objects")
-        if dtype.itemsize == 0 or math.prod(shape) * dtype.itemsize != size - stream.tell():
-            raise ValueError(f"an array's size does not match its declared shape {shape}")
-        if max(shape, default=0) > max(size, 10**7):  # an empty array costs nothing, but its shape is looped over
-            raise ValueError(f"an empty array declares the shape {shape}")
-        stream.seek(0)
+    _declared_entries(stream, size)
+    with warnings.catch_warnings(action="ignore"):  # numpy remarks on old or odd headers
         array = npy.read_array(stream, allow_pickle=False)
-    return array.astype(dtype.newbyteorder("="), copy=False)
+    return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+
+def _declared_entries(stream: IO[bytes], size: int) -> int:
+    """Checks the header of a `.npy` stream, and goes back to its start."""
+    header = io.BytesIO(stream.read(LONGEST_HEADER))
+    stream.seek(0)
+    with warnings.catch_warnings(action="ignore"):
+        old = npy.read_magic(header) == (1, 0)
+        shape, _, dtype = (npy.read_array_header_1_0 if old else npy.read_array_header_2_0)(header)
+    if dtype.hasobject:
+        raise PickledArray("an array holds pickled Python objects")
+    if dtype.itemsize == 0 or math.prod(shape) * dtype.itemsize != size - header.tell():
+        raise ValueError(f"an array's size does not match its declared shape {shape}")
+    if max(shape, default=0) > max(size, 10**7):  # an empty array costs nothing, but its shape is looped over
+        raise ValueError(f"an empty array declares the shape {shape}")
+    return math.prod(shape)
 
 
 class Archive:
     """An open `.npz`. Its methods raise one of DAMAGE if the file is not what it should be.
 
-    Each member can be read once.
+    Each member can be read once, and is charged to the allowance first.
     """
 
-    def __init__(self, file: zipfile.ZipFile) -> None:
-        self._file = file
+    def __init__(self, file: zipfile.ZipFile, allowance: Allowance) -> None:
+        self._file, self.allowance = file, allowance
         self.names = file.namelist()
         if len(set(self.names)) < len(self.names):
             raise ValueError("two members have the same name")
@@ -77,14 +126,28 @@ class Archive:
         )
 
     def array(self, name: str) -> NDArray[Any]:
+        """An array to compute with. Its price covers widening and copying it."""
         member = self._member(f"{name}.npy")
+        with self._file.open(member) as stream:
+            widened = max(member.file_size, WIDE * _declared_entries(stream, member.file_size))
+            self.allowance.charge("arrays", widened)
+            self.allowance.reserve("working memory", COPIES * widened)
+            return read_npy(stream, member.file_size)
+
+    def bare_array(self, name: str, copies: int = 1) -> NDArray[Any]:
+        """An array that is priced as so many copies of what is stored. The caller charges for anything more."""
+        member = self._member(f"{name}.npy")
+        self.allowance.charge("arrays", copies * member.file_size)
         with self._file.open(member) as stream:
             return read_npy(stream, member.file_size)
 
     def json(self, name: str) -> Any:
         member = self._member(name)
+        self.allowance.charge("JSON", JSON_BYTE * member.file_size)
         with self._file.open(member) as stream:
-            value = json.loads(stream.read(member.file_size), object_pairs_hook=_without_repeats)
+            text = stream.read(member.file_size)
+        self.allowance.charge("JSON", JSON_VALUE * sum(map(text.count, b"[{,:")))
+        value = json.loads(text, object_pairs_hook=_without_repeats)
         _require_shallow(value)
         return value
 
@@ -96,9 +159,10 @@ class Archive:
 
 
 @contextmanager
-def open_archive(path: Path) -> Iterator[Archive]:
+def open_archive(path: Path, allowance: Allowance | None = None) -> Iterator[Archive]:
+    """Unless another is given, the allowance is that of the file's size."""
     with zipfile.ZipFile(path) as file:
-        yield Archive(file)
+        yield Archive(file, allowance or Allowance(Path(path).stat().st_size))
 
 
 def _require_shallow(value: object) -> None:

@@ -8,6 +8,7 @@ from typing import Any
 
 from certify.errors import CertificateRejected, CertificateUnreadable
 from certify.proof import layout
+from certify.proof.archive import TooLarge
 from certify.proof.arrays import require
 from certify.proof.audit.claims import confirm_audits
 from certify.proof.audit.corpus import Corpus
@@ -93,6 +94,8 @@ def verify_file(path: Path, allow_large: bool = False, documents: Corpus | None 
         return _verify(layout.read(path, math.inf if allow_large else MAX_BYTES, documents), allow_large)
     except CertificateRejected as error:
         raise type(error)(f"{path}: {error}") from error
+    except TooLarge as error:
+        raise CertificateUnreadable(f"{path}: {error}; pass --allow-large to go on") from error
     except MemoryError as error:
         raise CertificateUnreadable(f"{path}: there is not enough memory to check it") from error
 
@@ -109,6 +112,7 @@ def _verify(stored: layout.Contents, allow_large: bool) -> Checked:
     # Each witness passes over the matrix a few times, and may leave a number for each query in memory.
     passes, work = 5.0 * SPARSE_STEP * matrix.offsets.nnz + 5e4 * sum(matrix.shape), 0.0
     for witness in stored.witnesses:
+        stored.allowance.reserve("witnesses", witness.memory(matrix))
         work += passes + witness.work(matrix)
         if work > MAX_WORK and not allow_large:
             raise CertificateUnreadable(f"checking takes over {work:.0e} operations; pass --allow-large to go on")

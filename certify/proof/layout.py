@@ -1,14 +1,15 @@
 """Where each part of a certificate stands in its file. `docs/certificate.md` is the specification."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import MISSING, dataclass, fields, replace
+from dataclasses import MISSING, dataclass, field, fields, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from certify.errors import CertificateUnreadable
-from certify.proof.archive import DAMAGE, Archive, open_archive
+from certify.proof.archive import COPIES, DAMAGE, WIDE, Allowance, Archive, TooLarge, open_archive
 from certify.proof.arrays import Sparse, compressed_rows
 from certify.proof.audit.corpus import Corpus
 from certify.proof.audit.subject import Subject
@@ -29,17 +30,21 @@ class Contents:
     witnesses: Sequence[Witness]
     summary: dict[str, Any]
     record: dict[str, Any]
+    allowance: Allowance = field(default_factory=Allowance)  # with what reading has taken of it
 
 
 def read(path: Path, max_bytes: float, documents: Corpus | None = None) -> Contents:
-    """`documents` are handed to an audit, which may hold only their digest."""
+    """The file must keep within `max_bytes` and within its allowance. An infinite `max_bytes` lifts both limits.
+
+    `documents` are handed to an audit, which may hold only their digest.
+    """
     try:
-        with open_archive(path) as archive:
+        with open_archive(path, Allowance() if max_bytes == math.inf else None) as archive:
             if archive.unpacked_size > max_bytes:
-                raise CertificateUnreadable(
-                    f"it unpacks to {archive.unpacked_size / 1e9:.1f} GB; pass --allow-large to go on"
-                )
+                raise TooLarge(f"it unpacks to {archive.unpacked_size / 1e9:.1f} GB")
             return _contents(archive, documents)
+    except TooLarge as error:
+        raise CertificateUnreadable(f"{error}; pass --allow-large to go on") from error
     except DAMAGE as error:
         if isinstance(error, OSError) and error.filename:
             raise CertificateUnreadable(f"cannot read: {error.strerror}") from error
@@ -69,7 +74,8 @@ def _contents(archive: Archive, documents: Corpus | None) -> Contents:
         witnesses.append(replace(witness, supplied=documents) if isinstance(witness, Subject) else witness)
     if archive.unread:  # numpy.load could hand such a member out in place of a checked one
         raise ValueError(f"nothing refers to the member {min(archive.unread)!r}")
-    return Contents(matrix, witnesses, _get(manifest, "summary", dict), _get(manifest, "record", dict))
+    summary, record = _get(manifest, "summary", dict), _get(manifest, "record", dict)
+    return Contents(matrix, witnesses, summary, record, archive.allowance)
 
 
 def _require_fields(kind: str, keys: set[str]) -> None:
@@ -86,6 +92,7 @@ def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:
     rows, columns = _get(entry, "shape", list)
     if not all(type(side) is int and 1 <= side <= MAX_SIDE for side in (rows, columns)):
         raise ValueError(f"each side of the matrix must be from 1 to {MAX_SIDE}")
+    archive.allowance.reserve("working memory", COPIES * WIDE * (rows + columns))
 
     def pairs(name: str) -> Sparse:
         indices, indptr = archive.array(f"matrix.{name}.indices"), archive.array(f"matrix.{name}.indptr")

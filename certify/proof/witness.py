@@ -80,6 +80,10 @@ class Witness(ABC):
     def work(self, matrix: Matrix) -> float:
         """Roughly the multiplications that `check` takes, beyond a few passes over the matrix."""
 
+    def memory(self, matrix: Matrix) -> float:
+        """Roughly the bytes that `work` and `check` hold, beyond a few copies of the witness's largest array."""
+        return 0.0
+
     @abstractmethod
     def check(self, matrix: Matrix) -> Finding:
         """What the witness proves about `matrix`. Raises CertificateRejected if it is malformed."""

@@ -4,10 +4,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from numpy.lib.format import open_memmap
 from numpy.typing import NDArray
 
 from certify.errors import InputError
+from certify.formats import limits
 from certify.proof.archive import Archive, PickledArray, open_archive
 from certify.vectors.names import Names, names_ids
 from certify.vectors.objects import from_object
@@ -26,7 +28,7 @@ def read_npy(path: Path, names: Names) -> Table:
 
 
 def read_npz(path: Path, names: Names) -> Table:
-    with open_archive(path) as archive:
+    with limits.priced(path.stat().st_size), open_archive(path, limits.allowance()) as archive:
         members = [name.removesuffix(".npy") for name in archive.names]
         if "format" in members and "shape" in members and "data" in members:
             raise InputError("it holds a sparse matrix; save it dense, if it holds vectors and not judgements")
@@ -35,18 +37,26 @@ def read_npz(path: Path, names: Names) -> Table:
         try:
             if len(others) > 1 and names.called_vectors(others) is None:
                 return from_object(_arrays(archive, members, ids), names)
-            return table(archive.array(names.vectors_in(members, others)), ids and archive.array(ids))
+            return table(_array(archive, names.vectors_in(members, others)), ids and _array(archive, ids))
         except PickledArray as error:
             advice = "save ids as np.array(ids, dtype=str), or pass them in a file of their own"
             raise InputError(f"{error}, which are never loaded; {advice}") from error
 
 
+def _array(archive: Archive, name: str) -> NDArray[Any]:
+    """The price covers the copies that an audit makes of the numbers, and an id for each row."""
+    with limits.explaining_excess():
+        array = archive.bare_array(name, copies=3)
+    limits.charge("rows", limits.ID * len(np.atleast_1d(array)))
+    return array
+
+
 def _arrays(archive: Archive, members: list[str], ids: str | None) -> dict[str, NDArray[Any]]:
     """Pickled ones, such as texts, may be left out only beside a table."""
-    arrays = {ids: archive.array(ids)} if ids else {}
+    arrays = {ids: _array(archive, ids)} if ids else {}
     for name in members:
         with suppress(PickledArray):
-            arrays[name] = arrays[name] if name == ids else archive.array(name)
+            arrays[name] = arrays[name] if name == ids else _array(archive, name)
     if len(arrays) < len(members) and not any(array.ndim > 1 for array in arrays.values()):
         raise PickledArray("an array holds pickled Python objects")
     return arrays

@@ -73,10 +73,10 @@ def with_deep_record(manifest):
 SHEET = "xl/worksheets/sheet1.xml"
 HOSTILE = {
     "wide.mtx": (lambda: MARKET + b"coordinate pattern general\n2 99999999999 1\n1 1\n", "limit"),
-    "many.mtx": (lambda: MARKET + b"coordinate pattern general\n9 9 99999999999\n1 1\n", "limit"),
+    "many.mtx": (lambda: MARKET + b"coordinate pattern general\n9 9 99999999999\n1 1\n", "promises"),
     "dense.mtx": (lambda: MARKET + b"array real symmetric\n30000 30000\n1\n", "promises"),
     "labels.txt": (lambda: b"1 1 99999999999\n0 0:1\n", "limit"),
-    "rows.txt": (lambda: b"40000000 1 5\n0 0:1\n", "promises"),
+    "rows.txt": (lambda: b"4000000 1 5\n0 0:1\n", "promises"),
     "header.npy": (lambda: npy_header((10**6, 10**6)), "declared shape"),
     "shape.npz": (lambda: saved(np.savez, format="coo", shape=[10**11, 2], data=[1], row=[0], col=[0]), "limit"),
     "bomb.npz": (lambda: repacked(saved(np.savez, A=[[1]]), "A.npy", bytes, 4 * 10**9), "limit"),

@@ -10,7 +10,7 @@ from helpers import Forgery
 
 import certify
 from certify import CertificateUnreadable, CertifyError
-from certify.proof import audit, certificate as checker
+from certify.proof import archive, audit, certificate as checker
 from certify.proof.kinds import KINDS
 
 
@@ -88,6 +88,20 @@ def test_a_large_check_must_be_asked_for(honest, monkeypatch, limit):
     with pytest.raises(CertificateUnreadable, match="--allow-large"):
         certify.verify(honest / "main")
     assert certify.verify(honest / "main", allow_large=True).sign_rank.lower == 5
+
+
+def test_a_file_past_its_allowance_must_be_asked_for(honest, monkeypatch):
+    monkeypatch.setattr(archive, "GRANT", 0)
+    monkeypatch.setattr(archive, "GROWTH", 1)
+    with pytest.raises(CertificateUnreadable, match=r"past the limit .* --allow-large"):
+        certify.verify(honest / "main")
+    assert certify.verify(honest / "main", allow_large=True).sign_rank.lower == 5
+
+
+def test_a_declared_shape_is_priced_before_any_array_is_read(forge, verdict):
+    forgery = forge("main")
+    forgery.manifest["matrix"]["shape"] = [50_000_000, 50_000_000]
+    assert "its working memory would take it past the limit" in verdict(forgery)
 
 
 @pytest.mark.slow

@@ -1,26 +1,31 @@
-"""GraphML, GML and Pajek, through networkx, and its graphs in memory. Every edge is a positive, whatever its weight."""
+"""GraphML and GML, through networkx, its graphs in memory, and Pajek. Every edge is a positive, whatever its weight."""
 
 import io
 import re
 import warnings
+from array import array
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
+from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.limits import require_shape
+from certify.formats.limits import ID, require_shape
 from certify.formats.qrels import Qrels
 from certify.formats.text import Text
 from certify.options import ReadOptions
+
+SLOW_CHARACTER = 80  # what a character of GML or Pajek costs on top of the usual price
 
 _GML = re.compile(r"""\s*((Creator|Version)\s+("[^"]*"|\S+)\s+)*graph\s*\[""")
 _LABEL = re.compile(r'\s*(\d+)\s+(?:"([^"]+)"|([^"\s]+))')
 _NOT_FINITE = re.compile(r'("[^"]*")|[-+]?\b(?:NaN|Inf)\b')  # as igraph writes them, outside quotes
 _SECTION = re.compile(r"\s*\*(vertices|edges|arcs|edgeslist|arcslist|matrix|network)\b", re.IGNORECASE)
+_NUMBERS_AS_IDS = "some nodes lack a label of their own, so numbers are the ids"
 
 
 def from_graph(graph: Any, format: str = "graph", names: dict[Any, Any] | None = None) -> Qrels:
@@ -40,7 +45,7 @@ def is_graphml(text: Text) -> bool:
 
 
 def read_graphml(text: Text, options: ReadOptions) -> Qrels:
-    content = re.sub(r"^\s*<\?xml[^>]*>", "", text.utf8.decode())  # its encoding is no longer the one that it declares
+    content = re.sub(r"^\s*<\?xml[^>]*>", "", text.whole())  # it may declare another encoding than it now has
     if "<!ENTITY" in content:
         raise InputError("it declares XML entities, which are never expanded")
     if len(re.findall(r"<graph[\s>]", content)) > 1:
@@ -55,7 +60,8 @@ def is_gml(text: Text) -> bool:
 
 def read_gml(text: Text, options: ReadOptions) -> Qrels:
     """Published files repeat edges without saying so, which networkx allows only in a multigraph."""
-    content = _NOT_FINITE.sub(lambda found: found[1] or "0", text.stream().read())
+    text.charge(SLOW_CHARACTER * len(text.utf8))
+    content = _NOT_FINITE.sub(lambda found: found[1] or "0", text.whole())
     if not re.search(r"\bmultigraph\s+1", content):
         content = re.sub(
             r"(?m)^(?!\s*#)(.*?\bgraph\s*\[)", r"\1 multigraph 1 ", re.sub(r"\bmultigraph\s+0", "", content), count=1
@@ -71,24 +77,33 @@ def is_pajek(text: Text) -> bool:
 
 
 def read_pajek(text: Text, options: ReadOptions) -> Qrels:
-    """networkx reads one section of links, and takes any that follow for more of it. So it gets each kind in one."""
+    """Labels are the ids if each vertex has its own. A vertex that is not described has its number as its label."""
+    text.charge(SLOW_CHARACTER * len(text.utf8))
     sections = list(_sections(text))
     if [kind for kind, _, _ in sections].count("vertices") != 1 or sections[0][0] != "vertices":
         raise InputError("it needs one *Vertices section, before the links")
-    with _networkx("Pajek") as nx:
-        (_, sizes, described), *links = sections
-        require_shape((count := int(sizes[0]), count))
-        labels = {str(int(found[1])): found[2] or found[3] for line in described if (found := _LABEL.match(line))}
-        graph, nodes = nx.DiGraph(), [str(number) for number in range(1, count + 1)]
-        graph.add_nodes_from(nodes)
-        for heading in ("*edges", "*arcs"):
-            own = [section for section in links if section[0].startswith("edges") == (heading == "*edges")]
-            lines = [f"{source} {target}" for kind, _, part in own for source, target in _links(kind, part, sizes)]
-            graph.add_edges_from(nx.parse_pajek(["*vertices 0", heading, *lines]).to_directed().edges())
-        if len(graph) > count:
-            raise ValueError(f"a link names the vertex {list(graph)[count]!r:.40}, and there are {count:,}")
-    qrels = _described(graph, "Pajek", {node: labels.get(node, node) for node in nodes})
-    return qrels.noting(*["each of its *Edges is mirrored"] * any(kind.startswith("edges") for kind, _, _ in links))
+    (_, sizes, described), *links = sections
+    try:
+        require_shape((count := int(sizes[0]), count), price=ID)
+        labels = {int(found[1]): found[2] or found[3] for line in described if (found := _LABEL.match(line))}
+        ends = array("i")
+        for kind, _, lines in links:
+            for link in _links(kind, lines, sizes):
+                for vertex in (vertex for vertex in link if not 1 <= vertex <= count):
+                    raise ValueError(f"a link names the vertex {str(vertex)!r:.40}, and there are {count:,}")
+                ends.extend((*link, *reversed(link)) if kind.startswith("edges") else link)
+    except (ValueError, IndexError) as error:
+        raise InputError(f"the Pajek file cannot be read: {error!s:.200}") from error
+    sources, targets = np.asarray(ends).reshape(-1, 2).T - 1
+    qrels = from_array(
+        coo_array((np.ones(len(sources), bool), (sources, targets)), (count, count)).tocsr(), "a graph in Pajek"
+    )
+    ids = tuple(labels.get(number) or str(number) for number in range(1, count + 1))
+    if labels and len(set(ids)) < count:
+        ids, qrels = tuple(map(str, range(1, count + 1))), qrels.noting(_NUMBERS_AS_IDS)
+    if any(kind.startswith("edges") for kind, _, _ in links):
+        qrels = qrels.noting("each of its *Edges is mirrored")
+    return replace(qrels, query_ids=ids, document_ids=ids)
 
 
 def _links(kind: str, lines: list[str], sizes: list[str]) -> Iterator[tuple[int, int]]:
@@ -122,7 +137,7 @@ def _described(graph: Any, format: str, labels: dict[Any, Any] | None = None) ->
     """Labels are the ids if each node has its own."""
     named = labels is not None and len(set(map(str, labels.values()))) == len(graph)
     qrels = from_graph(graph, f"a graph in {format}", labels if named else None)
-    notes = ["some nodes lack a label of their own, so numbers are the ids"] * bool(labels and not named)
+    notes = [_NUMBERS_AS_IDS] * bool(labels and not named)
     return qrels.noting(*notes, *["it is undirected, so each edge is mirrored"] * (not graph.is_directed()))
 
 

@@ -43,7 +43,7 @@ def read(text: Text, options: ReadOptions) -> Qrels:
         plain = is_large and from_plain_lines(text, first, "MTEB JSONL", options)
         return plain or from_records(objects(text), "MTEB JSONL", "line", options)
     try:
-        document = _DECODER.decode(text.utf8.decode())
+        document = _DECODER.decode(text.whole())
     except json.JSONDecodeError as error:
         raise InputError(f"line {error.lineno}, column {error.colno}: the JSON is broken: {error.msg}") from error
     except (ValueError, RecursionError) as error:

@@ -10,7 +10,7 @@ from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.limits import require_entries, require_shape
+from certify.formats.limits import require_shape
 from certify.formats.qrels import Qrels
 from certify.formats.text import Text
 from certify.options import ReadOptions
@@ -60,7 +60,6 @@ def read(text: Text, options: ReadOptions) -> Qrels:
 
 def _entries(lines: Iterator[tuple[int, list[str]]], promised: int, shape: tuple[int, ...], has_value: bool) -> Any:
     """Rows and columns from 0, and values. Without a `shape`, lines hold values only."""
-    require_entries(promised)
     rows, columns, values = array("i"), array("i"), array("d")
     width = len(shape) + has_value
     for number, words in lines:

@@ -10,6 +10,7 @@ import subprocess
 import sys
 
 from certify.errors import InputError
+from certify.formats.limits import allowance
 from certify.formats.qrels import Qrels
 from certify.formats.readers.numpy_files import read_npz
 from certify.options import ReadOptions
@@ -34,9 +35,10 @@ def recognises(content: bytes) -> bool:
 
 
 def read(content: bytes, options: ReadOptions) -> Qrels:
-    command = [sys.executable, "-P", "-m", "certify.formats.readers.matlab_worker", ascii(options.key)]
+    size = min(len(content), allowance().size)  # of the file, which may have been gzipped
+    command = [sys.executable, "-P", "-m", "certify.formats.readers.matlab_worker", ascii(options.key), str(size)]
     environment = os.environ | {"PYTHONPATH": os.pathsep.join(filter(None, sys.path)), "OPENBLAS_NUM_THREADS": "1"}
-    limit = SECONDS_TO_START + len(content) / BYTES_A_SECOND
+    limit = SECONDS_TO_START + size / BYTES_A_SECOND
     try:
         worker = subprocess.run(command, input=content, capture_output=True, env=environment, timeout=limit)
     except subprocess.TimeoutExpired as error:

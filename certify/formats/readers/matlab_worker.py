@@ -17,7 +17,7 @@ from scipy.io import loadmat, whosmat
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.limits import GRANTED_TO_ARRAYS, allowance, require_shape, require_unpacked
+from certify.formats.limits import allowance, charge, priced, require_shape, reserve
 from certify.formats.readers.matlab import REFUSED
 from certify.storage import pack
 
@@ -27,33 +27,35 @@ HDF5 = b"\x89HDF\r\n\x1a\n"
 HEADER_BYTES = 512  # before the HDF5 part of a version 7.3 file
 _NUMERIC = {"double", "single", "logical"} | {f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)}
 
-# Deflate packs at most about 1,000 to 1, and an array is copied a few times on its way out.
-DEFLATE_RATIO, COPIES, INTERPRETER_BYTES = 1100, 4, 600_000_000
+COPIES = 2  # of each array, on its way out
+INTERPRETER_BYTES = 300_000_000
 
 
 def main() -> None:
     content, key = sys.stdin.buffer.read(), ast.literal_eval(sys.argv[1])
-    _cap_memory(len(content))
+    _cap_memory()
     warnings.filterwarnings("error", "Unreadable variable|Duplicate variable")  # scipy would go on without it
     is_hdf5 = content.startswith(HDF5) or content.startswith(HDF5, HEADER_BYTES)
     answer = io.BytesIO()
     try:
         arrays = dict((_from_hdf5 if is_hdf5 else _from_classic)(content, key))
+        reserve("arrays", COPIES * sum(np.asarray(array).nbytes for array in arrays.values()))
         pack(answer, arrays, zipfile.ZIP_STORED)
     except Exception as error:  # these libraries raise every kind on a damaged file
-        cause = "it declares more data than it can hold" if isinstance(error, MemoryError) else error
-        message = str(error) if isinstance(error, InputError) else f"the MATLAB file is damaged: {cause}"
+        message = str(error) if isinstance(error, InputError) else f"the MATLAB file is damaged: {error}"
+        if isinstance(error, MemoryError):
+            message = "it declares more data than the limit for its size allows; if it is sound, save it uncompressed"
         sys.stdout.buffer.write(message.encode(errors="replace"))
         sys.exit(REFUSED)
     sys.stdout.buffer.write(answer.getbuffer())
 
 
-def _cap_memory(size: int) -> None:
+def _cap_memory() -> None:
     """Sizes inside structs and cells cannot be seen before they are allocated."""
     if sys.platform == "linux":
         import resource
 
-        cap = INTERPRETER_BYTES + COPIES * min(allowance(size, GRANTED_TO_ARRAYS), DEFLATE_RATIO * size)
+        cap = INTERPRETER_BYTES + int(allowance().total)
         if (held := resource.getrlimit(resource.RLIMIT_DATA)[0]) == resource.RLIM_INFINITY or cap < held:
             resource.setrlimit(resource.RLIMIT_DATA, (cap, cap))
 
@@ -63,7 +65,7 @@ def _from_classic(content: bytes, key: str | None) -> Arrays:
     variables = [entry for entry in whosmat(file) if entry[2] in _NUMERIC | {"sparse", "struct"}]
     variables = [entry for entry in variables if key and entry[0] == key.partition(".")[0]] or variables
     dense = sum(math.prod(shape) for _, shape, kind in variables if kind not in ("sparse", "logical"))
-    require_unpacked(dense, len(content), GRANTED_TO_ARRAYS)  # a logical one may be sparse too
+    reserve("arrays", COPIES * dense)  # a logical one may be sparse too
     names = [name for name, _, _ in variables]
     loaded = loadmat(file, variable_names=names)
     for name in names:
@@ -84,13 +86,11 @@ def _flattened(name: str, value: Any) -> Arrays:
 def _from_hdf5(content: bytes, key: str | None) -> Arrays:
     """HDF5 holds each array transposed. Links, and data stored elsewhere, would open other files."""
     h5py = optional("h5py")
-    unpacked = 0
 
     def load(dataset: Any) -> Any:
-        nonlocal unpacked
         if dataset.external or dataset.is_virtual:
             raise InputError("it refers to data in other files")
-        require_unpacked(unpacked := unpacked + dataset.nbytes, len(content), GRANTED_TO_ARRAYS)
+        charge("arrays", COPIES * dataset.nbytes)
         return dataset[()]
 
     with h5py.File(io.BytesIO(content), "r") as file:
@@ -119,4 +119,5 @@ def _parts(name: str, layout: str, shape: tuple[int, ...], parts: dict[str, Any]
 
 
 if __name__ == "__main__":
-    main()
+    with priced(int(sys.argv[2])):
+        main()

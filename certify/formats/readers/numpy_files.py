@@ -12,7 +12,7 @@ from scipy import sparse
 
 from certify.errors import InputError
 from certify.formats.id_arrays import from_numbers
-from certify.formats.limits import GRANTED_TO_ARRAYS, require_shape, require_unpacked
+from certify.formats.limits import allowance, explaining_excess, require_entries, require_shape
 from certify.formats.qrels import Qrels
 from certify.formats.tables.fields import listed
 from certify.options import ReadOptions
@@ -29,15 +29,14 @@ def read_npy_file(content: bytes, options: ReadOptions) -> Qrels:
 
 def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Qrels:
     with _explaining_damage(), zipfile.ZipFile(io.BytesIO(content)) as file:
-        archive = Archive(file)
+        archive = Archive(file, allowance())
         if "manifest.json" in archive.names:
             raise InputError("it is a certificate, not a matrix; check it with `certify verify`")
-        require_unpacked(archive.unpacked_size, len(content), GRANTED_TO_ARRAYS)
 
         arrays, pickled = {}, [name for name in archive.names if name.endswith(".pkl")]
         for name in (name[:-4] for name in archive.names if name.endswith(".npy")):
             try:
-                arrays[name] = archive.array(name)
+                arrays[name] = archive.bare_array(name)
             except PickledArray:
                 pickled.append(name)
         matrices = _with_parts_joined(arrays)
@@ -91,6 +90,7 @@ def _sparse(arrays: Mapping[str, NDArray[Any]]) -> Any:
             raise ValueError(f"the sparse matrix has no integer array {name!r}")
         return arrays[name].astype(np.int64)
 
+    require_entries(max(array.size for array in arrays.values()))
     shape = tuple(integers("shape").ravel().tolist())
     require_shape(shape)
     if "format" in arrays:
@@ -119,7 +119,8 @@ def _sparse(arrays: Mapping[str, NDArray[Any]]) -> Any:
 @contextmanager
 def _explaining_damage() -> Iterator[None]:
     try:
-        yield
+        with explaining_excess():
+            yield
     except PickledArray as error:
         raise InputError(PICKLED) from error
     except (*DAMAGE, ZeroDivisionError) as error:

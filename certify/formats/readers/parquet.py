@@ -3,21 +3,25 @@
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from itertools import islice
 from typing import Any
 
 import numpy as np
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.limits import GRANTED_TO_TEXT, require_entries, require_unpacked
+from certify.formats.limits import charge, require_entries, reserve
 from certify.formats.qrels import Qrels
+from certify.formats.sources import BYTE
 from certify.formats.tables import detection
 from certify.formats.tables.columns import Column, Table
 from certify.formats.tables.sheet import BATCH_CELLS, Row, Sheet, cell_of
 from certify.options import ReadOptions
 from certify.proof.archive import DAMAGE
 
-CELL_BYTES = 2  # what a cell takes at least, written out as text
+# The prices of a value that the file declares, and of a cell each time that it becomes Python's.
+VALUE, CELL = 20, 60
+BATCH_BYTES = 2**24  # of repeated texts, which the file stores once
 
 
 def read(content: bytes, options: ReadOptions) -> Qrels:
@@ -48,6 +52,7 @@ def sheet_of(content: bytes) -> Sheet:
         names, number = _names(content), 0
         yield 0, ["" if name.startswith("__index_level_") else name for name in names]
         for batch in _batches(content, names):
+            charge("cells", CELL * len(batch) * len(names))
             with _explaining_damage():
                 columns = [_values(batch[name]) for name in names]
             for values in zip(*columns, strict=True):
@@ -68,7 +73,7 @@ def _explaining_damage() -> Iterator[None]:
 def _opened(content: bytes) -> Any:
     pa, pq = optional("pyarrow"), optional("pyarrow.parquet")
     file = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True)
-    _require_size(file.metadata, len(content))
+    _require_size(file.metadata)
     return file
 
 
@@ -83,7 +88,9 @@ def _names(content: bytes) -> list[str]:
 def _batches(content: bytes, names: list[str]) -> Iterator[Any]:
     with _explaining_damage():
         file, count = _opened(content), 0
-        for batch in file.iter_batches(max(1, BATCH_CELLS // max(1, len(names))), columns=names, use_threads=False):
+        cells = min(BATCH_CELLS, BATCH_BYTES // _longest_text(content))
+        for batch in file.iter_batches(max(1, cells // max(1, len(names))), columns=names, use_threads=False):
+            charge("cells", batch.nbytes)
             batch.validate(full=True)
             count += len(batch)
             yield batch
@@ -91,10 +98,29 @@ def _batches(content: bytes, names: list[str]) -> Iterator[Any]:
             raise ValueError(f"it promises {file.metadata.num_rows:,} rows, and holds {count:,}")
 
 
-def _require_size(metadata: Any, packed: int) -> None:
+def _require_size(metadata: Any) -> None:
+    """A cell that holds a list has a value for each item."""
     require_entries(metadata.num_rows)
-    stored = sum(metadata.row_group(group).total_byte_size for group in range(metadata.num_row_groups))
-    require_unpacked(max(stored, CELL_BYTES * metadata.num_rows * metadata.num_columns), packed, GRANTED_TO_TEXT)
+    reserve("values", sum(VALUE * part.num_values + BYTE * part.total_uncompressed_size for part in _parts(metadata)))
+
+
+def _parts(metadata: Any) -> Iterator[Any]:
+    """What the file says of each column in each group of rows."""
+    groups = map(metadata.row_group, range(metadata.num_row_groups))
+    return (group.column(place) for group in groups for place in range(group.num_columns))
+
+
+def _longest_text(content: bytes) -> int:
+    """The bytes of the longest text in any dictionary. The first row of a group comes with all of its dictionary."""
+    pa, pc, pq = map(optional, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
+    parts = (part for part in _parts(_opened(content).metadata) if part.has_dictionary_page)
+    texts = list({part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"})
+    file, longest = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts), 1
+    for group in range(file.num_row_groups if texts else 0):
+        for batch in islice(file.iter_batches(1, [group], texts, use_threads=False), 1):
+            for cells in (cells.dictionary for cells in batch.columns if pa.types.is_dictionary(cells.type)):
+                longest = max(longest, pc.max(pc.binary_length(cells)).as_py() or 0)
+    return longest
 
 
 def _column(cells: Any) -> Column:

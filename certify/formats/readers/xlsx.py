@@ -7,15 +7,17 @@ from typing import Any
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.limits import GRANTED_TO_TEXT, require_unpacked
+from certify.formats.limits import charge, reserve
 from certify.formats.qrels import Qrels
+from certify.formats.sources import BYTE, CHUNK
 from certify.formats.tables import detection
 from certify.formats.tables.fields import is_number, listed
 from certify.formats.tables.sheet import Row, Sheet, cell_of, used
 from certify.options import ReadOptions
 
 MOST_ROWS = 2**20  # Excel's own limit
-CELL_BYTES = 8  # an empty cell takes no room in the file, and this much in memory
+# The prices of an element of XML, and of a cell, which takes no room in the file if it is empty.
+ELEMENT, CELL = 400, 60
 
 
 def read(content: bytes, options: ReadOptions) -> Qrels:
@@ -25,7 +27,7 @@ def read(content: bytes, options: ReadOptions) -> Qrels:
         raise InputError(f"it has several sheets ({listed(sheets)}); pick one with --key" if sheets else "it is empty")
     [(name, rows)] = sheets.items()
     width = max(len(cells) for _, cells in rows)
-    require_unpacked(CELL_BYTES * width * len(rows), len(content), GRANTED_TO_TEXT)
+    reserve("cells", CELL * width * len(rows))
     for _, cells in rows:
         cells += [""] * (width - len(cells))
     qrels = detection.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
@@ -40,27 +42,37 @@ def _is_prose(rows: list[Row]) -> bool:
 def _filled_sheets(content: bytes, key: str | None) -> dict[str, list[Row]]:
     openpyxl = optional("openpyxl")
     try:
-        with zipfile.ZipFile(io.BytesIO(content)) as file:
-            require_unpacked(sum(member.file_size for member in file.infolist()), len(content), GRANTED_TO_TEXT)
+        _charge_xml(content)
         with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it skips
             book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
             sheets = {sheet.title: sheet for sheet in book.worksheets}
             if key is not None and key not in sheets:
                 raise InputError(f"it has no sheet {key!r:.40}; --key may be one of: {listed(sheets)}")
-            return {name: rows for name in ([key] if key else sheets) if (rows := _rows(sheets[name], len(content)))}
+            return {name: rows for name in ([key] if key else sheets) if (rows := _rows(sheets[name]))}
     except (InputError, MemoryError):
         raise
     except Exception as error:  # openpyxl and the XML parsers below it raise every kind
         raise InputError(f"the workbook is damaged: {error}") from error
 
 
-def _rows(sheet: Any, packed: int) -> list[Row]:
+def _charge_xml(content: bytes) -> None:
+    with zipfile.ZipFile(io.BytesIO(content)) as file:
+        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
+            raise ValueError("a member is neither stored nor deflated")  # zipfile unpacks others without a bound
+        charge("unpacked XML", BYTE * sum(member.file_size for member in file.infolist()))
+        for member in file.infolist():
+            with file.open(member) as stream:
+                while chunk := stream.read(CHUNK):
+                    charge("unpacked XML", ELEMENT * (chunk.count(b"<") - chunk.count(b"</")))
+
+
+def _rows(sheet: Any) -> list[Row]:
     sheet.reset_dimensions()  # some writers declare too few, and openpyxl would stop there
-    rows, size = [], 0
+    rows = []
     for number, values in enumerate(sheet.iter_rows(values_only=True), 1):
         if number > MOST_ROWS:
             raise InputError(f"a sheet is past the limit of {MOST_ROWS:,} rows")
-        require_unpacked(size := size + CELL_BYTES * len(values), packed, GRANTED_TO_TEXT)
+        charge("cells", CELL * len(values))
         cells = [_cell(cell_of(value)) for value in values]
         if count := used(cells):
             rows.append((number, cells[:count]))

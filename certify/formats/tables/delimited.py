@@ -1,7 +1,6 @@
 """Text in columns: finds the one separator of a file, and splits its lines."""
 
 import csv
-import io
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
@@ -22,7 +21,9 @@ SPACES = " "  # stands for any run of white space
 COLONS = "::"
 MOST_TITLES = 6  # lines above a header
 LARGE = 2**20  # bytes, from which Arrow saves more time than it takes to load
+WIDEST_FOR_ARROW = 2**15  # columns, for each of which it takes kilobytes
 BLOCK, BLOCK_FOR_A_COLUMN = 2**19, 2**11  # bytes: few enough for the processor's cache, and enough to be worth a call
+WIDTH = 1000  # the price of a character in the longest line of the sample, whose columns are examined in many ways
 
 # In the order that settles a tie: a later one is more likely to occur inside an id or a number.
 SEPARATORS = {"\t": "tabs", ";": "semicolons", ",": "commas", "|": "bars", SPACES: "spaces"}
@@ -39,7 +40,7 @@ class TextSheet(Sheet):
 
     def batches(self, start: int, width: int) -> Iterator[Batch]:
         """In a large file, Arrow parses each block whose lines are all plain, and `split` any other."""
-        if len(self.text.utf8) < LARGE:
+        if len(self.text.utf8) < LARGE or width > WIDEST_FOR_ARROW:
             yield from super().batches(start, width)
             return
         from certify.formats.tables import arrow
@@ -52,13 +53,14 @@ class TextSheet(Sheet):
                 yield from super().batches(first, width)
                 return
             else:
-                lines = list(enumerate(io.TextIOWrapper(io.BytesIO(block), encoding="utf-8"), first))
+                lines = list(enumerate(self.text.lines_in(block), first))
                 first += len(lines)
                 yield self.batch(split(iter(lines), self.separator, self.remarks, self.comments), width)
 
 
 def sheet_of(text: Text, options: ReadOptions) -> Sheet:
     plain = list(islice((line for line in text.filled_lines() if not is_marked(line[1])), SAMPLE))
+    text.charge(WIDTH * max(len(line) for _, line in plain + text.sample))
     separator = _separator(text, plain or text.sample, options)
     above = [number for number, _ in takewhile(lambda line: plain and line < plain[0], text.filled_lines())]
     comments, remarks = Comments.beside(_tried(plain, separator), max(above, default=0)), Remarks()

@@ -13,6 +13,7 @@ from scipy.sparse import csr_array, vstack
 
 from certify.errors import InputError
 from certify.formats.id_arrays import from_numbers
+from certify.formats.limits import require_entries
 from certify.formats.qrels import Qrels
 from certify.formats.tables.columns import Column
 from certify.formats.tables.fields import (
@@ -43,11 +44,12 @@ def read(sheet: Sheet, outline: Outline, options: ReadOptions) -> Qrels:
         if len(cells) > outline.width and not outline.header:
             sheet.remarks["blank cells after the last column were left out"].add(number)
 
-    queries, blocks, numbers = list[str](), list[Any](), list[int]()
+    queries, blocks, numbers, entries = list[str](), list[Any](), list[int](), 0
     for batch in sheet.batches(outline.start(sheet), outline.width):
         queries += _queries(sheet, batch) if named else []
         blocks.append(csr_array(_entries(sheet, batch, named, documents, options.blank)))
         numbers.extend(batch.numbers)
+        require_entries(entries := entries + blocks[-1].nnz)
     if options.blank and not named:
         for number in (above + 1 for above, below in pairwise(numbers) if below > above + 1):
             sheet.remarks["what is blank throughout is no query"].add(number)

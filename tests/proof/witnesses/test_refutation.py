@@ -2,6 +2,7 @@
 
 import itertools
 from dataclasses import replace
+from pathlib import Path
 
 import brute_force as truth
 import numpy as np
@@ -11,8 +12,9 @@ from helpers import Forgery, seeds
 from hypothesis import given, settings
 
 import certify
-from certify import CertificateRejected, Matrix
+from certify import CertificateRejected, CertificateUnreadable, Matrix
 from certify.proof.witnesses.rank import refutation
+from certify.storage import write_archive
 
 FANO = np.array([np.roll([1, 1, 0, 1, 0, 0, 0], k) for k in range(7)])
 HONEST = Honest(FANO, refutation_of(2 * FANO - 1, 3))
@@ -130,6 +132,23 @@ def test_the_summary_names_the_submatrix_and_cannot_name_another(tmp_path):
 )
 def test_time_and_memory_are_priced_before_a_proof_is_replayed(changes):
     assert W.work(Matrix.full(FANO)) < 1e10 and replace(W, **changes).work(Matrix.full(FANO)) > 1e13
+
+
+@pytest.mark.parametrize(
+    ("field", "stored", "cause"),
+    [
+        ("hints", np.zeros(3 * 10**7, np.int8), "its working memory"),
+        ("exchanges", np.tile(np.arange(5, dtype=np.int8), (200_000, 1)), "its witnesses"),
+    ],
+    ids=["hints that are widened", "exchanges that become clauses"],
+)
+def test_a_small_file_cannot_hold_a_large_proof(tmp_path, field, stored, cause):
+    forgery = Forgery(Path(__file__).parents[2] / "certificates" / "format-1.refutation.cert.npz")
+    forgery[field] = stored
+    members = {"manifest.json": forgery.manifest, "ids.json": forgery.ids} | forgery.arrays
+    write_archive(tmp_path / "small.npz", members)
+    with pytest.raises(CertificateUnreadable, match=f"{cause} would take it past the limit .* --allow-large"):
+        certify.verify(tmp_path / "small.npz")
 
 
 def test_the_variables_are_few_enough_to_list():

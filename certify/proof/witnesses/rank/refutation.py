@@ -7,13 +7,14 @@ from itertools import combinations, product
 
 import numpy as np
 
-from certify.proof.arrays import Indices, indices, require
+from certify.proof.arrays import TILE, Indices, indices, require
 from certify.proof.matrix import FREE, Matrix
 from certify.proof.witness import Bound, Finding, Witness
 
 MOST_ROWS, MOST_COLUMNS, MOST_MINORS = 10_000, 62, 2**20
 # In estimates of work: looking at a literal, and holding one. The second keeps the memory within the limit too.
 LOOKING, HOLDING = 5e3, 2.5e5
+NUMBER_BYTES = 48  # of a Python integer, with its place in a list and its share of that list
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,13 +48,25 @@ class Refutation(Witness):
     hints: Indices  # for each lemma the numbers of earlier clauses, counted from 1, and then 0
 
     def work(self, matrix: Matrix) -> float:
-        lemmas, hints = (indices(flat, (None,), "a proof", below=2**63) for flat in (self.lemmas, self.hints))
-        lengths = np.diff(np.flatnonzero(lemmas == 0), prepend=-1)
-        circuits, exchanges = (len(np.atleast_1d(listed)) for listed in (self.circuits, self.exchanges))
-        axioms = 1 + 2 * circuits + 16 * exchanges
-        looked_at = 20.0 * hints.size + np.r_[MOST_COLUMNS, lengths].take(hints - axioms, mode="clip").sum(dtype=float)
-        held = 2 * np.size(self.circuits) + 6 * axioms + lemmas.size + len(lengths)
-        return float(LOOKING * looked_at + HOLDING * held + 100 * MOST_MINORS)
+        lengths = np.r_[MOST_COLUMNS, np.diff(np.flatnonzero(np.ravel(self.lemmas) == 0), prepend=-1)]
+        hints, looked_at = np.ravel(self.hints), 0.0
+        for start in range(0, hints.size, TILE):
+            named = indices(hints[start : start + TILE], (None,), "the hints", below=2**63) - self._axioms
+            looked_at += 20.0 * named.size + lengths.take(named, mode="clip").sum(dtype=float)
+        return float(LOOKING * looked_at + HOLDING * self._held + 100 * MOST_MINORS)
+
+    def memory(self, matrix: Matrix) -> float:
+        return NUMBER_BYTES * (self._held + float(np.size(self.hints)))
+
+    @property
+    def _axioms(self) -> int:
+        return 1 + 2 * len(np.atleast_1d(self.circuits)) + 16 * len(np.atleast_1d(self.exchanges))
+
+    @property
+    def _held(self) -> int:
+        """Roughly the literals of all clauses, with one more for each clause."""
+        lemmas = np.ravel(self.lemmas)
+        return int(2 * np.size(self.circuits) + 6 * self._axioms + 2 * lemmas.size - np.count_nonzero(lemmas))
 
     def check(self, matrix: Matrix) -> Finding:
         require(type(self.dim) is int and 1 <= self.dim < MOST_COLUMNS, "the refuted dimension is out of range")
