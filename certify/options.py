@@ -33,7 +33,7 @@ AUDIT = ("audit",)
 SIZING = (*AUDIT, "sizes")
 MEASURING = (*SIZING, "compare")
 CHECK = ("check",)
-MATCHING = (*MEASURING, *CHECK)  # vectors to the rows and columns of a matrix
+MATCHING = (*MEASURING, *CHECK, "run", "embed")  # vectors to the rows and columns of a matrix
 VERIFYING = ("verify", "report")
 READING = (*QUESTIONS, *MEASURING, *CHECK, "info")
 

@@ -39,10 +39,6 @@ class Verdict:
     remarks: list[str] = field(default_factory=list)  # from the unchecked record
     gate: Gate | None = None  # of the required margin
 
-    @property
-    def unmet(self) -> str | None:
-        return self.gate.line if self.gate and not self.gate.passed else None
-
     def as_json(self) -> dict[str, Any]:
         outcome = {"error": str(self.error)} if self.error else {"summary": self.summary}
         return {"file": str(self.path), "verified": not self.error} | outcome
@@ -77,16 +73,12 @@ class Verifier:
         how = str(recorded_options(certificate.record.get("reading"))) if self.matrix else ""
         if how and (self.json or self.style.latex):  # they decide which matrix the claims are about
             remarks.append(f"{path} has {self.matrix} read with {how}.")
-        judged = (
-            None
-            if self.required is None
-            else gate(
-                certificate, self.required, None if certificate.audits and self.threshold == "zero" else self.threshold
-            )
+        judged = None if self.required is None else gate(certificate, self.required, self.threshold)
+        return Verdict(
+            path, None, self.style.summary(certificate), self._text(path, certificate, how, judged), remarks, judged
         )
-        return Verdict(path, None, self.style.summary(certificate), self._text(path, certificate, how), remarks, judged)
 
-    def _text(self, path: Path, certificate: Checked, how: str) -> str:
+    def _text(self, path: Path, certificate: Checked, how: str, judged: Gate | None) -> str:
         if self.style.latex:
             return self.style.text(certificate)
         about = f", about the matrix in {self.matrix}" * bool(self.matrix) + f", read with {how}" * bool(how)
@@ -96,6 +88,8 @@ class Verifier:
         if terms := certificate.audits and unusual_terms(certificate.audits[0]):
             about += f". The audit has {'; '.join(terms)}"
         text = printable(f"{path}: verified. Its witnesses prove every claim{about}.")
+        if judged and judged.passed:
+            text += f" {judged.line}"
         if self.in_full:
             text += f"\n\n{describe_audits(certificate.audits) if certificate.audits else self.style.text(certificate)}"
         return text

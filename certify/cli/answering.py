@@ -26,7 +26,7 @@ def save_and_present(certificate: Checked, path: Path, present: Callable[[], Non
         note(backup.note(), quiet)
 
 
-def status_after(certificate: Checked, required: float | None, quiet: bool = False) -> Exit:
+def status_after(certificate: Checked, required: float | None, quiet: bool) -> Exit:
     if certificate.record.get("interrupted"):
         return Exit.INTERRUPTED
     if required is None:

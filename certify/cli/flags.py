@@ -51,7 +51,7 @@ Required = Annotated[
         "--require-margin",
         metavar="M",
         callback=_required,
-        help="Exit with 1 unless this margin is proved: by each audit and the embedding, or else by the best margin.",
+        help="Exit with 1 unless the best margin, the embedding and each audit, where present, all prove this margin.",
     ),
 ]
 Output = Annotated[

@@ -84,9 +84,9 @@ def test_no_addition_turns_a_failure_into_a_pass(seed, threshold):
 @pytest.mark.parametrize(
     ("name", "required", "complaint"),
     [
-        ("honest", 0.2, "is impossible with these documents, under the threshold per-query, for 1 of 5 queries"),
-        ("forged", 0.2, "is impossible with these documents, under the threshold per-query, for 1 of 5 queries"),
-        ("both", 0.99, "is impossible in unlimited dimension, at threshold zero: at most 0.35826"),
+        ("honest", 0.2, "under a per-query threshold is impossible with these documents, for 1 of 5 queries"),
+        ("forged", 0.2, "under a per-query threshold is impossible with these documents, for 1 of 5 queries"),
+        ("both", 0.99, "a best margin of 0.99 at threshold zero is impossible, at most 0.35826"),
     ],
 )
 def test_certificates_that_were_made_to_slip_through(cli, data, name, required, complaint):
@@ -97,14 +97,14 @@ def test_certificates_that_were_made_to_slip_through(cli, data, name, required, 
 @pytest.mark.parametrize(
     ("documents", "other", "required", "complaint"),
     [
-        (TWINS, "margin", 0.1, "is impossible with these documents, under the threshold per-query, for 2 of 4 queries"),
+        (TWINS, "margin", 0.1, "is impossible with these documents, for 2 of 4 queries"),
         (TWINS, "embedding", 0.01, "is impossible with these documents"),
         (GOOD, "margin", 0.49, None),
-        (GOOD, "margin", 0.55, "is impossible in unlimited dimension, at threshold zero: at most 0.50001."),
+        (GOOD, "margin", 0.55, "a best margin of 0.55 at threshold zero is impossible, at most 0.50001."),
         (GOOD, "margin", 0.6, "It also fails 1 other claim."),
         (GOOD, "embedding", 0.04, None),
-        (GOOD, "embedding", 0.1, "was not proved in dimension 5, at threshold zero: only 0.05"),
-        (GOOD, "rank", 0.01, "was not proved in unlimited dimension, at threshold zero: only 0."),
+        (GOOD, "embedding", 0.1, "was not proved in dimension 5, only 0.05"),
+        (GOOD, "rank", 0.01, "a best margin of 0.01 at threshold zero was not proved, only 0."),
     ],
 )
 def test_neither_an_audit_nor_the_rest_is_outvoted(cli, documents, other, required, complaint):
@@ -118,8 +118,8 @@ def test_neither_an_audit_nor_the_rest_is_outvoted(cli, documents, other, requir
 def test_a_pass_says_all_that_was_judged(cli):
     both = combined(certify.best_margin(IDENTITY), certify.audit(IDENTITY, 1000 * GOOD, similarity="dot"))
     assert cli("verify", both, "--require-margin", 0.4, "-q").text.endswith(
-        "A margin of 0.4 is proved with these documents (by dot product, with lengths up to 1000), under the threshold"
-        " per-query, for 4 queries (at least 577.35), and in unlimited dimension, at threshold zero (at least 0.49999)."
+        "It proves a margin of 0.4 under a per-query threshold with these documents (by dot product, with lengths up to"
+        " 1000), for 4 queries (at least 577.35), and a best margin of 0.4 at threshold zero (at least 0.49999)."
         f" An audit's margin is {CEILING}."
     )
     assert CEILING in cli("verify", both, "--require-margin", 0.4, "--json").err
@@ -131,12 +131,12 @@ def test_a_rule_that_is_typed_binds_an_audit_too(cli):
     certify.audit(IDENTITY, GOOD).save("a.npz")
     asked = [("verify", "a.npz", "--require-margin", 0.55, "--threshold", rule) for rule in RULES]
     assert [cli(*line).status for line in asked] == [1, 1, 0]
-    assert "is required under zero, and its margins are under --threshold per-query" in cli(*asked[0]).err
+    assert "at threshold zero is required, and its margins are under --threshold per-query" in cli(*asked[0]).err
 
 
 def test_queries_that_fail_are_counted_apart_from_those_left_open(cli):
     certify.audit(np.eye(8), np.eye(8), sample=3).save("a.npz")
-    assert "not proved with these documents, under the threshold per-query, for 5 of 8 queries" in (
+    assert "not proved with these documents, for 5 of 8 queries" in (
         cli("verify", "a.npz", "--require-margin", 0.1).err
     )
     assert "for 3 of 8 queries, with 5 more unproved" in cli("verify", "a.npz", "--require-margin", 0.9).err
@@ -151,4 +151,4 @@ def test_every_variant_must_have_it_and_the_one_that_fails_is_named(cli):
 def test_a_certificate_without_a_margin_proves_none(cli):
     certify.sign_rank(IDENTITY).save("a.npz")
     outcome = cli("verify", "a.npz", "--require-margin", 0)
-    assert outcome.status == 1 and "was not proved in unlimited dimension" in outcome.err
+    assert outcome.status == 1 and "was not proved, only 0" in outcome.err

@@ -40,6 +40,7 @@ def test_a_variant_and_a_start_with_names_are_refused_too():
         certify.sizes(np.eye(3), np.eye(3), np.eye(3), variants={"v": (named, 4)})
     with pytest.raises(InputError, match="--by-position"):
         certify.embed(np.eye(3), 3, init=named)
+    assert certify.embed(np.eye(3), 3, method="sigmoid", steps=1, init=named, by_position=True).embedding.dim == 3
 
 
 def test_a_match_by_position_overrides_row_numbers(tmp_path):

@@ -104,4 +104,4 @@ def audit(
     save_and_present(certificate, files.certificate, present, quiet)
     for path in files.write_extras(certificate, source.graded if source and not chosen.all_subsets else None):
         note(f"Wrote {path}", quiet)
-    return status_after(certificate, required)
+    return status_after(certificate, required, quiet)

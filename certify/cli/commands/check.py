@@ -84,4 +84,4 @@ def check(
     if wrong:
         complain(describe_wrong_pairs(wrong, chosen.rule))
         return Exit.NOT_PROVED
-    return status_after(certificate, required)
+    return status_after(certificate, required, quiet)

@@ -81,7 +81,7 @@ def ask(
         complain(
             f"{save_embedding} was not written: there are no {'integer ' * chosen.exact}vectors with a positive margin"
         )
-    return status_after(certificate, required)
+    return status_after(certificate, required, quiet)
 
 
 for _name, (_help, _own) in COMMANDS.items():

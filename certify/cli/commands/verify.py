@@ -27,8 +27,11 @@ def verify(
     allow_large: flags.AllowLarge = False,
     required: flags.Required = None,
     threshold: Annotated[
-        str, Option(metavar="zero|global|per-query", help="The rule for --require-margin. An audit has its own.")
-    ] = "zero",
+        str | None,
+        Option(
+            metavar="zero|global|per-query", help="The rule for --require-margin. [default: zero, or an audit's own]"
+        ),
+    ] = None,
     theory: flags.Theory = False,
     latex: flags.Latex = False,
     json: flags.Json = False,
@@ -46,9 +49,8 @@ def verify(
     paths, corpus = certificates_in(certificates), read_audited(documents, document_ids, Options.of("verify", options))
     single = len(certificates) == 1 and paths == certificates
     in_full = single and not (quiet or json)
-    verifier = Verifier(
-        matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full, Options(rule=threshold).rule
-    )
+    rule = None if threshold is None else Options(rule=threshold).rule
+    verifier = Verifier(matrix, ignore, corpus, allow_large, required, Style(theory, latex), json, in_full, rule)
 
     entries, statuses = [], []
     for verdict in verifier.judge_all(paths, jobs):
@@ -59,9 +61,11 @@ def verify(
             note(f"Unchecked, from the file's record: {remark}")
         if verdict.error:
             statuses.append(refuse(verdict.error))
-        elif verdict.unmet:
-            complain(f"{verdict.path}: {verdict.unmet}")
+        elif verdict.gate and not verdict.gate.passed:
+            complain(f"{verdict.path}: {verdict.gate.line}")
             statuses.append(Exit.NOT_PROVED)
+        elif verdict.gate and (json or latex):  # the text would have said it
+            note(f"{verdict.path}: {verdict.gate.line}", quiet)
     if json:
         show_json(entries[0].get("summary", entries[0]) if single else {"certificates": entries})
     elif not single:

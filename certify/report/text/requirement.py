@@ -27,34 +27,39 @@ def gate(certificate: Checked, required: float, threshold: str | None = None) ->
     if failed:
         named = [min(failed, key=lambda condition: (not condition.impossible, condition.margin.lower))]
         others = f" It also fails {counted(len(failed) - 1, 'other claim')}." if len(failed) > 1 else ""
-        line = f"a margin of {required} {_failure(named[0])}.{others}"
+        line = f"a {_failure(named[0])}.{others}"
     else:
         named = judged
-        places = (f"{_subject(condition)} (at least {at_least(condition.margin.lower)})" for condition in judged)
-        line = f"A margin of {required} is proved {', and '.join(places)}."
+        proved = (f"a {_wanted(own)}{_where(own)} (at least {at_least(own.margin.lower)})" for own in judged)
+        line = f"It proves {', and '.join(proved)}."
     of_an_audit = any(isinstance(condition.about, Audit | tuple) for condition in named)
     return Gate(not failed, f"{line} {CEILING}" if of_an_audit else line)
 
 
 def _failure(condition: Condition) -> str:
+    wanted, where = _wanted(condition), _where(condition)
     if not allows(condition.asked, condition.claimed):
-        return f"is required under {condition.asked}, and its margins are under --threshold {condition.claimed}"
-    worst = "the worst has " if isinstance(condition.about, Audit) else ""
+        return f"{wanted} is required, and its margins are under --threshold {condition.claimed}"
+    has = ": the worst has" if isinstance(condition.about, Audit) else ","
     if condition.impossible:
-        return f"is impossible {_subject(condition)}: {worst}at most {at_most(condition.margin.upper)}"
-    return f"was not proved {_subject(condition)}: {worst}only {at_least(condition.margin.lower)}"
+        return f"{wanted} is impossible{where}{has} at most {at_most(condition.margin.upper)}"
+    return f"{wanted} was not proved{where}{has} only {at_least(condition.margin.lower)}"
 
 
-def _subject(condition: Condition) -> str:
-    rule = "at threshold zero" if condition.asked == ZERO else f"under the threshold {condition.asked}"
+def _wanted(condition: Condition) -> str:
+    rule = "at threshold zero" if condition.asked == ZERO else f"under a {condition.asked} threshold"
+    return f"{'margin' if condition.about else 'best margin'} of {condition.required} {rule}"
+
+
+def _where(condition: Condition) -> str:
     match condition.about:
         case Audit() as audit:
-            return f"with {_documents(audit)}, {rule}, for {_queries(audit, condition)}"
-        case (audit, every):
-            return f"with {_documents(audit)}, {rule}, for the hardest of all sets of {every.size:,}"
+            return f" with {_documents(audit)}, for {_queries(audit, condition)}"
+        case (audit, sets):
+            return f" with {_documents(audit)}, for {'some' if condition.impossible else 'every'} set of {sets.size:,}"
         case InDimension(dim=dim):
-            return f"in dimension {dim}, {rule}"
-    return f"in unlimited dimension, {rule}"
+            return f" in dimension {dim}"
+    return ""
 
 
 def _documents(audit: Audit) -> str:

@@ -235,7 +235,7 @@ def test_the_ids_tie_the_columns_to_the_vectors(tmp_path):
     """The model is right by position, and wrong by id."""
     qrels, documents = {"p": ["a"], "q": ["b"]}, {"b": [1.0, 0], "a": [0.0, 1]}
     by_id = certify.audit(qrels, documents, {"p": [1.0, 0], "q": [0.0, 1]})
-    by_position = certify.audit(np.eye(2), documents, np.eye(2))
+    by_position = certify.audit(np.eye(2), documents, np.eye(2), by_position=True)
     assert (by_id.audits[0].ranked_correctly, by_position.audits[0].ranked_correctly) == (0, 2)
     for made, own, other in ((by_id, qrels, np.eye(2)), (by_position, np.eye(2), qrels)):
         made.save(path := tmp_path / "audit")
