@@ -58,7 +58,8 @@ def in_one_dimension(matrix: Partial) -> tuple[Floats, Floats] | None:
     signs = csr_array(matrix.signs()) if matrix.unlisted else matrix.offsets
     same, opposite = (_where(signs, signs.data == sign) for sign in (1, -1))
     across: Sparse = block_array([[same, opposite], [opposite, same]], format="csr")
-    _, part = connected_components(block_array([[None, across], [across.T.tocsr(), None]]), directed=False)
+    graph: Sparse = block_array([[None, across], [csr_array(across.shape[::-1], dtype=np.int8), None]], format="csr")
+    _, part = connected_components(graph, directed=False)
     count, size = signs.shape
     up, down, right, left = np.split(part, [count, 2 * count, 2 * count + size])
     if (up == down).any() or (right == left).any():

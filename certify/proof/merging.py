@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csc_array
 
-from certify.proof.arrays import Indices, Signs, Sparse, indices, require, row_of_entry
+from certify.proof.arrays import Indices, Signs, Sparse, indices, require
 from certify.proof.matrix import NEGATIVE, Matrix
 from certify.proof.thresholds import GLOBAL, PER_QUERY, ZERO, rule
 
@@ -76,13 +76,12 @@ def _confirm(offsets: "Sparse | csc_array[Any]", unlisted: int, proposed: object
     require((listed[representatives] <= listed).all(), f"{name} must be the sparsest of their classes")
 
     copies = np.flatnonzero(~is_kept & (listed > 0))
-    own, theirs = rows[copies], rows[representatives[copies]]
-    equal = (own - theirs).count_nonzero(axis=1) == 0
-    total = own + theirs  # the sum of the two rows of S, less twice `unlisted`
+    negated = copies[(rows[copies] - rows[representatives[copies]]).count_nonzero(axis=1) > 0]
+    total = rows[negated] + rows[representatives[negated]]  # the sum of the two rows of S, less twice `unlisted`
     if unlisted == NEGATIVE:
-        opposite = np.bincount(row_of_entry(total)[total.data == 2], minlength=len(copies)) == width
+        opposite = np.count_nonzero(total.data == 2) == len(negated) * width
     else:
-        opposite = total.count_nonzero(axis=1) == 0
-    require((equal | opposite).all(), f"{name} join rows or columns that are neither equal nor complementary")
-    signs[copies[~equal]] = -1
+        opposite = total.count_nonzero() == 0
+    require(opposite, f"{name} join rows or columns that are neither equal nor complementary")
+    signs[negated] = -1
     return Classes(representatives, np.flatnonzero(is_kept), signs)

@@ -194,7 +194,7 @@ def _in_any_dimension(
         from certify.questions import margin  # loads numba
 
         first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
-        if options.rule != ZERO and margin.starts_at_zero(problem):
+        if options.rule != ZERO and budget.allows(problem.first_passes) and margin.starts_at_zero(problem):
             search = partial(margin.before_a_free_threshold, in_passing=_in_passing(problem, sections))
             opening = first.share(margin.share_at_zero(problem, first.remaining))
             outcome = run_stage("margin at threshold zero", search, problem.at_zero, ledger.known.at_zero, opening)

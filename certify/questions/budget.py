@@ -18,6 +18,8 @@ NOTE = "note"  # stands for the stage where the words are a sentence that the us
 DEFAULT_SECONDS = 600.0
 # A check that is under way at the time limit may go on for this share of the limit, and these seconds.
 GRACE_SHARE, GRACE_SECONDS = 0.15, 2.0
+# Work of at most these seconds is begun even when the time is up, so that any run on a small matrix proves something.
+MOMENT = 1.0
 
 
 class Stop(StrEnum):
@@ -56,6 +58,10 @@ class Budget:
         if self.interrupted.is_set():
             return Stop.INTERRUPTED
         return None if self.remaining > 0 else Stop.TIME_LIMIT
+
+    def allows(self, seconds: float) -> bool:
+        """Whether work of this length, which cannot be cut short, may begin. It may overrun a stage's share."""
+        return seconds <= MOMENT or (not self.interrupted.is_set() and time.monotonic() + seconds <= self.latest)
 
     def share(self, part: float) -> Self:
         """This part of the time that remains now."""

@@ -39,6 +39,8 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
     `in_passing` says that the bracket only serves as the upper bound for a far smaller dimension.
     """
+    if not budget.allows(problem.first_passes):
+        return budget.stop or Stop.TIME_LIMIT
     step = costs.step_seconds(problem.merged.matrix.shape)
     gap = problem.options.gap or (PASSING_GAP if in_passing and step > SLOW_STEP else GAP)
     upper_only = in_passing and not problem.options.gap

@@ -14,6 +14,9 @@ from certify.proof.thresholds import ZERO
 from certify.questions.backends import Backends
 from certify.questions.reduction import merge_duplicates
 
+# What a search's first passes take for each listed pair, row and column: of the merged matrix, and of the original.
+SOLVING_SECONDS, CHECKING_SECONDS = 4e-7, 5e-8
+
 
 @dataclass(frozen=True, eq=False)
 class Problem:
@@ -43,6 +46,12 @@ class Problem:
     def lift(self) -> int:
         """The dimensions that it takes to move the threshold to zero."""
         return int(self.options.rule != ZERO)
+
+    @property
+    def first_passes(self) -> float:
+        """The seconds that a search spends on passes over the matrix before it can be cut short."""
+        merged, whole = (int(own.offsets.nnz) + sum(own.shape) for own in (self.merged.matrix, self.matrix))
+        return SOLVING_SECONDS * merged + CHECKING_SECONDS * whole
 
     def rng(self, stage: str, *keys: int) -> np.random.Generator:
         return rng(self.options.seed, stage, *keys)

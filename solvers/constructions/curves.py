@@ -55,11 +55,13 @@ def _changes(positives: Sparse, order: Indices, negations: Signs, degree: int) -
 
 def _product(signs: Floats, constants: Floats, slopes: Floats) -> Floats:
     """Row by row, the coefficients of sign * prod (constant + slope x), lowest power first."""
-    result = np.zeros((len(signs), constants.shape[1] + 1), dtype=slopes.dtype)
-    result[:, 0] = signs
-    for constant, slope in zip(constants.T, slopes.T, strict=True):
-        result = constant[:, None] * result + slope[:, None] * np.roll(result, 1, axis=1)
-    return result.real
+    result = np.zeros((constants.shape[1] + 1, len(signs)), dtype=slopes.dtype)
+    result[0] = signs
+    for degree, (constant, slope) in enumerate(zip(constants.T.copy(), slopes.T.copy(), strict=True), start=1):
+        for power in range(degree, 0, -1):
+            result[power] = constant * result[power] + slope * result[power - 1]
+        result[0] *= constant
+    return np.ascontiguousarray(result.real.T)
 
 
 def _in_place(queries: Floats, along: Floats, order: Indices, negations: Signs) -> Factors:

@@ -11,6 +11,8 @@ JITTER = 0.03  # breaks symmetries, and fills coordinates that a start leaves em
 # A code suits n documents in dimension d if its points are within these multiples of n, and its dimension this near d.
 CODE_SIZES, CODE_DIMENSIONS = (0.8, 3.0), (-9, 4)
 REPELLING_STEPS = 25
+# The starts on codes are all held at once, so a very tall matrix gets only as many as have these entries together.
+CODE_ENTRIES = 10**7
 
 
 def random(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats:
@@ -79,7 +81,8 @@ def from_codes(positives: Sparse, dim: int, rng: np.random.Generator) -> list[Fl
         if CODE_SIZES[0] <= len(code) / size <= CODE_SIZES[1]
         and CODE_DIMENSIONS[0] <= code.shape[1] - dim <= CODE_DIMENSIONS[1]
     ]
-    return [around(positives, points, dim, rng) for points in sorted(fitted, key=_crowding)]
+    most = 1 + CODE_ENTRIES // (sum(positives.shape) * dim)
+    return [around(positives, points, dim, rng) for points in sorted(fitted, key=_crowding)[:most]]
 
 
 def _mixing(rows: int, dim: int, rng: np.random.Generator) -> Reals:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import block_array
+from scipy.sparse import block_array, csr_array
 from scipy.sparse.csgraph import reverse_cuthill_mckee
 
 from certify.solvers.arrays import Floats, Indices, Signs, Sparse
@@ -31,9 +31,16 @@ def at_once(positives: Sparse) -> Order:
     """The better of the given order and one that keeps related columns close."""
     count, size = positives.shape
     columns = positives.T.tocsr()
-    banded = reverse_cuthill_mckee(block_array([[None, positives], [columns, None]], format="csr"), True)
+    banded = _banded(block_array([[None, positives], [columns, None]], format="csr"))
     orders = (np.arange(size), banded[banded >= count] - count)
     return min((counted(columns, order, np.ones(size, dtype=np.int8)) for order in orders), key=lambda o: o.most)
+
+
+def _banded(graph: Sparse) -> Indices:
+    """Reverse Cuthill-McKee. scipy sorts neighbours by insertion, which is quadratic unless they come by degree."""
+    by_degree = np.argsort(np.diff(graph.indptr), kind="stable").astype(graph.indices.dtype)
+    ranks = graph[by_degree].T.tocsr()
+    return reverse_cuthill_mckee(csr_array((ranks.data, by_degree[ranks.indices], ranks.indptr), graph.shape), True)
 
 
 def search(positives: Sparse, rng: np.random.Generator) -> Iterator[Order | None]:

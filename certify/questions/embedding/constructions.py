@@ -35,7 +35,8 @@ class Unsuited(Exception):
 
 def on_the_curve(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Steps[None]:
     """Proposes vectors for the best order, if it fits in `dim` and float64 can hold them."""
-    if math.prod(problem.merged.matrix.shape) <= MOST_PAIRS:
+    shape, degree = problem.merged.matrix.shape, min(dim - 1, curves.HIGHEST_DEGREE)
+    if max(shape) * (min(shape) + degree**2) <= MOST_PAIRS:  # a polynomial costs as much as degree^2 pairs
         with suppress(Unsuited):
             yield embedding_from(problem.merged, _curve(curves.trigonometric, problem, known, budget, dim))
 

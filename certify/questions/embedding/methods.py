@@ -55,7 +55,8 @@ def by_name(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTas
 
 def obstacle_to_named(problem: Problem, budget: Budget, dim: int) -> str:
     """A named method cannot be given fewer dimensions, but a construction may use far fewer than it is given."""
-    method, matrix = problem.options.method, problem.merged.matrix
+    method = problem.options.method
+    matrix = problem.matrix if method in BASELINES else problem.merged.matrix
     dim = dim if method in BASELINES else min(dim, HIGHEST_DEGREE + 1 if method in CURVES else MOST_DIMENSIONS)
     return Costs.of(matrix, dim).obstacle(min(dim, *matrix.shape) if method == "simplex" else dim, budget.remaining)
 
@@ -136,7 +137,9 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
     one_more_check = not Costs.of(problem.merged.matrix, task.dim).obstacle(task.dim, budget.remaining)
     for name, construct in CONSTRUCTIONS.items():
         reached = margin_in(ledger.known, task.dim)
-        if reached >= task.goal or (reached > 0 and (budget.stop or not refitting.is_ready(budget))):
+        if reached >= task.goal or not budget.allows(problem.first_passes):
+            break
+        if reached > 0 and (budget.stop or not refitting.is_ready(budget)):
             break
         if cheap or (name == "trigonometric" and reached == 0 and one_more_check):
             with suppress(Unsuited):
@@ -147,7 +150,7 @@ def _construct(problem: Problem, ledger: Ledger, budget: Budget, task: Embedding
 
 def _refitted(problem: Problem, ledger: Ledger, budget: Budget, source: Finding) -> Ledger:
     """The result has a bracket for each query, so it replaces its source even if rounding makes it a little worse."""
-    if not refitting.is_ready(budget):
+    if not (budget.allows(problem.first_passes) and refitting.is_ready(budget)):
         return ledger
     dim = embedding_of(source).dim
     if refitting.seconds(Costs.of(problem.merged.matrix, dim), dim) > max(budget.remaining, 3 * BRIEF):

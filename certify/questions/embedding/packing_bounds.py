@@ -25,7 +25,7 @@ from certify.solvers.margin import packing
 # A proposal is this much above its estimate. The paper's bounds are given whenever they stay below USEFUL.
 SAFETY = 1 + 1e-9
 USEFUL = 0.9
-# The search for a shattered family holds the matrix whole.
+# The search for a shattered family holds the merged matrix whole, and its check sees every copy that has a positive.
 MOST_ENTRIES = 4_000_000
 # The dimensions of an overview rise by one, or by this factor.
 SPACING = 1.25
@@ -62,6 +62,8 @@ def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
 
 def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     """The dimensions that are impossible anyway need no bound."""
+    if not budget.allows(problem.first_passes):
+        return
     least, ceiling = bracket(known, "sign_rank").lower, min(bracket(known, "margin").upper, USEFUL)
     asked = [dim for dim in sorted(set(dims)) if least <= dim <= delsarte.HIGHEST_DIMENSION]
     arguments = [*_arguments(problem), *_shattered(problem, least, asked)]
@@ -79,7 +81,7 @@ def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Eviden
     while overview and not budget.stop and dim < min(problem.merged.matrix.shape) and add_least(dim):
         dim = max(dim + 1, int(SPACING * dim))
     for argument, own in chosen.items():
-        if own:
+        if own and budget.allows(problem.first_passes):
             yield argument.witness(np.array(sorted(own)), SAFETY * np.array([argument.margin(d) for d in sorted(own)]))
 
 
@@ -102,7 +104,8 @@ def _arguments(problem: Problem) -> Iterator[_Argument]:
 def _shattered(problem: Problem, rank: int, dims: list[int]) -> Iterator[_Argument]:
     merged, shape, size = problem.merged, problem.merged.matrix.shape, rank // 2  # two sets together are shattered
     reach, transposed = math.sqrt(size) / packing.least_apart(size), shape[1] > shape[0]
-    if size < 2 or problem.matrix.free or math.prod(shape) > MOST_ENTRIES or not dims:
+    copies = min(problem.matrix.shape[transposed], problem.matrix.positives.nnz)
+    if size < 2 or problem.matrix.free or copies * min(shape) > MOST_ENTRIES or not dims:
         return
     if packing.ball_bound(2 * packing.MOST_SETS, dims[0], reach) < USEFUL:
         members, ones = (merged.queries if transposed else merged.documents).kept, merged.matrix.oriented(transposed)

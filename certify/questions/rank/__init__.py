@@ -9,7 +9,7 @@ from scipy.sparse import csr_array, vstack
 
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.questions.budget import Budget, Stop
+from certify.questions.budget import MOMENT, Budget, Stop
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
 from certify.questions.rank import lower, refutations, upper, vectors
@@ -88,6 +88,8 @@ def _in_turns(
     searches: Sequence[Search], problem: Problem, known: Evidence, budget: Budget, until_closed: bool = False
 ) -> Steps[tuple[Evidence, Stop | None]]:
     """Runs each search up to its next pause, in turn. Also returns what cut them short, if anything did."""
+    if budget.stop and problem.first_passes > MOMENT:
+        return known, budget.stop
     with ExitStack() as stack:
         running = [stack.enter_context(closing(primed(search, problem, budget))) for search in searches]
         while running:

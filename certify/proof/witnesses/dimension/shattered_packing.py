@@ -45,9 +45,12 @@ class ShatteredPacking(Witness):
     def check(self, matrix: Matrix) -> Finding:
         matrix = matrix.oriented(self.transposed)
         sets = self._sets(matrix)
+        telling = np.diff(matrix.offsets[:, np.unique(sets)].indptr) > 0
+        telling[np.argmin(telling)] = True  # the rows that list no pair on any set all show one pattern
+        columns = matrix.with_rows(np.flatnonzero(telling)).transposed
         apart = size = sets.shape[1]
         for first, second in combinations(sets, 2):
-            signs = matrix.transposed.signs(np.union1d(first, second))
+            signs = columns.signs(np.union1d(first, second))
             signs = signs[:, (signs != FREE).all(axis=0)]
             codes = (1 << np.arange(len(signs))) @ (signs != signs[0])
             require(np.unique(codes).size == 2 ** (len(signs) - 1), "the union of two sets is not shattered")

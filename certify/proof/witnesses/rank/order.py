@@ -35,16 +35,15 @@ class SignChanges(Witness):
         return 0.0
 
     def check(self, matrix: Matrix) -> Finding:
-        positives = matrix.oriented(self.transposed).positives
-        count = positives.shape[1]
+        columns = matrix.oriented(self.transposed).transposed.positives
+        count = columns.shape[0]
         require(type(self.changes) is int and 0 <= self.changes < count, "the count of sign changes is out of range")
         order = indices(self.order, (count,), "order", below=count, distinct=True)
         negations = signs(self.negations, (count,), "negations")
 
         # A row changes sign at a step where its entry changes or the negation does, but not both.
-        ordered = positives[:, order]
-        entry_changes = abs(ordered[:, 1:] - ordered[:, :-1])
-        negation_changes = negations[1:] != negations[:-1]
+        ordered = columns[order].T.tocsr()
+        entry_changes, negation_changes = abs(ordered[:, 1:] - ordered[:, :-1]), negations[1:] != negations[:-1]
         most = int((negation_changes.sum() + entry_changes @ np.where(negation_changes, -1, 1)).max())
         require(most <= self.changes, f"the order has {most} sign changes, not {self.changes}")
         rank = Bound("sign_rank", "upper", self.changes + 1, self.kind)
