@@ -17,7 +17,7 @@ MOST_ENTRIES = 500_000_000  # judgements, or stored entries of a sparse matrix
 MOST_BYTES = 8_000_000_000  # of a file, packed or unpacked
 
 # The prices of a row or column, of an entry that is listed, and of an id, on their way into a `Matrix`.
-SIDE, ENTRY, ID = 32, 60, 250
+SIDE, ENTRY, ID = 32, 70, 250
 SHAPE, TEXT = "declared shape", "unpacked text"
 
 _OPEN: ContextVar[Allowance | None] = ContextVar("allowance", default=None)

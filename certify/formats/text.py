@@ -14,11 +14,12 @@ Line: TypeAlias = tuple[int, str]  # with its number in the file, from 1
 
 # Lines that are looked at to find the format, the separator and the header.
 SAMPLE = 100
-# The prices of a line and of a character, each time that Python parses them.
-LINE, CHARACTER = 400, 30
+# The prices of a line, of a character, and of a mark that starts a cell or a value, each time that Python parses them.
+LINE, CHARACTER, MARK = 400, 4, 65
 DECODING = 12  # the price of a byte of text that is not ASCII, which becomes a few copies of up to four bytes
 PIECE = 2**13  # characters that are priced at once
 
+_MARKS = " \t,;:|[{<"
 _CONTROL = [bytes([code]) for code in (*range(0x09), *range(0x0E, 0x1A))]
 _LINE_END = re.compile(rb"\r\n?|\n|\Z")
 _NOT_TEXT = "it is not text, nor any format that certify reads"
@@ -54,15 +55,16 @@ class Text:
         return chain.from_iterable(map(self._charged, iter(lambda: stream.readlines(PIECE), [])))
 
     def whole(self) -> str:
-        self.charge(CHARACTER * len(self.utf8))
-        return io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8").read()
+        return self._charged([io.TextIOWrapper(io.BytesIO(self.utf8), encoding="utf-8").read()])[0]
 
     def charge(self, price: int) -> None:
         if self._was_packed:
             limits.charge(limits.TEXT, price)
 
     def _charged(self, lines: list[str]) -> list[str]:
-        self.charge(LINE * len(lines) + CHARACTER * sum(map(len, lines)))
+        if self._was_packed:
+            piece = "".join(lines)
+            self.charge(LINE * len(lines) + CHARACTER * len(piece) + MARK * sum(map(piece.count, _MARKS)))
         return lines
 
     def blocks(self, first: int, size: int) -> Iterator[bytes]:

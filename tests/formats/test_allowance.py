@@ -84,6 +84,12 @@ def test_a_compressed_matrix_pays_for_its_positives_and_little_for_its_zeros(rea
     assert reading(saved(np.savez_compressed, np.eye(4000, dtype=bool))).matrix.positives.nnz == 4000
 
 
+@pytest.mark.slow
+def test_a_table_that_numpy_saved_with_all_its_digits_is_read_from_gzip(reading):
+    zero, one = b"%.18e " % 0, b"%.18e\n" % 1
+    assert reading(gzip.compress((zero * 1999 + one) * 1000, 6)).matrix.positives.indices.tolist() == [1999] * 1000
+
+
 def test_packing_twice_earns_no_more(reading, small_grant):
     content = saved(np.savez, np.zeros((300, 300)) + np.eye(300)[0])
     assert reading(content).matrix.positives.nnz == 300

@@ -19,7 +19,7 @@ from certify.formats.qrels import Qrels
 from certify.formats.text import Text
 from certify.options import ReadOptions
 
-SLOW_CHARACTER = 80  # what a character of GML or Pajek costs on top of the usual price
+SLOW_CHARACTER = 120  # what a character of GML or Pajek costs on top of the usual price
 
 _GML = re.compile(r"""\s*((Creator|Version)\s+("[^"]*"|\S+)\s+)*graph\s*\[""")
 _LABEL = re.compile(r'\s*(\d+)\s+(?:"([^"]+)"|([^"\s]+))')

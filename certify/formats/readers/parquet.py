@@ -99,9 +99,13 @@ def _batches(content: bytes, names: list[str]) -> Iterator[Any]:
 
 
 def _require_size(metadata: Any) -> None:
-    """A cell that holds a list has a value for each item."""
+    """Each item of a list is a value, and becomes Python's."""
     require_entries(metadata.num_rows)
-    reserve("values", sum(VALUE * part.num_values + BYTE * part.total_uncompressed_size for part in _parts(metadata)))
+    price = 0
+    for part in _parts(metadata):
+        price += part.num_values * (CELL if "." in part.path_in_schema else VALUE)
+        price += BYTE * part.total_uncompressed_size
+    reserve("values", price)
 
 
 def _parts(metadata: Any) -> Iterator[Any]:
