@@ -43,6 +43,7 @@ RANK_SHARE = 0.15
 MARGIN_SHARE = 0.5
 MARGIN_SHARE_OF_CURVE = 0.25
 LEAST_MARGIN_SHARE = 0.12  # in passing, or where training is short of time
+WRITING_SHARE = 1 / 3  # the most that is set aside for writing the certificate
 SLOW_SIDE = 1200  # from which on the SDP takes minutes
 # A stage that ran out of time starts again if this multiple of that time is left over at the end.
 SECOND_TURN = 2.0
@@ -77,9 +78,9 @@ def answer(
         problem = Problem.of(reading.matrix, options, Backends(options.beside(workers).device, budget.announce))
         if task and options.trains:
             plan.ensure_room(problem, task.dim)
-        ledger, claims = _run(
-            problem, budget.promised() if options.time_limit else budget, SECTIONS[command], task, workers
-        )
+        if options.time_limit:
+            budget = budget.less(min(problem.writing, WRITING_SHARE * budget.remaining)).promised()
+        ledger, claims = _run(problem, budget, SECTIONS[command], task, workers)
         return confirm(ledger.known, claims, record_of(reading, options.record(*QUESTIONS), ledger.stages, budget))
 
 

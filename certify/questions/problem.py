@@ -16,6 +16,8 @@ from certify.questions.reduction import merge_duplicates
 
 # What a search's first passes take for each listed pair, row and column: of the merged matrix, and of the original.
 SOLVING_SECONDS, CHECKING_SECONDS = 4e-7, 5e-8
+# What writing a certificate takes for each of the original's, and for each id.
+WRITING_SECONDS, ID_SECONDS = 2e-7, 6e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,11 +52,20 @@ class Problem:
     @property
     def first_passes(self) -> float:
         """The seconds that a search spends on passes over the matrix before it can be cut short."""
-        merged, whole = (int(own.offsets.nnz) + sum(own.shape) for own in (self.merged.matrix, self.matrix))
-        return SOLVING_SECONDS * merged + CHECKING_SECONDS * whole
+        return SOLVING_SECONDS * _size(self.merged.matrix) + CHECKING_SECONDS * _size(self.matrix)
+
+    @property
+    def writing(self) -> float:
+        """The seconds that it takes to write the matrix and its ids, and what witnesses hold for every copy."""
+        ids = sum(len(side or ()) for side in (self.matrix.query_ids, self.matrix.document_ids))
+        return WRITING_SECONDS * _size(self.matrix) + ID_SECONDS * ids
 
     def rng(self, stage: str, *keys: int) -> np.random.Generator:
         return rng(self.options.seed, stage, *keys)
+
+
+def _size(matrix: Matrix) -> int:
+    return int(matrix.offsets.nnz) + sum(matrix.shape)
 
 
 def rng(seed: int, stage: str, *keys: int) -> np.random.Generator:
