@@ -38,11 +38,10 @@ LONG, LIMIT = 1_000_000, 10.0
 # Each has a shape, in which 0 is the long side, the shares of its positives and of its free pairs, and a rule.
 CASES = {
     "One row": ((1, 0), 0.5, 0.0, "zero"),
-    "All ones, tall": ((0, 3), 1.0, 0.0, "global"),
+    "All ones, tall": ((0, 3), 1.0, 0.0, "zero"),
     "All zeros, square": ((0, 0), 0.0, 0.0, "per-query"),
     "5 rows": ((5, 0), 0.4, 0.0, "per-query"),
-    "5 columns": ((0, 5), 0.4, 0.0, "global"),
-    "3 rows, partial": ((3, 0), 0.3, 0.3, "zero"),
+    "3 columns, partial": ((0, 3), 0.3, 0.3, "global"),
     "30 rows": ((30, 0), 0.3, 0.0, "zero"),
     "20 columns, partial": ((0, 20), 0.2, 0.2, "per-query"),
 }
@@ -103,8 +102,11 @@ def _measured(case: str, long: int, limit: float) -> dict[str, float]:
 def _cells(case: str) -> list[str]:
     _measured(case, 100, limit=1.0)  # loads the kernels
     small, large = (_measured(case, long, LIMIT) for long in (LONG // 10, LONG))
-    # Below a few milliseconds a ratio is noise.
-    ratios = {stage: f" ({large[stage] / small[stage]:.0f}x)" if small[stage] > 0.005 else "" for stage in STAGES}
+    # Below a few milliseconds a ratio is noise, and a stage that the limit cuts short may shrink.
+    ratios = {
+        stage: f" ({large[stage] / small[stage]:.0f}x)" if large[stage] >= small[stage] > 0.005 else ""
+        for stage in STAGES
+    }
     return [*(f"{large[stage]:.2f}{ratios[stage]}" for stage in STAGES), f"{small[PEAK]:,.0f} to {large[PEAK]:,.0f}"]
 
 

@@ -43,10 +43,11 @@ RANK_SHARE = 0.15
 MARGIN_SHARE = 0.5
 MARGIN_SHARE_OF_CURVE = 0.25
 LEAST_MARGIN_SHARE = 0.12  # in passing, or where training is short of time
-WRITING_SHARE = 1 / 3  # the most that is set aside for writing the certificate
 SLOW_SIDE = 1200  # from which on the SDP takes minutes
 # A stage that ran out of time starts again if this multiple of that time is left over at the end.
 SECOND_TURN = 2.0
+# Writing the certificate may run these seconds past the limit. The rest is set aside, up to this share of the time.
+FREE_WRITING, WRITING_SHARE = 2.0, 1 / 3
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,8 @@ def answer(
         if task and options.trains:
             plan.ensure_room(problem, task.dim)
         if options.time_limit:
-            budget = budget.less(min(problem.writing, WRITING_SHARE * budget.remaining)).promised()
+            writing = max(problem.writing - FREE_WRITING, 0.0)
+            budget = budget.less(min(writing, WRITING_SHARE * budget.remaining)).promised()
         ledger, claims = _run(problem, budget, SECTIONS[command], task, workers)
         return confirm(ledger.known, claims, record_of(reading, options.record(*QUESTIONS), ledger.stages, budget))
 

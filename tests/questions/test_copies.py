@@ -20,8 +20,7 @@ from certify.options import Options
 from certify.proof.claims import Evidence
 from certify.proof.merging import merge
 from certify.proof.witnesses.dimension.packing import distinct_rows
-from certify.questions import answer as stages
-from certify.questions import problem as problems
+from certify.questions import answer as stages, problem as problems
 from certify.questions.budget import Budget
 from certify.questions.embedding import methods
 from certify.questions.problem import Problem
@@ -135,7 +134,7 @@ def test_long_work_begins_only_if_it_ends_within_the_promise():
     assert budget.allows(0.5) and not budget.allows(2)
 
 
-@pytest.mark.parametrize(("each", "left"), [(0.0, 90), (2.0, 80), (100.0, 60)])
+@pytest.mark.parametrize(("each", "left"), [(0.0, 90), (4.0, 72), (100.0, 60)])
 def test_time_is_set_aside_for_writing_the_ids(monkeypatch, each, left):
     monkeypatch.setattr(problems, "ID_SECONDS", each)
     seen, run = [], stages._run
