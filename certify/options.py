@@ -134,8 +134,9 @@ class Options(Table):
     similarity: str | None = option(
         None,
         choice(("cosine", "dot", "euclidean")),
-        MEASURING,
+        (*MEASURING, *CHECK),
         "How to score. [default: as the vectors' file declares, or else cosine]",
+        help_in={"check": "Give cosine to check the vectors' directions, whatever metric their file declares."},
     )
     turns: bool = option(
         True,
@@ -217,7 +218,7 @@ class Options(Table):
         "Of packed bits: big for numpy's packbits and sentence-transformers, little for FAISS's real_to_binary.",
     )
     by_position: bool = option(
-        False, rules.STRICT_SWITCH, MATCHING, "If MATRIX has no ids, take the vectors in their order, whatever theirs."
+        False, rules.STRICT_SWITCH, MATCHING, "If MATRIX has no ids, take vectors that have names in their order."
     )
     ignore_identical_ids: bool | None = option(
         None,

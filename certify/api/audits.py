@@ -98,7 +98,9 @@ def audited(
     own, measuring = own_variants(variants, model, options), replace(options, similarity=model.similarity)
     options, notes = replace(options, similarity=model.provable(options)), list[str]()
     if options.similarity != model.similarity:
-        notes.append("All documents have one length, so euclidean distance ranks as cosine does, which is audited")
+        notes.append(
+            "The proofs are about cosines. The documents have one length up to rounding, so distance ranks alike"
+        )
         budget.announce(notes[0])
     if options.all_subsets:
         if reading or model.queries:

@@ -43,6 +43,7 @@ def check(
     exact: bool = False,
     temperature: float | None = None,
     bias: float | None = None,
+    similarity: str | None = None,
     packed: bool | None = None,
     bit_order: str | None = None,
     by_position: bool = False,

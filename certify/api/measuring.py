@@ -17,6 +17,7 @@ from certify.proof.audit.subject import Task, quoted
 from certify.questions.audit.answer import Question
 from certify.questions.budget import Budget, Progress
 from certify.solvers.scan import Scanner
+from certify.vectors.packing import require_packed_alike
 
 
 def sizes(
@@ -63,10 +64,12 @@ def sizes_of(reading: Reading | None, model: Model, variants: object, options: O
         raise InputError("queries: an index is measured by the model's own query vectors, and these are None")
     truth, scanner = reading, scanning_backends(options, budget).scan
     if truth is None:
-        scored = replace(options, similarity=model.similarity)
-        truth, sampled = top_k_as_truth(model.documents, model.queries, scored, scanner)
-        model = replace(model, queries=sampled)
+        numbers = tuple(map(str, range(len(model.queries.vectors))))
+        model = replace(model, queries=(named := replace(model.queries, ids=model.queries.ids or numbers)))
     own = own_variants(variants, model, options)
+    if truth is None:
+        truth, sampled = top_k_as_truth(model.documents, named, replace(options, similarity=model.similarity), scanner)
+        model = replace(model, queries=sampled)
     options = options if own or any(options.index) else replace(options, index=("auto",))
     bench, _ = _bench(truth, model, own, options, scanner)
     found = bench.sizes("judgements" if reading else "full size", budget.named("measuring"))
@@ -112,13 +115,14 @@ def comparison_of(
     given, entrants = by_name(models, "models", "(documents, queries)", (2,)), dict[str, Entrant]()
     if len(given) < 2:
         raise InputError("a comparison needs at least two models")
-    scanner = scanning_backends(options, budget).scan
+    scanner, like_bits = scanning_backends(options, budget).scan, set[bool | None]()
     for name, (documents, queries) in given.items():
         budget.named("measuring").tick(name)
         with naming(f"the model {quoted(name)}"), usable():
             model = Model.read(documents, queries, document_ids, query_ids, options)
             if model.queries is None:
                 raise InputError("its queries are None")
+            require_packed_alike(like_bits := like_bits | {model.documents.like_bits})
             budget.announce(f"Read the documents of {quoted(name)} as {contents_of(model.documents)}; {model.scoring}")
             entrants[name] = Entrant.of(*_bench(reading, model, {}, options, scanner))
             entrants[name].require_like(entrants[first := next(iter(given))], first)

@@ -1,24 +1,35 @@
 """A model's vectors, from the arguments that name them."""
 
+import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from certify.errors import InputError
 from certify.formats.sources import naming
-from certify.option_rules import whole
+from certify.option_rules import INDEX_NAME, whole
 from certify.options import Options
-from certify.proof.audit.corpus import BFLOAT16, TYPES, UnusableVectors, Variant, blocks, encoded, widened
+from certify.proof.audit.corpus import (
+    BFLOAT16,
+    TYPES,
+    EncodedVectors,
+    UnusableVectors,
+    Variant,
+    blocks,
+    encoded,
+    widened,
+)
 from certify.proof.audit.subject import quoted
 from certify.questions.audit.matching import variants_of
 from certify.questions.backends import Backends
 from certify.questions.budget import Budget
 from certify.report.numbers import counted
-from certify.vectors import DOCUMENTS, QUERIES, Vectors, aligned, read_vectors
-from certify.vectors.packing import require_bit_order
+from certify.vectors import DOCUMENTS, QUERIES, Vectors, aligned, files_of, read_vectors
+from certify.vectors.packing import require_bit_order, require_packed_alike
 
 if TYPE_CHECKING:
     from certify.measure.audit.own_variants import OwnVariant
@@ -45,15 +56,26 @@ class Model:
     ) -> "Model":
         if queries is None and query_ids is not None:
             raise InputError("ids need their vectors: pass --queries too")
+        if isinstance(documents, str | os.PathLike) and isinstance(queries, str | os.PathLike):
+            shards, own = ({file.resolve() for file in files_of(Path(path))} for path in (documents, queries))
+            if own < shards:
+                raise InputError(f"{queries} would be read as documents too, since it lies in {documents}; move it out")
         corpus = read_vectors(documents, document_ids, DOCUMENTS, options)
         return cls.of(corpus, None if queries is None else read_vectors(queries, query_ids, QUERIES, options), options)
 
     @classmethod
     def of(cls, documents: Vectors, queries: Vectors | None, options: Options, usual: str = "cosine") -> "Model":
         """The option decides the similarity, or else the files do, or else it is the `usual` one."""
-        if any(cut % 8 for cut in options.truncate if cut):
+        indexes = (INDEX_NAME.fullmatch(name or "") for name in options.index)
+        cuts = [*options.truncate, *(int(own["dim"]) for own in indexes if own and own["reduction"] == "first")]
+        if any(cut % 8 for cut in cuts if cut):
             require_bit_order(documents)
-        queries = queries and aligned(queries, documents)
+        dim, queries = queries.vectors.shape[1] if queries else 0, queries and aligned(queries, documents)
+        if queries and options.threshold == "zero" and dim < queries.vectors.shape[1]:
+            raise InputError(
+                f"the documents' bits after the first {dim:,} are padding, which would act as a threshold; for"
+                " --threshold zero, save the documents unpacked and without it"
+            )
         sides = [documents, queries] if queries else [documents]
         metrics = sorted({metric for side in sides for metric in side.metrics})
         if options.similarity:
@@ -75,18 +97,41 @@ class Model:
         """Returns the similarity for an audit. Distance ranks as cosine does if all documents have one length."""
         if self.similarity != "euclidean":
             return self.similarity
-        vectors = self.documents.vectors
+        advice = "`certify sizes` measures it, and --similarity cosine or dot audits another search"
+        if options.threshold == "zero":
+            raise InputError(f"euclidean distance has no threshold zero; {advice}")
         for variant in variants_of(options, self.documents):
-            own = encoded(vectors, variant, False, "the document in row {}".format, zeros=True)
-            slack = max(ROUNDING.get(held.dtype, EQUAL_LENGTHS) for held in (vectors, own.codes))
-            if (shortest := own.lengths.min()) < (1 - slack) * own.longest:
+            if lengths := self.unequal_lengths(self.documents, variant):
                 state = "" if variant == Variant() else " after --truncate and --quantize"
                 raise InputError(
                     f"an audit can prove euclidean distance only if all documents have one length, and{state} theirs"
-                    f" run from {shortest:.6g} to {own.longest:.6g}; `certify sizes` measures it, and --similarity"
-                    " cosine or dot audits another search"
+                    f" run from {lengths}; {advice}"
                 )
         return "cosine"
+
+    def require_cosine(self, rule: str) -> None:
+        """For an embedding, whose vectors count by their directions alone. The signs of dot products do too."""
+        if self.similarity == "cosine" or (self.similarity, rule) == ("dot", "zero"):
+            return
+        for side in (self.documents, self.queries) if rule == "global" else (self.documents,):
+            if side and (lengths := self.unequal_lengths(side, Variant())):
+                raise InputError(
+                    f"the vectors are to be {self.scoring}, and their lengths run from {lengths}; pass --similarity"
+                    " cosine to check their directions alone, or use `certify audit` or `certify sizes`"
+                )
+
+    def unequal_lengths(self, side: Vectors, variant: Variant) -> str:
+        """Returns their range, or nothing if they differ only by rounding. Distances from a short query allow less."""
+        own = _encoded(side, variant)
+        shortest, longest = own.lengths.min(), own.lengths.max()
+        slack = max(ROUNDING.get(held.dtype, EQUAL_LENGTHS) for held in (side.vectors, own.codes))
+        if self.queries and self.similarity == "euclidean":
+            slack *= min(_encoded(self.queries, variant).lengths.min() / longest, 1.0)
+        return f"{shortest:.8g} to {longest:.8g}" if shortest < (1 - slack) * longest else ""
+
+
+def _encoded(side: Vectors, variant: Variant) -> EncodedVectors:
+    return encoded(side.vectors, variant, False, "the vector in row {}".format, zeros=True)
 
 
 def contents_of(vectors: Vectors) -> str:
@@ -116,16 +161,18 @@ def own_variants(given: object, model: Model, options: Options) -> dict[str, "Ow
     from certify.measure.audit.own_variants import OwnVariant
 
     found, form = {}, "(documents, bytes) or (documents, queries, bytes)"
+    like_bits = {model.documents.like_bits}
     for name, (documents, *own, size) in by_name({} if given is None else given, "variants", form, (2, 3)).items():
         assert model.queries is not None
         with naming(f"the variant {quoted(name)}"):
             size = whole("N", 1, 2**40).check("its bytes for each vector", size)
-            corpus, queries = (
-                read_vectors(documents, None, DOCUMENTS, options),
-                replace(model.queries, metrics=frozenset()),
-            )
+            corpus = read_vectors(documents, None, DOCUMENTS, options)
+            require_packed_alike(like_bits := like_bits | {corpus.like_bits})
+            queries = replace(model.queries, metrics=frozenset())
             if own and own[0] is not None:
                 queries = read_vectors(own[0], None, QUERIES, options)
+                if queries.ids is None and len(queries.vectors) == len(model.queries.vectors):
+                    queries = replace(queries, ids=model.queries.ids)
             variant = Model.of(corpus, queries, options, model.similarity)
             if variant.queries is None or variant.queries.vectors.shape[1] != corpus.vectors.shape[1]:
                 raise InputError(f"it needs query vectors too, of its documents' {corpus.vectors.shape[1]} dimensions")

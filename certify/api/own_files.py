@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import Any
 
@@ -20,6 +21,8 @@ from certify.questions.audit.matching import rows_of
 from certify.vectors import Vectors, read_vectors
 from certify.vectors.ids import read_ids
 from certify.vectors.names import Names
+from certify.vectors.packing import refuse_if_like_bits
+from certify.vectors.tables import table
 
 DUAL_PARTS = ("multipliers", "query_weights", "document_weights", "queries", "documents")
 
@@ -35,16 +38,26 @@ class Side:
     @classmethod
     def read(cls, source: object, ids: object, names: Names, options: Options) -> "Side":
         """With `exact`, a .txt file is a bare table, and not word2vec's."""
+        file: object = None
+        kept: Any = source
         if isinstance(source, str | os.PathLike):
-            whole, own_ids = _whole(Path(source), names, options.exact)
+            file, (kept, own_ids) = source, _whole(Path(source), names, options.exact)
             ids = own_ids if ids is None else ids
-            if whole is None or options.packed:
-                return cls(read_vectors(source if whole is None else whole, ids, names, options), None, source)
-            return cls(read_vectors(np.zeros((len(whole), 1)), ids, names), whole, source)
-        may_be_packed = options.packed or (isinstance(source, np.ndarray) and source.dtype == np.int8)
-        if may_be_packed or ids is not None or isinstance(source, Mapping) or hasattr(source, "with_format"):
-            return cls(read_vectors(source, ids, names, options))
-        return cls(read_vectors(np.zeros((1, 1))), source)
+        elif ids is not None or isinstance(source, Mapping) or hasattr(source, "with_format"):
+            kept = None
+        if kept is None:
+            return cls(read_vectors(source, ids, names, options), None, file)
+        if options.packed and not _has_fractions(kept):
+            return cls(read_vectors(kept, ids, names, options), None, file)
+        if (
+            options.packed is None
+            and str(getattr(kept, "dtype", "")).endswith("int8")
+            and kept.ndim == 2
+            and min(kept.shape)
+        ):
+            with naming(names.vectors[0]):
+                refuse_if_like_bits(table(kept).vectors)
+        return cls(read_vectors(np.ones((len(kept) if file else 1, 1)), ids, names), kept, file)
 
     def in_order(self, ids: tuple[str, ...] | None, count: int, side: str, options: Options) -> Any:
         """Returns a row for each of the matrix's."""
@@ -86,6 +99,13 @@ def members_in(given: str, ids: tuple[str, ...] | None) -> list[Any]:
     else:
         members = [name.strip() for name in given.split(",")]
     return [int(name) if ids is None and name.isdecimal() and len(name) < 19 else name for name in members]
+
+
+def _has_fractions(rows: Any) -> bool:
+    """Arrays and tensors of a numeric type hold none, and are not looked through."""
+    return getattr(rows, "dtype", np.dtype(object)) == np.dtype(object) and Fraction in map(
+        type, np.array(rows, object).flat
+    )
 
 
 def _checked(matrix: Any) -> Any:

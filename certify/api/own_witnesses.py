@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from certify.api.models import Model
 from certify.api.own_files import Side
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
 from certify.formats.numbers import exactly
@@ -26,7 +27,7 @@ from certify.questions.free_threshold import sharing_of
 from certify.questions.reduction import in_range
 from certify.solvers.rank.ordering import counted
 from certify.solvers.rank.shattering import showing_patterns
-from certify.vectors import DOCUMENTS, QUERIES, aligned
+from certify.vectors import DOCUMENTS, QUERIES
 
 Members = Iterable[int | str]
 
@@ -48,7 +49,9 @@ class Embedding:
         """For each row and column, with nothing rounded."""
         queries = Side.read(self.queries, self.query_ids, QUERIES, options)
         documents = Side.read(self.documents, self.document_ids, DOCUMENTS, options)
-        queries = replace(queries, vectors=aligned(queries.vectors, documents.vectors))
+        model = Model.of(documents.vectors, queries.vectors, options)
+        model.require_cosine(options.rule)
+        queries = replace(queries, vectors=model.queries or queries.vectors)
         sides = []
         for given, side, names, count in (
             (queries, "query", matrix.query_ids, matrix.shape[0]),

@@ -78,7 +78,9 @@ def _read(source: object, ids: object, side: Names, options: Options) -> Vectors
         with naming(origin if ids is None else side.ids[0]):
             ids = table.ids if ids is None else ids
             found = None if ids is None else validated_ids(ids, len(table.vectors))
-    return Vectors(table.vectors, found, bits=bits, metrics=metrics, lacks_bit_order=lacks_bit_order)
+    return Vectors(
+        table.vectors, found, bits=bits, metrics=metrics, lacks_bit_order=lacks_bit_order, like_bits=table.like_bits
+    )
 
 
 def _read_files(source: Path, ids_path: Path | None, names: Names, options: Options) -> list[Table]:

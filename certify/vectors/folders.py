@@ -17,8 +17,10 @@ from certify.vectors.readers import ARRAYS, INDEXES, READERS, STORES, TEXTS, suf
 
 _ID_SUFFIXES = (".txt", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".ids")
 _ID_WORD = re.compile(r"(doc|document|corpus|passage|query|p|q)?ids?")
-_QUERY_WORD = re.compile(r"quer|(?<![a-z])(topic|question)s(?![a-z])")
-_SERIES = re.compile(r"(?P<name>.*?)(?P<number>\d+)[-_]?of[-_]?(?P<count>\d+)")  # as in train-00000-of-00002
+# The names of sets that people keep beside a corpus, or split one into.
+_SETS = {"query", "queries", "qry", "question", "questions", "topic", "topics", "xq", "xt", "learn"}
+_SETS |= {"train", "dev", "val", "valid", "validation", "test"}
+_SERIES = re.compile(r"(?P<name>.*?)(?P<number>\d+)[-_. ]?of[-_. ]?(?P<count>\d+)")  # as in train-00000-of-00002
 _FILLERS = {"doc", "docs", "document", "corpus", "passage", "query", "part", "shard", "chunk", "batch"}
 _SIDE_FILES = {"readme", "license", "licence", "notes", "config", "corpus", "queries", "metadata"}
 
@@ -53,16 +55,22 @@ def files_in(folder: Path, but: Path | None) -> Files:
 def require_one_corpus(shards: list[Path]) -> None:
     """Raises InputError if the names of a folder's shards show that they are less than one set of vectors, or more."""
     names = [shard.name for shard in shards]
-    if len({(series := _SERIES.match(name)) and series.group("name", "count") for name in names}) > 1:
-        raise InputError(f"its files are not the shards of one split ({listed(names)}); give each its own folder")
-    if len({bool(_QUERY_WORD.search(name.lower())) for name in names}) > 1:
-        raise InputError(f"it holds queries beside other files ({listed(names)}); pass one, or give each a folder")
-    if len(names) > 1 and any(CROP.fullmatch(name.lower()) for name in names):
-        raise InputError(f"it holds a crop beside other files ({listed(names)}); pass one")
-    if series := _SERIES.match(names[0]):
-        numbers, count = [int(own["number"]) for name in names if (own := _SERIES.match(name))], int(series["count"])
-        if len(numbers) != count or numbers not in (list(range(count)), list(range(1, count + 1))):
-            raise InputError(f"it needs {count:,} shards, and has {listed(names)}")
+    series = [_SERIES.match(name.lower()) for name in names]
+    stems = {own and re.sub(r"\d+", "", own["name"]) for own in series}
+    sets = {frozenset(_SETS.intersection(_words(shard))) for shard in shards}
+    if len(stems) > 1 or len(sets) > 1 or (len(names) > 1 and any(CROP.fullmatch(name.lower()) for name in names)):
+        raise InputError(
+            f"its files are not the shards of one set ({listed(names)}); pass one, give each set a folder, or to join"
+            " them name them part-0, part-1 and so on"
+        )
+    for name, count in {own.group("name", "count") for own in series if own}:
+        numbers = [int(own["number"]) for own in series if own and own.group("name", "count") == (name, count)]
+        if len(numbers) != int(count) or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
+            raise InputError(f"it needs {int(count):,} shards, and has {listed(names)}")
+    # Numbers that stay near the count of shards number them. Greater ones may be first rows, or dates.
+    last = {int(number) for shard in shards for number in _numbers(_words(shard))[-1:]}
+    if last and not any(series) and max(last) <= 2 * len(last) and (gaps := {*range(min(last), max(last))} - last):
+        raise InputError(f"the shard with the number {min(gaps)} is missing from {listed(names)}")
 
 
 def id_files_of(files: Files) -> dict[Path, Path]:

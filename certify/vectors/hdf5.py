@@ -22,10 +22,12 @@ def read(path: Path, names: Names) -> Table:
     h5py = optional("h5py")
     names = replace(names, vectors=(*names.vectors, _SPLITS[names.vectors[0]]))
     with path.open("rb") as stream, h5py.File(stream, "r") as file:
-        datasets, distance = _datasets(file, names, h5py), file.attrs.get("distance", "")
+        datasets = _datasets(file, names, h5py)
+        name = names.called_vectors([name for name, node in datasets.items() if node.ndim > 1])
+        distance = datasets.get(name or "", file).attrs.get("distance", file.attrs.get("distance", ""))
         spelled = " ".join(np.asarray(distance).astype(str).flat).strip().lower()
         metric = _METRICS.get(spelled, spelled) or None
-        if (name := names.called_vectors([name for name, node in datasets.items() if node.ndim > 1])) is None:
+        if name is None:
             arrays = {name: _values(node, path, metric) for name, node in datasets.items() if name not in _ANSWERS}
             found = from_object(arrays, names)
         else:
@@ -39,7 +41,8 @@ def read(path: Path, names: Names) -> Table:
 def _values(dataset: Any, path: Path, metric: str | None) -> Any:
     """Booleans become +1 and -1, as packed bits do. Under a metric other than Hamming's they are 1 and 0."""
     values = _array(dataset, path)
-    if not (dataset.dtype == bool or (dataset.dtype == np.uint8 and metric == "hamming" and values.max() <= 1)):
+    may_be_bits = metric == "hamming" and dataset.dtype.kind in "iuf" and dataset.ndim > 1
+    if not (dataset.dtype == bool or (may_be_bits and ((values == 0) | (values == 1)).all())):
         return values
     return np.where(values, np.int8(1), np.int8(-1 if metric in (None, "hamming") else 0))
 

@@ -1,5 +1,6 @@
 """Bytes, which may be coordinates or eight packed signs each."""
 
+from collections.abc import Collection
 from dataclasses import replace
 from typing import Any
 
@@ -16,6 +17,7 @@ from certify.vectors.tables import Table, Vectors, table
 SAMPLE, LEAST_ROWS, LEAST_BYTES = 2**16, 6, 160
 # Packed bits come near 1 on both measures of `_looks_packed`. Quantized models stay below one of these.
 LEAST_SPREAD, LEAST_EVENNESS = 0.85, 0.25
+_PACKED = "--packed, with --bit-order little if FAISS's real_to_binary packed them"
 
 
 def settled(found: Table, options: Options) -> Table:
@@ -24,10 +26,11 @@ def settled(found: Table, options: Options) -> Table:
     if vectors.dtype.kind not in "iu":
         return found
     if options.packed or found.bytes_are == "bits":
-        return replace(found, vectors=table(_unpacked(vectors, options.bit_order)).vectors, bits=1)
+        signs = table(_unpacked(vectors, options.bit_order)).vectors
+        return replace(found, vectors=signs, bits=1, like_bits=vectors.dtype == np.uint8 or _like_bits(vectors))
     if vectors.dtype == np.uint8 and found.bytes_are is None and options.packed is None:
         raise InputError(
-            "uint8 values may be packed bits (--packed), coordinates from 0 to 255 (--no-packed), or codes with an "
+            f"uint8 values may be packed bits ({_PACKED}), coordinates from 0 to 255 (--no-packed), or codes with an "
             "offset that is not known here, which must be saved as floats or int8"
         )
     exact = {np.dtype(np.int8): np.int8, np.dtype(np.uint8): np.float16}.get(vectors.dtype, np.float64)
@@ -36,15 +39,19 @@ def settled(found: Table, options: Options) -> Table:
 
 def refuse_if_like_bits(vectors: NDArray[Any]) -> None:
     """Raises InputError if the coordinates are bytes that look packed, in whatever type they were saved."""
-    count, dim = vectors.shape
-    sample = widened(vectors[spread(count, max(LEAST_ROWS, SAMPLE // dim)), :SAMPLE])
-    if not (sample == np.round(sample)).all():
-        return
-    offset = _offset(sample.astype(np.int8) if vectors.dtype == np.int8 else sample)
-    if offset is not None and _looks_packed(_bytes(sample, offset)):
+    if _like_bits(vectors):
         raise InputError(
-            f"the vectors look like {8 * dim:,} packed bits each; pass --packed if they are, which needs them saved "
-            f"as integers, or --no-packed if they are {dim:,} coordinates"
+            f"the vectors look like {8 * vectors.shape[1]:,} packed bits each; if they are, save them as integers and "
+            f"pass {_PACKED}; if they are {vectors.shape[1]:,} coordinates, pass --no-packed"
+        )
+
+
+def require_packed_alike(like_bits: Collection[bool | None]) -> None:
+    """One flag covers all files, so it must not be followed for one model and thereby ruin another."""
+    if True in like_bits and False in like_bits:
+        raise InputError(
+            "--packed unpacks every file of integers, and some look like bits and others like coordinates; save "
+            "coordinates as floats, or bits as uint8"
         )
 
 
@@ -101,6 +108,17 @@ def _bytes(values: NDArray[Any], offset: int) -> NDArray[np.uint8]:
     return (values.astype(np.int16) + offset).astype(np.uint8)
 
 
+def _like_bits(vectors: NDArray[Any]) -> bool | None:
+    """Returns None if the sample is too small to tell."""
+    count, dim = vectors.shape
+    sample = vectors[spread(count, max(LEAST_ROWS, SAMPLE // dim)), :SAMPLE]
+    if sample.dtype.kind not in "iu" and ((sample := widened(sample)) != np.round(sample)).any():
+        return False
+    if len(sample) < LEAST_ROWS or sample.size < LEAST_BYTES:
+        return None
+    return (offset := _offset(sample)) is not None and _looks_packed(_bytes(sample, offset))
+
+
 def _looks_packed(sample: NDArray[np.uint8]) -> bool:
     """With v_k the variance of bit k within a column, a byte of unrelated bits has the variance sum 4^k v_k.
 
@@ -108,7 +126,7 @@ def _looks_packed(sample: NDArray[np.uint8]) -> bool:
     one turns on, or else its high bits hardly vary. Calibration puts values at both ends, so those are left out.
     """
     inner = (sample > 0) & (sample < 254)
-    if len(sample) < LEAST_ROWS or inner.sum() < LEAST_BYTES or inner.mean() < 0.85:
+    if inner.sum() < LEAST_BYTES or inner.mean() < 0.85:
         return False
     values = np.ma.masked_array(sample, ~inner)
     bits = np.array([(values // 2**bit % 2).var(axis=0).sum() for bit in range(8)])

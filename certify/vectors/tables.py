@@ -27,6 +27,7 @@ class Table:
     bits: int  # for each coordinate, as stored
     bytes_are: Literal["coordinates", "bits"] | None = None  # where the format says so
     metric: str | None = None  # likewise
+    like_bits: bool | None = None  # as in `Vectors`
 
     @property
     def form(self) -> str:
@@ -42,6 +43,7 @@ class Vectors(Corpus):
     bits: int  # for each coordinate, as stored; it is 1 exactly if they were packed
     metrics: frozenset[str] = frozenset()  # that its shards declare
     lacks_bit_order: bool = False  # it was unpacked in an order that neither its file nor the user gave
+    like_bits: bool | None = None  # if it was unpacked: whether its bytes looked like bits, where that can be told
 
 
 def table(

@@ -43,11 +43,17 @@ def test_a_variant_and_a_start_with_names_are_refused_too():
     assert certify.embed(np.eye(3), 3, method="sigmoid", steps=1, init=named, by_position=True).embedding.dim == 3
 
 
-def test_a_match_by_position_overrides_row_numbers(tmp_path):
-    found = certify.audit(np.eye(3), np.eye(3), np.eye(3), document_ids=ORDER, by_position=True, store_documents=False)
-    found.save(tmp_path / "audit")
-    (audit,) = certify.verify(tmp_path / "audit", np.eye(3), documents=np.eye(3), document_ids=ORDER).audits
-    assert (audit.ranked_correctly, audit.numbered_from) == (3, None)
+def test_row_numbers_still_count_on_one_side_when_the_other_goes_by_position():
+    ids = {"document_ids": ORDER, "query_ids": [*"abc"]}
+    (audit,) = certify.audit(np.eye(3), np.eye(3)[ORDER], np.eye(3), **ids, by_position=True).audits
+    assert (audit.ranked_correctly, audit.numbered_from) == (3, 0)
+
+
+@pytest.mark.parametrize("qrels", [None, {"q": ["b"], "r": ["a"]}])
+def test_a_variants_queries_go_with_the_models(qrels):
+    documents, queries = {"a": [1.0, 0, 0], "b": [0.0, 1, 0]}, {"r": [1.0, 0, 0], "q": [0.0, 1, 0]}
+    found = certify.sizes(qrels, documents, queries, variants={"own": (np.eye(2), np.eye(2), 1)}, top_k=1)
+    assert found.rows[1].recall == 1
 
 
 def test_queries_that_find_themselves_need_a_choice():
@@ -57,6 +63,8 @@ def test_queries_that_find_themselves_need_a_choice():
     for ask in (certify.audit, certify.sizes):
         with pytest.raises(InputError, match=choices):
             ask(qrels, documents, documents)
+    with pytest.raises(InputError, match=r"4 of 4 queries.*--keep-identical-ids"):
+        certify.sizes(None, documents, documents)
     models = {"first": (documents, documents), "second": (documents, documents)}
     with pytest.raises(InputError, match=choices):
         certify.compare(qrels, models)

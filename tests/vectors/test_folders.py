@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+import certify
 from certify import InputError
 from certify.vectors import files_of, read_vectors
 
@@ -84,7 +85,7 @@ def test_shards_of_text(tmp_path):
         (tmp_path / name).write_text("words")
     assert read_vectors(tmp_path).sha256 == read_vectors(VALUES.tolist(), IDS).sha256
     (tmp_path / "query-0.jsonl").write_text("[1, 2]")
-    with pytest.raises(InputError, match="queries beside other files"):
+    with pytest.raises(InputError, match="not the shards of one set"):
         read_vectors(tmp_path)
 
 
@@ -107,11 +108,17 @@ def test_a_saved_dataset_lists_its_shards(tmp_path):
         ("train-00000-of-00002.npy", "needs 2 shards"),
         ("train-00000-of-00003.npy train-00002-of-00003.npy", "needs 3 shards"),
         ("emb_1_of_2.npy emb_3_of_2.npy", "needs 2 shards"),
-        ("corpus-00000-of-00001.npy queries-00000-of-00001.npy", "not the shards of one split"),
-        ("test-00000-of-00001.npy train-00000-of-00001.npy", "not the shards of one split"),
-        ("all.npy train-00000-of-00001.npy", "not the shards of one split"),
-        ("corpus-0.npy queries-0.npy", "queries beside other files"),
-        ("passages.npy topics.npy", "queries beside other files"),
+        ("corpus-00000-of-00001.npy queries-00000-of-00001.npy", "not the shards of one set"),
+        ("test-00000-of-00001.npy train-00000-of-00001.npy", "not the shards of one set"),
+        ("all.npy train-00000-of-00001.npy", "not the shards of one set"),
+        ("corpus-0.npy queries-0.npy", "not the shards of one set"),
+        ("passages.npy topics.npy", "not the shards of one set"),
+        ("train.npy test.npy", "not the shards of one set"),
+        ("xb.npy xq.npy", "not the shards of one set"),
+        ("corpus_0.npy qry_0.npy", "not the shards of one set"),
+        ("Shard.1.OF.2.npy", "needs 2 shards"),
+        ("rank0_0_of_2.npy rank0_1_of_2.npy rank1_1_of_2.npy", "needs 2 shards"),
+        ("shard_0.npy shard_2.npy", "the number 1 is missing"),
     ],
 )
 def test_a_folder_must_hold_one_whole_set(tmp_path, names, message):
@@ -119,6 +126,18 @@ def test_a_folder_must_hold_one_whole_set(tmp_path, names, message):
         save(tmp_path, name)
     with pytest.raises(InputError, match=message):
         read_vectors(tmp_path)
+
+
+@pytest.mark.parametrize(
+    "names",
+    ["r0_0_of_1 r1_0_of_1 r2_0_of_1", "rows_0 rows_40 rows_80", "2019 2020 2022", "albuquerque boston cairo"],
+)
+def test_other_names_are_joined(tmp_path, names):
+    for number, name in enumerate(names.split()):
+        save(tmp_path, f"{name}.npy", number)
+    assert np.array_equal(read_vectors(tmp_path).vectors, VALUES)
+    with pytest.raises(InputError, match="would be read as documents too"):
+        certify.sizes(None, tmp_path, tmp_path / f"{name}.npy")
 
 
 @pytest.mark.parametrize("first", [0, 1])

@@ -138,6 +138,47 @@ def test_an_audit_proves_distances_only_between_equal_lengths(tmp_path):
     assert (audit.similarity, audit.ranked_correctly) == ("dot", 20)
 
 
+def test_a_short_query_feels_a_small_difference_in_length(tmp_path):
+    documents = np.float16([[1, 0], [0, 0.9993]])
+    assert certify.audit(np.eye(2), documents, np.eye(2), similarity="euclidean").audits[0].ranked_correctly == 2
+    with pytest.raises(InputError, match="only if all documents have one length"):
+        certify.audit(np.eye(2), documents, np.eye(2) / 1e4, similarity="euclidean")
+    with pytest.raises(InputError, match="no threshold zero"):
+        certify.audit(np.eye(2), np.eye(2), similarity="euclidean", threshold="zero")
+
+
+@pytest.mark.parametrize("metric", [faiss.METRIC_INNER_PRODUCT, faiss.METRIC_L2])
+def test_check_takes_directions_only_where_the_files_metric_does(tmp_path, metric):
+    documents = np.float32([[1, 0], [6, 8]])  # under either metric, one of the queries finds the wrong one
+    embedding = certify.Embedding(np.eye(2), flat_index(tmp_path / "v.faiss", metric, documents))
+    with pytest.raises(InputError, match="lengths run from 1 to 10; pass --similarity cosine"):
+        certify.check(np.eye(2), embedding, threshold="per-query")
+    chosen = certify.check(np.eye(2), embedding, threshold="per-query", similarity="cosine")
+    flat_index(tmp_path / "v.faiss", metric, unit(documents))
+    margins = [chosen.margin.lower, certify.check(np.eye(2), embedding, threshold="per-query").margin.lower]
+    assert margins == pytest.approx([0.2, 0.2])
+
+
+def test_one_flag_does_not_unpack_a_model_of_coordinates(tmp_path):
+    truth, codes = best(SCORES["dot"]), np.rint(15 * DOCUMENTS).astype(np.int8)
+    bits = (np.packbits(DOCUMENTS > 0, axis=1) - np.int16(128)).astype(np.int8)
+    with pytest.raises(InputError, match="some look like bits and others like coordinates"):
+        certify.compare(truth, {"int8": (codes, codes[:20]), "binary": (bits, QUERIES)}, packed=True)
+    with pytest.raises(InputError, match="some look like bits and others like coordinates"):
+        certify.sizes(truth, codes, codes[:20], variants={"binary": (bits, QUERIES, 8)}, packed=True)
+    found = certify.compare(truth, {"int8": (np.float16(codes), QUERIES), "binary": (bits, QUERIES)}, packed=True)
+    assert [own.dim for own in found.models] == [64, 64]
+
+
+def test_check_asks_about_packed_bytes_in_memory_too(tmp_path):
+    bits, signs = np.packbits(DOCUMENTS > 0, axis=1), np.sign(QUERIES @ SIGNS.T)
+    for documents in (bits, torch.tensor(bits), torch.tensor(bits.view(np.int8))):
+        with pytest.raises(InputError, match="look like 64 packed bits"):
+            certify.check(signs, certify.Embedding(QUERIES, documents))
+    np.savetxt(tmp_path / "queries.csv", QUERIES, delimiter=",")
+    assert certify.check(signs, certify.Embedding(tmp_path / "queries.csv", bits), packed=True).margin.lower > 0
+
+
 def test_the_command_says_which_metric_and_why(cli, tmp_path):
     np.save("truth.npy", best(SCORES["dot"]))
     path = benchmark(tmp_path / "v.h5", "ip")
@@ -152,6 +193,7 @@ def test_the_order_of_bits_is_asked_for_where_it_matters(tmp_path):
         lambda: full_size(truth, path),
         lambda: full_size(truth, DOCUMENTS, variants={"v": (path, 8)}),
         lambda: certify.audit(truth, path, truncate=12),
+        lambda: certify.sizes(truth, path, binary_index(tmp_path / "q.faiss", QUERIES), index="first12"),
         lambda: certify.check(truth, certify.Embedding(QUERIES, path)),
     ):
         with pytest.raises(InputError, match=r"--bit-order little .* --bit-order big"):
@@ -190,11 +232,13 @@ def test_padding_bits_add_to_no_score(order):
     options = {"packed": True, "bit_order": order}
     assert full_size(best(queries @ np.sign(documents).T), codes[0], queries, **options).recall == 1
     assert full_size(best(np.sign(queries) @ unit(documents).T), documents, codes[1], **options).recall == 1
+    with pytest.raises(InputError, match="padding, which would act as a threshold"):
+        certify.audit(best(SCORES["dot"]), codes[0], queries, threshold="zero", **options)
     with pytest.raises(InputError, match="query vectors have 58 dimensions"):
         full_size(best(SCORES["dot"]), codes[0], queries[:, :58], **options)
 
 
-@pytest.mark.parametrize("stored", [np.asarray, np.uint8, lambda bits: np.packbits(bits, axis=1)])
+@pytest.mark.parametrize("stored", [np.asarray, np.uint8, np.int8, lambda bits: np.packbits(bits, axis=1)])
 def test_hamming_distance_in_hdf5(tmp_path, stored):
     path = benchmark(tmp_path / "v.hdf5", "hamming", stored(DOCUMENTS > 0), stored(QUERIES > 0))
     distances = ((QUERIES > 0)[:, None] != (DOCUMENTS > 0)).sum(axis=2)
@@ -226,7 +270,7 @@ def test_a_crop_has_the_count_in_its_name(tmp_path, declared):
     with pytest.raises(InputError, match="201 vectors of 64 dimensions take"):
         read_vectors(path.rename(tmp_path / "base.1B.fbin.crop_nb_201"))
     save_bin(tmp_path / "base.1B.fbin", DOCUMENTS)
-    with pytest.raises(InputError, match="a crop beside other files"):
+    with pytest.raises(InputError, match="not the shards of one set"):
         read_vectors(tmp_path)
 
 

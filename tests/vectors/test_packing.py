@@ -41,7 +41,7 @@ def test_floats_are_left_alone():
 
 
 def test_bytes_of_an_unknown_kind_are_refused(model):
-    with pytest.raises(InputError, match=r"packed bits \(--packed\), coordinates .* or codes with an offset"):
+    with pytest.raises(InputError, match=r"packed bits \(--packed, .*\), coordinates .* or codes with an offset"):
         read_vectors(model["ubinary"])
     for values in ([[1, 2]], [[-1, 200]], [[0, 300]]):
         with pytest.raises(InputError, match="both or neither"):
@@ -52,7 +52,7 @@ def test_bytes_of_an_unknown_kind_are_refused(model):
 def test_what_looks_like_packed_bits_is_refused_in_any_type(model, count):
     signed, unsigned = model["binary"][:count], model["ubinary"][:count]
     for source in (signed, signed.tolist(), unsigned.tolist(), unsigned.astype(np.float32)):
-        with pytest.raises(InputError, match=r"384 packed bits each; pass --packed .* or --no-packed"):
+        with pytest.raises(InputError, match=r"384 packed bits each; .* --packed, .* --no-packed"):
             read_vectors(source)
         assert np.array_equal(read_vectors(source, options=NOT_PACKED).vectors, source)
     assert np.array_equal(read_vectors(unsigned, options=NOT_PACKED).vectors, unsigned)

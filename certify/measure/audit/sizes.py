@@ -1,7 +1,7 @@
 """What each smaller index keeps of the full size's quality, and the smallest that keeps enough."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -19,7 +19,7 @@ from certify.options import Options
 from certify.proof.arrays import Indices
 from certify.proof.audit.corpus import Variant
 from certify.proof.audit.subject import Task, quoted
-from certify.questions.audit.matching import variants_of
+from certify.questions.audit.matching import refuse_if_most_find_themselves, variants_of
 from certify.questions.budget import Budget
 from certify.questions.problem import rng
 from certify.solvers.scan import Scanner
@@ -63,25 +63,19 @@ class Bench:
         if (least := min(filter(None, options.rescore), default=math.inf)) < evaluation.depth:
             raise InputError(f"--rescore {least} is fewer than the {evaluation.depth} places that are measured")
         bench = cls(evaluation, source, names, own, options, scanner)
-        if options.ignore_identical_ids is None:
-            bench.refuse_if_queries_find_themselves(reading.matrix.query_ids or (), documents.ids or ())
-        return bench
-
-    def refuse_if_queries_find_themselves(self, query_ids: Sequence[str], document_ids: Sequence[str]) -> None:
-        """Raises InputError if, for most queries, the best document has the query's id and is no positive."""
-        rows, asked, positives = self.evaluation.rows, self.evaluation.asked, self.evaluation.binary
-        if set(query_ids).isdisjoint(document_ids):
-            return
-        found = sum(
-            document_ids[best] == query_ids[rows[place]] and best not in positives[place]
-            for place in np.flatnonzero(asked).tolist()
-            for best in self.leaders[place][:1].tolist()
-        )
-        if 2 * found > asked.sum():
-            raise InputError(
-                f"the best document of {found:,} of {asked.sum():,} queries has the query's own id, and is no positive;"
-                " --ignore-identical-ids leaves it out, as BEIR does, and --keep-identical-ids counts it as a negative"
+        query_ids, document_ids = reading.matrix.query_ids or (), documents.ids or ()
+        if options.ignore_identical_ids is None and not set(query_ids).isdisjoint(document_ids):
+            asked, positives = np.flatnonzero(evaluation.asked).tolist(), evaluation.binary
+            best = [next(iter(bench.leaders[place].tolist()), None) for place in asked]
+            refuse_if_most_find_themselves(
+                [query_ids[evaluation.rows[place]] for place in asked],
+                [
+                    None if own is None or own in positives[k] else document_ids[own]
+                    for k, own in zip(asked, best, strict=True)
+                ],
+                options,
             )
+        return bench
 
     @cached_property
     def full(self) -> Index:

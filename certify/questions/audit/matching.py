@@ -1,5 +1,6 @@
 """Which vector is which row or column."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 
@@ -23,9 +24,7 @@ def first_number(ids: tuple[str, ...] | None, vectors: Corpus) -> int | None:
 
 def numbered_from(ids: tuple[str, ...] | None, vectors: Corpus, side: str, options: Options) -> int | None:
     """Returns `first_number`, or None for a match by position, which vectors with names get only on request."""
-    if options.by_position:
-        return None
-    if vectors.ids and not ids and _numbers_from(vectors) is None:
+    if vectors.ids and not (ids or options.by_position) and _numbers_from(vectors) is None:
         raise InputError(
             f"the {side} vectors have ids, such as {quoted(vectors.ids[0][:40])}, that are no row or column numbers,"
             " and there are no ids to match them with; if the vectors are in the right order, pass --by-position"
@@ -83,6 +82,16 @@ def query_rows(model: Corpus, matrix: Matrix, queries: Indices, corpus: Corpus, 
     if matrix.query_ids is None:
         return rows_of(None, matrix.shape[0], model, "query", options)[queries]
     return rows_named(tuple(matrix.query_ids[row] for row in queries), model, "query")
+
+
+def refuse_if_most_find_themselves(query_ids: Sequence[str], best_ids: Sequence[str | None], options: Options) -> None:
+    """`best_ids` has each query's best document, or None where that is judged to be a positive."""
+    found = sum(query == best for query, best in zip(query_ids, best_ids, strict=True))
+    if options.ignore_identical_ids is None and 2 * found > len(query_ids):
+        raise InputError(
+            f"the best document of {found:,} of {len(query_ids):,} queries has the query's own id, and is not judged"
+            " relevant; --ignore-identical-ids leaves it out, as BEIR does, and --keep-identical-ids keeps it"
+        )
 
 
 def how_matched(ids: tuple[str, ...] | None, vectors: Corpus, side: str, options: Options) -> str:
