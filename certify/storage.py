@@ -122,7 +122,8 @@ def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
     with zipfile.ZipFile(file, "w", compression, compresslevel=1) as archive:
         for name, value in members.items():
             if name.endswith(".json"):
-                archive.writestr(name, json.dumps(value, indent=1, allow_nan=False))
+                indent = None if name == "ids.json" else 1  # indenting millions of ids takes three times as long
+                archive.writestr(name, json.dumps(value, indent=indent, allow_nan=False))
             else:
                 array = np.asarray(value)
                 member = zipfile.ZipInfo(f"{name}.npy") if _is_noise(array) else f"{name}.npy"  # stored as it is

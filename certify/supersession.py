@@ -37,7 +37,7 @@ def loss_in_replacing(path: Path, new: Checked) -> Loss | None:
             return Loss(f"this one does not prove all that it does about {' and '.join(stronger)}", alike)
         return None if _holds_audit(new.witnesses, old.witnesses) else Loss("this audit does not hold all of its own")
     except (CertificateRejected, MemoryError, LookupError, TypeError, ValueError):
-        return Loss("it cannot be read as a certificate")
+        return Loss("it is no certificate, or is damaged or too large to compare")
 
 
 def _by_subject(summary: dict[str, Any]) -> dict[str, Any]:

@@ -3,10 +3,10 @@
 import hashlib
 import json
 import math
-import os
 from collections.abc import Callable, Sequence
 from contextlib import suppress
-from pathlib import Path
+
+from certify.solvers import cache
 
 _in_this_process: dict[str, list[float]] = {}
 
@@ -14,18 +14,15 @@ _in_this_process: dict[str, list[float]] = {}
 def remembered(key: Sequence[object], length: int, measure: Callable[[], Sequence[float]]) -> list[float]:
     """So many numbers, none negative, that were measured under this key. A lost or damaged file is made anew."""
     name = hashlib.sha256(json.dumps(key).encode()).hexdigest()[:24] + ".json"
-    if name not in _in_this_process:
+    folder = None if name in _in_this_process else cache.folder()
+    if folder:
         with suppress(OSError, RuntimeError, ValueError, LookupError, TypeError):
-            stored = [*map(float, json.loads((folder() / name).read_text())["measured"])]
+            stored = [*map(float, json.loads((folder / name).read_text())["measured"])]
             if len(stored) == length and all(0 <= number < math.inf for number in stored):
                 _in_this_process[name] = stored
     if name not in _in_this_process:
         _in_this_process[name] = measured = [*map(float, measure())]
-        with suppress(OSError, RuntimeError):  # there may be no home, or no room in it
-            folder().mkdir(parents=True, exist_ok=True)
-            (folder() / name).write_text(json.dumps({"key": key, "measured": measured}))
+        if folder:
+            with suppress(OSError):  # there may be no room in it
+                (folder / name).write_text(json.dumps({"key": key, "measured": measured}))
     return _in_this_process[name]
-
-
-def folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "certify")

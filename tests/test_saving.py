@@ -193,3 +193,16 @@ def test_no_other_output_takes_the_place_of_a_result(cli, line, stored):
     outcome = cli(*line.split(), "old.npz")
     assert outcome.status == 2 and "it holds a certificate or a checkpoint" in outcome.err
     assert Path("old.npz").read_bytes() == (STORED / stored).read_bytes()
+
+
+@pytest.mark.slow
+def test_a_run_keeps_the_checkpoint_of_another_and_removes_its_own(cli):
+    np.save("a.npy", ones := certify.generate("subsets", 6, 2).toarray())
+    line, path = ("embed", "a.npy", "--dim", 5, "--method", "sigmoid", "--steps", 20), Path("a.embed.d5.checkpoint.npz")
+    certify.embed(ones, 5, method="sigmoid", steps=20, checkpoint=path)
+    kept = path.read_bytes()
+    assert f"Moved the older {path} to {path}.~1~" in cli(*line).err
+    assert files() == ["a.embed.d5.cert.npz", f"{path}.~1~", "a.npy"] and Path(f"{path}.~1~").read_bytes() == kept
+
+    Path(f"{path}.~1~").rename(path)
+    assert cli(*line, "--resume").status == 0 and not list(Path().glob("*checkpoint*"))

@@ -14,6 +14,7 @@ from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
+from certify.questions.embedding.checkpoint import writer_of
 from certify.questions.exact import stored_integers
 from certify.questions.reduction import for_solvers, merge_duplicates
 from certify.solvers import machine
@@ -61,14 +62,14 @@ class AnswerFiles:
             return Start(self.certificate, self.checkpoint)
         return Start(init, self.checkpoint, resume)
 
-    def settle_checkpoint(self, certificate: Checked) -> bool:
-        """Removes it if training ended by itself. True if training was cut short, and can go on from it."""
+    def settle_checkpoint(self, certificate: Checked, start: Start) -> bool:
+        """Removes this run's own if training ended by itself. Returns whether it is kept, to go on from."""
         stops = [stage["stop"] for stage in certificate.record["stages"] if stage["name"] == "training"]
-        if not (stops and self.checkpoint and self.checkpoint.exists()):
+        if not (stops and self.checkpoint and writer_of(self.checkpoint) == start.writer):
             return False
-        if stops[-1] in (Stop.CONVERGED, Stop.STALLED):
-            self.checkpoint.unlink()
-        return self.checkpoint.exists()
+        if finished := stops[-1] in (Stop.CONVERGED, Stop.STALLED):
+            self.checkpoint.unlink(missing_ok=True)
+        return not finished
 
     def write_extras(self, certificate: Checked) -> Iterator[Path]:
         """Yields each file once it is written. The embedding is left out if it has no positive margin."""

@@ -15,7 +15,7 @@ from certify.errors import CertificateUnreadable, InputError
 from certify.formats import numbers
 from certify.formats.sources import naming
 from certify.options import Options
-from certify.proof.archive import DAMAGE, open_archive, read_npy
+from certify.proof.archive import DAMAGE, TooLarge, open_archive, read_npy
 from certify.proof.audit.corpus import UnusableVectors, widened
 from certify.questions.audit.matching import rows_of
 from certify.vectors import Vectors, read_vectors
@@ -138,6 +138,8 @@ def _arrays(path: Path) -> dict[str, NDArray[Any]]:
                 return {"": read_npy(file, path.stat().st_size)}
         with open_archive(path) as archive:
             return {name[:-4]: archive.array(name[:-4]) for name in sorted(archive.unread)}
+    except TooLarge as error:
+        raise InputError(f"{error}; if it is sound, save it uncompressed") from error
     except DAMAGE as error:
         if isinstance(error, OSError) and error.filename:
             raise

@@ -5,7 +5,6 @@ from itertools import islice
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.limits import priced
 from certify.formats.readers import json_files, parquet
 from certify.formats.tables import delimited
 from certify.formats.tables.comments import without_frame
@@ -18,11 +17,6 @@ _ID = ({"id"}, *DOCUMENT[:2])  # `_id` is `id` without its punctuation
 
 
 def ids_in(content: bytes) -> list[str]:
-    with priced(len(content)):
-        return _ids_in(content)
-
-
-def _ids_in(content: bytes) -> list[str]:
     if content.startswith(b"PAR1") and content.endswith(b"PAR1"):
         unit, cells = "row", _below_header(parquet.sheet_of(content).rows())
     else:

@@ -18,6 +18,7 @@ MOST_BYTES = 8_000_000_000  # of a file, packed or unpacked
 
 # The prices of a row or column, of an entry that is listed, and of an id, on their way into a `Matrix`.
 SIDE, ENTRY, ID = 32, 70, 250
+VECTOR_COPIES = 3  # that an audit makes of vectors that it has to unpack
 SHAPE, TEXT = "declared shape", "unpacked text"
 
 _OPEN: ContextVar[Allowance | None] = ContextVar("allowance", default=None)
@@ -74,7 +75,3 @@ def require_entries(count: int) -> None:
     if count > MOST_ENTRIES:
         raise InputError(f"{count:,} entries are past the limit of {MOST_ENTRIES:,}")
     reserve("entries", ENTRY * count)
-
-
-# For readers of vectors that do not state their prices here.
-GRANTED_TO_ARRAYS, MOST_GROWTH = 1_000_000_000, 200

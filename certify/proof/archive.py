@@ -36,9 +36,7 @@ GRANT, GROWTH = 700e6, 500
 
 # A check widens an array to 8 bytes an entry, and holds a few copies of one such array at a time.
 WIDE, COPIES = 8, 3
-# Parsed, a byte of JSON can take this many.
-JSON_GROWTH = 25
-# More closely, a byte takes a few copies of itself, and each value takes an object and its place in a list.
+# Parsed, a byte of JSON takes a few copies of itself, and each value takes an object and its place in a list.
 JSON_BYTE, JSON_VALUE = 10, 100
 # numpy refuses a far shorter header, but only after it has read it.
 LONGEST_HEADER = 2**16
@@ -120,10 +118,7 @@ class Archive:
         if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
             raise ValueError("a member is neither stored nor deflated")
         self.unread = set(self.names)
-        # The memory that reading everything may take.
-        self.unpacked_size = sum(
-            member.file_size * (JSON_GROWTH if member.filename.endswith(".json") else 1) for member in file.infolist()
-        )
+        self.unpacked_size = sum(member.file_size for member in file.infolist())
 
     def array(self, name: str) -> NDArray[Any]:
         """An array to compute with. Its price covers widening and copying it."""

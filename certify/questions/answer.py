@@ -2,7 +2,8 @@
 
 import math
 import os
-from dataclasses import dataclass, replace
+import secrets
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,7 @@ class Start:
     init: object = None
     checkpoint: str | os.PathLike[str] | None = None
     resume: bool = False
+    writer: str = field(default_factory=lambda: secrets.token_hex(8))  # marks this run's checkpoints
 
 
 def answer(
@@ -75,7 +77,7 @@ def answer(
     with connected(executor) as workers, budget.deferring_interrupt(), first_run.watched(budget.announce, refits):
         if workers and options.beside(workers) != options:
             _ensure_available_on(workers, options, budget.share(0.5))
-        task = _task(reading.matrix, options, start or Start())
+        task = _task(reading.matrix, options, start or Start(), budget)
         problem = Problem.of(reading.matrix, options, Backends(options.beside(workers).device, budget.announce))
         if task and options.trains:
             plan.ensure_room(problem, task.dim)
@@ -102,7 +104,7 @@ def _ensure_available_on(workers: Workers, options: Options, budget: Budget) -> 
             raise SolverUnavailable(f"on a worker, {answer}")
 
 
-def _task(matrix: Matrix, options: Options, start: Start) -> EmbeddingTask | None:
+def _task(matrix: Matrix, options: Options, start: Start, budget: Budget) -> EmbeddingTask | None:
     """Whatever is wrong with a start is found before the work."""
     if not options.trains and (start.init is not None or start.resume):
         raise InputError(
@@ -110,9 +112,10 @@ def _task(matrix: Matrix, options: Options, start: Start) -> EmbeddingTask | Non
         )
     if start.resume and start.checkpoint is None:
         raise InputError("resuming needs a checkpoint")
-    initial, checkpoint = None if start.init is None else read_initial(start.init, matrix), None
+    initial, checkpoint = None if start.init is None else read_initial(start.init, matrix, options), None
     if options.trains and start.checkpoint is not None:
-        checkpoint = Checkpoint.at(Path(start.checkpoint), matrix, options, start.resume)
+        checkpoint = Checkpoint.at(Path(start.checkpoint), matrix, options, start.writer, budget.announce)
+        checkpoint = checkpoint.resumed() if start.resume else checkpoint
     return EmbeddingTask(options.dim, initial=initial, checkpoint=checkpoint) if options.dim else None
 
 

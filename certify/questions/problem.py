@@ -17,7 +17,7 @@ from certify.questions.reduction import merge_duplicates
 # What a search's first passes take for each listed pair, row and column: of the merged matrix, and of the original.
 SOLVING_SECONDS, CHECKING_SECONDS = 4e-7, 5e-8
 # What writing a certificate takes for each of the original's, and for each id.
-WRITING_SECONDS, ID_SECONDS = 2e-7, 6e-7
+WRITING_SECONDS, ID_SECONDS = 2e-7, 4e-7
 
 
 @dataclass(frozen=True, eq=False)

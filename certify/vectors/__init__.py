@@ -1,5 +1,6 @@
 """One way in for a model's vectors: they are read rightly, or an InputError says what is wrong with them."""
 
+import math
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,6 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from certify.errors import InputError
+from certify.formats.limits import priced
 from certify.formats.sources import naming
 from certify.options import Options
 from certify.proof.archive import DAMAGE
@@ -119,9 +121,11 @@ def _joined(shards: list[Table]) -> Table:
 
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
+    """Names the file in any failure, and prices what is read from it. A pipe has no size to go by."""
     with naming(path):
         try:
-            yield
+            with priced(path.stat().st_size if path.is_file() else math.inf):
+                yield
         except (*DAMAGE, AttributeError) as error:  # torch's loader raises that too
             if isinstance(error, OSError) and error.filename:
                 raise

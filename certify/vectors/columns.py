@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.formats.extras import optional
+from certify.formats.limits import VECTOR_COPIES, charge
 from certify.formats.tables.fields import listed
 from certify.vectors.names import Names, names_ids
 from certify.vectors.rows import looks_printed, parsed, stacked
@@ -29,7 +30,11 @@ class Columns:
     batches: Callable[[list[str]], Iterable[Any]]  # of these columns; each call starts again
 
     def values(self, name: str) -> list[Any]:
-        return [value for batch in self.batches([name]) for value in batch.column(0).to_pylist()]
+        values = []
+        for batch in self.batches([name]):
+            charge("ids", VECTOR_COPIES * batch.nbytes)
+            values += batch.column(0).to_pylist()
+        return values
 
     def first(self, name: str) -> Any:
         return next((batch.column(0)[0].as_py() for batch in self.batches([name]) if len(batch)), None)

@@ -8,7 +8,7 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.limits import GRANTED_TO_ARRAYS, MOST_GROWTH
+from certify.formats.limits import ID, VECTOR_COPIES, charge
 from certify.vectors.names import Names
 from certify.vectors.objects import from_object
 from certify.vectors.tables import Table, table
@@ -66,8 +66,7 @@ def _array(dataset: Any, path: Path) -> Any:
         raise InputError("it refers to data in other files")
     if dataset.size and dataset.id.get_storage_size() == 0:
         raise InputError(f"the dataset {dataset.name!r:.40} was never written")
-    if dataset.nbytes > max(GRANTED_TO_ARRAYS, MOST_GROWTH * path.stat().st_size):
-        raise ValueError(f"it is too small for a dataset of the shape {dataset.shape}")
+    charge("datasets", VECTOR_COPIES * dataset.nbytes + ID * sum((dataset.shape or ())[:1]))
     if _longest_text(dataset, path) > path.stat().st_size:
         raise ValueError(f"an entry of {dataset.name!r:.40} is longer than the file")
     plain = dataset.dtype.kind in "iuf" and dataset.id.get_type() == optional("h5py").h5t.py_create(dataset.dtype)

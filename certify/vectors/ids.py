@@ -26,7 +26,7 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
         return _from_npy(path)
     content = content_of(path)
     if path.suffix.lower() == ".json" and (text := Text(content)).sample[0][1].lstrip().startswith("["):
-        return list(json.loads(text.utf8))
+        return list(json.loads(text.whole()))
     if _BEIR_HEADER.match(content):
         return _from_map(Text(content), labels)
     names = ids_in(content)

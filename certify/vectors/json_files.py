@@ -30,7 +30,7 @@ def read(path: Path, names: Names) -> Table:
 
 def _from_document(text: Text, names: Names) -> Table:
     try:
-        document = json.loads(text.utf8, object_pairs_hook=lambda pairs: _as_dict(pairs, "an object"))
+        document = json.loads(text.whole(), object_pairs_hook=lambda pairs: _as_dict(pairs, "an object"))
     except json.JSONDecodeError as error:
         if error.msg == "Extra data":
             return _from_lines(text, names)

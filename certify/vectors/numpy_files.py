@@ -28,7 +28,7 @@ def read_npy(path: Path, names: Names) -> Table:
 
 
 def read_npz(path: Path, names: Names) -> Table:
-    with limits.priced(path.stat().st_size), open_archive(path, limits.allowance()) as archive:
+    with open_archive(path, limits.allowance()) as archive:
         members = [name.removesuffix(".npy") for name in archive.names]
         if "format" in members and "shape" in members and "data" in members:
             raise InputError("it holds a sparse matrix; save it dense, if it holds vectors and not judgements")
@@ -44,9 +44,8 @@ def read_npz(path: Path, names: Names) -> Table:
 
 
 def _array(archive: Archive, name: str) -> NDArray[Any]:
-    """The price covers the copies that an audit makes of the numbers, and an id for each row."""
     with limits.explaining_excess():
-        array = archive.bare_array(name, copies=3)
+        array = archive.bare_array(name, limits.VECTOR_COPIES)
     limits.charge("rows", limits.ID * len(np.atleast_1d(array)))
     return array
 

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
+from certify.formats.limits import ID, VECTOR_COPIES, charge
 from certify.proof.audit.corpus import BFLOAT16
 from certify.vectors.names import Names
 from certify.vectors.objects import from_object
@@ -42,14 +43,19 @@ def read_safetensors(path: Path, names: Names) -> Table:
 def read_torch(path: Path, names: Names) -> Table:
     import torch
 
+    if is_zip := zipfile.is_zipfile(path):
+        with zipfile.ZipFile(path) as file:  # torch stores its members, and a pickle makes an object of every few bytes
+            charge("members", ID * sum(member.file_size for member in file.infolist() if member.compress_type))
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # torch remarks on pickle protocols
-            content = torch.load(path, map_location="cpu", weights_only=True, mmap=zipfile.is_zipfile(path))
+            content = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
     except pickle.UnpicklingError as error:
         advice = "save a tensor, or a dict of an 'embeddings' tensor and a list of 'ids'"
         raise InputError(f"it is damaged, or holds objects whose loading could run code; {advice}") from error
-    return from_object(content, names)
+    found = from_object(content, names)
+    charge("vectors", VECTOR_COPIES * found.vectors.nbytes + ID * len(found.vectors))  # a view may repeat one number
+    return found
 
 
 def _tensor(data: NDArray[np.uint8], dtype: str, shape: list[int], data_offsets: list[int]) -> Any:

@@ -146,7 +146,7 @@ def test_hdf5_that_does_not_hold_its_data(tmp_path):
     with h5py.File(path := tmp_path / "v.h5", "w") as file:
         file.create_dataset("train", (10**9, 100), "f4", chunks=(1, 100))[0] = 1
         file.create_dataset("test", (4, 3), "f4", external=[(str(tmp_path / "other"), 0, 48)])
-    with pytest.raises(InputError, match="too small for a dataset"):
+    with pytest.raises(InputError, match="its datasets would take it past the limit"):
         read_vectors(path)
     with pytest.raises(InputError, match="data in other files"):
         read_vectors(path, side=QUERIES)

@@ -57,9 +57,10 @@ def ask(
     ensure_available(chosen.beside(scheduler))
     source = read_aloud(matrix, reading, quiet)
     files.ensure_room(source.matrix)
+    start = files.start(init, resume)
     with live_progress(quiet) as progress:
         budget = replace(budget, progress=progress)
-        certificate = answer(command, source, chosen, budget, files.start(init, resume), scheduler)
+        certificate = answer(command, source, chosen, budget, start, scheduler)
 
     def present() -> None:
         remarks = " ".join(shortfalls(certificate))
@@ -71,7 +72,7 @@ def ask(
 
     with budget.deferring_interrupt():
         save_and_present(certificate, files.certificate, present, quiet)
-    if files.settle_checkpoint(certificate):
+    if files.settle_checkpoint(certificate, start):
         note(f"Kept {files.checkpoint}; --resume goes on from it", quiet)
     for path in files.write_extras(certificate):
         note(f"Wrote {path}", quiet)

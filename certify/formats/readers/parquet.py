@@ -88,7 +88,7 @@ def _names(content: bytes) -> list[str]:
 def _batches(content: bytes, names: list[str]) -> Iterator[Any]:
     with _explaining_damage():
         file, count = _opened(content), 0
-        cells = min(BATCH_CELLS, BATCH_BYTES // _longest_text(content))
+        cells = min(BATCH_CELLS, BATCH_BYTES // longest_text(content))
         for batch in file.iter_batches(max(1, cells // max(1, len(names))), columns=names, use_threads=False):
             charge("cells", batch.nbytes)
             batch.validate(full=True)
@@ -102,22 +102,22 @@ def _require_size(metadata: Any) -> None:
     """Each item of a list is a value, and becomes Python's."""
     require_entries(metadata.num_rows)
     price = 0
-    for part in _parts(metadata):
+    for part in parts_of(metadata):
         price += part.num_values * (CELL if "." in part.path_in_schema else VALUE)
         price += BYTE * part.total_uncompressed_size
     reserve("values", price)
 
 
-def _parts(metadata: Any) -> Iterator[Any]:
+def parts_of(metadata: Any) -> Iterator[Any]:
     """What the file says of each column in each group of rows."""
     groups = map(metadata.row_group, range(metadata.num_row_groups))
     return (group.column(place) for group in groups for place in range(group.num_columns))
 
 
-def _longest_text(content: bytes) -> int:
+def longest_text(content: bytes) -> int:
     """The bytes of the longest text in any dictionary. The first row of a group comes with all of its dictionary."""
     pa, pc, pq = map(optional, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
-    parts = (part for part in _parts(_opened(content).metadata) if part.has_dictionary_page)
+    parts = (part for part in parts_of(pq.read_metadata(pa.BufferReader(content))) if part.has_dictionary_page)
     texts = list({part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"})
     file, longest = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts), 1
     for group in range(file.num_row_groups if texts else 0):

@@ -1,5 +1,7 @@
 """A trainer's state in a file. It proves nothing: what comes of it is checked like any proposal."""
 
+import zipfile
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -12,7 +14,7 @@ from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.solvers import machine
 from certify.solvers.training.engine import State, Trainer
-from certify.storage import ensure_writable, write_archive
+from certify.storage import Loss, drafting, ensure_writable, pack
 
 FORMAT_VERSION = 1
 
@@ -21,19 +23,28 @@ FORMAT_VERSION = 1
 class Checkpoint:
     path: Path
     run: dict[str, Any]  # what a run must share with the one that it resumes
+    writers: tuple[str, ...]  # this run, and then the one that it resumes: only their files may be replaced
+    announce: Callable[[str], None]
     resumptions: int = 0
     stored: State | None = None  # for a trainer to take over
 
     @classmethod
-    def at(cls, path: Path, matrix: Matrix, options: Options, resume: bool) -> "Checkpoint":
+    def at(
+        cls, path: Path, matrix: Matrix, options: Options, writer: str, announce: Callable[[str], None]
+    ) -> "Checkpoint":
         ensure_writable(path)
         run = {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
-        fresh = cls(path, run | {"threshold": options.rule})
-        return fresh._read() if resume else fresh
+        return cls(path, run | {"threshold": options.rule}, (writer,), announce)
 
     def save(self, trainer: Trainer) -> None:
         manifest = {"format_version": FORMAT_VERSION, "run": self.run, "resumptions": self.resumptions}
-        write_archive(self.path, {"checkpoint.json": manifest} | trainer.state())
+        members = {"checkpoint.json": manifest | {"writer": self.writers[0]}} | trainer.state()
+        loss = Loss("it is not this run's checkpoint. To go on from it, move it back and pass --resume")
+        with drafting(self.path) as draft:
+            pack(draft.file, members, zipfile.ZIP_DEFLATED)
+            backups = draft.publish(lambda older: None if writer_of(older) in self.writers else loss)
+        for backup in backups:
+            self.announce(backup.note())
 
     def restore(self, trainer: Trainer) -> None:
         try:
@@ -42,7 +53,7 @@ class Checkpoint:
         except (LookupError, TypeError, ValueError) as error:
             raise InputError(f"{self.path}: the checkpoint is damaged: {error}") from error
 
-    def _read(self) -> "Checkpoint":
+    def resumed(self) -> "Checkpoint":
         try:
             with open_archive(self.path) as archive:
                 if archive.unpacked_size > machine.memory():
@@ -51,7 +62,8 @@ class Checkpoint:
                 state = {name[:-4]: archive.array(name[:-4]) for name in sorted(archive.unread)}
                 if not all(array.dtype.kind in "if" and np.isfinite(array).all() for array in state.values()):
                     raise ValueError("an array holds something other than finite numbers")
-                return replace(self, resumptions=abs(int(manifest["resumptions"])) + 1, stored=state)
+                writers = (*self.writers, str(manifest.get("writer")))
+                return replace(self, writers=writers, resumptions=abs(int(manifest["resumptions"])) + 1, stored=state)
         except FileNotFoundError as error:
             raise InputError(f"{self.path}: there is no checkpoint to resume from") from error
         except DAMAGE as error:
@@ -64,3 +76,12 @@ class Checkpoint:
             if (theirs := ({"threshold": "zero"} | manifest["run"])[key]) != ours:
                 other = "another matrix" if key == "matrix" else f"a run with {key} {theirs!r}, not {ours!r}"
                 raise InputError(f"{self.path}: the checkpoint is of {other}")
+
+
+def writer_of(path: Path) -> str | None:
+    """Returns what tells the run that wrote a checkpoint from others, or None if the file is no checkpoint."""
+    try:
+        with open_archive(path) as archive:
+            return str(dict(archive.json("checkpoint.json")).get("writer"))
+    except DAMAGE:
+        return None

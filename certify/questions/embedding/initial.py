@@ -23,7 +23,7 @@ class Initial:
     documents: Floats
 
 
-def read_initial(source: object, matrix: Matrix, options: Options = Options()) -> Initial:  # noqa: B008
+def read_initial(source: object, matrix: Matrix, options: Options) -> Initial:
     """From document vectors, a pair (queries, documents), a certificate, or a file as `--save-embedding` writes."""
     members = members_of(Path(source)) if isinstance(source, str | os.PathLike) else []
     if isinstance(source, str | os.PathLike) and "manifest.json" in members:

@@ -63,6 +63,9 @@ class Forster(Witness):
         short, long = sorted(float(np.size(side)) for side in (self.queries, self.documents))
         return short**2 * (long + 6 * short) + 5e4 * short * long  # the last term stands for its memory
 
+    def memory(self, matrix: Matrix) -> float:
+        return 32.0 * np.size(self.queries) * np.size(self.documents)  # the submatrix, and three arrays like it
+
     def check(self, matrix: Matrix) -> Finding:
         S = _submatrix(matrix, self.queries, self.documents)
         return Finding(self, (_bound(S, np.ones(len(S)), np.ones(S.shape[1]), S, self.kind),))
