@@ -20,6 +20,7 @@ from numpy.lib import format as npy
 from certify.errors import OutputError
 
 BACKUP = re.compile(r"(.+)\.~([1-9][0-9]*)~", re.DOTALL)  # as `cp --backup=numbered` names them
+LONGEST_INDENTED = 100_000  # ids; indenting takes JSON's encoder three times as long
 
 
 @dataclass(frozen=True)
@@ -122,8 +123,8 @@ def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
     with zipfile.ZipFile(file, "w", compression, compresslevel=1) as archive:
         for name, value in members.items():
             if name.endswith(".json"):
-                indent = None if name == "ids.json" else 1  # indenting millions of ids takes three times as long
-                archive.writestr(name, json.dumps(value, indent=indent, allow_nan=False))
+                long = any(isinstance(part, tuple) and len(part) > LONGEST_INDENTED for part in value.values())
+                archive.writestr(name, json.dumps(value, indent=None if long else 1, allow_nan=False))
             else:
                 array = np.asarray(value)
                 member = zipfile.ZipInfo(f"{name}.npy") if _is_noise(array) else f"{name}.npy"  # stored as it is

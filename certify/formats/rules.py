@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, count, islice
+from itertools import chain, filterfalse, islice
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -107,8 +107,7 @@ def _with_corpus_size(qrels: Qrels, size: int) -> Qrels:
         raise InputError(f"it has {qrels.shape[1]:,} documents, more than --corpus-size {size}")
     if qrels.document_ids is None:
         return _widened(qrels, size, None)
-    taken = set(qrels.document_ids)
-    fresh = (name for number in count(1) if (name := f"unjudged-{number}") not in taken)
+    fresh = filterfalse(set(qrels.document_ids).__contains__, [f"unjudged-{number}" for number in range(1, size + 1)])
     return _widened(qrels, size, tuple(islice(chain(qrels.document_ids, fresh), size)))
 
 
