@@ -131,7 +131,7 @@ def test_first_contact_is_made_once_for_a_card_and_its_versions(kind, monkeypatc
 @pytest.mark.parametrize(("rule", "free_pairs"), [(RULES[0], False), (RULES[1], False), (RULES[2], True)])
 def test_a_sound_engine_passes_its_trial(kind, rule, free_pairs, monkeypatch):
     monkeypatch.setattr(trial, "measured_rates", lambda *_: trial.UNMEASURED)
-    monkeypatch.setattr(remembered, "folder", raising("there is no home"))
+    monkeypatch.setattr(remembered.cache, "folder", lambda: None)
     monkeypatch.setattr(remembered, "_in_this_process", {})
     assert backend_of(kind).rates(rule, 20, free_pairs) == trial.UNMEASURED
 

@@ -43,7 +43,6 @@ def test_an_audit_on_a_device_proves_the_same(kind, fails, pretend_card, monkeyp
     rng = np.random.default_rng(0)
     rows, documents = rng.random((8, 300)) < 0.01, rng.normal(size=(300, 12))
     queries = rows @ documents + rng.normal(size=(8, 12))
-    monkeypatch.setattr("certify.measure.audit.retrieval._computed", lambda _, qrels, run: np.zeros(len(qrels)))
     monkeypatch.setattr("certify.questions.audit.solving.CACHED", 0)
     (ours,) = certify.audit(rows, documents, queries, device="cpu").audits
     pretend_card(backend_of(kind))

@@ -84,9 +84,9 @@ def test_no_addition_turns_a_failure_into_a_pass(seed, threshold):
 @pytest.mark.parametrize(
     ("name", "required", "complaint"),
     [
-        ("honest", 0.2, "under a per-query threshold is impossible with these documents, for 1 of 5 queries"),
-        ("forged", 0.2, "under a per-query threshold is impossible with these documents, for 1 of 5 queries"),
-        ("both", 0.99, "a best margin of 0.99 at threshold zero is impossible, at most 0.35826"),
+        ("honest", 0.2, "per-query threshold, a margin of 0.2 is impossible with these documents, for 1 of 5 queries"),
+        ("forged", 0.2, "per-query threshold, a margin of 0.2 is impossible with these documents, for 1 of 5 queries"),
+        ("both", 0.99, "at threshold zero, a best margin of 0.99 is impossible: it is at most 0.35826"),
     ],
 )
 def test_certificates_that_were_made_to_slip_through(cli, data, name, required, complaint):
@@ -100,11 +100,12 @@ def test_certificates_that_were_made_to_slip_through(cli, data, name, required, 
         (TWINS, "margin", 0.1, "is impossible with these documents, for 2 of 4 queries"),
         (TWINS, "embedding", 0.01, "is impossible with these documents"),
         (GOOD, "margin", 0.49, None),
-        (GOOD, "margin", 0.55, "a best margin of 0.55 at threshold zero is impossible, at most 0.50001."),
+        (GOOD, "margin", 0.55, "a best margin of 0.55 is impossible: it is at most 0.50001."),
+        (GOOD, "margin", 0.500001, "it is at most 0.5000000001."),
         (GOOD, "margin", 0.6, "It also fails 1 other claim."),
         (GOOD, "embedding", 0.04, None),
         (GOOD, "embedding", 0.1, "was not proved in dimension 5, only 0.05"),
-        (GOOD, "rank", 0.01, "a best margin of 0.01 at threshold zero was not proved, only 0."),
+        (GOOD, "rank", 0.01, "at threshold zero, a best margin of 0.01 was not proved, only 0."),
     ],
 )
 def test_neither_an_audit_nor_the_rest_is_outvoted(cli, documents, other, required, complaint):
@@ -131,7 +132,7 @@ def test_a_rule_that_is_typed_binds_an_audit_too(cli):
     certify.audit(IDENTITY, GOOD).save("a.npz")
     asked = [("verify", "a.npz", "--require-margin", 0.55, "--threshold", rule) for rule in RULES]
     assert [cli(*line).status for line in asked] == [1, 1, 0]
-    assert "at threshold zero is required, and its margins are under --threshold per-query" in cli(*asked[0]).err
+    assert "zero, a margin of 0.55 is required, and its margins are under --threshold per-query" in cli(*asked[0]).err
 
 
 def test_queries_that_fail_are_counted_apart_from_those_left_open(cli):

@@ -27,10 +27,12 @@ def gate(certificate: Checked, required: float, threshold: str | None = None) ->
     if failed:
         named = [min(failed, key=lambda condition: (not condition.impossible, condition.margin.lower))]
         others = f" It also fails {counted(len(failed) - 1, 'other claim')}." if len(failed) > 1 else ""
-        line = f"a {_failure(named[0])}.{others}"
+        line = f"{_rule(named[0])}, a {_failure(named[0])}.{others}"
     else:
         named = judged
-        proved = (f"a {_wanted(own)}{_where(own)} (at least {at_least(own.margin.lower)})" for own in judged)
+        proved = (
+            f"a {_wanted(own)} {_rule(own)}{_where(own)} (at least {at_least(own.margin.lower)})" for own in judged
+        )
         line = f"It proves {', and '.join(proved)}."
     of_an_audit = any(isinstance(condition.about, Audit | tuple) for condition in named)
     return Gate(not failed, f"{line} {CEILING}" if of_an_audit else line)
@@ -40,15 +42,21 @@ def _failure(condition: Condition) -> str:
     wanted, where = _wanted(condition), _where(condition)
     if not allows(condition.asked, condition.claimed):
         return f"{wanted} is required, and its margins are under --threshold {condition.claimed}"
-    has = ": the worst has" if isinstance(condition.about, Audit) else ","
+    of_queries = isinstance(condition.about, Audit)
     if condition.impossible:
-        return f"{wanted} is impossible{where}{has} at most {at_most(condition.margin.upper)}"
-    return f"{wanted} was not proved{where}{has} only {at_least(condition.margin.lower)}"
+        ends = [at_most(condition.margin.upper, digits) for digits in (5, 10, 17)]
+        end = next((text for text in ends if float(text) < condition.required), ends[0])
+        return f"{wanted} is impossible{where}: {'the worst has' if of_queries else 'it is'} at most {end}"
+    end = at_least(condition.margin.lower)
+    return f"{wanted} was not proved{where}{': the worst has' if of_queries else ','} only {end}"
 
 
 def _wanted(condition: Condition) -> str:
-    rule = "at threshold zero" if condition.asked == ZERO else f"under a {condition.asked} threshold"
-    return f"{'margin' if condition.about else 'best margin'} of {condition.required} {rule}"
+    return f"{'margin' if condition.about else 'best margin'} of {condition.required}"
+
+
+def _rule(condition: Condition) -> str:
+    return "at threshold zero" if condition.asked == ZERO else f"under a {condition.asked} threshold"
 
 
 def _where(condition: Condition) -> str:
