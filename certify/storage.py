@@ -6,10 +6,11 @@ import re
 import secrets
 import shlex
 import stat
+import time
 import zipfile
 import zlib
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
@@ -18,8 +19,10 @@ import numpy as np
 from numpy.lib import format as npy
 
 from certify.errors import OutputError
+from certify.proof.archive import DAMAGE
 
 BACKUP = re.compile(r"(.+)\.~([1-9][0-9]*)~", re.DOTALL)  # as `cp --backup=numbered` names them
+LOCK_SECONDS = 10.0  # of waiting for a file, which another program may hold for good
 LONGEST_INDENTED = 100_000  # ids; indenting takes JSON's encoder three times as long
 
 
@@ -66,11 +69,13 @@ class Draft:
         while not self._takes_free_name():
             with suppress(FileNotFoundError):
                 older = self.target.stat()
-                if older.st_size and (loss := loss_in_replacing(self.target)):
+                with _locked(self.target):
+                    if not os.path.samestat(older, self.target.stat()):
+                        continue
+                    if not (older.st_size and (loss := loss_in_replacing(self.target))):
+                        self.scratch.replace(self.target)
+                        break
                     backups.append(Backup(self.target, _back_up(self.target), loss))
-                elif os.path.samestat(older, self.target.stat()):
-                    self.scratch.replace(self.target)
-                    break
         return backups
 
     def _takes_free_name(self) -> bool:
@@ -84,6 +89,22 @@ class Draft:
                 return False
             self.scratch.replace(self.target)
         return True
+
+
+@contextmanager
+def _locked(path: Path) -> Iterator[None]:
+    """Keeps other runs from moving the file, where the system has locks."""
+    with ExitStack() as stack:
+        with suppress(ImportError, OSError):
+            import fcntl
+
+            file, deadline = stack.enter_context(path.open("r+b")), time.monotonic() + LOCK_SECONDS
+            while time.monotonic() < deadline:
+                with suppress(BlockingIOError):
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                time.sleep(0.01)
+        yield
 
 
 def _back_up(path: Path) -> Path:
@@ -149,7 +170,14 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file to write, which takes the place of `path` only once it is whole and on the disk."""
     with drafting(path) as draft:
         yield draft.file
-        draft.publish(lambda older: None)
+        draft.publish(lambda older: Loss("it is a result") if holds_result(older) else None)
+
+
+def holds_result(path: Path) -> bool:
+    """Whether the file is a certificate or a checkpoint, by its members."""
+    with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
+        return not {"manifest.json", "checkpoint.json"}.isdisjoint(file.namelist())
+    return False
 
 
 @contextmanager
@@ -180,4 +208,6 @@ def _mode_of_older(path: Path, target: Path) -> int | None:
         raise OutputError(f"{path}: cannot write: it is not a regular file")
     if not (mode & stat.S_IWUSR and os.access(target, os.W_OK)):
         raise OutputError(f"{path}: cannot write: it is write-protected")
+    with suppress(FileNotFoundError):
+        target.with_name(f"{target.name}.~99~").lstat()  # fails if a backup's name would be too long
     return stat.S_IMODE(mode)

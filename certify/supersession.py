@@ -22,19 +22,22 @@ FALLING = {"upper", "spectral_upper", "enough", "undecided"}
 # These explain another claim, or follow from it, or are about vectors that better ones replace.
 INCIDENTAL = {"lower_source", "upper_source", "reason", "hard_core", "refutation", "limits", "fixed_documents"}
 # These sum up an audit's queries, so they change when it gains some. `_holds_audit` compares the queries themselves.
-INCIDENTAL |= {"model", "ranked_correctly", "rounding", "first_quartile", "median", "third_quartile"}
+INCIDENTAL |= {"model", "ranked_correctly", "rounding", "first_quartile", "median", "third_quartile", "cannot_return"}
 
 
 def loss_in_replacing(path: Path, new: Checked) -> Loss | None:
     """The older file's claims are taken at their word: a false one costs no more than a backup."""
     try:
         old = layout.read(path, MAX_BYTES)
-        if old.matrix.sha256 != new.matrix.sha256 or old.matrix.ids_sha256 not in (None, new.matrix.ids_sha256):
+        ids = old.matrix.ids_sha256, new.matrix.ids_sha256
+        if old.matrix.sha256 != new.matrix.sha256 or (all(ids) and ids[0] != ids[1]):
             return Loss("it is about another matrix")
         claims, summary = _by_subject(old.summary), _by_subject(new.summary())
+        can_merge = len(_rules(claims) | _rules(summary)) <= 1 and not (_of_one_run(claims) or _of_one_run(summary))
+        if ids[0] and not ids[1]:
+            return Loss("it has the matrix's ids", can_merge)
         if stronger := [name for name in claims if not _implies(summary.get(name), claims[name], name)]:
-            alike = len(_rules(claims) | _rules(summary)) <= 1 and "audits" not in (*claims, *summary)
-            return Loss(f"this one does not prove all that it does about {' and '.join(stronger)}", alike)
+            return Loss(f"this one does not prove all that it does about {' and '.join(stronger)}", can_merge)
         return None if _holds_audit(new.witnesses, old.witnesses) else Loss("this audit does not hold all of its own")
     except (CertificateRejected, MemoryError, LookupError, TypeError, ValueError):
         return Loss("it is no certificate, or is damaged or too large to compare")
@@ -55,6 +58,11 @@ def _by_subject(summary: dict[str, Any]) -> dict[str, Any]:
 def _rules(sections: dict[str, Any]) -> set[str]:
     margins = (sections.get("margin"), sections.get("embedding"), *sections.get("curve", {}).values())
     return {section["threshold"] for section in margins if section}
+
+
+def _of_one_run(sections: dict[str, Any]) -> bool:
+    """Whether there are claims that `merge` refuses or leaves out."""
+    return not {"audits", "losses", "quantize", "as_trained"}.isdisjoint([*sections, *sections.get("embedding", ())])
 
 
 def _implies(new: Any, old: Any, key: object) -> bool:

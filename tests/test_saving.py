@@ -4,7 +4,7 @@ import json
 import os
 import shlex
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from threading import Barrier
 
@@ -150,6 +150,40 @@ def test_runs_that_end_together_all_keep_their_results():
     with ThreadPoolExecutor(8) as threads:
         list(threads.map(save, certificates))
     assert sorted(certify.verify(name).matrix.shape[0] for name in files()) == list(range(2, 10))
+
+
+def test_of_two_runs_that_could_each_replace_a_file_the_second_judges_the_first(monkeypatch):
+    """The first is held up between judging the older file and replacing it."""
+    check(POOR)().save("a.npz")
+    first, second, renamed = check(GOOD)(), check(POOR, DUAL)(), Path.replace
+    with ThreadPoolExecutor(1) as thread:
+
+        def late(scratch, target):
+            monkeypatch.setattr(Path, "replace", renamed)
+            wait([thread.submit(second.save, "a.npz")], timeout=0.3)
+            return renamed(scratch, target)
+
+        monkeypatch.setattr(Path, "replace", late)
+        first.save("a.npz")
+    assert [certify.verify(name).summary() for name in files()] == [second.summary(), first.summary()]
+
+
+def test_merging_is_advised_only_where_it_keeps_every_claim():
+    for older, newer, advised in (
+        (check(GOOD, temperature=0.1), check(GOOD), False),
+        (check(GOOD), check(POOR, threshold="global"), False),
+        (named("q"), lambda: certify.sign_rank(IDENTITY), True),
+    ):
+        older().save("a.npz")
+        assert loss_in_replacing("a.npz", newer()).can_merge == advised
+
+
+def test_a_name_that_leaves_no_room_for_a_backup_is_refused_before_the_work(cli):
+    np.save("a.npy", IDENTITY)
+    name = "a" * 253
+    assert cli("rank", "a.npy", "-o", name).status == 0
+    outcome = cli("margin", "a.npy", "-o", name)
+    assert (outcome.status, outcome.out) == (2, "") and "too long" in outcome.err
 
 
 def test_the_note_gives_a_merge_command_that_works(cli):

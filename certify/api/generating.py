@@ -15,6 +15,8 @@ from certify.proof.matrix import FREE, Matrix, pattern
 from certify.solvers.families import MOST_ENTRIES, extent_of, generate
 from certify.storage import replacing
 
+MOST_COMPRESSED = 5_000_000  # entries; more could pack so well that the file is refused as too small for them
+
 
 def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) -> dict[str, Any]:
     """Returns the matrix's summary."""
@@ -29,7 +31,9 @@ def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) 
         replace(extent, scratch=extent.scratch + pairs).ensure_room()
     summary = _summary(entries := generate(family, *sizes, seed=seed))
     with replacing(path) as file:
-        np.save(file, entries.toarray()) if path.suffix == ".npy" else save_npz(file, entries)
+        np.save(file, entries.toarray()) if path.suffix == ".npy" else save_npz(
+            file, entries, entries.nnz < MOST_COMPRESSED
+        )
     return summary
 
 

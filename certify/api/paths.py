@@ -9,10 +9,9 @@ from typing import Any
 from certify.batches.inputs import stem_of
 from certify.errors import InputError, OutputError
 from certify.formats.sources import REDIRECTED, files_of, members_of
-from certify.storage import ensure_writable
+from certify.storage import ensure_writable, holds_result
 
-# The outputs that move an older file to a backup. No other may take the place of one of these.
-RESULTS = {"the certificate": "manifest.json", "the checkpoint": "checkpoint.json"}
+RESULTS = ("the certificate", "the checkpoint")  # the only outputs that may take the place of an older result
 
 
 def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Path | None]) -> None:
@@ -24,7 +23,7 @@ def ensure_safe_to_write(inputs: Iterable[Path | None], outputs: Mapping[str, Pa
                 if _same_file(path, other):
                     raise OutputError(f"{path}: cannot write: it is also {other_name}")
             ensure_writable(path)
-            if name not in RESULTS and not set(RESULTS.values()).isdisjoint(members_of(path)):
+            if name not in RESULTS and holds_result(path):
                 raise OutputError(f"{path}: cannot write {name} there: it holds a certificate or a checkpoint")
             taken.append((name, path))
 

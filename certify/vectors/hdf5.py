@@ -1,5 +1,6 @@
 """HDF5: datasets by the usual names, or `train` and `test` as ann-benchmarks writes them."""
 
+import math
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 from typing import Any
@@ -8,7 +9,7 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.formats.extras import optional
-from certify.formats.limits import ID, VECTOR_COPIES, charge
+from certify.formats.limits import ID, VECTOR_COPIES, charge, reserve
 from certify.vectors.names import Names
 from certify.vectors.objects import from_object
 from certify.vectors.tables import Table, table
@@ -67,6 +68,7 @@ def _array(dataset: Any, path: Path) -> Any:
     if dataset.size and dataset.id.get_storage_size() == 0:
         raise InputError(f"the dataset {dataset.name!r:.40} was never written")
     charge("datasets", VECTOR_COPIES * dataset.nbytes + ID * sum((dataset.shape or ())[:1]))
+    reserve("chunks", dataset.dtype.itemsize * math.prod(dataset.chunks or ()))
     if _longest_text(dataset, path) > path.stat().st_size:
         raise ValueError(f"an entry of {dataset.name!r:.40} is longer than the file")
     plain = dataset.dtype.kind in "iuf" and dataset.id.get_type() == optional("h5py").h5t.py_create(dataset.dtype)

@@ -10,8 +10,10 @@ import pytest
 from scipy import sparse
 from writers import saved, workbook
 
+import certify
 from certify import InputError, read_matrix
 from certify.formats.numbers import table_in
+from certify.formats.readers.parquet import longest_text
 from certify.formats.texts import texts_of
 from certify.proof import archive
 from certify.vectors import read_vectors
@@ -113,6 +115,23 @@ def test_parquet_pays_for_what_it_repeats(reading, small_grant, documents):
     pq.write_table(pa.table({"qid": ["q"] * len(documents), "docids": documents}), stream)
     with pytest.raises(InputError, match="past the limit"):
         reading(stream.getvalue())
+
+
+@pytest.mark.parametrize(
+    ("kind", "options"),
+    [(pa.binary(5000), {}), (pa.binary(), {"use_dictionary": False, "column_encoding": {"id": "DELTA_BYTE_ARRAY"}})],
+)
+def test_every_way_in_which_parquet_repeats_a_text_is_seen_beforehand(kind, options):
+    table = pa.table({"id": pa.array([b"d" * 5000] * 100, kind)})
+    assert 5000 <= longest_text(saved(lambda file: pq.write_table(table, file, **options))) < 25_000
+
+
+def test_an_audits_sparse_documents_are_priced_as_they_are_stored(tmp_path, monkeypatch):
+    documents = np.eye(100, 20_000, dtype=np.float16)
+    certify.audit(np.eye(2, 100), documents, store_documents=True).save(tmp_path / "audit")
+    monkeypatch.setattr(archive, "GRANT", 4 * documents.nbytes)
+    monkeypatch.setattr(archive, "GROWTH", 0)
+    assert certify.verify(tmp_path / "audit").audits[0].reachable == 2
 
 
 def test_a_workbook_pays_for_its_empty_cells(reading, small_grant):

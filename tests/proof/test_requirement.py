@@ -128,6 +128,15 @@ def test_a_pass_says_all_that_was_judged(cli):
     assert CEILING in cli("audit", "a.npy", "--documents", "a.npy", "--require-margin", 0.4).err
 
 
+def test_a_pass_says_what_was_left_out(cli):
+    judged = certify.read_matrix({"q": {"a": 1, "b": 0}}, unjudged="ignore")
+    certify.audit(judged, {"a": [1.0, 0], "b": [0.0, 1], "copy": [1.0, 0]}).save("audit.npz")
+    certify.curve(certify.Matrix.from_signs(np.int8([[1, -1], [0, 1]])), [1]).save("curve.npz")
+    audit, curve = (cli("verify", name, "--require-margin", 0.1, "--json").err for name in ("audit.npz", "curve.npz"))
+    assert "with these documents (1 document that the matrix does not name left free), for 1 query" in audit
+    assert curve.endswith("The matrix leaves 1 pair free. The dimensions of its curve were not judged.\n")
+
+
 def test_a_rule_that_is_typed_binds_an_audit_too(cli):
     certify.audit(IDENTITY, GOOD).save("a.npz")
     asked = [("verify", "a.npz", "--require-margin", 0.55, "--threshold", rule) for rule in RULES]

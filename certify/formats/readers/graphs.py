@@ -64,7 +64,7 @@ def read_gml(text: Text, options: ReadOptions) -> Qrels:
     content = _NOT_FINITE.sub(lambda found: found[1] or "0", text.whole())
     if not re.search(r"\bmultigraph\s+1", content):
         content = re.sub(
-            r"(?m)^(?!\s*#)(.*?\bgraph\s*\[)", r"\1 multigraph 1 ", re.sub(r"\bmultigraph\s+0", "", content), count=1
+            r"(?m)^(?![ \t]*#)(.*?\bgraph\s*\[)", r"\1 multigraph 1 ", re.sub(r"\bmultigraph\s+0", "", content), count=1
         )
     with _networkx("GML") as nx:
         graph = nx.parse_gml(content, label="id")

@@ -1,6 +1,7 @@
 """The ground truth of nearest-neighbour benchmarks: for each query, the numbers of its documents in order."""
 
 import io
+import math
 from dataclasses import replace
 from typing import Any
 
@@ -12,7 +13,7 @@ from certify.formats.choices import undecided
 from certify.formats.entries import NEIGHBOURS
 from certify.formats.extras import optional
 from certify.formats.id_arrays import from_neighbours
-from certify.formats.limits import require_entries, require_shape
+from certify.formats.limits import require_entries, require_shape, reserve
 from certify.formats.qrels import Qrels
 from certify.formats.runs import NotJudgements
 from certify.options import ReadOptions
@@ -66,6 +67,7 @@ def read_hdf5(content: bytes, options: ReadOptions) -> Qrels:
             if table.ndim != 2 or table.dtype.kind not in "iu":
                 raise InputError("its neighbours are no table of whole numbers")
             require_entries(table.size)
+            reserve("chunks", table.dtype.itemsize * math.prod(table.chunks or ()))
             numbers, documents = table[()], len(nodes.get("size_train", nodes.get("train", ())))
     except (*DAMAGE, AttributeError) as error:
         raise InputError(f"the HDF5 file is damaged, or has no table called neighbors: {error}") from error

@@ -22,6 +22,7 @@ from certify.proof.archive import DAMAGE
 # The prices of a value that the file declares, and of a cell each time that it becomes Python's.
 VALUE, CELL = 20, 60
 BATCH_BYTES = 2**24  # of repeated texts, which the file stores once
+SMALL = 2**16  # bytes of a file
 
 
 def read(content: bytes, options: ReadOptions) -> Qrels:
@@ -115,11 +116,19 @@ def parts_of(metadata: Any) -> Iterator[Any]:
 
 
 def longest_text(content: bytes) -> int:
-    """The bytes of the longest text in any dictionary. The first row of a group comes with all of its dictionary."""
+    """The bytes of the longest text that the file may store once for many rows.
+
+    The first row of a group comes with all of its dictionary. A text that is coded as a change to the one before it is
+    no longer than its column, which is a useful bound only in a small file.
+    """
     pa, pc, pq = map(optional, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
-    parts = (part for part in parts_of(pq.read_metadata(pa.BufferReader(content))) if part.has_dictionary_page)
-    texts = list({part.path_in_schema for part in parts if part.physical_type == "BYTE_ARRAY"})
-    file, longest = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts), 1
+    metadata = pq.read_metadata(pa.BufferReader(content))
+    parts = [part for part in parts_of(metadata) if part.physical_type == "BYTE_ARRAY"]
+    texts = list({part.path_in_schema for part in parts if part.has_dictionary_page})
+    changes = [part for part in parts if "DELTA_BYTE_ARRAY" in part.encodings and len(content) < SMALL]
+    fixed = (metadata.schema.column(place).length for place in range(metadata.num_columns))
+    longest: int = max([1, *fixed, *(part.total_uncompressed_size for part in changes)])
+    file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
     for group in range(file.num_row_groups if texts else 0):
         for batch in islice(file.iter_batches(1, [group], texts, use_threads=False), 1):
             for cells in (cells.dictionary for cells in batch.columns if pa.types.is_dictionary(cells.type)):

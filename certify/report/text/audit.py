@@ -80,9 +80,11 @@ def audit_parts(
 
 def unusual_terms(audit: Audit) -> list[str]:
     """Those that its maker chose, and that a reader would not take for granted."""
+    unnamed = audit.documents - audit.task.matrix.shape[1] + audit.missing_documents
     terms = {
         f"the goal {audit.goal}" + f" with k = {audit.top_k}" * bool(audit.top_k): audit.goal != "all",
         f"{counted(audit.missing_documents, 'judged document')} left out": audit.missing_documents,
+        f"{counted(unnamed, 'document')} that the matrix does not name left free": unnamed and audit.unnamed == "free",
         "pairs with identical ids free": audit.ignore_identical_ids,
         "vectors matched by position and not by their ids": _against_the_ids(audit),
     }

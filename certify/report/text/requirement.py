@@ -1,5 +1,6 @@
 """The line in which `--require-margin` says what it judged, and with what result."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 from certify.proof.audit.results import Audit
@@ -31,11 +32,18 @@ def gate(certificate: Checked, required: float, threshold: str | None = None) ->
     else:
         named = judged
         proved = (
-            f"a {_wanted(own)} {_rule(own)}{_where(own)} (at least {at_least(own.margin.lower)})" for own in judged
+            f"a {_wanted(own)} {_rule(own)}{_where(own)} (at least {_shown(at_least, own.margin.lower, required)})"
+            for own in judged
         )
         line = f"It proves {', and '.join(proved)}."
-    of_an_audit = any(isinstance(condition.about, Audit | tuple) for condition in named)
-    return Gate(not failed, f"{line} {CEILING}" if of_an_audit else line)
+    sentences = [line]
+    if any(isinstance(condition.about, Audit | tuple) for condition in named):
+        sentences.append(CEILING)
+    if free := certificate.matrix.free:
+        sentences.append(f"The matrix leaves {counted(free, 'pair')} free.")
+    if certificate.curve and not failed:
+        sentences.append("The dimensions of its curve were not judged.")
+    return Gate(not failed, " ".join(sentences))
 
 
 def _failure(condition: Condition) -> str:
@@ -44,11 +52,16 @@ def _failure(condition: Condition) -> str:
         return f"{wanted} is required, and its margins are under --threshold {condition.claimed}"
     of_queries = isinstance(condition.about, Audit)
     if condition.impossible:
-        ends = [at_most(condition.margin.upper, digits) for digits in (5, 10, 17)]
-        end = next((text for text in ends if float(text) < condition.required), ends[0])
+        end = _shown(at_most, condition.margin.upper, condition.required)
         return f"{wanted} is impossible{where}: {'the worst has' if of_queries else 'it is'} at most {end}"
     end = at_least(condition.margin.lower)
     return f"{wanted} was not proved{where}{': the worst has' if of_queries else ','} only {end}"
+
+
+def _shown(rounded: Callable[[float, int], str], bound: float, required: float) -> str:
+    """Returns the bound with enough digits to stay on its side of the requirement."""
+    texts = [rounded(bound, digits) for digits in (5, 10, 17)]
+    return next((text for text in texts if (float(text) < required) == (bound < required)), texts[-1])
 
 
 def _wanted(condition: Condition) -> str:

@@ -47,6 +47,9 @@ class Losses(Witness):
             float(matrix.shape[0]) * matrix.shape[1] * (Vectors.validated(self.queries, None, "queries").terms + 5000)
         )
 
+    def memory(self, matrix: Matrix) -> float:
+        return 80.0 * matrix.shape[1]  # a tile has at least one whole row, in ten arrays
+
     def check(self, matrix: Matrix) -> Finding:
         from scipy.special import logsumexp  # slow to load, and no other witness needs it
 
