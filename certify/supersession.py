@@ -37,7 +37,7 @@ def loss_in_replacing(path: Path, new: Checked) -> Loss | None:
         if ids[0] and not ids[1]:
             return Loss("it has the matrix's ids", can_merge)
         if stronger := [name for name in claims if not _implies(summary.get(name), claims[name], name)]:
-            return Loss(f"this one does not prove all that it does about {' and '.join(stronger)}", can_merge)
+            return Loss(f"it makes claims that this one does not match ({', '.join(stronger)})", can_merge)
         return None if _holds_audit(new.witnesses, old.witnesses) else Loss("this audit does not hold all of its own")
     except (CertificateRejected, MemoryError, LookupError, TypeError, ValueError):
         return Loss("it is no certificate, or is damaged or too large to compare")
