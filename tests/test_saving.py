@@ -7,12 +7,15 @@ import shutil
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 from threading import Barrier
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from helpers import Forgery
 
 import certify
+from certify.options import Options
+from certify.questions.embedding.checkpoint import Checkpoint
 from certify.supersession import loss_in_replacing
 
 IDENTITY, STORED = np.eye(4), Path(__file__).parent / "certificates"
@@ -240,3 +243,17 @@ def test_a_run_keeps_the_checkpoint_of_another_and_removes_its_own(cli):
 
     Path(f"{path}.~1~").rename(path)
     assert cli(*line, "--resume").status == 0 and not list(Path().glob("*checkpoint*"))
+
+
+def test_a_resumed_run_keeps_what_the_first_has_saved_since():
+    def saving(step):
+        return SimpleNamespace(state=lambda: {"step": np.array(step)})
+
+    first, second = (
+        Checkpoint.at(Path("c.npz"), certify.Matrix.full(IDENTITY), Options(), name, print) for name in "ab"
+    )
+    first.save(saving(1))
+    second = second.resumed()
+    first.save(saving(1000))
+    second.save(saving(2)), second.save(saving(3))
+    assert [np.load(name)["step"] for name in files()] == [3, 1000]

@@ -95,7 +95,7 @@ def audited(
     backends = scanning_backends(options.beside(executor), budget)
     if (model.queries is None or options.all_subsets) and (variants or any(options.index) or any(options.rescore)):
         raise InputError("an index is measured by the model's own queries: pass --queries too")
-    own, measuring = own_variants(variants, model, options), replace(options, similarity=model.similarity)
+    own, measuring = own_variants(variants, model, reading, options), replace(options, similarity=model.similarity)
     options, notes = replace(options, similarity=model.provable(options)), list[str]()
     if options.similarity != model.similarity:
         notes.append(

@@ -63,12 +63,14 @@ def sizes_of(reading: Reading | None, model: Model, variants: object, options: O
     if model.queries is None:
         raise InputError("queries: an index is measured by the model's own query vectors, and these are None")
     truth, scanner = reading, scanning_backends(options, budget).scan
+    queries = model.queries
+    if truth is None and queries.ids is None:  # these numbers say nothing of which document a query is
+        queries = replace(queries, ids=tuple(map(str, range(len(queries.vectors)))))
+        options = replace(options, ignore_identical_ids=bool(options.ignore_identical_ids))
+    own = own_variants(variants, replace(model, queries=queries), reading, options)
     if truth is None:
-        numbers = tuple(map(str, range(len(model.queries.vectors))))
-        model = replace(model, queries=(named := replace(model.queries, ids=model.queries.ids or numbers)))
-    own = own_variants(variants, model, options)
-    if truth is None:
-        truth, sampled = top_k_as_truth(model.documents, named, replace(options, similarity=model.similarity), scanner)
+        scored = replace(options, similarity=model.similarity)
+        truth, sampled = top_k_as_truth(model.documents, queries, scored, scanner)
         model = replace(model, queries=sampled)
     options = options if own or any(options.index) else replace(options, index=("auto",))
     bench, _ = _bench(truth, model, own, options, scanner)

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from certify.errors import InputError
+from certify.formats import Reading
 from certify.formats.sources import naming
 from certify.option_rules import INDEX_NAME, whole
 from certify.options import Options
@@ -97,15 +98,13 @@ class Model:
         """Returns the similarity for an audit. Distance ranks as cosine does if all documents have one length."""
         if self.similarity != "euclidean":
             return self.similarity
-        advice = "`certify sizes` measures it, and --similarity cosine or dot audits another search"
-        if options.threshold == "zero":
-            raise InputError(f"euclidean distance has no threshold zero; {advice}")
         for variant in variants_of(options, self.documents):
             if lengths := self.unequal_lengths(self.documents, variant):
                 state = "" if variant == Variant() else " after --truncate and --quantize"
                 raise InputError(
                     f"an audit can prove euclidean distance only if all documents have one length, and{state} theirs"
-                    f" run from {lengths}; {advice}"
+                    f" run from {lengths}; `certify sizes` measures it, and --similarity cosine or dot audits another"
+                    " search"
                 )
         return "cosine"
 
@@ -156,8 +155,11 @@ def by_name(given: object, argument: str, form: str, lengths: tuple[int, ...]) -
     return {name: tuple(value) for name, value in given.items()}
 
 
-def own_variants(given: object, model: Model, options: Options) -> dict[str, "OwnVariant"]:
-    """A variant takes the model's queries and its similarity, unless it has its own."""
+def own_variants(given: object, model: Model, reading: Reading | None, options: Options) -> dict[str, "OwnVariant"]:
+    """A variant takes the model's queries and its similarity, unless it has its own.
+
+    Its own queries without ids come in the matrix's order if that has no ids either, and else in the model's.
+    """
     from certify.measure.audit.own_variants import OwnVariant
 
     found, form = {}, "(documents, bytes) or (documents, queries, bytes)"
@@ -171,7 +173,8 @@ def own_variants(given: object, model: Model, options: Options) -> dict[str, "Ow
             queries = replace(model.queries, metrics=frozenset())
             if own and own[0] is not None:
                 queries = read_vectors(own[0], None, QUERIES, options)
-                if queries.ids is None and len(queries.vectors) == len(model.queries.vectors):
+                by_id = reading is None or reading.matrix.query_ids
+                if by_id and queries.ids is None and len(queries.vectors) == len(model.queries.vectors):
                     queries = replace(queries, ids=model.queries.ids)
             variant = Model.of(corpus, queries, options, model.similarity)
             if variant.queries is None or variant.queries.vectors.shape[1] != corpus.vectors.shape[1]:

@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from fractions import Fraction
 from pathlib import Path
 from typing import Any
@@ -58,6 +58,13 @@ class Side:
             with naming(names.vectors[0]):
                 refuse_if_like_bits(table(kept).vectors)
         return cls(read_vectors(np.ones((len(kept) if file else 1, 1)), ids, names), kept, file)
+
+    def in_floats(self, rows: NDArray[Any]) -> Vectors:
+        """Returns its vectors, with these rows in place of a stand-in."""
+        if self.numbers is None:
+            return self.vectors
+        floats = rows if rows.dtype.kind == "f" else np.clip(rows.astype(object), -1e40, 1e40).astype(np.float64)
+        return replace(self.vectors, vectors=floats, ids=None)
 
     def in_order(self, ids: tuple[str, ...] | None, count: int, side: str, options: Options) -> Any:
         """Returns a row for each of the matrix's."""

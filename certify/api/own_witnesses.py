@@ -50,7 +50,6 @@ class Embedding:
         queries = Side.read(self.queries, self.query_ids, QUERIES, options)
         documents = Side.read(self.documents, self.document_ids, DOCUMENTS, options)
         model = Model.of(documents.vectors, queries.vectors, options)
-        model.require_cosine(options.rule)
         queries = replace(queries, vectors=model.queries or queries.vectors)
         sides = []
         for given, side, names, count in (
@@ -64,6 +63,9 @@ class Embedding:
                 raise CertificateRejected(f"the {side} {quoted(names[row] if names else str(row))} is a zero vector")
         if (dims := [side.shape[1] for side in sides])[0] != dims[1]:
             raise CertificateUnreadable("query and document vectors differ in dimension: {} and {}".format(*dims))
+        if model.similarity != "cosine":
+            real = replace(model, queries=queries.in_floats(sides[0]), documents=documents.in_floats(sides[1]))
+            real.require_cosine(options.rule)
         return sides[0], sides[1]
 
 

@@ -118,7 +118,7 @@ def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) ->
     if not isinstance(value, dict):
         return value
     if value == {"array": name}:
-        in_blocks = name.endswith(f".{Subject.kind}.documents")  # these are never widened as a whole
+        in_blocks = name.endswith(f".{Subject.kind}.documents")  # a witness that widens many at once states that price
         return archive.bare_array(name, COPIES) if in_blocks else archive.array(name)
     if value.keys() == {"sparse", "columns"} and value["sparse"] == name:
         data, indices, indptr = (archive.array(f"{name}.{part}") for part in ("data", "indices", "indptr"))

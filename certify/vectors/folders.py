@@ -1,7 +1,9 @@
 """Which files of a folder are shards, and which hold their ids."""
 
 import json
+import os
 import re
+import string
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -18,8 +20,9 @@ from certify.vectors.readers import ARRAYS, INDEXES, READERS, STORES, TEXTS, suf
 _ID_SUFFIXES = (".txt", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".ids")
 _ID_WORD = re.compile(r"(doc|document|corpus|passage|query|p|q)?ids?")
 # The names of sets that people keep beside a corpus, or split one into.
-_SETS = {"query", "queries", "qry", "question", "questions", "topic", "topics", "xq", "xt", "learn"}
-_SETS |= {"train", "dev", "val", "valid", "validation", "test"}
+_SET = re.compile(r"quer(?=y|ies)|(q|qry|questions?|topics?|x[qt]|learn|train|dev|val|valid|validation|test)$")
+_WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+")
+_YEAR = re.compile(r"(19|20)\d\d[-_.]")
 _SERIES = re.compile(r"(?P<name>.*?)(?P<number>\d+)[-_. ]?of[-_. ]?(?P<count>\d+)")  # as in train-00000-of-00002
 _FILLERS = {"doc", "docs", "document", "corpus", "passage", "query", "part", "shard", "chunk", "batch"}
 _SIDE_FILES = {"readme", "license", "licence", "notes", "config", "corpus", "queries", "metadata"}
@@ -57,7 +60,7 @@ def require_one_corpus(shards: list[Path]) -> None:
     names = [shard.name for shard in shards]
     series = [_SERIES.match(name.lower()) for name in names]
     stems = {own and re.sub(r"\d+", "", own["name"]) for own in series}
-    sets = {frozenset(_SETS.intersection(_words(shard))) for shard in shards}
+    sets = {frozenset(own[0] for word in _WORD.findall(name) if (own := _SET.match(word.lower()))) for name in names}
     if len(stems) > 1 or len(sets) > 1 or (len(names) > 1 and any(CROP.fullmatch(name.lower()) for name in names)):
         raise InputError(
             f"its files are not the shards of one set ({listed(names)}); pass one, give each set a folder, or to join"
@@ -67,10 +70,17 @@ def require_one_corpus(shards: list[Path]) -> None:
         numbers = [int(own["number"]) for own in series if own and own.group("name", "count") == (name, count)]
         if len(numbers) != int(count) or numbers not in ([*range(len(numbers))], [*range(1, len(numbers) + 1)]):
             raise InputError(f"it needs {int(count):,} shards, and has {listed(names)}")
-    # Numbers that stay near the count of shards number them. Greater ones may be first rows, or dates.
-    last = {int(number) for shard in shards for number in _numbers(_words(shard))[-1:]}
-    if last and not any(series) and max(last) <= 2 * len(last) and (gaps := {*range(min(last), max(last))} - last):
-        raise InputError(f"the shard with the number {min(gaps)} is missing from {listed(names)}")
+    if not any(series) and (missing := _first_gap(names)):
+        raise InputError(f"the shard with the number {missing} is missing from {listed(names)}")
+
+
+def _first_gap(names: list[str]) -> int | None:
+    """Names may first differ in a number that counts them. One that is far above their count is a first row instead."""
+    start = os.path.commonprefix(names).rstrip(string.digits)  # noqa: RUF071
+    numbers = {int(own[0]) for name in names if (own := re.match(r"\d+", name.removeprefix(start)))}
+    if len(numbers) < len(names) or max(numbers) > 2 * len(names) or _YEAR.search(start):
+        return None
+    return min(set(range(min(numbers), max(numbers))) - numbers, default=None)
 
 
 def id_files_of(files: Files) -> dict[Path, Path]:

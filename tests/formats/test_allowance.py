@@ -123,7 +123,13 @@ def test_parquet_pays_for_what_it_repeats(reading, small_grant, documents):
 )
 def test_every_way_in_which_parquet_repeats_a_text_is_seen_beforehand(kind, options):
     table = pa.table({"id": pa.array([b"d" * 5000] * 100, kind)})
-    assert 5000 <= longest_text(saved(lambda file: pq.write_table(table, file, **options))) < 25_000
+    assert 5000 <= longest_text(saved(lambda file: pq.write_table(table, file, **options)), ["id"]) < 25_000
+
+
+def test_a_long_text_beside_vectors_costs_nothing(tmp_path):
+    texts = ["a" * 600_000, *["b"] * 4999]
+    pq.write_table(pa.table({"text": texts, "embedding": list(np.ones((5000, 2)))}), tmp_path / "v.parquet")
+    assert read_vectors(tmp_path / "v.parquet").vectors.shape == (5000, 2)
 
 
 def test_an_audits_sparse_documents_are_priced_as_they_are_stored(tmp_path, monkeypatch):
@@ -132,6 +138,9 @@ def test_an_audits_sparse_documents_are_priced_as_they_are_stored(tmp_path, monk
     monkeypatch.setattr(archive, "GRANT", 4 * documents.nbytes)
     monkeypatch.setattr(archive, "GROWTH", 0)
     assert certify.verify(tmp_path / "audit").audits[0].reachable == 2
+    certify.audit(None, documents, all_subsets=1, sample=2, store_documents=True).save(tmp_path / "whole")
+    with pytest.raises(InputError, match="its witnesses would take it past the limit"):
+        certify.verify(tmp_path / "whole")
 
 
 def test_a_workbook_pays_for_its_empty_cells(reading, small_grant):

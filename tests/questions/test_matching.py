@@ -56,6 +56,18 @@ def test_a_variants_queries_go_with_the_models(qrels):
     assert found.rows[1].recall == 1
 
 
+def test_without_ids_in_the_matrix_a_variants_queries_come_in_its_order():
+    own = {"own": (np.eye(3), np.eye(3), 1)}
+    assert (
+        certify.sizes(np.eye(3), np.eye(3), np.eye(3)[ORDER], query_ids=ORDER, variants=own, top_k=1).rows[1].recall
+        == 1
+    )
+
+
+def test_the_numbers_of_queries_without_ids_name_no_document():
+    assert certify.sizes(None, np.eye(3), np.eye(3), document_ids=[0, 1, 2], index="int8", top_k=1).rows[1].recall == 1
+
+
 def test_queries_that_find_themselves_need_a_choice():
     documents = {"a": [1.0, 0], "b": [1.0, 1], "c": [-1.0, 0], "d": [-1.0, -1]}
     qrels = {"a": {"b": 1}, "b": {"a": 1}, "c": {"d": 1}}

@@ -118,6 +118,10 @@ def test_a_saved_dataset_lists_its_shards(tmp_path):
         ("corpus_0.npy qry_0.npy", "not the shards of one set"),
         ("Shard.1.OF.2.npy", "needs 2 shards"),
         ("rank0_0_of_2.npy rank0_1_of_2.npy rank1_1_of_2.npy", "needs 2 shards"),
+        ("docEmbeddings.npy queryEmbeddings.npy", "not the shards of one set"),
+        ("corpusembs.npy queryembs.npy", "not the shards of one set"),
+        ("d_emb.npy q_emb.npy", "not the shards of one set"),
+        ("emb_00_fp16.npy emb_02_fp16.npy", "the number 1 is missing"),
         ("shard_0.npy shard_2.npy", "the number 1 is missing"),
     ],
 )
@@ -130,7 +134,14 @@ def test_a_folder_must_hold_one_whole_set(tmp_path, names, message):
 
 @pytest.mark.parametrize(
     "names",
-    ["r0_0_of_1 r1_0_of_1 r2_0_of_1", "rows_0 rows_40 rows_80", "2019 2020 2022", "albuquerque boston cairo"],
+    [
+        "r0_0_of_1 r1_0_of_1 r2_0_of_1",
+        "rows_0 rows_40 rows_80",
+        "2019 2020 2022",
+        "albuquerque boston cairo",
+        "2024-01-02 2024-01-05 2024-01-06",
+        "p-0-9fa1 p-1-07c3 p-2-aa5",
+    ],
 )
 def test_other_names_are_joined(tmp_path, names):
     for number, name in enumerate(names.split()):

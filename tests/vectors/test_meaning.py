@@ -143,8 +143,6 @@ def test_a_short_query_feels_a_small_difference_in_length(tmp_path):
     assert certify.audit(np.eye(2), documents, np.eye(2), similarity="euclidean").audits[0].ranked_correctly == 2
     with pytest.raises(InputError, match="only if all documents have one length"):
         certify.audit(np.eye(2), documents, np.eye(2) / 1e4, similarity="euclidean")
-    with pytest.raises(InputError, match="no threshold zero"):
-        certify.audit(np.eye(2), np.eye(2), similarity="euclidean", threshold="zero")
 
 
 @pytest.mark.parametrize("metric", [faiss.METRIC_INNER_PRODUCT, faiss.METRIC_L2])
@@ -157,6 +155,14 @@ def test_check_takes_directions_only_where_the_files_metric_does(tmp_path, metri
     flat_index(tmp_path / "v.faiss", metric, unit(documents))
     margins = [chosen.margin.lower, certify.check(np.eye(2), embedding, threshold="per-query").margin.lower]
     assert margins == pytest.approx([0.2, 0.2])
+
+
+@pytest.mark.parametrize("kind", [np.float32, np.int64, object])
+def test_check_sees_the_lengths_of_numbers_that_it_keeps_exact(kind):
+    long, equal = (certify.Embedding(np.eye(2), np.array(rows, kind)) for rows in ([[1, 0], [6, 8]], [[10, 0], [6, 8]]))
+    with pytest.raises(InputError, match="lengths run from 1 to 10"):
+        certify.check(np.eye(2), long, threshold="per-query", similarity="dot")
+    assert certify.check(np.eye(2), equal, threshold="per-query", similarity="dot").margin.lower == pytest.approx(0.2)
 
 
 def test_one_flag_does_not_unpack_a_model_of_coordinates(tmp_path):

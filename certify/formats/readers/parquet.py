@@ -89,7 +89,7 @@ def _names(content: bytes) -> list[str]:
 def _batches(content: bytes, names: list[str]) -> Iterator[Any]:
     with _explaining_damage():
         file, count = _opened(content), 0
-        cells = min(BATCH_CELLS, BATCH_BYTES // longest_text(content))
+        cells = min(BATCH_CELLS, BATCH_BYTES // longest_text(content, names))
         for batch in file.iter_batches(max(1, cells // max(1, len(names))), columns=names, use_threads=False):
             charge("cells", batch.nbytes)
             batch.validate(full=True)
@@ -115,18 +115,23 @@ def parts_of(metadata: Any) -> Iterator[Any]:
     return (group.column(place) for group in groups for place in range(group.num_columns))
 
 
-def longest_text(content: bytes) -> int:
-    """The bytes of the longest text that the file may store once for many rows.
+def longest_text(content: bytes, names: list[str]) -> int:
+    """The bytes of the longest text that these columns may store once for many rows.
 
     The first row of a group comes with all of its dictionary. A text that is coded as a change to the one before it is
     no longer than its column, which is a useful bound only in a small file.
     """
     pa, pc, pq = map(optional, ("pyarrow", "pyarrow.compute", "pyarrow.parquet"))
     metadata = pq.read_metadata(pa.BufferReader(content))
-    parts = [part for part in parts_of(metadata) if part.physical_type == "BYTE_ARRAY"]
+    starts = tuple(names)  # of their paths, which go on for the items of a list
+    parts = [
+        own for own in parts_of(metadata) if own.physical_type == "BYTE_ARRAY" and own.path_in_schema.startswith(starts)
+    ]
     texts = list({part.path_in_schema for part in parts if part.has_dictionary_page})
     changes = [part for part in parts if "DELTA_BYTE_ARRAY" in part.encodings and len(content) < SMALL]
-    fixed = (metadata.schema.column(place).length for place in range(metadata.num_columns))
+    fixed = (
+        own.length for own in map(metadata.schema.column, range(metadata.num_columns)) if own.path.startswith(starts)
+    )
     longest: int = max([1, *fixed, *(part.total_uncompressed_size for part in changes)])
     file = pq.ParquetFile(pa.BufferReader(content), read_dictionary=texts)
     for group in range(file.num_row_groups if texts else 0):

@@ -65,6 +65,11 @@ class Isometry(Witness):
         kept = full * (count if self.whole else order)
         return float(eigenvalues + self.coherence * products + SPARSE_STEP * validation + KEPT_NUMBER * kept)
 
+    def memory(self, matrix: Matrix) -> float:
+        self._validate(matrix)
+        count, dim = self.best.subject.shape
+        return 24.0 * dim * (count if self.whole else self.order)  # the documents of one Gram matrix, three times
+
     def check(self, matrix: Matrix) -> "Spread":
         self._validate(matrix)
         documents, order = self.best.subject.task(matrix).documents(self.best.variant), self.order

@@ -23,10 +23,11 @@ FORMAT_VERSION = 1
 class Checkpoint:
     path: Path
     run: dict[str, Any]  # what a run must share with the one that it resumes
-    writers: tuple[str, ...]  # this run, and then the one that it resumes: only their files may be replaced
+    writer: str  # tells this run's files from those of others
     announce: Callable[[str], None]
     resumptions: int = 0
     stored: State | None = None  # for a trainer to take over
+    resumed_file: tuple[int, int] | None = None  # as it was when it was read
 
     @classmethod
     def at(
@@ -34,17 +35,21 @@ class Checkpoint:
     ) -> "Checkpoint":
         ensure_writable(path)
         run = {"matrix": matrix.sha256, "dim": options.dim, "method": options.method, "steps": options.steps}
-        return cls(path, run | {"threshold": options.rule}, (writer,), announce)
+        return cls(path, run | {"threshold": options.rule}, writer, announce)
 
     def save(self, trainer: Trainer) -> None:
         manifest = {"format_version": FORMAT_VERSION, "run": self.run, "resumptions": self.resumptions}
-        members = {"checkpoint.json": manifest | {"writer": self.writers[0]}} | trainer.state()
-        loss = Loss("it is not this run's checkpoint. To go on from it, move it back and pass --resume")
+        members = {"checkpoint.json": manifest | {"writer": self.writer}} | trainer.state()
         with drafting(self.path) as draft:
             pack(draft.file, members, zipfile.ZIP_DEFLATED)
-            backups = draft.publish(lambda older: None if writer_of(older) in self.writers else loss)
+            backups = draft.publish(self._loss_in_replacing)
         for backup in backups:
             self.announce(backup.note())
+
+    def _loss_in_replacing(self, older: Path) -> Loss | None:
+        if writer_of(older) == self.writer or _version_of(older) == self.resumed_file:
+            return None
+        return Loss("it is not this run's checkpoint. To go on from it, move it back and pass --resume")
 
     def restore(self, trainer: Trainer) -> None:
         try:
@@ -55,6 +60,7 @@ class Checkpoint:
 
     def resumed(self) -> "Checkpoint":
         try:
+            version = _version_of(self.path)
             with open_archive(self.path) as archive:
                 if archive.unpacked_size > machine.memory():
                     raise InputError(f"{self.path}: it unpacks to more than the memory holds")
@@ -62,8 +68,8 @@ class Checkpoint:
                 state = {name[:-4]: archive.array(name[:-4]) for name in sorted(archive.unread)}
                 if not all(array.dtype.kind in "if" and np.isfinite(array).all() for array in state.values()):
                     raise ValueError("an array holds something other than finite numbers")
-                writers = (*self.writers, str(manifest.get("writer")))
-                return replace(self, writers=writers, resumptions=abs(int(manifest["resumptions"])) + 1, stored=state)
+                resumptions = abs(int(manifest["resumptions"])) + 1
+                return replace(self, resumptions=resumptions, stored=state, resumed_file=version)
         except FileNotFoundError as error:
             raise InputError(f"{self.path}: there is no checkpoint to resume from") from error
         except DAMAGE as error:
@@ -76,6 +82,11 @@ class Checkpoint:
             if (theirs := ({"threshold": "zero"} | manifest["run"])[key]) != ours:
                 other = "another matrix" if key == "matrix" else f"a run with {key} {theirs!r}, not {ours!r}"
                 raise InputError(f"{self.path}: the checkpoint is of {other}")
+
+
+def _version_of(path: Path) -> tuple[int, int]:
+    found = path.stat()
+    return found.st_ino, found.st_mtime_ns
 
 
 def writer_of(path: Path) -> str | None:
