@@ -1,8 +1,6 @@
 """The ids of vectors, in order."""
 
-import csv
 import json
-import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import Path
@@ -11,10 +9,12 @@ from typing import Any
 from certify.errors import InputError
 from certify.formats.corpus import ids_in
 from certify.formats.sources import content_of
+from certify.formats.tables import delimited
 from certify.formats.text import Text
+from certify.options import ReadOptions
 from certify.proof.archive import PickledArray, read_npy
 
-_BEIR_HEADER = re.compile(rb'\W{0,9}beir-docid[" ]*\t[" ]*faiss-docid\b', re.IGNORECASE)
+_MAP_COLUMNS = ("beir-docid", "faiss-docid")
 
 
 def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = ()) -> list[Any]:
@@ -27,7 +27,7 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
     content = content_of(path)
     if path.suffix.lower() == ".json" and (text := Text(content)).sample[0][1].lstrip().startswith("["):
         return list(json.loads(text.whole()))
-    if _BEIR_HEADER.match(content):
+    if all(name.encode() in content[:1000].lower() for name in _MAP_COLUMNS):
         return _from_map(Text(content), labels)
     names = ids_in(content)
     return names[1:] if len(names) == len(labels) + 1 and names[0].lower() in headers else names
@@ -35,13 +35,18 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
 
 def _from_map(text: Text, labels: Sequence[Any]) -> list[str]:
     """Each row holds an id and the label of its vector in a FAISS index. The rows may come in any order."""
-    _, *rows = csv.reader((line for _, line in text.filled_lines()), delimiter="\t")
-    names = {row[1].strip(): row[0].strip() for row in rows if len(row) > 1}
-    if missing := [label for label in map(str, labels) if label not in names]:
+    rows = [[str(cell).strip() for cell in cells] for _, cells in delimited.sheet_of(text, ReadOptions()).rows()]
+    headers = ([cell.lower() for cell in row] for row in rows)
+    above, header = next(((count, own) for count, own in enumerate(headers, 1) if {*_MAP_COLUMNS} <= {*own}), (0, []))
+    if not above:
+        raise InputError(f"no line has the columns {' and '.join(_MAP_COLUMNS)}")
+    rows, (name, label) = rows[above:], map(header.index, _MAP_COLUMNS)
+    names = {row[label].removesuffix(".0"): row[name] for row in rows if len(row) > max(name, label)}
+    if missing := [own for own in map(str, labels) if own not in names]:
         raise InputError(f"no row has the faiss-docid {missing[0]:.40}")
     if len(rows) != len(labels):
         raise InputError(f"there are {len(rows):,} ids for {len(labels):,} vectors")
-    return [names[str(label)] for label in labels]
+    return [names[str(own)] for own in labels]
 
 
 def _from_npy(path: Path) -> list[Any]:

@@ -296,6 +296,10 @@ def test_beirs_id_map_goes_by_the_labels_of_the_index(tmp_path):
     assert read_vectors(flat_index(tmp_path / "v.faiss", 0, DOCUMENTS[:3]), ids).ids == ("a", "b", 'c"x')
     mapped = flat_index(tmp_path / "v.faiss", 0, DOCUMENTS[:3], np.array([2, 0, 1]))
     assert read_vectors(mapped, ids).ids == ('c"x', "a", "b")
+    (resaved := tmp_path / "map.csv").write_text("My index\nFAISS-docid;BEIR-docid\n1;b\n2.0;007\n0;#a\n")
+    assert read_vectors(DOCUMENTS[:3], resaved).ids == ("#a", "b", "007")
+    resaved.write_text("beir-docid\tfaiss-docid\n#a b, c\t0\n1.50\t1\n")
+    assert read_vectors(DOCUMENTS[:2], resaved).ids == ("#a b, c", "1.50")
     for count, message in ((4, "no row has the faiss-docid 3"), (2, "3 ids for 2 vectors")):
         with pytest.raises(InputError, match=message):
             read_vectors(DOCUMENTS[:count], ids)
