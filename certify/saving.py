@@ -1,6 +1,5 @@
 """Writing a certificate, without losing what an older file at its path proves."""
 
-import zipfile
 from dataclasses import fields
 from functools import partial
 from pathlib import Path
@@ -14,14 +13,14 @@ from certify.proof.kinds import KINDS
 from certify.proof.layout import FORMAT_VERSION
 from certify.proof.witness import is_written
 from certify.storage import Backup, drafting, pack
-from certify.supersession import loss_in_replacing
+from certify.supersession import reason_to_keep
 
 
 def write_certificate(path: Path, certificate: Checked) -> list[Backup]:
     """An older file is replaced only if this certificate supersedes it, and otherwise becomes a backup."""
     with drafting(path) as draft:
-        pack(draft.file, _members(certificate), zipfile.ZIP_DEFLATED)
-        return draft.publish(partial(loss_in_replacing, new=certificate))
+        pack(draft.file, _members(certificate))
+        return draft.publish(partial(reason_to_keep, new=certificate))
 
 
 def _members(certificate: Checked) -> dict[str, Any]:

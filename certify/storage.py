@@ -27,7 +27,7 @@ LONGEST_INDENTED = 100_000  # ids; indenting takes JSON's encoder three times as
 
 
 @dataclass(frozen=True)
-class Loss:
+class ReasonToKeep:
     """Why an older file has to be kept, and whether `certify merge` can join it with the new one."""
 
     reason: str
@@ -40,12 +40,12 @@ class Backup:
 
     original: Path
     path: Path
-    loss: Loss
+    why: ReasonToKeep
 
     def note(self) -> str:
         """Tells the user, with a command that a shell takes as it stands."""
-        moved = f"Moved the older {self.original} to {self.path}, since {self.loss.reason}."
-        if not self.loss.can_merge:
+        moved = f"Moved the older {self.original} to {self.path}, since {self.why.reason}."
+        if not self.why.can_merge:
             return moved
         paths = (self.original, self.path, sibling(self.original, "merged.cert.npz"))
         new, old, both = (shlex.quote(f"./{path}" if str(path).startswith("-") else str(path)) for path in paths)
@@ -60,7 +60,7 @@ class Draft:
     scratch: Path
     target: Path
 
-    def publish(self, loss_in_replacing: Callable[[Path], Loss | None]) -> list[Backup]:
+    def publish(self, reason_to_keep: Callable[[Path], ReasonToKeep | None]) -> list[Backup]:
         """Puts the file in its place. Another run may do the same meanwhile, and then its file is judged too."""
         self.file.flush()
         os.fsync(self.file.fileno())
@@ -72,10 +72,10 @@ class Draft:
                 with _locked(self.target):
                     if not os.path.samestat(older, self.target.stat()):
                         continue
-                    if not (older.st_size and (loss := loss_in_replacing(self.target))):
+                    if not (older.st_size and (why := reason_to_keep(self.target))):
                         self.scratch.replace(self.target)
                         break
-                    backups.append(Backup(self.target, _back_up(self.target), loss))
+                    backups.append(Backup(self.target, _back_up(self.target), why))
         return backups
 
     def _takes_free_name(self) -> bool:
@@ -130,7 +130,7 @@ def sibling(certificate: Path, ending: str) -> Path:
 def write_archive(path: Path, members: Mapping[str, Any]) -> None:
     """Writes names that end in `.json` as JSON and the others as arrays, in one atomic step."""
     with replacing(path) as file:
-        pack(file, members, zipfile.ZIP_DEFLATED)
+        pack(file, members)
 
 
 def write_lines(path: Path, lines: Iterable[str]) -> Path:
@@ -140,7 +140,7 @@ def write_lines(path: Path, lines: Iterable[str]) -> Path:
     return path
 
 
-def pack(file: IO[bytes], members: Mapping[str, Any], compression: int) -> None:
+def pack(file: IO[bytes], members: Mapping[str, Any], compression: int = zipfile.ZIP_DEFLATED) -> None:
     with zipfile.ZipFile(file, "w", compression, compresslevel=1) as archive:
         for name, value in members.items():
             if name.endswith(".json"):
@@ -170,14 +170,19 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
     """A file to write, which takes the place of `path` only once it is whole and on the disk."""
     with drafting(path) as draft:
         yield draft.file
-        draft.publish(lambda older: Loss("it is a result") if holds_result(older) else None)
+        draft.publish(lambda older: ReasonToKeep("it is a result") if holds_result(older) else None)
 
 
 def holds_result(path: Path) -> bool:
     """Whether the file is a certificate or a checkpoint, by its members."""
+    return not {"manifest.json", "checkpoint.json"}.isdisjoint(members_of(path))
+
+
+def members_of(path: Path) -> list[str]:
+    """Returns the names in a zip archive. Any other file, or a damaged one, has none."""
     with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
-        return not {"manifest.json", "checkpoint.json"}.isdisjoint(file.namelist())
-    return False
+        return file.namelist()
+    return []
 
 
 @contextmanager

@@ -13,7 +13,7 @@ from certify.proof.audit import BestQueries, LeastTurns, Subject
 from certify.proof.certificate import MAX_BYTES, Checked
 from certify.proof.thresholds import ZERO
 from certify.proof.witness import Witness
-from certify.storage import Loss
+from certify.storage import ReasonToKeep
 
 # How a claim improves, by its key in a summary. One that is in none of these sets has to stay as it is.
 RISING = {"lower", "vectors", "exact", "too_small", "out_of_reach", "unrounded_margin", "at_zero", "at_best_threshold"}
@@ -25,22 +25,26 @@ INCIDENTAL = {"lower_source", "upper_source", "reason", "hard_core", "refutation
 INCIDENTAL |= {"model", "ranked_correctly", "rounding", "first_quartile", "median", "third_quartile", "cannot_return"}
 
 
-def loss_in_replacing(path: Path, new: Checked) -> Loss | None:
+def reason_to_keep(path: Path, new: Checked) -> ReasonToKeep | None:
     """The older file's claims are taken at their word: a false one costs no more than a backup."""
     try:
         old = layout.read(path, MAX_BYTES)
         ids = old.matrix.ids_sha256, new.matrix.ids_sha256
         if old.matrix.sha256 != new.matrix.sha256 or (all(ids) and ids[0] != ids[1]):
-            return Loss("it is about another matrix")
+            return ReasonToKeep("it is about another matrix")
         claims, summary = _by_subject(old.summary), _by_subject(new.summary())
         can_merge = len(_rules(claims) | _rules(summary)) <= 1 and not (_of_one_run(claims) or _of_one_run(summary))
         if ids[0] and not ids[1]:
-            return Loss("it has the matrix's ids", can_merge)
+            return ReasonToKeep("it has the matrix's ids", can_merge)
         if stronger := [name for name in claims if not _implies(summary.get(name), claims[name], name)]:
-            return Loss(f"it makes claims that this one does not match ({', '.join(stronger)})", can_merge)
-        return None if _holds_audit(new.witnesses, old.witnesses) else Loss("this audit does not hold all of its own")
+            return ReasonToKeep(f"it makes claims that this one does not match ({', '.join(stronger)})", can_merge)
+        return (
+            None
+            if _holds_audit(new.witnesses, old.witnesses)
+            else ReasonToKeep("this audit does not hold all of its own")
+        )
     except (CertificateRejected, MemoryError, LookupError, TypeError, ValueError):
-        return Loss("it is no certificate, or is damaged or too large to compare")
+        return ReasonToKeep("it is no certificate, or is damaged or too large to compare")
 
 
 def _by_subject(summary: dict[str, Any]) -> dict[str, Any]:

@@ -16,7 +16,7 @@ from helpers import Forgery
 import certify
 from certify.options import Options
 from certify.questions.embedding.checkpoint import Checkpoint
-from certify.supersession import loss_in_replacing
+from certify.supersession import reason_to_keep
 
 IDENTITY, STORED = np.eye(4), Path(__file__).parent / "certificates"
 GOOD = certify.Embedding(2 * IDENTITY - 1, IDENTITY)  # the best margin, 1/2
@@ -102,7 +102,7 @@ def test_a_certificate_about_something_else_is_kept(case):
 
 @pytest.mark.parametrize("path", sorted(STORED.glob("*.cert.npz")), ids=lambda path: path.name)
 def test_every_stored_certificate_supersedes_itself(path):
-    assert loss_in_replacing(path, certify.verify(path)) is None
+    assert reason_to_keep(path, certify.verify(path)) is None
 
 
 def test_a_margin_that_names_no_rule_is_at_threshold_zero():
@@ -110,8 +110,8 @@ def test_a_margin_that_names_no_rule_is_at_threshold_zero():
     forgery = Forgery("a.npz")
     del forgery.summary["margin"]["threshold"]
     forgery.summary["margin"]["upper"] = 1.0
-    assert loss_in_replacing(forgery.write("a.npz"), certify.best_margin(IDENTITY)) is None
-    assert not loss_in_replacing("a.npz", certify.best_margin(IDENTITY, threshold="global")).can_merge
+    assert reason_to_keep(forgery.write("a.npz"), certify.best_margin(IDENTITY)) is None
+    assert not reason_to_keep("a.npz", certify.best_margin(IDENTITY, threshold="global")).can_merge
 
 
 @pytest.mark.parametrize("summary", [{"margin": 3}, {"curve": [[]]}, {"audits": [{}]}, {"news": 1}, {"curve": "ab"}])
@@ -119,7 +119,7 @@ def test_claims_that_are_not_understood_are_kept(summary):
     (certificate := check(GOOD)()).save("a.npz")
     forgery = Forgery("a.npz")
     forgery.summary |= summary
-    assert loss_in_replacing(forgery.write("a.npz"), certificate)
+    assert reason_to_keep(forgery.write("a.npz"), certificate)
 
 
 def test_any_other_file_is_kept_unless_it_is_empty_and_numbers_go_on_from_the_highest():
@@ -178,7 +178,7 @@ def test_merging_is_advised_only_where_it_keeps_every_claim():
         (named("q"), lambda: certify.sign_rank(IDENTITY), True),
     ):
         older().save("a.npz")
-        assert loss_in_replacing("a.npz", newer()).can_merge == advised
+        assert reason_to_keep("a.npz", newer()).can_merge == advised
 
 
 def test_a_name_that_leaves_no_room_for_a_backup_is_refused_before_the_work(cli):

@@ -31,9 +31,10 @@ def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) 
         replace(extent, scratch=extent.scratch + pairs).ensure_room()
     summary = _summary(entries := generate(family, *sizes, seed=seed))
     with replacing(path) as file:
-        np.save(file, entries.toarray()) if path.suffix == ".npy" else save_npz(
-            file, entries, entries.nnz < MOST_COMPRESSED
-        )
+        if path.suffix == ".npy":
+            np.save(file, entries.toarray())
+        else:
+            save_npz(file, entries, compressed=entries.nnz < MOST_COMPRESSED)
     return summary
 
 

@@ -49,12 +49,8 @@ class Side:
             return cls(read_vectors(source, ids, names, options), None, file)
         if options.packed and not _has_fractions(kept):
             return cls(read_vectors(kept, ids, names, options), None, file)
-        if (
-            options.packed is None
-            and str(getattr(kept, "dtype", "")).endswith("int8")
-            and kept.ndim == 2
-            and min(kept.shape)
-        ):
+        holds_bytes = str(getattr(kept, "dtype", "")).endswith("int8") and kept.ndim == 2 and min(kept.shape)
+        if holds_bytes and options.packed is None:
             with naming(names.vectors[0]):
                 refuse_if_like_bits(table(kept).vectors)
         return cls(read_vectors(np.ones((len(kept) if file else 1, 1)), ids, names), kept, file)
@@ -110,9 +106,8 @@ def members_in(given: str, ids: tuple[str, ...] | None) -> list[Any]:
 
 def _has_fractions(rows: Any) -> bool:
     """Arrays and tensors of a numeric type hold none, and are not looked through."""
-    return getattr(rows, "dtype", np.dtype(object)) == np.dtype(object) and Fraction in map(
-        type, np.array(rows, object).flat
-    )
+    holds_objects = getattr(rows, "dtype", np.dtype(object)) == np.dtype(object)
+    return holds_objects and Fraction in map(type, np.array(rows, object).flat)
 
 
 def _checked(matrix: Any) -> Any:

@@ -8,8 +8,8 @@ from typing import Any
 
 from certify.batches.inputs import stem_of
 from certify.errors import InputError, OutputError
-from certify.formats.sources import REDIRECTED, files_of, members_of
-from certify.storage import ensure_writable, holds_result
+from certify.formats.sources import REDIRECTED, files_of
+from certify.storage import ensure_writable, holds_result, members_of
 
 RESULTS = ("the certificate", "the checkpoint")  # the only outputs that may take the place of an older result
 

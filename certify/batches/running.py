@@ -84,8 +84,8 @@ class Run:
     ) -> None:
         seconds = certificate.record.get("seconds")
         seconds = seconds if isinstance(seconds, float) and 0 <= seconds < 1e18 else None
-        self.jobs[place] = replace(self.jobs[place], backups=tuple(backups))
-        self._end(place, status=status, certificate=path, summary=certificate.summary(), seconds=seconds)
+        summary = certificate.summary()
+        self._end(place, status=status, certificate=path, summary=summary, seconds=seconds, backups=tuple(backups))
 
     def _fail(self, place: int, error: CertifyError) -> None:
         self._end(place, status=Status.FAILED, error=str(error).removeprefix(f"{self.jobs[place].input}: "))

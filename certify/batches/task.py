@@ -18,7 +18,7 @@ from certify.questions.answer import answer
 from certify.questions.budget import Budget
 from certify.saving import write_certificate
 from certify.storage import Backup, drafting
-from certify.supersession import loss_in_replacing
+from certify.supersession import reason_to_keep
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +48,7 @@ class BatchTask:
             except CertificateRejected as error:
                 reason = str(error).removeprefix(f"{draft.scratch}: ")
                 raise CertificateRejected(f"the worker's certificate was rejected: {reason}") from error
-            return certificate, draft.publish(partial(loss_in_replacing, new=certificate))
+            return certificate, draft.publish(partial(reason_to_keep, new=certificate))
 
     def verified(self, path: Path) -> Checked:
         """An option that is newer than the certificate counts as having had its default."""

@@ -35,9 +35,8 @@ def require_numbers(array: Any) -> None:
     if array.dtype.kind not in "biuf":
         raise InputError(f"entries must be real numbers, not {array.dtype.name}")
     require_shape(array.shape)
-    if not issparse(
-        array
-    ):  # tests of its entries take two masks, and their tally takes two copies of all but the zeros
+    if not issparse(array):
+        # Tests of its entries take two masks, and their tally takes two copies of all but the zeros.
         reserve("entries", 2 * (array.size + array.itemsize * int(np.count_nonzero(array))))
     if array.dtype.kind == "f" and not issparse(array) and not (finite := np.isfinite(array)).all():
         row, column = np.unravel_index(finite.argmin(), array.shape)

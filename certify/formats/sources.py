@@ -4,10 +4,9 @@ import gzip
 import io
 import os
 import sys
-import zipfile
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -15,7 +14,6 @@ from typing import IO
 from certify.errors import InputError
 from certify.formats import limits
 from certify.formats.folders import splits_in
-from certify.proof.archive import DAMAGE
 
 STANDARD_INPUT = "-"
 REDIRECTED = Path("/dev/stdin")  # stands for the file behind descriptor 0, also where no such path exists
@@ -71,13 +69,6 @@ def files_of(name: str | Path) -> list[Path]:
     if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir raises on a name that is too long
         return [path]
     return [*chain(*splits_in(path).values()), *path.glob("corpus.jsonl*"), *path.glob("queries.jsonl*")]
-
-
-def members_of(path: Path) -> list[str]:
-    """Of a zip archive. Any other file, or a damaged one, has none."""
-    with suppress(*DAMAGE), zipfile.ZipFile(path) as file:
-        return file.namelist()
-    return []
 
 
 def _all_of(stream: IO[bytes] | gzip.GzipFile) -> bytes:

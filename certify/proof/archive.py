@@ -104,6 +104,12 @@ def _declared_entries(stream: IO[bytes], size: int) -> int:
     return math.prod(shape)
 
 
+def require_deflate(file: zipfile.ZipFile) -> None:
+    """Admits only stored and deflated members, since zipfile unpacks others without a bound."""
+    if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
+        raise ValueError("a member is neither stored nor deflated")
+
+
 class Archive:
     """An open `.npz`. Its methods raise one of DAMAGE if the file is not what it should be.
 
@@ -115,8 +121,7 @@ class Archive:
         self.names = file.namelist()
         if len(set(self.names)) < len(self.names):
             raise ValueError("two members have the same name")
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
-            raise ValueError("a member is neither stored nor deflated")
+        require_deflate(file)
         self.unread = set(self.names)
         self.unpacked_size = sum(member.file_size for member in file.infolist())
 

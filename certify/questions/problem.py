@@ -10,7 +10,7 @@ import numpy as np
 from certify.options import Options
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Merged
-from certify.proof.thresholds import ZERO
+from certify.proof.thresholds import GLOBAL, ZERO
 from certify.questions.backends import Backends
 from certify.questions.reduction import merge_duplicates
 
@@ -43,6 +43,11 @@ class Problem:
     def completed(self) -> Merged:
         """The matrix with its free pairs as negatives, which is how an order's check counts them, and then merged."""
         return merge_duplicates(Matrix.full(self.matrix.positives)) if self.matrix.free else self.at_zero.merged
+
+    @cached_property
+    def without_copies(self) -> Merged:
+        """As `completed`, but complements stay apart, since they lie in other blocks."""
+        return merge_duplicates(Matrix.full(self.matrix.positives), GLOBAL)
 
     @property
     def lift(self) -> int:

@@ -9,6 +9,7 @@ import numpy as np
 
 from certify.errors import InputError
 from certify.formats.extras import optional
+from certify.formats.hdf5 import nodes_of, require_own_data
 from certify.formats.limits import ID, VECTOR_COPIES, charge, reserve
 from certify.vectors.names import Names
 from certify.vectors.objects import from_object
@@ -50,8 +51,7 @@ def _values(dataset: Any, path: Path, metric: str | None) -> Any:
 
 def _datasets(file: Any, names: Names, h5py: Any) -> dict[str, Any]:
     """Those in the group named for this side, if there is one. They go by their last names, where those differ."""
-    nodes: dict[str, Any] = {}
-    file.visititems(lambda name, node: nodes.update({name: node}))  # follows no link
+    nodes = nodes_of(file)
     groups = [name for name, node in nodes.items() if isinstance(node, h5py.Group)]
     if any("pandas_type" in nodes[name].attrs for name in groups):
         raise InputError("it holds a pandas frame in the layout of PyTables; save it with to_parquet")
@@ -63,8 +63,7 @@ def _datasets(file: Any, names: Names, h5py: Any) -> dict[str, Any]:
 
 def _array(dataset: Any, path: Path) -> Any:
     """Memory-mapped, if it is plain numbers in one piece."""
-    if dataset.external or dataset.is_virtual:
-        raise InputError("it refers to data in other files")
+    require_own_data(dataset)
     if dataset.size and dataset.id.get_storage_size() == 0:
         raise InputError(f"the dataset {dataset.name!r:.40} was never written")
     charge("datasets", VECTOR_COPIES * dataset.nbytes + ID * sum((dataset.shape or ())[:1]))

@@ -117,3 +117,16 @@ def test_random_damage_is_refused_or_harmless(honest, tmp_path):
         except CertifyError:
             refused += 1
     assert refused > 150
+
+
+def test_a_witness_pays_for_what_its_check_holds(tmp_path, monkeypatch):
+    forgery = Forgery(Path(__file__).parents[1] / "certificates" / "format-1.forster.cert.npz")
+    forgery["forster.queries"] = forgery["forster.documents"] = np.arange(6000)
+    forgery.write(tmp_path / "forster")
+    wide = certify.Embedding([[1.0]], 2 * np.eye(20_000, 1) - 1)
+    certify.check(np.eye(1, 20_000), wide, temperature=1).save(tmp_path / "losses")
+    monkeypatch.setattr("certify.proof.archive.GRANT", 2e6)
+    monkeypatch.setattr("certify.proof.archive.GROWTH", 0)
+    for name in ("forster", "losses"):
+        with pytest.raises(certify.CertificateUnreadable, match="its witnesses would take it past the limit"):
+            certify.verify(tmp_path / name)

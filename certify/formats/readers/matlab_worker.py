@@ -17,6 +17,7 @@ from scipy.io import loadmat, whosmat
 
 from certify.errors import InputError
 from certify.formats.extras import optional
+from certify.formats.hdf5 import nodes_of, require_own_data
 from certify.formats.limits import allowance, charge, priced, require_shape, reserve
 from certify.formats.readers.matlab import REFUSED
 from certify.storage import pack
@@ -88,14 +89,12 @@ def _from_hdf5(content: bytes, key: str | None) -> Arrays:
     h5py = optional("h5py")
 
     def load(dataset: Any) -> Any:
-        if dataset.external or dataset.is_virtual:
-            raise InputError("it refers to data in other files")
+        require_own_data(dataset)
         charge("arrays", COPIES * dataset.nbytes)
         return dataset[()]
 
     with h5py.File(io.BytesIO(content), "r") as file:
-        nodes: dict[str, Any] = {}
-        file.visititems(lambda path, node: nodes.update({path.replace("/", "."): node}))  # follows no link
+        nodes = {path.replace("/", "."): node for path, node in nodes_of(file).items()}
         groups = {name for name, node in nodes.items() if "MATLAB_sparse" in node.attrs}
         default = "double" if content.startswith(b"MATLAB") else ""  # another program's axes could be either way
         for name, node in {key: nodes[key]}.items() if key in nodes else nodes.items():

@@ -12,6 +12,7 @@ from certify.errors import InputError
 from certify.formats.choices import undecided
 from certify.formats.entries import NEIGHBOURS
 from certify.formats.extras import optional
+from certify.formats.hdf5 import nodes_of, require_own_data
 from certify.formats.id_arrays import from_neighbours
 from certify.formats.limits import require_entries, require_shape, reserve
 from certify.formats.qrels import Qrels
@@ -59,11 +60,9 @@ def read_hdf5(content: bytes, options: ReadOptions) -> Qrels:
     h5py = optional("h5py")
     try:
         with h5py.File(io.BytesIO(content), "r") as file:
-            nodes: dict[str, Any] = {}
-            file.visititems(lambda name, node: nodes.update({name: node}))  # follows no link
+            nodes = nodes_of(file)
             table = nodes["neighbors"]
-            if table.external or table.is_virtual:
-                raise InputError("it refers to data in other files")
+            require_own_data(table)
             if table.ndim != 2 or table.dtype.kind not in "iu":
                 raise InputError("its neighbours are no table of whole numbers")
             require_entries(table.size)

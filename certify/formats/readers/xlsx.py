@@ -14,6 +14,7 @@ from certify.formats.tables import detection
 from certify.formats.tables.fields import is_number, listed
 from certify.formats.tables.sheet import Row, Sheet, cell_of, used
 from certify.options import ReadOptions
+from certify.proof.archive import require_deflate
 
 MOST_ROWS = 2**20  # Excel's own limit
 # The prices of an element of XML, and of a cell, which takes no room in the file if it is empty.
@@ -57,8 +58,7 @@ def _filled_sheets(content: bytes, key: str | None) -> dict[str, list[Row]]:
 
 def _charge_xml(content: bytes) -> None:
     with zipfile.ZipFile(io.BytesIO(content)) as file:
-        if any(member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for member in file.infolist()):
-            raise ValueError("a member is neither stored nor deflated")  # zipfile unpacks others without a bound
+        require_deflate(file)
         charge("unpacked XML", BYTE * sum(member.file_size for member in file.infolist()))
         for member in file.infolist():
             with file.open(member) as stream:

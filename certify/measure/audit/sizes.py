@@ -1,7 +1,7 @@
 """What each smaller index keeps of the full size's quality, and the smallest that keeps enough."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -65,17 +65,16 @@ class Bench:
         bench = cls(evaluation, source, names, own, options, scanner)
         query_ids, document_ids = reading.matrix.query_ids or (), documents.ids or ()
         if options.ignore_identical_ids is None and not set(query_ids).isdisjoint(document_ids):
-            asked, positives = np.flatnonzero(evaluation.asked).tolist(), evaluation.binary
-            best = [next(iter(bench.leaders[place].tolist()), None) for place in asked]
-            refuse_if_most_find_themselves(
-                [query_ids[evaluation.rows[place]] for place in asked],
-                [
-                    None if own is None or own in positives[k] else document_ids[own]
-                    for k, own in zip(asked, best, strict=True)
-                ],
-                options,
-            )
+            bench._refuse_if_queries_find_themselves(query_ids, document_ids)
         return bench
+
+    def _refuse_if_queries_find_themselves(self, query_ids: Sequence[str], document_ids: Sequence[str]) -> None:
+        evaluation, asked, best = self.evaluation, list[str](), list[str | None]()
+        for place in np.flatnonzero(evaluation.asked).tolist():
+            first = next(iter(self.leaders[place].tolist()), None)
+            asked.append(query_ids[evaluation.rows[place]])
+            best.append(None if first is None or first in evaluation.binary[place] else document_ids[first])
+        refuse_if_most_find_themselves(asked, best, self.options)
 
     @cached_property
     def full(self) -> Index:

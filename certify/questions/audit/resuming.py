@@ -60,7 +60,7 @@ def _require_same_question(
     if subject.ignore_identical_ids != bool(options.ignore_identical_ids):
         raise InputError(f"it was made {'with' if subject.ignore_identical_ids else 'without'} --ignore-identical-ids")
     if subject.numbered_from != numbered_from(matrix.document_ids, corpus, "document", options):
-        raise InputError(f"it matches the vectors by {'id' if options.by_position else 'position'}; see --by-position")
+        raise InputError("it matches the vectors by position, and their ids are row numbers in another order")
     if subject.unnamed != unnamed:
         raise InputError(f"in it, the documents that the matrix does not name are {subject.unnamed}")
     if witness.variant not in variants:

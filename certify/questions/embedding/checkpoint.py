@@ -1,6 +1,5 @@
 """A trainer's state in a file. It proves nothing: what comes of it is checked like any proposal."""
 
-import zipfile
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -14,7 +13,7 @@ from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.solvers import machine
 from certify.solvers.training.engine import State, Trainer
-from certify.storage import Loss, drafting, ensure_writable, pack
+from certify.storage import ReasonToKeep, drafting, ensure_writable, pack
 
 FORMAT_VERSION = 1
 
@@ -41,15 +40,15 @@ class Checkpoint:
         manifest = {"format_version": FORMAT_VERSION, "run": self.run, "resumptions": self.resumptions}
         members = {"checkpoint.json": manifest | {"writer": self.writer}} | trainer.state()
         with drafting(self.path) as draft:
-            pack(draft.file, members, zipfile.ZIP_DEFLATED)
-            backups = draft.publish(self._loss_in_replacing)
+            pack(draft.file, members)
+            backups = draft.publish(self._reason_to_keep)
         for backup in backups:
             self.announce(backup.note())
 
-    def _loss_in_replacing(self, older: Path) -> Loss | None:
+    def _reason_to_keep(self, older: Path) -> ReasonToKeep | None:
         if writer_of(older) == self.writer or _version_of(older) == self.resumed_file:
             return None
-        return Loss("it is not this run's checkpoint. To go on from it, move it back and pass --resume")
+        return ReasonToKeep("it is not this run's checkpoint. To go on from it, move it back and pass --resume")
 
     def restore(self, trainer: Trainer) -> None:
         try:

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.formats.sources import members_of
 from certify.options import Options
 from certify.proof.arrays import Floats
 from certify.proof.audit.corpus import Corpus, UnusableVectors, Variant, encoded
 from certify.proof.certificate import Checked, verify_file
 from certify.proof.matrix import Matrix
 from certify.questions.audit.matching import rows_of
+from certify.storage import members_of
 from certify.vectors import DOCUMENTS, QUERIES, aligned, read_vectors
 
 

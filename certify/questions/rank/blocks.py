@@ -5,14 +5,12 @@ import math
 import numpy as np
 
 from certify.proof.claims import Evidence
-from certify.proof.matrix import Matrix
 from certify.proof.merging import Classes
-from certify.proof.thresholds import GLOBAL
 from certify.proof.witnesses.rank.blocks import Blocks
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
 from certify.questions.rank.separating import ATTEMPTS, Allowance, facing_away, with_empty_row
-from certify.questions.reduction import in_range, merge_duplicates, oriented
+from certify.questions.reduction import in_range, oriented
 from certify.questions.stage import Steps
 from certify.solvers.arrays import Factors, Sparse, signs_of, unit
 from certify.solvers.margin.blocks import BlockClass, block_classes
@@ -29,8 +27,7 @@ def apart(problem: Problem, known: Evidence, allowance: Allowance, transposed: b
     rank = bracket(known, "sign_rank")
     if rank.upper <= max(rank.lower, 3):
         return
-    merged = merge_duplicates(Matrix.full(problem.matrix.positives), GLOBAL)  # a complement belongs to other blocks
-    positives, rows, columns = oriented(merged, transposed)
+    positives, rows, columns = oriented(problem.without_copies, transposed)
     classes = sorted(block_classes(positives), key=lambda block: -math.prod(block.shape))
     heights, widths = rows.sizes, columns.sizes
     entries = max((heights[block.rows].sum(axis=1) * widths[block.columns].sum(axis=1)).max() for block in classes)
