@@ -16,7 +16,7 @@ from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
 from certify.questions.free_threshold import hardest_at_zero, sharing_of
 from certify.questions.problem import Problem
-from certify.questions.reduction import dual_from, embedding_from, for_solvers, in_range
+from certify.questions.reduction import ROUNDING_SHARE, dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
 from certify.solvers import machine
 from certify.solvers.arrays import Indices
@@ -120,7 +120,7 @@ def _follow(
     problem: Problem, known: Evidence, budget: Budget, strategy: strategies.Strategy, gap: float, on: _Placing
 ) -> Steps[tuple[Evidence, Stop | None, Exception | None]]:
     """Also returns the error with which the solver broke down, if it did. What it proposed before still counts."""
-    best, checked, worth_checking = strategy.start, Proposal(), gap
+    best, checked, worth_checking = strategy.start, Proposal(), (1 - ROUNDING_SHARE) * gap
     stop: Stop | None = None
     failure: Exception | None = None
 
@@ -177,11 +177,12 @@ def _strategy(
 
 
 def _propose(problem: Problem, known: Evidence, best: Proposal, checked: Proposal) -> Steps[Evidence]:
-    """Those witnesses of `best` that have not been checked."""
+    """Those witnesses of `best` that have not been checked, with the digits that the gap needs."""
+    loss = ROUNDING_SHARE * min(problem.options.gap or GAP, max(best.gap, 0)) * best.lower
     if best.multipliers and best.upper < checked.upper:
-        known = yield dual_from(problem.merged, best.multipliers())
+        known = yield dual_from(problem.merged, best.multipliers(), loss)
     if best.factors and best.lower > checked.lower:
-        known = yield embedding_from(problem.merged, best.factors())
+        known = yield embedding_from(problem.merged, best.factors(), loss)
     return known
 
 

@@ -18,6 +18,11 @@ from certify.solvers.margin.proposal import BlockMultipliers, Multipliers
 from certify.solvers.rank.ordering import Order, counted
 from certify.solvers.specified import Partial
 
+# The share of the gap that rounding the witnesses may cost. Half as much adds 6% to the file of a large SDP.
+ROUNDING_SHARE = 1 / 16
+# The errors of a vector's coordinates mostly cancel in a score. The worst of millions is about this many of them.
+WORST_SCORE = 2.0
+
 
 def merge_duplicates(matrix: Matrix, threshold: str = ZERO) -> Merged:
     """No margin under that rule changes, in any dimension."""
@@ -26,10 +31,11 @@ def merge_duplicates(matrix: Matrix, threshold: str = ZERO) -> Merged:
     return merge(matrix, rows, partial_representatives(columns, matrix.unlisted, threshold == ZERO), threshold)
 
 
-def embedding_from(merged: Merged, factors: Factors) -> Embedding:
-    """A row or column whose pairs demand nothing may have got a zero vector, and gets the first axis."""
+def embedding_from(merged: Merged, factors: Factors, loss: float = 0.0) -> Embedding:
+    """Rounds the dense coordinates at a cost of about `loss` in margin. A zero vector becomes the first axis."""
     sparse = [None if part is None else sparse_in_range(part) for part in (factors.sparse_rows, factors.sparse_columns)]
-    dense = [in_range(side) for side in (factors.rows, factors.columns)]
+    error = loss / WORST_SCORE if factors.rows.shape[1] > 1 else 0.0  # a formula's one bias would save nothing
+    dense = [rounded(side, error * np.linalg.norm(side, axis=1)[:, None]) for side in (factors.rows, factors.columns)]
     for side, rest in zip(dense, sparse, strict=True):
         side[~side.any(axis=1) & (rest is None or abs(rest).sum(axis=1) == 0), :1] = 1.0
     return Embedding(
@@ -84,13 +90,14 @@ def unmerged(matrix: Matrix, threshold: str = ZERO) -> Merged:
     return merge(matrix, np.arange(matrix.shape[0]), np.arange(matrix.shape[1]), threshold)
 
 
-def dual_from(merged: Merged, found: Multipliers) -> Dual | BlockDual:
+def dual_from(merged: Merged, found: Multipliers, loss: float = 0.0) -> Dual | BlockDual:
+    """Rounds the multipliers, which raises the bound by about `loss` at most."""
     rows, columns = merged.queries.kept[found.rows], merged.documents.kept[found.columns]
-    a, b, values = in_range(found.row_weights), in_range(found.column_weights), in_range(found.values)
+    a, b = in_range(found.row_weights), in_range(found.column_weights)
+    values = rounded(found.values, loss * np.abs(found.values))
     if isinstance(found, BlockMultipliers):
-        return BlockDual(
-            found.classes, rows, columns, a, b, values, in_range(found.between), threshold=merged.threshold
-        )
+        between = rounded(found.between, loss * np.abs(found.between))
+        return BlockDual(found.classes, rows, columns, a, b, values, between, threshold=merged.threshold)
     j, i = values.any(axis=1), values.any(axis=0)  # a row or column without multipliers only adds to |a| or |b|
     return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)], threshold=merged.threshold)
 
@@ -101,6 +108,12 @@ def multipliers_of(dual: Dual | BlockDual) -> Multipliers:
     if isinstance(dual, BlockDual):
         return BlockMultipliers(*sides, dual.within, dual.between, dual.classes)
     return Multipliers(*sides, dual.multipliers)
+
+
+def rounded(array: Reals, errors: Reals) -> Floats:
+    """Moves each entry by at most its error, to a multiple of a power of two. Deflate then drops the low bytes."""
+    steps = np.ldexp(1.0, np.frexp(np.maximum(errors, np.float64(SMALLEST)))[1])
+    return in_range(np.rint(array / steps) * steps if errors.any() else array)
 
 
 def in_range(array: Reals) -> Floats:
