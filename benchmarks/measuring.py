@@ -74,6 +74,20 @@ def uneven(count: int, size: int, positives: int) -> csr_array:
     return csr_array((np.ones(positives, dtype=bool), tuple(ends)), shape=(count, size)).astype(np.int8)
 
 
+def clustered(count: int, size: int, positives: int, communities: int = 100) -> csr_array:
+    """Like `uneven`, but popularity follows a power law, and a row picks three in four from its own community."""
+    rng = np.random.default_rng(0)
+    activity, popularity = rng.lognormal(sigma=1.0, size=count), 1 / (20.0 + np.arange(size)) ** 0.9
+    rows = np.repeat(np.arange(count), 1 + rng.multinomial(positives - count, activity / activity.sum()))
+    columns = rng.choice(size, positives, p=popularity / popularity.sum())
+    homes, shelves = rng.integers(communities, size=count), rng.integers(communities, size=size)
+    at_home = rng.random(positives) < 0.75
+    for community in range(communities):
+        own, shelf = at_home & (homes[rows] == community), np.flatnonzero(shelves == community)
+        columns[own] = rng.choice(shelf, own.sum(), p=popularity[shelf] / popularity[shelf].sum())
+    return csr_array((np.ones(positives, dtype=bool), (rows, columns)), shape=(count, size)).astype(np.int8)
+
+
 def checked_out(folder: Path) -> Path:
     """The release's tree, for `PYTHONPATH`."""
     archive = subprocess.run(["git", "-C", ROOT, "archive", RELEASE], capture_output=True)

@@ -92,7 +92,7 @@ def one_blas_thread() -> Iterator[None]:
                 _limits.close()
 
 
-def blas_threads_for(side: int) -> AbstractContextManager[None]:
+def blas_threads_for(side: float) -> AbstractContextManager[None]:
     """For the products and eigenproblems of a matrix with this shorter side."""
     return one_blas_thread() if side < THREADS_FROM else nullcontext()
 

@@ -15,7 +15,6 @@ from certify.parallel.workers import Workers, connected
 from certify.proof.certificate import Checked, confirm
 from certify.proof.claims import Evidence
 from certify.proof.matrix import Matrix
-from certify.proof.thresholds import ZERO
 from certify.questions import exact, free_threshold
 from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
@@ -200,13 +199,8 @@ def _in_any_dimension(
         from certify.questions import margin  # loads numba
 
         first = budget.share(min(share, MARGIN_SHARE) if options.spectral else share)
-        if options.rule != ZERO and budget.allows(problem.first_passes) and margin.starts_at_zero(problem):
-            search = partial(margin.before_a_free_threshold, in_passing=_in_passing(problem, sections))
-            opening = first.share(margin.share_at_zero(problem, first.remaining))
-            outcome = run_stage("margin at threshold zero", search, problem.at_zero, ledger.known.at_zero, opening)
-            ledger = free_threshold.without_bias(problem, ledger.plus(outcome), first)
         search = partial(margin.best_margin, in_passing=_in_passing(problem, sections))
-        ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first))
+        ledger = ledger.plus(run_stage(MARGIN, search, problem, ledger.known, first, problem.first_passes))
         if options.spectral:
             spectral = run_stage("spectral bound", margin.spectral_bound, problem, ledger.known, budget.share(share))
     return ledger.noting(*spectral.stages), spectral
@@ -226,7 +220,7 @@ def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tu
 
             search = margin.best_margin if name == MARGIN else partial(sign_rank, thorough=True, endless=False)
             asked, known = (problem, ledger.known) if name == MARGIN else (problem.at_zero, ledger.known.at_zero)
-            ledger = ledger.plus(run_stage(name, search, asked, known, budget.share(0.95)))
+            ledger = ledger.plus(run_stage(name, search, asked, known, budget.share(0.95), asked.first_passes))
     return ledger
 
 

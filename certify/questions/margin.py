@@ -1,9 +1,10 @@
 """The best margin in any dimension."""
 
 import math
-from collections.abc import Generator
+from collections.abc import Generator, Sequence
 from contextlib import closing
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
+from itertools import chain
 
 from numpy.linalg import LinAlgError
 
@@ -11,90 +12,60 @@ from certify.options import GAP
 from certify.proof.claims import Evidence
 from certify.proof.thresholds import ZERO
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
+from certify.questions import margin_words
 from certify.questions.backends import Backends
 from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import bracket
-from certify.questions.free_threshold import hardest_at_zero, sharing_of
+from certify.questions.free_threshold import sharing_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import ROUNDING_SHARE, dual_from, embedding_from, for_solvers, in_range
 from certify.questions.stage import Remark, Steps
 from certify.solvers import machine
-from certify.solvers.arrays import Indices
 from certify.solvers.backend import CPU, Backend, Work
-from certify.solvers.margin import closed_forms, costs, spectral, strategies
-from certify.solvers.margin.arithmetic import Arithmetic, Placement, on_host
+from certify.solvers.margin import costs, spectral
+from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.methods import Methods
+from certify.solvers.margin.plan import Ends, Method, Step, plan, sdp
 from certify.solvers.margin.proposal import Proposal
 
 # An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
 SLOW_STEP, PASSING_GAP = 0.005, 2e-2
-# An SDP with a slower step than this may need more time than it was given, and is large enough for a GPU to help.
-LONG_STEP = 0.03
-# Under a free threshold, an SDP with a quicker step is begun at once. A slower one follows a bracket of this gap.
-DIRECT_STEP, OPENING_GAP = 0.05, 0.15
-OPENING_SHARE, OUT_OF_REACH = 0.5, 0.75
 
 
 def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: bool = False) -> Steps[Stop | None]:
-    """Runs a solver until the checker confirms the gap, and proposes its best witnesses however it ends.
+    """Follows the plan until the checker confirms the gap, and proposes the best witnesses however it ends.
 
     `in_passing` says that the bracket only serves as the upper bound for a far smaller dimension.
     """
-    if not budget.allows(problem.first_passes):
-        return budget.stop or Stop.TIME_LIMIT
-    step = costs.step_seconds(problem.merged.matrix.shape)
-    gap = problem.options.gap or (PASSING_GAP if in_passing and step > SLOW_STEP else GAP)
-    upper_only = in_passing and not problem.options.gap
-    if problem.options.rule != ZERO and (
-        bracket(known, "margin").gap <= gap or (upper_only and step > strategies.UPPER_ONLY_STEP)
-    ):
-        yield Remark(method=strategies.UNBIASED)
-        return Stop.CONVERGED
-    while True:  # after a failure on a GPU the bracket stays, and the iteration starts again
+    options, matrix = problem.options, for_solvers(problem.merged.matrix)
+    slow = costs.step_seconds(matrix.offsets.shape) > SLOW_STEP
+    gap = options.gap or (PASSING_GAP if in_passing and slow else GAP)
+    rule = None if options.rule == ZERO else sharing_of(options.rule)
+    while True:  # after a failure on a GPU the bracket stays, and the plan starts again
         on = _Placing(problem.backends, budget)
-        strategy = _strategy(problem, gap, budget.remaining, on, upper_only, hardest_at_zero(problem, known))
-        yield Remark(method=strategy.method)
-        known, stop, error = yield from _follow(problem, known, budget, strategy, gap, on)
-        fell_short = bracket(known, "margin").gap > max(gap, GAP) and strategy.method != strategies.ROUGH
-        if fell_short and on.used is not CPU and not (error or stop or strategy.obstacle):
-            error = ArithmeticError("its ADMM stalled at a wide gap")
+        methods = Methods(matrix, rule, lambda: problem.blocks, on, options.solver)
+        steps = plan(methods.structure, rule, gap, methods.resources, upper_only=in_passing and not options.gap)
+        run, last = _Run(methods, steps, budget, on), steps[-1]
+        known = yield from _follow(problem, known, run, gap)
+        error, stop, stalled = run.failure, run.stop, last in run.taken and last.ends is Ends.BOTH and not run.stop
+        if stalled and on.used is not CPU and bracket(known, "margin").gap > max(gap, GAP):
+            error = error or ArithmeticError("its ADMM stalled at a wide gap")
         if error and on.used is not CPU:
             problem.backends.give_up(on.used, Work.SDP, error)
             problem.backends.goes_on_with(problem.backends.first_for(Work.SDP))
-        yield Remark(note=problem.backends.take_notes(), backend=on.used.name)
+        method = margin_words.method(run.taken, options.solver)
+        yield Remark(method, problem.backends.take_notes(), on.used.name)
         if error and on.used is CPU:
             yield Remark(note=f"it broke down with {error!r}")
         if not error or on.used is CPU or budget.stop:
             break
 
-    if bracket(known, "margin").gap <= gap or (strategy.method == strategies.ROUGH and not stop):
+    if bracket(known, "margin").gap <= gap or (last.ends is not Ends.BOTH and not stop):
         return Stop.CONVERGED
-    if strategy.obstacle:
-        yield Remark(note=strategy.obstacle)
-        return stop or Stop.TOO_LARGE
-    if stop is Stop.TIME_LIMIT and step > LONG_STEP:
-        gpu_helps = on.used is CPU and strategy.method == "ADMM"
-        yield Remark(note=f"more time{' or a GPU' * gpu_helps} would narrow it")
+    if stop in (Stop.TOO_LARGE, Stop.TIME_LIMIT) and not error:
+        gpu_helps = last.method is Method.ADMM and on(last.shape) is HOST
+        yield Remark(note=margin_words.what_would_narrow(last, last in run.taken, options.solver, gpu_helps))
     return stop
-
-
-def starts_at_zero(problem: Problem) -> bool:
-    """A free threshold has only the SDP. Closed forms, separate blocks and cores are found at threshold zero."""
-    matrix = problem.at_zero.merged.matrix
-    known = not matrix.free and closed_forms.propose(matrix.positives, machine.memory()) is not None
-    return (known and problem.options.solver == "auto") or costs.step_seconds(problem.merged.matrix.shape) > DIRECT_STEP
-
-
-def share_at_zero(problem: Problem, seconds: float) -> float:
-    """Of the time. Where the SDP is out of reach, the vectors at threshold zero are all that there will be."""
-    return OUT_OF_REACH if _strategy(problem, GAP, seconds, on_host, False).obstacle else OPENING_SHARE
-
-
-def before_a_free_threshold(problem: Problem, known: Evidence, budget: Budget, in_passing: bool) -> Steps[Stop | None]:
-    """The best margin at threshold zero. A slow SDP is only begun, since the same time goes further under the rule."""
-    strategy = _strategy(problem, GAP, budget.remaining, on_host, upper_only=False)
-    if strategy.method in ("ADMM", strategies.FOLDED):
-        problem = replace(problem, options=replace(problem.options, gap=OPENING_GAP))
-    return (yield from best_margin(problem, known, budget, in_passing))
 
 
 @dataclass(eq=False)
@@ -106,8 +77,9 @@ class _Placing:
     _offers: list[tuple[Backend, Arithmetic]] = field(default_factory=list)
 
     def __call__(self, shape: costs.Shape) -> Arithmetic:
-        if costs.fits(shape):
-            self.backends.weigh(Work.SDP, costs.USUAL_STEPS * costs.step_seconds(shape), self.budget.remaining)
+        if not costs.fits(shape):
+            return HOST
+        self.backends.weigh(Work.SDP, costs.USUAL_STEPS * costs.step_seconds(shape), self.budget.remaining)
         self._offers.append(self.backends.attempt(Work.SDP, lambda backend: (backend, backend.arithmetic(shape))))
         return self._offers[-1][1]
 
@@ -116,64 +88,68 @@ class _Placing:
         return next((backend for backend, arithmetic in self._offers if arithmetic.used), CPU)
 
 
-def _follow(
-    problem: Problem, known: Evidence, budget: Budget, strategy: strategies.Strategy, gap: float, on: _Placing
-) -> Steps[tuple[Evidence, Stop | None, Exception | None]]:
-    """Also returns the error with which the solver broke down, if it did. What it proposed before still counts."""
-    best, checked, worth_checking = strategy.start, Proposal(), (1 - ROUNDING_SHARE) * gap
+@dataclass(eq=False)
+class _Run:
+    """The steps of a plan, and how far they got."""
+
+    methods: Methods
+    steps: Sequence[Step]
+    budget: Budget
+    on: _Placing
+    taken: list[Step] = field(default_factory=list)
     stop: Stop | None = None
-    failure: Exception | None = None
+    failure: Exception | None = None  # with which a solver broke down. What it proposed before still counts.
 
-    def proposals() -> Generator[Proposal, None, None]:
-        """The errors of the checker and of the progress report are not caught here."""
-        nonlocal stop, failure
+    def brackets(self) -> Generator[Proposal, None, None]:
+        """Yields the best so far, first when the steps that ignore the clock are done, and then at every pause."""
+        best, timed = Proposal(), [step for step in self.steps if step.seconds]
         try:
-            yield from strategy.proposals
-        except TimeoutError:
-            stop = Stop.TIME_LIMIT
+            for step in (step for step in self.steps if not step.seconds):
+                *_, best = self._take(step, best)
+            yield best
+            for step in (step for step in timed if not self.methods.is_spent(step)):
+                if stop := obstacle_to(step, self.budget):
+                    self.stop = stop
+                    return
+                for best in self._take(step, best):  # noqa: B020
+                    yield best
         except Exception as error:
-            if on.used is CPU and not isinstance(error, LinAlgError | MemoryError):
+            if self.on.used is CPU and not isinstance(error, LinAlgError | MemoryError):
                 raise
-            failure = error.with_traceback(None)  # which would hold the solver's arrays
+            self.failure = error.with_traceback(None)  # which would hold the solver's arrays
+            yield best
 
-    with closing(proposals()) as proposed:
-        for proposal in proposed:
-            best = best.joined(proposal)
+    def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
+        self.taken.append(step)
+        yield best
+        for proposal in self.methods.take(step, self.budget.remaining):
+            yield (best := best.joined(proposal))
+
+
+def obstacle_to(step: Step, budget: Budget) -> Stop | None:
+    if step.memory > machine.memory():
+        return Stop.TOO_LARGE
+    return Stop.TIME_LIMIT if costs.here(step.seconds) > max(budget.remaining, costs.BRIEF) else None
+
+
+def _follow(problem: Problem, known: Evidence, run: _Run, gap: float) -> Steps[Evidence]:
+    """Has a bracket checked whenever it may have the gap, and at the end."""
+    checked, worth_checking, budget = Proposal(), (1 - ROUNDING_SHARE) * gap, run.budget
+    with closing(run.brackets()) as brackets:
+        for best in chain([first := next(brackets)], brackets):
             status = f"{best.lower:.6f} to {best.upper:.6f}, a gap of {max(best.gap, 0):.2%}"
-            stop = (budget.less(costs.here(best.closing)) if best.closing else budget).tick(status)
+            run.stop = budget.less(costs.here(best.closing)).tick(status)
             if best.gap <= worth_checking:
                 known = yield from _propose(problem, known, best, checked)
                 checked, worth_checking = best, best.gap - gap / 10
-                if bracket(known, "margin").gap <= gap:
-                    break
-            if stop:
+            if run.stop or (checked is best and bracket(known, "margin").gap <= gap):
                 break
     if best.closing > costs.BRIEF and not checked.lower:  # a long check may be given up
-        known = yield from _propose(problem, known, strategy.start, Proposal())
+        known = yield from _propose(problem, known, first, Proposal())
     known = yield from _propose(problem, known, best, checked)
-    if best.lower > strategy.start.lower > bracket(known, "margin").lower:  # its factors were not what it said
-        known = yield from _propose(problem, known, strategy.start, Proposal())
-    return known, stop, failure
-
-
-def _strategy(
-    problem: Problem,
-    gap: float,
-    seconds: float,
-    on: Placement,
-    upper_only: bool,
-    hardest: tuple[Indices, Indices] | None = None,
-) -> strategies.Strategy:
-    matrix, solver = problem.merged.matrix, problem.options.solver
-    if problem.options.rule != ZERO:
-        return strategies.with_free_threshold(
-            for_solvers(matrix), gap, seconds, sharing_of(problem.options.rule), solver, hardest
-        )
-    if solver != "auto":
-        return strategies.through_cvxpy(for_solvers(matrix), gap, seconds, solver)
-    if matrix.free:
-        return strategies.for_partial(for_solvers(matrix), gap, seconds, on)
-    return strategies.choose(matrix.positives, gap, seconds, on, upper_only)
+    if best.lower > first.lower > bracket(known, "margin").lower:  # its factors were not what it said
+        known = yield from _propose(problem, known, first, Proposal())
+    return known
 
 
 def _propose(problem: Problem, known: Evidence, best: Proposal, checked: Proposal) -> Steps[Evidence]:
@@ -192,8 +168,8 @@ def spectral_bound(problem: Problem, known: Evidence, budget: Budget) -> Steps[S
     if merged.matrix.free == math.prod(merged.matrix.shape):  # no pair could carry the dual
         return Stop.CONVERGED
     yield Remark(method="ADMM with equal weights")
-    if obstacle := strategies.obstacle_for(merged.matrix.shape, budget.remaining):
-        yield Remark(note=obstacle)
+    if obstacle_to(step := sdp(Method.ADMM, merged.matrix.shape, GAP), budget):
+        yield Remark(note=margin_words.what_would_narrow(step))
         return Stop.TOO_LARGE
     for gap, best in spectral.solve(merged.matrix.signs(), merged.queries.sizes, merged.documents.sizes):  # noqa: B007
         stop = budget.tick(f"within {gap:.2%} of its limit")

@@ -8,11 +8,13 @@ from zlib import crc32
 import numpy as np
 
 from certify.options import Options
+from certify.proof.arrays import Indices
 from certify.proof.matrix import Matrix
 from certify.proof.merging import Merged
 from certify.proof.thresholds import GLOBAL, ZERO
 from certify.questions.backends import Backends
-from certify.questions.reduction import merge_duplicates
+from certify.questions.reduction import for_solvers, merge_duplicates
+from certify.solvers.margin.blocks import BlockClass, block_classes
 
 # What a search's first passes take for each listed pair, row and column: of the merged matrix, and of the original.
 SOLVING_SECONDS, CHECKING_SECONDS = 4e-7, 5e-8
@@ -45,9 +47,21 @@ class Problem:
         return merge_duplicates(Matrix.full(self.matrix.positives)) if self.matrix.free else self.at_zero.merged
 
     @cached_property
-    def without_copies(self) -> Merged:
+    def without_copies(self) -> "Problem":
         """As `completed`, but complements stay apart, since they lie in other blocks."""
-        return merge_duplicates(Matrix.full(self.matrix.positives), GLOBAL)
+        return Problem.of(Matrix.full(self.matrix.positives), replace(self.options, rule=GLOBAL), self.backends)
+
+    @cached_property
+    def blocks(self) -> list[BlockClass]:
+        """The classes of equal blocks of the merged matrix, with its free pairs as negatives."""
+        return block_classes(self.merged.matrix.positives)
+
+    @cached_property
+    def matching(self) -> tuple[Indices, Indices]:
+        """The rows and columns of a large induced matching in the merged matrix."""
+        from certify.solvers import matching  # loads numba
+
+        return matching.induced(for_solvers(self.merged.matrix))
 
     @property
     def lift(self) -> int:

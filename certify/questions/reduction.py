@@ -102,14 +102,6 @@ def dual_from(merged: Merged, found: Multipliers, loss: float = 0.0) -> Dual | B
     return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)], threshold=merged.threshold)
 
 
-def multipliers_of(dual: Dual | BlockDual) -> Multipliers:
-    """The reverse of `dual_from`, for the matrix with nothing merged."""
-    sides = (dual.queries, dual.documents, dual.query_weights, dual.document_weights)
-    if isinstance(dual, BlockDual):
-        return BlockMultipliers(*sides, dual.within, dual.between, dual.classes)
-    return Multipliers(*sides, dual.multipliers)
-
-
 def rounded(array: Reals, errors: Reals) -> Floats:
     """Moves each entry by at most its error, to a multiple of a power of two. Deflate then drops the low bytes."""
     steps = np.ldexp(1.0, np.frexp(np.maximum(errors, np.float64(SMALLEST)))[1])

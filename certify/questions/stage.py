@@ -101,8 +101,14 @@ def run_stage(
     problem: Asked,
     known: Evidence,
     budget: Budget,
+    first_passes: float = 0.0,
 ) -> Outcome:
-    """A faulty witness proves nothing, and a stage that runs out of memory keeps what it has. The record says so."""
+    """A faulty witness proves nothing, and a stage that runs out of memory keeps what it has. The record says so.
+
+    A search whose first seconds cannot be cut short is begun only if the budget allows these `first_passes`.
+    """
+    if not budget.allows(first_passes):
+        return Outcome(stages=(StageRecord(name, stop=budget.stop or Stop.TIME_LIMIT),))
     began, budget = time.monotonic(), budget.named(name)
     findings, method, notes, backend = list[Finding](), "", list[str](), CPU.name
     budget.tick("starting")

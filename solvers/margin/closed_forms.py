@@ -3,42 +3,56 @@
 With R = sqrt((n - 1) k (n - k)) the best margin is m = n / (2 R + |n - 2k|). Documents are the corners
 of a simplex and queries the centred sums of their positives, both of squared length 2 R m / n, and a
 bias coordinate fills the rest. The dual has equal weights, and puts (1 - m) / 2 of each row's mass on
-its rarer sign.
+its rarer sign. A free threshold needs no bias. The margin is then n / (2 R), and each sign has half of the mass.
 """
 
 import math
 
 import numpy as np
 
+from certify.solvers import specified
 from certify.solvers.arrays import Factors, Floats, Sparse, signs_of
 from certify.solvers.constructions.sparse_rows import biased_simplex, subsets_margin
 from certify.solvers.margin.assembly import affords_simplex, assemble
+from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.proposal import BlockMultipliers, Multipliers, Proposal
 from certify.solvers.margin.recognition import identity_size, subset_size
+from certify.solvers.specified import Partial
 
 
-def propose(positives: Sparse, memory: float) -> Proposal | None:
+def in_one_dimension(matrix: Partial, rule: Sharing | None) -> Proposal | None:
+    """Returns vectors with a margin of 1, if signs fit a partial matrix or no threshold has pairs on both sides."""
+    (count, size), listed = matrix.offsets.shape, np.diff(matrix.offsets.indptr)
+    positives = np.diff(matrix.positives.indptr)
+    negatives = size - listed if matrix.unlisted else listed - positives
+    contested = (positives > 0) & (negatives > 0) if rule == "rows" else positives.any() & negatives.any()
+    if rule and not contested.any():
+        return Proposal(1.0, 1.0, lambda: Factors(np.ones((count, 1)), np.ones((size, 1))))
+    signs = specified.in_one_dimension(matrix) if matrix.free_pairs else None
+    return Proposal(1.0, 1.0, lambda: Factors(*signs)) if signs else None
+
+
+def propose(positives: Sparse, memory: float, rule: Sharing | None = None) -> Proposal | None:
     """The exact answer, if the matrix is one of these, with its rows and columns in any order."""
     count, size = positives.shape
     if count == size == 1:
         return _single(signs_of(positives).astype(np.float64))
     if count == size == identity_size(positives):
-        return _identity(positives)
+        return _identity(positives, bool(rule))
     if 100 * count * size > memory:
         return None
-    if k := subset_size(positives):
-        return _subsets(positives, k)
-    if k := subset_size(transposed := positives.T.tocsr()):
-        return _subsets(transposed, k).transposed()
-    return None
+    if found := _subsets(positives, bool(rule), complements=rule != "all"):
+        return found
+    found = _subsets(positives.T.tocsr(), bool(rule), complements=not rule)
+    return found and found.transposed()
 
 
-def _constants(n: int, k: int) -> tuple[float, float, float, float]:
+def _constants(n: int, k: int, free: bool) -> tuple[float, float, float, float]:
     """The margin, the simplex's share of a squared length, and the dual on the rarer and the commoner sign."""
     margin, share = subsets_margin(n, k)
-    y = (1 - margin) / 2 if 2 * k < n else 0.5
-    return margin, share, y / k, (1 - y) / (n - k)
+    y = (1 - margin) / 2 if 2 * k < n and not free else 0.5
+    return (margin / share, 1.0, y / k, y / (n - k)) if free else (margin, share, y / k, (1 - y) / (n - k))
 
 
 def _single(sign: Floats) -> Proposal:
@@ -46,9 +60,12 @@ def _single(sign: Floats) -> Proposal:
     return Proposal(1.0, 1.0, lambda: Factors(sign, np.ones((1, 1))), lambda: dual)
 
 
-def _subsets(positives: Sparse, k: int) -> Proposal:
-    count, n = positives.shape
-    margin, _, rare, common = _constants(n, k)
+def _subsets(positives: Sparse, free: bool, complements: bool) -> Proposal | None:
+    """`complements` says that the rule lets a row stand for its complement."""
+    (count, n), k = positives.shape, subset_size(positives)
+    if not k or not (complements or (2 * k < n and np.ptp(np.diff(positives.indptr)) == 0)):
+        return None
+    margin, _, rare, common = _constants(n, k, free)
     S = signs_of(positives)
     majority = np.sign(S.sum(axis=1, keepdims=True, dtype=np.int64))
 
@@ -56,19 +73,23 @@ def _subsets(positives: Sparse, k: int) -> Proposal:
         values = np.where(majority == S, common * S, rare * S).astype(np.float64)
         return Multipliers(np.arange(count), np.arange(n), np.ones(count), np.ones(n), values)
 
-    return Proposal(margin, margin, lambda: biased_simplex(S), multipliers)
+    def factors() -> Factors:
+        found = biased_simplex(S)
+        return Factors(found.rows[:, : n - 1], found.columns[:, : n - 1]) if free else found
+
+    return Proposal(margin, margin, factors, multipliers)
 
 
-def _identity(positives: Sparse) -> Proposal:
-    """The same witnesses in sparse form. Past the size that a simplex allows, the margin reached is 1/3."""
+def _identity(positives: Sparse, free: bool) -> Proposal:
+    """The same witnesses in sparse form. Past the size that a simplex allows, the documents are orthogonal."""
     n = positives.shape[0]
-    margin, share, rare, common = _constants(n, 1)
+    margin, share, rare, common = _constants(n, 1, free)
     block = BlockClass(np.arange(n)[:, None], positives.indices[:, None].astype(np.int64))
     centred, one = affords_simplex(block), np.ones((1, 1))
-    share = share if centred else 2 / 3
+    share = share if centred or free else 2 / 3
     shared = Factors(-one * math.sqrt(1 - share), one * math.sqrt(1 - share))
     private = Factors(one * math.sqrt(share), one * math.sqrt(share))
     sides = (block.rows.ravel(), block.columns.ravel())
     dual = BlockMultipliers(*sides, one[0], one[0], rare * one, -common * one, np.array([[n, 1, 1]]))
-    lower = margin if centred else 1 / 3
+    lower = margin if centred else share / 2
     return Proposal(lower, margin, lambda: assemble([block], shared, [private], [centred]), lambda: dual)

@@ -1,16 +1,16 @@
 """Upper bounds from a hard core: a submatrix that grows by the rows and columns that its solution serves worst."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from certify.solvers import machine
 from certify.solvers.arrays import Floats, Indices, Reals, Sparse
-from certify.solvers.margin.admm import Admm, Aim, Side
+from certify.solvers.margin.admm import Aim, Side
 from certify.solvers.margin.arithmetic import Placement, on_host
-from certify.solvers.margin.constraints import Entrywise
-from certify.solvers.margin.dense import Dense
+from certify.solvers.margin.balancing import Sharing, contested
+from certify.solvers.margin.dense import Balanced, Dense
 from certify.solvers.margin.driver import DualRun
 from certify.solvers.margin.proposal import Proposal
 from certify.solvers.specified import Partial
@@ -26,15 +26,15 @@ LEAST_LINKS, TRIED = 3, 4
 
 
 @dataclass(frozen=True, eq=False)
-class _Members:
+class Members:
     """One side of a solved core."""
 
     which: Indices
     weights: Floats
-    vectors: Reals
+    vectors: Reals  # in their principal axes, the greatest first
 
     @classmethod
-    def of(cls, which: Indices, side: Side, factor: Reals) -> "_Members":
+    def of(cls, which: Indices, side: Side, factor: Reals) -> "Members":
         return cls(which, side.weights, factor / np.sqrt(side.weights, dtype=factor.dtype)[:, None])
 
     def logs_of(self, members: Indices) -> Floats:
@@ -45,34 +45,41 @@ class _Members:
 
 
 class Core:
-    def __init__(self, matrix: Partial, placement: Placement = on_host) -> None:
-        self.matrix, self.placement = matrix, placement
-        self.best = Proposal()
-        self._sides: tuple[_Members, _Members] | None = None
+    def __init__(self, matrix: Partial, rule: Sharing | None = None, placement: Placement = on_host) -> None:
+        self.matrix, self.rule, self.placement = matrix, rule, placement
+        self.best, self.spent = Proposal(), False
+        self.sides: tuple[Members, Members] | None = None
 
     def grown(self, side: int, excess: float) -> Iterator[Proposal]:
         """Solves it with up to `side` rows and columns, until its bound is within the share `excess` of its limit."""
-        rows, columns = self.matrix.hard_part(side, self._kept_and_called(side))
-        constraints, on = Entrywise(self.matrix.signs(rows, columns)), self.placement((len(rows), len(columns)))
-        if not constraints.signs.any():
+        before = self.best.upper
+        yield from self.solved(*self.matrix.hard_part(side, self._kept_and_called(side)), excess)
+        self.spent = 1 > self.best.upper > (1 - excess / 2) * before
+
+    def solved(self, rows: Indices, columns: Indices, excess: float) -> Iterator[Proposal]:
+        """Solves it on these rows and columns, from the weights that its earlier members had."""
+        signs, on = self.matrix.signs(rows, columns), self.placement((len(rows), len(columns)))
+        if not (contested(signs, self.rule) if self.rule else signs).any():
             return
-        if self._sides:
-            logs = self._sides[0].logs_of(rows), self._sides[1].logs_of(columns)
-        else:
-            logs = constraints.degree_logs()
-        admm = Admm(constraints, AIM, logs, on)
+        problem = Balanced.contested_in(signs, self.rule) if self.rule else Dense.of(signs, on)
+        rows, columns = rows[problem.rows], columns[problem.columns]
+        problem, logs = replace(problem, rows=rows, columns=columns), problem.constraints.degree_logs()
+        if self.sides:
+            logs = self.sides[0].logs_of(rows), self.sides[1].logs_of(columns)
+        admm = problem._run(AIM, logs)
         admm.resize_step(STEP_SIZE)
         with machine.blas_threads_for(min(admm.shape)):
-            for self.best in DualRun(Dense(constraints, rows, columns, on), admm).duals(self.best, excess):  # noqa: B020
+            for self.best in DualRun(problem, admm).duals(self.best, excess):  # noqa: B020
                 yield self.best
         left, right = admm.factors
-        self._sides = _Members.of(rows, admm.rows, left), _Members.of(columns, admm.columns, right)
+        axes = np.argsort(-np.einsum("jc,jc->c", left, left))
+        self.sides = Members.of(rows, admm.rows, left[:, axes]), Members.of(columns, admm.columns, right[:, axes])
 
     def _kept_and_called(self, side: int) -> tuple[Indices, Indices] | None:
         """Those served worst get half the places. The rest go by links, which also finds pairs that need each other."""
-        if self._sides is None:
+        if self.sides is None:
             return None
-        positives, (rows, columns) = self.matrix.positives, self._sides
+        positives, (rows, columns) = self.matrix.positives, self.sides
         found = [
             np.union1d(own.which, _served_worst(ones, own, other, max(side - len(own.which), 0) // 2))
             for ones, own, other in ((positives, rows, columns), (positives.T.tocsr(), columns, rows))
@@ -80,7 +87,7 @@ class Core:
         return found[0], found[1]
 
 
-def _served_worst(positives: Sparse, own: _Members, other: _Members, count: int) -> Indices:
+def _served_worst(positives: Sparse, own: Members, other: Members, count: int) -> Indices:
     """A row's margin is at most about half the distance from a mean of its positives to the mean of all columns."""
     links = positives[:, other.which]
     degrees = np.diff(links.indptr)

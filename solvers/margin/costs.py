@@ -1,4 +1,4 @@
-"""What the ADMM takes. Seconds are those of a usual machine with two cores, unless `here` has converted them."""
+"""What the methods take. Seconds are those of a usual machine with two cores, unless `here` has converted them."""
 
 from typing import TypeAlias
 
@@ -13,14 +13,31 @@ BYTES_PER_ENTRY = 110
 USUAL_STEPS = 60
 # Building the factors and checking them takes as long as this many steps.
 CLOSING_STEPS = 6
+# About so many steps bring a core's bound near its limit.
+CORE_STEPS = 40
 # Shorter work is not worth measuring the machine for.
 BRIEF = 1.0
+# `listed.solve` yields after these seconds.
+LISTED_BATCH = 0.05
 
 
 def step_seconds(shape: Shape) -> float:
     """Three matrix products, an eigenproblem and the entrywise passes."""
     short, long = sorted(map(float, shape))
     return (5 * long * short**2 + 8 * short**3 + 500 * long * short) / FLOPS
+
+
+def of_low_rank(shape: Shape, positives: int, dim: int, steps: int) -> tuple[float, float]:
+    """Returns the seconds and the bytes of a round of low-rank vectors.
+
+    A step scores each vector against its list, and a list lasts about eight steps.
+    """
+    step = 20 * (dim + 12) * (60 * sum(shape) + positives) + 2 * shape[0] * shape[1] * dim / 8
+    return steps * step / FLOPS + of_check(shape, dim), 60.0 * sum(shape) * dim + 100 * positives
+
+
+def of_check(shape: Shape, dim: int) -> float:
+    return 2 * shape[0] * shape[1] * (dim + 40) / machine.USUAL_RATES.product
 
 
 def memory_for(shape: Shape) -> float:

@@ -3,28 +3,42 @@
 Split the positives into a part with at most a in each row and a part with at most b in each column.
 Give every column a coordinate for the first part, and every row one for the second. Then A = U V' with
 squared lengths of at most g = sqrt a + sqrt b, and one more coordinate that moves every score down by
-1/2 gives the margin 1 / (2 g + 1).
+1/2 gives the margin 1 / (2 g + 1). A free threshold takes the place of that coordinate, for a margin of 1 / (2 g).
 """
 
 import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 from scipy.sparse import csr_array, diags_array, eye_array, hstack, vstack
 
 from certify.solvers.arrays import Factors, Sparse
+from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.proposal import Proposal
+from certify.solvers.margin.unbiasing import of_one_length
 from certify.solvers.peeling import peel
 
 BIAS = math.sqrt(0.5)
 
 
-def biased_margin(norm: float) -> float:
-    return 1 / (2 * norm + 1)
+def of_norm(norm: float, factors: Callable[[], Factors], rule: Sharing | None) -> Proposal:
+    """For factors of A with squared lengths of at most `norm`, beside one dense coordinate that holds the bias."""
+
+    def unbiased(rule: Sharing) -> Factors:
+        found = factors()
+        return of_one_length(replace(found, rows=0 * found.rows, columns=0 * found.columns), rule)
+
+    if rule:
+        return Proposal(lower=1 / (2 * norm), factors=partial(unbiased, rule))
+    return Proposal(lower=1 / (2 * norm + 1), factors=factors)
 
 
-def propose(positives: Sparse) -> Proposal:
+def propose(positives: Sparse, rule: Sharing | None = None) -> Proposal:
     count, size = positives.shape
-    negated = 2 * np.diff(positives.indptr) > size  # such a row is sparser as its complement
+    # Such a row is sparser as its complement, which a threshold for all rows would not serve.
+    negated = (2 * np.diff(positives.indptr) > size) & (rule != "all")
     if negated.any():
         parts = [positives[~negated], csr_array(1 - positives[negated].toarray())]
         positives = csr_array(vstack(parts, format="csr")[np.argsort(np.argsort(negated, kind="stable"))])
@@ -46,4 +60,4 @@ def propose(positives: Sparse) -> Proposal:
         sparse_rows = csr_array(diags_array(signs) @ hstack(rows, format="csr"))
         return Factors(-BIAS * signs[:, None], np.full((size, 1), BIAS), sparse_rows, hstack(columns, format="csr"))
 
-    return Proposal(lower=biased_margin(math.sqrt(a) + math.sqrt(b)), factors=factors)
+    return of_norm(math.sqrt(a) + math.sqrt(b), factors, rule)

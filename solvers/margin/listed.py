@@ -1,9 +1,11 @@
 """The margin SDP of a matrix with few specified pairs. A step costs those pairs times a small rank.
 
-Unit vectors of low rank climb the soft minimum of the signed scores x, each along the mean of its partners under the
+Unit vectors of low rank raise the soft minimum of the signed scores x, each along the mean of its partners under the
 weights w = exp(-beta x). Where they rest, the same weights are a dual: with p = sum of w x on each vector,
 B = S w / sqrt(p_j p_i) has norm 1 once the rank suffices, and the bound is the weighted mean of x. That is a few
 1 / beta above the least x, so beta rises whenever the norm's excess is the smaller part of the gap.
+
+A free threshold takes half a Newton step towards equal weight on both signs, which the dual then needs too.
 """
 
 import math
@@ -16,6 +18,7 @@ from scipy.sparse.linalg import ArpackError, LinearOperator, eigsh
 
 from certify.solvers.arrays import Factors, Floats, Indices, Signs, Sparse, unit_rows
 from certify.solvers.compiled import kernel
+from certify.solvers.margin.balancing import Sharing, balanced
 from certify.solvers.margin.proposal import Multipliers, Proposal
 
 FIRST_RANK, RANK_GROWTH, MOST_RANK = 24, 1.5, 200
@@ -29,14 +32,16 @@ LOOK = 6.0
 RANK_PATIENCE, PATIENCE = 3, 10
 # The checker takes the dual as a dense matrix on its heaviest rows and columns.
 MOST_DUAL_ENTRIES = 1.5e7
-# Multiplications between two yields, and what they take.
-BATCH, BATCH_SECONDS = 2e8, 0.05
+# Multiplications between two yields.
+BATCH = 2e8
 
 
-def solve(signs: Sparse, gap: float) -> Iterator[Proposal]:
+def solve(signs: Sparse, gap: float, rule: Sharing | None = None) -> Iterator[Proposal]:
     """For a sparse matrix of +1 and -1. Yields the best bracket every few steps, and ends on a stall."""
     pairs, (count, size), rng = signs.tocoo(), signs.shape, np.random.default_rng(0)
     ends = (pairs.row.astype(np.int64), count + pairs.col.astype(np.int64), pairs.data.astype(np.int8))
+    sharers = ends[0] if rule == "rows" else np.zeros_like(ends[0])
+    shifts = np.zeros((4, count if rule else 0))  # each threshold's look-ahead, excess and mass, and itself
     most = min(count + size, MOST_RANK)
     vectors, beta, best = _widened(np.empty((count + size, 0)), min(FIRST_RANK, most), rng), FIRST_BETA, Proposal()
     looks, idle, mark = 0, 0, math.inf
@@ -49,14 +54,17 @@ def solve(signs: Sparse, gap: float) -> Iterator[Proposal]:
         )
         steps, batch = LOOK * math.sqrt(beta), max(1, int(BATCH / ((pairs.nnz + len(vectors)) * 4 * vectors.shape[1])))
         for done in range(0, round(steps), batch):
-            _climb(*ends, vectors, ahead, beta, 1 - 6 / steps, min(batch, round(steps) - done), pulls, masses, scores)
+            now = min(batch, round(steps) - done)
+            _ascend(*ends, sharers, shifts, vectors, ahead, beta, 1 - 6 / steps, now, pulls, masses, scores)
             yield best
 
-        least = _score(*ends, vectors, scores)
+        shifts[0] = shifts[3]
+        least = _score(*ends, sharers, shifts, vectors, scores)
         weights = np.exp(-beta * (scores - least))
         mean = float(weights @ scores / weights.sum())
-        found = _dual(pairs, weights, scores, max(gap, 1 - least / mean) / 8)
-        best = best.with_lower(least, partial(Factors, vectors[:count].copy(), vectors[count:].copy())).joined(found)
+        products = scores + ends[2] * shifts[0, sharers] if rule else scores
+        found = _dual(pairs, weights, products, max(gap, 1 - least / mean) / 8, rule)
+        best = best.with_lower(min(least, 1.0), partial(Factors, *np.split(vectors.copy(), [count]))).joined(found)
         yield best
 
         looks, idle, mark = (looks + 1, 0, best.gap) if best.gap < 0.95 * mark else (looks + 1, idle + 1, mark)
@@ -70,7 +78,9 @@ def _widened(vectors: Floats, rank: int, rng: np.random.Generator) -> Floats:
     return unit_rows(np.hstack([vectors, 0.01 * rng.normal(size=(len(vectors), rank - vectors.shape[1]))]))
 
 
-def _dual(pairs: "coo_array[np.int8, tuple[int, int]]", weights: Floats, scores: Floats, slack: float) -> Proposal:
+def _dual(
+    pairs: "coo_array[np.int8, tuple[int, int]]", weights: Floats, scores: Floats, slack: float, rule: Sharing | None
+) -> Proposal:
     """Light vectors have not come to rest. The lightest are left out, and the others get `slack` more weight in all."""
     sides = list(zip((pairs.row, pairs.col), pairs.shape, strict=True))
     masses = [np.bincount(owners, weights, size) for owners, size in sides]
@@ -79,8 +89,10 @@ def _dual(pairs: "coo_array[np.int8, tuple[int, int]]", weights: Floats, scores:
         cut *= 2
     rows, columns = (np.flatnonzero(mass > cut) for mass in masses)
     J = csr_array((weights * pairs.data, (pairs.row, pairs.col)), pairs.shape)[rows][:, columns]
+    if rule:
+        J = csr_array((dense := J.toarray()) * balanced(dense, rule))
     own = [
-        np.bincount(owners, weights * np.abs(scores), size)[kept]
+        np.abs(np.bincount(owners, weights * scores, size))[kept]
         for (owners, size), kept in zip(sides, (rows, columns), strict=True)
     ]
     if not (J.nnz and own[0].any() and own[1].any()):
@@ -105,10 +117,12 @@ def _norm(B: Sparse) -> float:
 
 
 @kernel
-def _score(rows: Indices, columns: Indices, signs: Signs, vectors: Floats, scores: Floats) -> float:
+def _score(
+    rows: Indices, columns: Indices, signs: Signs, sharers: Indices, shifts: Floats, vectors: Floats, scores: Floats
+) -> float:
     least = np.inf
     for pair in range(len(rows)):
-        j, i, product = rows[pair], columns[pair], 0.0
+        j, i, product = rows[pair], columns[pair], -shifts[0, sharers[pair]] if shifts.size else 0.0
         for c in range(vectors.shape[1]):
             product += vectors[j, c] * vectors[i, c]
         scores[pair] = signs[pair] * product
@@ -117,10 +131,12 @@ def _score(rows: Indices, columns: Indices, signs: Signs, vectors: Floats, score
 
 
 @kernel
-def _climb(
+def _ascend(
     rows: Indices,
     columns: Indices,
     signs: Signs,
+    sharers: Indices,
+    shifts: Floats,
     vectors: Floats,
     ahead: Floats,
     beta: float,
@@ -132,7 +148,7 @@ def _climb(
 ) -> None:
     nodes, rank = vectors.shape
     for _ in range(steps):
-        least, total = _score(rows, columns, signs, ahead, scores), 0.0
+        least, total = _score(rows, columns, signs, sharers, shifts, ahead, scores), 0.0
         for node in range(nodes):
             masses[node] = 0.0
             for c in range(rank):
@@ -144,9 +160,16 @@ def _climb(
                 masses[j] += weight
                 masses[i] += weight
                 total += weight
+                if shifts.size:
+                    shifts[1, sharers[pair]] += signs[pair] * weight
+                    shifts[2, sharers[pair]] += weight
                 for c in range(rank):
                     pulls[j, c] += signs[pair] * weight * ahead[i, c]
                     pulls[i, c] += signs[pair] * weight * ahead[j, c]
+        for k in range(shifts.shape[1]):
+            moved = shifts[0, k] - STEP / 2 * shifts[1, k] / beta / (shifts[2, k] + FLOOR * total / nodes)
+            shifts[0, k], shifts[3, k] = moved + momentum * (moved - shifts[3, k]), moved
+            shifts[1, k] = shifts[2, k] = 0.0
         for node in range(nodes):
             rate, square = STEP / beta / (masses[node] + FLOOR * total / nodes), 0.0
             for c in range(rank):

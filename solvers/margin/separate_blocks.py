@@ -15,17 +15,20 @@ import numpy as np
 from certify.solvers.arrays import Factors, Indices, Signs, Sparse
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.assembly import assemble
+from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.driver import LOOK, PATIENCE, first_aim
-from certify.solvers.margin.explicit import BIAS, biased_margin
+from certify.solvers.margin.explicit import BIAS, of_norm
 from certify.solvers.margin.proposal import Proposal
 from certify.solvers.margin.repair import repair
 
+HARDEST = 400  # the side of the submatrix whose dual bounds them all
+
 
 class SeparateBlocks:
-    def __init__(self, positives: Sparse, classes: Sequence[BlockClass]) -> None:
-        self.classes, self.positives = classes, positives
+    def __init__(self, positives: Sparse, classes: Sequence[BlockClass], rule: Sharing | None) -> None:
+        self.classes, self.positives, self.rule = classes, positives, rule
         row_ones, column_ones = (
             np.diff(positives.indptr),
             np.bincount(positives.indices, minlength=positives.shape[1]),
@@ -41,9 +44,7 @@ class SeparateBlocks:
         """Solves the class with the largest g, until that class is one already solved."""
         best, hardest = Proposal(), 1.0
         for c in np.argsort(-self.norms, kind="stable"):
-            best = best.with_lower(
-                biased_margin(max(hardest, self.norms[c])), partial(self._factors, dict(self.solved))
-            )
+            best = best.joined(self._proposal(max(hardest, self.norms[c])))
             if self.norms[c] <= hardest:
                 break
             signs = self.classes[c].signs(self.positives)
@@ -52,19 +53,22 @@ class SeparateBlocks:
                 if found and found.factors and 1 / found.lower < self.norms[c]:
                     self.norms[c], self.solved[c] = 1 / found.lower, found.factors()
             hardest = max(hardest, self.norms[c])
-        yield best.with_lower(biased_margin(hardest), partial(self._factors, self.solved))
+        yield best.joined(self._proposal(hardest))
 
-    def hardest_submatrix(self, side: int) -> tuple[Indices, Indices]:
-        """Whole blocks, by falling g, until there are `side` rows or as many columns."""
+    def hardest_submatrix(self) -> tuple[Indices, Indices]:
+        """Whole blocks, by falling g, until there are HARDEST rows or as many columns."""
         rows: list[int] = []
         columns: list[int] = []
         for c in np.argsort(-self.norms, kind="stable"):
             for block_rows, block_columns in zip(self.classes[c].rows, self.classes[c].columns, strict=True):
                 rows.extend(block_rows)
                 columns.extend(block_columns)
-                if rows and columns and max(len(rows), len(columns)) >= side:
+                if rows and columns and max(len(rows), len(columns)) >= HARDEST:
                     return np.array(rows), np.array(columns)
         return np.array(rows), np.array(columns)
+
+    def _proposal(self, norm: float) -> Proposal:
+        return of_norm(norm, partial(self._factors, dict(self.solved)), self.rule)
 
     def _factors(self, solved: dict[int, Factors]) -> Factors:
         parts = [_unit_columns(solved[c] if c in solved else self._plain(c)) for c in range(len(self.classes))]

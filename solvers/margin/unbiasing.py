@@ -1,8 +1,7 @@
-"""From witnesses at threshold zero to witnesses under a free one.
+"""Makes witnesses fit a free threshold.
 
 At threshold zero the vectors of a sparse matrix spend a coordinate on a bias, and the dual spends weight on the
-negatives to price it. A free threshold gives the bias for nothing. For all k-subsets, and for many equal blocks, taking
-both away is optimal. Elsewhere it gives a quick bracket.
+negatives to price it. A free threshold gives the bias for nothing, but needs vectors of one length and a balanced dual.
 """
 
 from dataclasses import replace
@@ -14,13 +13,6 @@ from certify.solvers.margin.balancing import Sharing, balanced
 from certify.solvers.margin.proposal import BlockMultipliers, Multipliers
 
 GRID = 2.0**-36  # of padding, so that vectors which were equal in their dense coordinates stay so
-
-
-def without_bias(factors: Factors, sharing: Sharing) -> Factors:
-    """The bias is the documents' mean, where the dense coordinates hold it."""
-    rows, columns, mean = factors.rows, factors.columns, factors.columns.mean(axis=0)
-    across = np.linalg.qr(mean[:, None], mode="complete")[0][:, 1:]
-    return of_one_length(replace(factors, rows=rows @ across, columns=columns @ across), sharing)
 
 
 def of_one_length(factors: Factors, sharing: Sharing) -> Factors:

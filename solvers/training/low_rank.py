@@ -1,66 +1,56 @@
-"""Lower bounds on the best margin at any size: a few dense coordinates, and private ones on the positives.
+"""Lower bounds on the best margin at any size: the vectors of a solved core, extended to the rest and annealed.
 
-Memory follows the vectors and the positives. Each round anneals more dense coordinates than the last, on neighbour
-lists. It starts them afresh: from the last round's, or from a solved core's, it gets no further.
+The hard core is where descent from random vectors is slowest, and where the ADMM is quick. The other rows and columns
+have room to spare, and soon find their places. Memory follows the vectors and the positives.
 """
 
 import math
 from collections.abc import Iterator
-from functools import partial
 
 import numpy as np
 
-from certify.solvers import machine
-from certify.solvers.arrays import Sparse, unit_rows
-from certify.solvers.constructions import starts
-from certify.solvers.margin.ladder import Rung
+from certify.solvers.arrays import Factors, Reals, unit_rows
+from certify.solvers.margin import costs
+from certify.solvers.margin.cores import Core
 from certify.solvers.margin.proposal import Proposal
+from certify.solvers.training import thresholds
 from certify.solvers.training.annealing import Annealing
-from certify.solvers.training.neighbours import Prices, least_beta
-from certify.solvers.training.private import Private, PrivateCpu, with_rooms
+from certify.solvers.training.cpu import CpuEngine
+from certify.solvers.training.neighbours import least_beta
 
-# Each round's coordinates, of which two hold the rooms, and its steps.
-ROUNDS = ((32, 100), (128, 130), (256, 200), (512, 250))
+RULES = {None: thresholds.ZERO, "all": thresholds.GLOBAL, "rows": thresholds.PER_QUERY}
 # A round begins and ends at these multiples of 1 / (the upper bound). A colder one has too few steps to get anywhere.
 FIRST_BETA, LAST_BETA = 10.0, 600.0
-# Rooms grow far sooner than they shrink.
-FIRST_ROOM = 0.25
-# The search ends after two rounds that each gain less than this share.
-LEAST_GAIN = 0.01
-# Private coordinates lift little in a matrix with a greater share of positives.
-DENSEST = 0.1
-# For estimates: the steps that a list lasts, operations in a second, and those of a positive's private entries.
-LIFE, RATE, PRIVATE_WORK = 5, 1e11, 1.5e4
-BYTES_PER_COORDINATE, BYTES_PER_POSITIVE = 60, 300
+# Beside a unit vector towards its positives, this much noise parts a row from others that have the same.
+NOISE = 0.7
 
 
-def rungs(positives: Sparse, known: Proposal) -> Iterator[Rung]:
-    (count, size), room = positives.shape, machine.memory() - BYTES_PER_POSITIVE * positives.nnz
-    if room <= 0 or positives.nnz > DENSEST * count * size:
-        return
-    private, rng, margins, idle = Private.even(positives), np.random.default_rng(0), [known.lower], 0
+def annealed(core: Core, dim: int, steps: int) -> Iterator[Proposal]:
+    """Yields after every step, and at last the vectors."""
+    engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
+    first = max(FIRST_BETA / core.best.upper, least_beta(engine, start))
+    run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), sparing=True)
+    del start
+    for _ in range(steps):
+        run.step(1 / steps)
+        yield Proposal()
+    shape, (vectors,) = core.matrix.offsets.shape, run.descent.vectors()
+    yield Proposal().with_lower(
+        run.descent.margins()[0], lambda: Factors(*np.split(vectors, shape[:1])), costs.of_check(shape, dim)
+    )
 
-    def annealed(engine: PrivateCpu, steps: int, checking: float) -> Iterator[Proposal]:
-        dense = unit_rows(starts.random(positives, engine.dim - 2, rng)) * math.sqrt(1 - FIRST_ROOM**2)
-        start = with_rooms(dense, np.full(count + size, FIRST_ROOM), count)
-        first = max(FIRST_BETA / known.upper, least_beta(engine, start))
-        run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / known.upper, first)]]), sparing=True)
-        del dense, start
-        for _ in range(steps):
-            run.step(1 / steps)
-            yield Proposal()
-        margins.extend(run.descent.margins())
-        factors = partial(engine.private.factors, run.descent.vectors()[0], count)
-        yield Proposal().with_lower(margins[-1], factors, checking)
 
-    for dim, steps in ROUNDS:
-        if dim > min(count, size) or BYTES_PER_COORDINATE * (count + size) * dim > room:
-            return
-        engine = PrivateCpu(positives, dim, private)
-        prices, before = Prices.of(engine), max(margins)
-        step = min(prices.listed(prices.usual, LIFE), prices.unlisted) + PRIVATE_WORK * positives.nnz
-        checking = 2 * count * size * (dim + 40) / machine.USUAL_RATES.product
-        yield Rung(steps * step / RATE + checking, annealed(engine, steps, checking))
-        private = engine.private
-        if (idle := (idle + 1) * (max(margins) < (1 + LEAST_GAIN) * before)) == 2:
-            return
+def _extended(core: Core, dim: int) -> Reals:
+    """Returns the core's vectors in their principal axes, and every other near the mean of its positives."""
+    positives, rng = core.matrix.positives.astype(np.float32), np.random.default_rng(0)
+    noise = [rng.standard_normal((side, dim), np.float32) / math.sqrt(dim) for side in positives.shape]
+    centred, means = [0 * own for own in noise], np.zeros((2, dim), np.float32)
+    outside = [np.ones(side, dtype=bool) for side in positives.shape]
+    for k, members in enumerate(core.sides or ()):
+        vectors = unit_rows(members.vectors[:, :dim].astype(np.float64))
+        means[k, : vectors.shape[1]] = mean = members.weights @ vectors
+        centred[k][members.which, : vectors.shape[1]], outside[k][members.which] = vectors - mean, False
+    for k in (0, 1, 0, 1):
+        sums = (positives.T if k else positives)[outside[k]] @ centred[1 - k]
+        centred[k][outside[k]] = unit_rows(unit_rows(sums.astype(np.float64)) + NOISE * noise[k][outside[k]])
+    return np.vstack([own + mean + 0.03 * jitter for own, mean, jitter in zip(centred, means, noise, strict=True)])

@@ -62,7 +62,7 @@ def test_rank_two_is_decided_without_the_copies(monkeypatch, ones, rank, ranking
 def test_blocks_are_found_without_the_copies(monkeypatch):
     ones = block_diag(*[1 - np.eye(3)] * 8)
     matrix = Matrix.full(np.pad(with_copies(ones, 3, 4), ((0, 50), (0, 5000))))
-    shapes = shapes_seen_by(monkeypatch, blocks, "block_classes")
+    shapes = shapes_seen_by(monkeypatch, certify.questions.problem, "block_classes")
 
     def search(problem, known, budget):
         return blocks.apart(problem, known, Allowance(budget, math.inf), transposed=False, turn=0)

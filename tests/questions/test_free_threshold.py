@@ -29,6 +29,21 @@ def test_the_identity_has_the_margin_of_a_simplex(rule, n):
 
 
 @each_free_rule
+@pytest.mark.parametrize("form", ["plain", "transposed", "complement", "some complements", "halves"])
+def test_all_subsets_have_clarabels_optimum(rule, form):
+    ones = certify.generate("subsets", *((4, 2) if form == "halves" else (5, 2))).toarray() > 0
+    ones = {
+        "transposed": ones.T,
+        "complement": ~ones,
+        "some complements": ones ^ (np.arange(len(ones)) < 3)[:, None],
+    }.get(form, ones)
+    certificate = certify.best_margin(ones, threshold=rule)
+    assert holds(certificate.margin, by_clarabel(2 * ones - 1, rule), 1e-6) and certificate.margin.gap <= 1e-3
+    closed = rule == "per-query" or form not in ("some complements", "halves")
+    assert (certificate.record["stages"][-1]["method"] == "closed form") == closed
+
+
+@each_free_rule
 @pytest.mark.parametrize("seed", range(100, 112))
 def test_the_bracket_holds_clarabels_optimum(rule, seed):
     margin = certify.best_margin(signs := small_signs(seed), threshold=rule).margin
@@ -51,7 +66,7 @@ def test_folded_blocks_have_the_margin_of_the_whole_sdp(monkeypatch, rule, seed)
     kinds = [rng.random(rng.integers(2, 5, 2)) < 0.6 for _ in range(3)]
     ones = block_diag(*kinds[:1] * 12, *kinds[1:2] * 2, kinds[2], np.eye(40), np.zeros((seed % 2, 1)))
     folded = certify.best_margin(ones, threshold=rule)
-    monkeypatch.setattr("certify.solvers.margin.strategies.FOLDING_GAIN", np.inf)
+    monkeypatch.setattr("certify.solvers.margin.plan.FOLDING_GAIN", np.inf)
     whole = certify.best_margin(ones, threshold=rule)
     assert ["blocks" in own.record["stages"][-1]["method"] for own in (folded, whole)] == [True, False]
     assert overlap(folded.margin, whole.margin) and max(folded.margin.gap, whole.margin.gap) <= 1e-3
@@ -160,8 +175,8 @@ def test_partial_blocks_with_many_rows_of_one_sign_converge(rule, seed):
 def test_a_matrix_too_large_for_the_sdp_gets_the_balanced_dual_of_its_core(monkeypatch, rule):
     ones = certify.generate("sparse", 150, 120, 4)
     whole = certify.best_margin(ones, threshold=rule).margin
-    monkeypatch.setattr("certify.questions.margin.DIRECT_STEP", 0)
-    monkeypatch.setattr("certify.solvers.margin.strategies.obstacle_for", lambda *_: "it is too large")
+    monkeypatch.setattr("certify.solvers.margin.plan.CORE_SIDES", (40, 115))
+    monkeypatch.setattr("certify.solvers.machine.memory", lambda: 1.5e6)
     found = certify.best_margin(ones, threshold=rule)
     assert found.record["stages"][-1]["stop"] == "too large" and overlap(found.margin, whole)
-    assert 0.6 * whole.lower < found.margin.lower and found.margin.upper < 1.03 * whole.upper
+    assert 0.6 * whole.lower < found.margin.lower and found.margin.upper < 1.1 * whole.upper

@@ -16,7 +16,8 @@ from certify.gpu import baselines, pairs
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
-from certify.solvers.margin import strategies
+from certify.solvers import machine
+from certify.solvers.margin import plan
 from certify.solvers.rank import shattering
 
 SIGNS = np.array([[1, -1, 0], [0, 1, -1], [-1, -1, 1]])
@@ -118,14 +119,16 @@ def test_rows_merge_only_if_their_free_pairs_agree():
 
 @pytest.mark.parametrize("free", [0.1, 0.4, 0.7])
 @pytest.mark.parametrize("method", ["ADMM", "low-rank"])
-def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypatch, free, method):
+@pytest.mark.parametrize("rule", ["zero", "global", "per-query"])
+def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypatch, free, method, rule):
     if method == "low-rank":
-        monkeypatch.setattr(strategies, "QUICK_STEP", 0)
-        monkeypatch.setattr(strategies, "FEW", 2)
+        monkeypatch.setattr(plan, "QUICK_STEP", 0)
+        monkeypatch.setattr(plan, "SPARSE", 2)
     for seed in range(3):
         signs = np.pad(partial((12, 10), free, seed), ((0, 12 * (method == "low-rank")), (0, 1)))
-        ours, theirs = (certify.best_margin(signs, solver=solver) for solver in ("auto", "clarabel"))
-        assert overlap(ours.margin, theirs.margin) and max(ours.margin.gap, theirs.margin.gap) <= 1e-3
+        ours, theirs = (certify.best_margin(signs, solver=solver, threshold=rule) for solver in ("auto", "clarabel"))
+        assert overlap(ours.margin, theirs.margin) and theirs.margin.gap <= 1e-3
+        assert ours.margin.gap <= (1e-2 if method == "low-rank" and rule != "zero" else 1e-3)
         assert ours.record["stages"][0]["method"].startswith(method)
         completion = np.where(signs == 0, partial(signs.shape, 0, seed), signs)
         assert ours.margin.lower >= (1 - 1e-3) * certify.best_margin(completion).margin.lower
@@ -141,7 +144,7 @@ def test_few_pairs_in_a_large_matrix_are_solved_on_those_alone():
 def test_a_few_free_pairs_in_a_matrix_too_large_to_hold(monkeypatch):
     ones = certify.generate("subsets", 12, 2).toarray()
     exact = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
-    monkeypatch.setattr(strategies, "obstacle_for", lambda *_: "no room")
+    monkeypatch.setattr(machine, "memory", lambda: 8.5e4)
     wide = certify.best_margin(ones, ignore=np.eye(*ones.shape)).margin
     assert overlap(wide, exact) and wide.gap < 0.2
 

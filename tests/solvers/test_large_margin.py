@@ -1,7 +1,6 @@
-"""The best margin where the SDP is slow or too large: float32, folded repairs, cores, low rank, and the ladder."""
+"""The best margin where the SDP is slow or too large: float32, folded repairs, cores, low rank, and their order."""
 
 import itertools
-import math
 import shutil
 
 import numpy as np
@@ -14,11 +13,10 @@ from benchmarks.programs import PROGRAMS
 from certify import best_margin, generate
 from certify.solvers import machine
 from certify.solvers.arrays import signs_of
-from certify.solvers.margin import admm, costs, dense, driver, explicit, folding, ladder, sdpa, strategies
+from certify.solvers.margin import admm, costs, dense, driver, explicit, folding, sdpa
 from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.blocks import block_classes
 from certify.solvers.margin.cores import Core
-from certify.solvers.margin.proposal import Proposal
 from certify.solvers.margin.shrinkage import Shrinkage
 from certify.solvers.specified import Partial
 from certify.solvers.training import low_rank
@@ -115,89 +113,67 @@ def test_a_growing_core_reaches_the_bound_of_the_whole():
 
 
 @pytest.mark.slow
-def test_private_coordinates_beat_the_dense_ones_alone_and_the_explicit_vectors():
-    ones = skewed(500, 300)
-    start = explicit.propose(ones).with_upper(0.3, None)
-    *_, found = next(low_rank.rungs(ones, start)).proposals
-    factors = found.factors()
-    assert margin_of(factors, ones) == pytest.approx(found.lower, abs=1e-5)
-    assert factors.sparse_rows.nnz + factors.sparse_columns.nnz == 2 * ones.nnz + sum(ones.shape)
-    dense_alone = certify.embed(ones, factors.rows.shape[1]).embedding.margin.lower
-    assert found.lower > max(1.3 * start.lower, dense_alone)
+def test_vectors_from_a_solved_core_beat_random_ones_in_the_same_steps():
+    ones = skewed(900, 600)
+    core, unsolved = Core(Partial(2 * ones, -1)), Core(Partial(2 * ones, -1))
+    *_, unsolved.best = core.grown(300, 4e-3)
+    (*_, found), (*_, from_random) = (low_rank.annealed(own, 128, 60) for own in (core, unsolved))
+    assert margin_of(found.factors(), ones) == pytest.approx(found.lower, abs=1e-5)
+    assert found.lower > max(1.03 * from_random.lower, 0.88 * core.best.upper)
 
 
 @pytest.mark.slow
-def test_a_matrix_beyond_memory_gets_a_narrow_bracket_that_verifies(monkeypatch, tmp_path):
+@pytest.mark.parametrize("rule", ["zero", "global", "per-query"])
+def test_a_matrix_beyond_memory_gets_a_narrow_bracket_that_verifies(monkeypatch, tmp_path, rule):
     ones = skewed(900, 600)
-    truth = best_margin(ones, gap=1e-2).margin
+    truth = best_margin(ones, gap=1e-2, threshold=rule).margin
     monkeypatch.setattr(machine, "memory", lambda: 2e7)
-    certificate = best_margin(ones)
-    assert stage(certificate)["method"] == strategies.LADDER and "GB of memory" in stage(certificate)["notes"][-1]
-    assert overlap(certificate.margin, truth) and certificate.margin.gap < 0.2
+    certificate = best_margin(ones, threshold=rule)
+    assert "low-rank vectors" in stage(certificate)["method"] and "GB of memory" in stage(certificate)["notes"][-1]
+    assert overlap(certificate.margin, truth) and certificate.margin.gap < 0.1
     assert certificate.margin.lower > 1.1 * explicit.propose(ones).lower
     certificate.save(tmp_path / "large")
     assert certify.verify(tmp_path / "large").margin.lower == certificate.margin.lower
 
 
-def test_the_ladder_takes_the_cheapest_rung_and_stops_where_time_or_price_ends(monkeypatch):
-    monkeypatch.setattr(costs, "here", lambda seconds: seconds)
-
-    def climbed(dearest, left):
-        ends = [(ladder.Rung(s, iter([Proposal(lower=s)])) for s in own) for own in ((2, 30, 400), (5, 6, 70))]
-        try:
-            for proposal in ladder.climb(ends, dearest, ladder.time.monotonic() + left):
-                yield proposal.lower
-        except TimeoutError:
-            yield "late"
-
-    assert list(climbed(math.inf, 1e4)) == [2, 5, 6, 30, 70, 400]
-    assert list(climbed(50, 1e4)) == [2, 5, 6, 30]
-    assert list(climbed(math.inf, 20)) == [2, 5, 6, "late"]
-
-
-def with_free_pairs(unlisted):
-    signs = signs_of(skewed(500, 400)) * (np.random.default_rng(0).random((500, 400)) < 0.7)
-    return Partial(csr_array(signs.astype(np.int8) - np.int8(unlisted)), unlisted)
+def with_free_pairs(share):
+    return signs_of(skewed(500, 400)) * (np.random.default_rng(0).random((500, 400)) > share)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("choose", "build"),
+    ("build", "rule"),
     [
-        (strategies.choose, lambda: skewed(700, 500)),
-        (strategies.choose, lambda: csr_array(block_diag([skewed(30, 20, seed) for seed in range(20)]))),
-        (strategies.for_partial, lambda: with_free_pairs(-1)),
-        (strategies.for_partial, lambda: with_free_pairs(0)),
+        (lambda: skewed(700, 500), "zero"),
+        (lambda: skewed(700, 500), "per-query"),
+        (lambda: csr_array(block_diag([skewed(30, 20, seed) for seed in range(20)])), "zero"),
+        (lambda: with_free_pairs(0.3), "zero"),
+        (lambda: with_free_pairs(0.7), "zero"),
     ],
-    ids=["connected", "small blocks", "few free pairs", "listed negatives"],
+    ids=["connected", "a free threshold", "small blocks", "few free pairs", "listed negatives"],
 )
-def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, choose, build):
+def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, build, rule):
     matrix = build()
     monkeypatch.setattr(costs, "FLOPS", 2e9)
-    monkeypatch.setattr(costs, "here", lambda seconds: seconds)
+    monkeypatch.setattr(costs, "here", lambda seconds: 100 * seconds)
 
     def brackets(seconds):
-        strategy, seen = choose(matrix, 1e-3, seconds), []
-        best = strategy.start
-        try:
-            while best.gap > 2e-3:
-                best = best.joined(next(strategy.proposals))
-                seen.append((best.lower, best.upper))
-        except TimeoutError:
-            assert "given over" in strategy.obstacle and "GPU" in strategy.obstacle
-        strategy.proposals.close()
-        return list(dict.fromkeys(seen))
+        seen = []
+        options = {"gap": 1e-2, "threshold": rule, "time_limit": seconds}
+        certificate = best_margin(matrix, **options, progress=lambda _, status: seen.append(status))
+        return [status for status in dict.fromkeys(seen) if "a gap of" in status], stage(certificate)
 
-    short, long = brackets(10), brackets(600)
-    assert 1 < len(short) < len(long) and np.allclose(short, long[: len(short)])
+    (short, cut_short), (long, _) = brackets(500), brackets(1e5)
+    assert 1 < len(short) < len(long) and short == long[: len(short)]
+    assert cut_short["stop"] == "time limit" and "given over" in cut_short["notes"][-1]
 
 
 @pytest.mark.slow
-def test_a_matrix_of_mostly_ones_gets_a_core_and_private_coordinates_too(monkeypatch):
+def test_a_matrix_of_mostly_ones_gets_a_core_and_low_rank_vectors_too(monkeypatch):
     ones = skewed(400, 300)
-    monkeypatch.setattr(machine, "memory", lambda: 5e6)
+    monkeypatch.setattr(machine, "memory", lambda: 6e6)
     truth, mostly = best_margin(ones).margin, best_margin(1 - ones.toarray())
-    assert stage(mostly)["method"] == strategies.LADDER and overlap(truth, mostly.margin)
+    assert "low-rank vectors" in stage(mostly)["method"] and overlap(truth, mostly.margin)
     assert mostly.margin.lower > 1.1 * explicit.propose(ones).lower and mostly.margin.upper < 1.05 * truth.upper
 
 

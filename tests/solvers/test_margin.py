@@ -1,4 +1,4 @@
-"""The best margin: closed forms, references, an independent solver, symmetries, and each solver strategy."""
+"""The best margin: closed forms, references, an independent solver, symmetries, and each method."""
 
 import json
 import math
@@ -15,7 +15,7 @@ from benchmarks import generated, measuring
 from certify import best_margin, generate
 from certify.solvers import machine
 from certify.solvers.arrays import Factors, signs_of
-from certify.solvers.margin import admm, conic, dense, driver, explicit, strategies
+from certify.solvers.margin import admm, conic, dense, driver, explicit, plan
 from certify.solvers.margin.blocks import block_classes
 from certify.solvers.margin.proposal import Proposal
 
@@ -143,9 +143,9 @@ def random_blocks(seed, classes, copies, side=4):
 def test_folding_agrees_with_the_whole_sdp(seed):
     matrix = random_blocks(seed, 3, [1, 2, 12]) if seed else random_blocks(seed, 2, [15])
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(strategies, "FOLDING_GAIN", 0)
+        patch.setattr(plan, "FOLDING_GAIN", 0)
         folded = best_margin(matrix, gap=1e-5)
-        patch.setattr(strategies, "FOLDING_GAIN", math.inf)
+        patch.setattr(plan, "FOLDING_GAIN", math.inf)
         whole = best_margin(matrix, gap=1e-5)
     assert (folded.margin.upper_source, whole.margin.upper_source) == ("block_dual", "dual")
     assert folded.margin.gap <= 1e-5 and overlap(folded.margin, whole.margin)
@@ -173,11 +173,12 @@ def test_small_blocks_are_never_held_whole():
     assert certificate.margin.gap <= 1e-2 and peak < math.prod(matrix.shape) / 10
 
 
-def test_many_different_blocks_are_solved_one_by_one(monkeypatch):
+@pytest.mark.parametrize("rule", ["zero", "global", "per-query"])
+def test_many_different_blocks_are_solved_one_by_one(monkeypatch, rule):
     matrix = random_blocks(2, 25, [1, 2], side=7)
-    truth = best_margin(matrix).margin
-    monkeypatch.setattr(strategies, "MOST_ENTRIES_OF_BLOCKS", 100)
-    certificate = best_margin(matrix)
+    truth = best_margin(matrix, threshold=rule).margin
+    monkeypatch.setattr(machine, "memory", lambda: 1e5)
+    certificate = best_margin(matrix, threshold=rule)
     assert "each block" in stage(certificate)["method"] and stage(certificate)["stop"] == "too large"
     assert overlap(certificate.margin, truth) and certificate.margin.gap < 0.15
     assert certificate.margin.lower > 1.05 * explicit.propose(certificate.matrix.positives).lower

@@ -17,7 +17,6 @@ from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.questions.budget import Budget
 from certify.questions.evidence import bracket
 from certify.questions.problem import Problem
-from certify.questions.reduction import for_solvers
 from certify.questions.stage import Ledger, Steps, run_stage
 from certify.solvers import levenshtein
 from certify.solvers.margin import packing
@@ -39,12 +38,13 @@ class _Argument:
 
 
 def bound_in(problem: Problem, ledger: Ledger, budget: Budget, dims: Iterable[int], overview: bool = False) -> Ledger:
-    """An `overview` adds the least bound in a ladder of dimensions, for as long as it is below the best margin.
+    """An `overview` adds the least bound in rising dimensions, for as long as it is below the best margin.
 
     They are about threshold zero, where a free one takes a dimension more.
     """
     search = partial(_search, [dim + problem.lift for dim in dims], overview)
-    return ledger.plus(run_stage("packing bounds", search, problem.at_zero, ledger.known.at_zero, budget).quietly())
+    outcome = run_stage("packing bounds", search, problem.at_zero, ledger.known.at_zero, budget, problem.first_passes)
+    return ledger.plus(outcome.quietly())
 
 
 def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
@@ -62,8 +62,6 @@ def largest_below(problem: Problem, known: Evidence, margin: float) -> int:
 
 def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     """The dimensions that are impossible anyway need no bound."""
-    if not budget.allows(problem.first_passes):
-        return
     least, ceiling = bracket(known, "sign_rank").lower, min(bracket(known, "margin").upper, USEFUL)
     asked = [dim for dim in sorted(set(dims)) if least <= dim <= delsarte.HIGHEST_DIMENSION]
     arguments = [*_arguments(problem), *_shattered(problem, least, asked)]
@@ -86,15 +84,13 @@ def _search(dims: Iterable[int], overview: bool, problem: Problem, known: Eviden
 
 
 def _arguments(problem: Problem) -> Iterator[_Argument]:
-    from certify.solvers import matching  # loads numba
-
     merged, shape = problem.merged, problem.merged.matrix.shape
     if not problem.matrix.free:  # these count different rows
         transposed, count = shape[1] > shape[0], max(shape)
         yield _in_few(partial(packing.ball_bound, 2 * count), partial(Volume, transposed))
         yield _in_few(partial(packing.cap_bound, 2 * count), partial(Caps, transposed))
         yield _by_polynomials(count, True, partial(delsarte.Delsarte, transposed=transposed))
-    rows, columns = matching.induced(for_solvers(merged.matrix))
+    rows, columns = problem.matching
     matched = partial(
         delsarte.InducedMatching, queries=merged.queries.kept[rows], documents=merged.documents.kept[columns]
     )

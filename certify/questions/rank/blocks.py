@@ -13,7 +13,7 @@ from certify.questions.rank.separating import ATTEMPTS, Allowance, facing_away, 
 from certify.questions.reduction import in_range, oriented
 from certify.questions.stage import Steps
 from certify.solvers.arrays import Factors, Sparse, signs_of, unit
-from certify.solvers.margin.blocks import BlockClass, block_classes
+from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.rank import descent
 from certify.solvers.specified import Partial
 
@@ -27,8 +27,9 @@ def apart(problem: Problem, known: Evidence, allowance: Allowance, transposed: b
     rank = bracket(known, "sign_rank")
     if rank.upper <= max(rank.lower, 3):
         return
-    positives, rows, columns = oriented(problem.without_copies, transposed)
-    classes = sorted(block_classes(positives), key=lambda block: -math.prod(block.shape))
+    positives, rows, columns = oriented(problem.without_copies.merged, transposed)
+    classes = [BlockClass(own.columns, own.rows) if transposed else own for own in problem.without_copies.blocks]
+    classes.sort(key=lambda block: -math.prod(block.shape))
     heights, widths = rows.sizes, columns.sizes
     entries = max((heights[block.rows].sum(axis=1) * widths[block.columns].sum(axis=1)).max() for block in classes)
     if entries > MOST_ENTRIES or math.prod(classes[0].shape) > math.prod(problem.merged.matrix.shape) / 3:

@@ -42,7 +42,7 @@ def likely_dimension(positives: Sparse) -> int:
 
 
 def descend(problem: Problem, known: Evidence, budget: Budget, turn: int, likely: int) -> Steps[None]:
-    """Climbs from `likely` to a first success, then falls as far as each margin says. A later turn is more patient."""
+    """Rises from `likely` to a first success, then falls as far as each margin says. A later turn tries longer."""
     rank = bracket(known, "sign_rank")
     failed, upper = rank.lower - 1, dimension_to_beat(known)
     dim = max(min(likely, upper - 1), rank.lower)

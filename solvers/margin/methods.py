@@ -1,0 +1,127 @@
+"""Takes the steps of a plan. Each yields ever better brackets, and goes on from what the earlier ones left."""
+
+import math
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import islice
+
+from scipy.sparse import csr_array
+
+from certify.solvers import machine
+from certify.solvers.margin import balanced_blocks, closed_forms, costs, dense, explicit, folding, listed
+from certify.solvers.margin.arithmetic import Placement, on_host
+from certify.solvers.margin.balancing import Sharing
+from certify.solvers.margin.blocks import BlockClass
+from certify.solvers.margin.cores import Core
+from certify.solvers.margin.plan import Ends, Method, Resources, Step, Structure
+from certify.solvers.margin.proposal import Proposal
+from certify.solvers.margin.separate_blocks import SeparateBlocks
+from certify.solvers.specified import Partial
+
+
+@dataclass(eq=False)
+class Methods:
+    """The methods at work on one matrix without duplicates, under one rule for the threshold."""
+
+    matrix: Partial
+    rule: Sharing | None
+    blocks: Callable[[], Sequence[BlockClass]]  # of its completion; asked for only if there is no closed form
+    placement: Placement = on_host
+    solver: str = "auto"
+
+    @cached_property
+    def structure(self) -> Structure:
+        matrix, shape = self.matrix, self.matrix.offsets.shape
+        known = Structure(
+            shape,
+            rarer=min(matrix.positives.nnz, math.prod(shape) - matrix.positives.nnz),
+            free_pairs=matrix.free_pairs and not self._trivial,
+            listed=matrix.offsets.nnz if matrix.unlisted == 0 and matrix.free_pairs else None,
+            closed_form=self._closed_form is not None,
+        )
+        if known.closed_form or known.listed is not None or len(blocks := self.blocks()) == blocks[0].copies == 1:
+            return known
+        largest = max(math.prod(block.shape) for block in blocks)
+        return replace(known, folded=folding.folded_shape(blocks), largest_block=largest)
+
+    @property
+    def resources(self) -> Resources:
+        """A folded SDP runs on the CPU. If it is too small to be worth a GPU, none is opened to compare with."""
+        known = self.structure
+        if self.solver != "auto":
+            from certify.solvers.margin import conic  # loads cvxpy
+
+            return Resources(machine.memory(), conic_memory=conic.BACK_ENDS[self.solver].memory(sum(known.shape)))
+        solved = known.closed_form and not known.free_pairs
+        speedup = 1.0 if solved else self.placement(min(known.shape, known.folded or known.shape)).speed
+        return Resources(machine.memory(), speedup)
+
+    def is_spent(self, step: Step) -> bool:
+        """Says whether the step would only grow a core that has stopped gaining."""
+        return step.method is Method.CORE and self._core.spent
+
+    def take(self, step: Step, seconds: float) -> Generator[Proposal, None, None]:
+        """Yields the step's proposals until they have its gap."""
+        whole = step.method in (Method.FOLDED, Method.ADMM)
+        closing = costs.CLOSING_STEPS * costs.step_seconds(step.shape) if whole else 0.0
+        with machine.blas_threads_for(min(step.shape) if whole else math.inf):
+            for proposal in self._proposals(step, seconds):
+                if closing > costs.BRIEF:
+                    proposal = replace(proposal, closing=closing)
+                yield proposal if Ends.UPPER in step.ends else replace(proposal, upper=1.0, multipliers=None)
+                if step.ends is Ends.LOWER and proposal.gap <= step.gap:
+                    return
+
+    def _proposals(self, step: Step, seconds: float) -> Iterator[Proposal]:
+        matrix, rule = self.matrix, self.rule
+        match step.method:
+            case Method.CLOSED_FORM:
+                yield self._closed_form or Proposal()
+            case Method.EXPLICIT:
+                yield self._as_given(explicit.propose(self._rarer.positives, rule))
+            case Method.CORE:
+                yield from map(self._as_given, self._core.grown(max(step.shape), step.gap))
+            case Method.LOW_RANK:
+                from certify.solvers.training import low_rank  # loads the trainer's kernels
+
+                yield from map(self._as_given, low_rank.annealed(self._core, *step.shape))
+            case Method.BLOCKS:
+                apart = SeparateBlocks(matrix.positives, self.blocks(), rule)
+                yield from apart.solve(step.gap)
+                yield from Core(matrix, rule).solved(*apart.hardest_submatrix(), step.gap)
+            case Method.LISTED:
+                yield from islice(listed.solve(matrix.offsets, step.gap, rule), step.shape[1] or None)
+            case Method.FOLDED if rule:
+                yield from balanced_blocks.solve(matrix.positives, self.blocks(), step.gap, rule)
+            case Method.FOLDED:
+                yield from folding.solve(matrix.positives, self.blocks(), step.gap)
+            case Method.ADMM:
+                yield from dense.solve(matrix.signs(), step.gap, self.placement(step.shape), rule)
+            case Method.CONIC:
+                from certify.solvers.margin import conic  # loads cvxpy
+
+                yield from conic.margin(matrix.signs(), step.gap, self.solver, seconds, rule)
+
+    @cached_property
+    def _trivial(self) -> Proposal | None:
+        return closed_forms.in_one_dimension(self.matrix, self.rule)
+
+    @cached_property
+    def _closed_form(self) -> Proposal | None:
+        return self._trivial or closed_forms.propose(self.matrix.positives, machine.memory(), self.rule)
+
+    @cached_property
+    def _rarer(self) -> Partial:
+        """The matrix or its negation. Cores and neighbour lists go by the positives, which should be few."""
+        matrix = self.matrix
+        if matrix.unlisted == 0 or 2 * matrix.positives.nnz <= math.prod(matrix.offsets.shape):
+            return matrix
+        return Partial(csr_array(1 - matrix.signs()), -1)
+
+    def _as_given(self, proposal: Proposal) -> Proposal:
+        return proposal if self._rarer is self.matrix else proposal.negated()
+
+    @cached_property
+    def _core(self) -> Core:
+        return Core(self._rarer, self.rule, self.placement)

@@ -1,0 +1,162 @@
+"""Chooses the steps that bracket the best margin of a matrix without duplicates.
+
+The plan does not know the time limit. So a longer run passes through every bracket of a shorter one.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from enum import Enum, Flag, auto
+
+from certify.solvers.margin import costs
+from certify.solvers.margin.balancing import Sharing
+from certify.solvers.margin.costs import Shape, step_seconds
+
+# The SDP is begun only with time for this many steps, which bring it within a tenth of the best margin and check it.
+LEAST_STEPS = 22
+# Before a slow SDP comes each other method that takes no longer than this many of its steps.
+EARLIER_STEPS = 2
+# Where a step takes longer, the first core is solved before the clock is looked at. A quicker one is mostly overhead.
+QUICK_STEP = 5e-4
+# Folding must save this factor in each step, or its cube where a step is quick.
+FOLDING_GAIN = 1.3
+# Blocks of at most this many entries are solved one by one.
+SMALL_BLOCK = 250_000
+# A partial matrix with a smaller share of specified pairs is solved on those alone.
+SPARSE = 0.1
+# The first core gives a bound at once. The dual of the last takes 72 MB in a certificate, and seconds to check.
+CORE_SIDES = (40, 150, 300, 600, 1000, 1500, 2200, 3000)
+# A core or a block is solved no closer to its own limit than this, since the bracket's other end is far looser.
+PART_GAP = 4e-3
+# An upper bound that only serves a far smaller dimension is worth steps of these seconds.
+ROUGH_SECONDS = 5.0
+# The coordinates of each round of low-rank vectors, and its steps.
+ROUNDS = ((128, 60), (256, 100), (512, 150), (1024, 200))
+
+
+class Method(Enum):
+    CLOSED_FORM = auto()
+    EXPLICIT = auto()
+    CORE = auto()
+    LOW_RANK = auto()
+    BLOCKS = auto()
+    LISTED = auto()
+    FOLDED = auto()
+    ADMM = auto()
+    CONIC = auto()
+
+
+class Ends(Flag):
+    LOWER = auto()
+    UPPER = auto()
+    BOTH = LOWER | UPPER
+
+
+@dataclass(frozen=True)
+class Structure:
+    """What the plan knows of a matrix. Closed forms and blocks are those of its completion by negatives."""
+
+    shape: Shape
+    rarer: int  # the pairs of the completion's rarer sign
+    free_pairs: bool = False
+    listed: int | None = None  # the specified pairs, if all that are not listed are free
+    closed_form: bool = False
+    folded: Shape | None = None  # the SDP's shape with one block of each kind, if there are several blocks
+    largest_block: float = math.inf  # its entries
+
+
+@dataclass(frozen=True)
+class Resources:
+    memory: float
+    speedup: float = 1.0  # of the whole ADMM on a GPU
+    conic_memory: float | None = None  # what a solver that the user named would need
+
+
+@dataclass(frozen=True)
+class Step:
+    method: Method
+    ends: Ends  # of the bracket, that it improves
+    seconds: float = 0.0  # of a usual machine, below which it gives nothing. With none, it ignores the clock.
+    memory: float = 0.0
+    gap: float = 0.0  # at which it ends
+    shape: Shape = (0, 0)  # of its SDP, or its coordinates and its steps
+
+
+def plan(
+    structure: Structure, rule: Sharing | None, gap: float, resources: Resources, upper_only: bool = False
+) -> tuple[Step, ...]:
+    """Returns a bracket at once, then attempts at each end in order of cost, then the method that closes the gap.
+
+    That last step may need more memory or time than there is, and then says what would narrow the bracket.
+    `rule` names the pairs that share a free threshold. `upper_only` says that a rough upper bound will do.
+    """
+    if structure.closed_form and not structure.free_pairs and resources.conic_memory is None:
+        return (Step(Method.CLOSED_FORM, Ends.BOTH),)
+    first_core, *cores = _cores(structure.shape, gap)
+    at_once = [Step(Method.CLOSED_FORM if structure.closed_form else Method.EXPLICIT, Ends.LOWER)]
+    last = _closing(structure, gap, resources)
+    fits = last.memory <= resources.memory
+    if step_seconds(structure.shape) > QUICK_STEP or not fits:
+        at_once.append(replace(first_core, seconds=0.0))
+    if last.method in (Method.CONIC, Method.LISTED) or (fits and last.seconds <= costs.BRIEF):
+        # Under a free threshold a tiny folded problem may swing, and the plain one then takes over.
+        plain = sdp(Method.ADMM, structure.shape, gap)
+        swings = rule and last.method is Method.FOLDED and plain.seconds <= costs.BRIEF
+        return (*at_once, last, plain) if swings else (*at_once, last)
+
+    if upper_only:
+        attempts, longest = cores, ROUGH_SECONDS
+    else:
+        longest = EARLIER_STEPS * last.seconds / LEAST_STEPS if fits else math.inf
+        attempts = [*cores, *_lower_ends(structure, gap, longest)]
+    chosen = [step for step in attempts if step.seconds <= longest and step.memory <= resources.memory]
+    chosen.sort(key=lambda step: step.seconds)
+    return (*at_once, *chosen) if upper_only else (*at_once, *chosen, last)
+
+
+def _closing(structure: Structure, gap: float, resources: Resources) -> Step:
+    """Returns the cheapest method that closes the gap."""
+    shape, whole = structure.shape, sdp(Method.ADMM, structure.shape, gap, resources.speedup)
+    slow, fits = step_seconds(shape) > QUICK_STEP, whole.memory <= resources.memory
+    if resources.conic_memory is not None:
+        return Step(Method.CONIC, Ends.BOTH, costs.BRIEF, resources.conic_memory, gap, shape)
+    if structure.listed is not None and (not fits or (slow and structure.listed < SPARSE * math.prod(shape))):
+        return Step(Method.LISTED, Ends.BOTH, costs.BRIEF, gap=gap)
+    if structure.folded and not structure.free_pairs:
+        folded = sdp(Method.FOLDED, structure.folded, gap)
+        if FOLDING_GAIN ** (1 if slow else 3) * folded.seconds < whole.seconds or (
+            folded.memory <= resources.memory and not fits
+        ):
+            return folded
+    return whole
+
+
+def sdp(method: Method, shape: Shape, gap: float, speedup: float = 1.0) -> Step:
+    return Step(method, Ends.BOTH, LEAST_STEPS * step_seconds(shape) / speedup, costs.memory_for(shape), gap, shape)
+
+
+def _cores(shape: Shape, gap: float) -> Iterator[Step]:
+    for side in CORE_SIDES:
+        part = (min(side, shape[0]), min(side, shape[1]))
+        seconds = costs.CORE_STEPS * step_seconds(part)
+        yield Step(Method.CORE, Ends.UPPER, seconds, costs.memory_for(part), max(gap / 2, PART_GAP), part)
+        if side >= max(shape):
+            return
+
+
+def _lower_ends(structure: Structure, gap: float, longest: float) -> Iterator[Step]:
+    """Yields the attempts at the vectors. Those of a completion serve a partial matrix too."""
+    if structure.listed is not None:
+        yield Step(Method.LISTED, Ends.BOTH, longest, gap=gap, shape=(0, math.ceil(longest / costs.LISTED_BATCH)))
+        return
+    if structure.free_pairs and structure.folded:
+        yield replace(sdp(Method.FOLDED, structure.folded, gap), ends=Ends.LOWER)
+    if structure.largest_block <= SMALL_BLOCK:
+        yield Step(Method.BLOCKS, Ends.BOTH, min(costs.BRIEF, longest), gap=max(gap, PART_GAP))
+        return
+    for dim, steps in ROUNDS:
+        shape = (min(dim, *structure.shape), steps)
+        seconds, memory = costs.of_low_rank(structure.shape, structure.rarer, *shape)
+        yield Step(Method.LOW_RANK, Ends.LOWER, seconds, memory, shape=shape)
+        if dim >= min(structure.shape):
+            return
