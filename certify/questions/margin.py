@@ -129,7 +129,7 @@ class _Run:
 def obstacle_to(step: Step, budget: Budget) -> Stop | None:
     if step.memory > machine.memory():
         return Stop.TOO_LARGE
-    return Stop.TIME_LIMIT if costs.here(step.seconds) > max(budget.remaining, costs.BRIEF) else None
+    return Stop.TIME_LIMIT if costs.here(step.least_seconds) > max(budget.remaining, costs.BRIEF) else None
 
 
 def _follow(problem: Problem, known: Evidence, run: _Run, gap: float) -> Steps[Evidence]:

@@ -64,7 +64,8 @@ def solve(signs: Sparse, gap: float, rule: Sharing | None = None) -> Iterator[Pr
         mean = float(weights @ scores / weights.sum())
         products = scores + ends[2] * shifts[0, sharers] if rule else scores
         found = _dual(pairs, weights, products, max(gap, 1 - least / mean) / 8, rule)
-        best = best.with_lower(min(least, 1.0), partial(Factors, *np.split(vectors.copy(), [count]))).joined(found)
+        factors = partial(Factors, vectors[:count].copy(), vectors[count:].copy())
+        best = best.with_lower(min(least, 1.0), factors).joined(found)
         yield best
 
         looks, idle, mark = (looks + 1, 0, best.gap) if best.gap < 0.95 * mark else (looks + 1, idle + 1, mark)

@@ -85,7 +85,7 @@ class Methods:
             case Method.LOW_RANK:
                 from certify.solvers.training import low_rank  # loads the trainer's kernels
 
-                yield from map(self._as_given, low_rank.annealed(self._core, *step.shape))
+                yield from map(self._as_given, low_rank.annealed(self._core, *step.shape, seconds))
             case Method.BLOCKS:
                 apart = SeparateBlocks(matrix.positives, self.blocks(), rule)
                 yield from apart.solve(step.gap)

@@ -1,6 +1,6 @@
 """Chooses the steps that bracket the best margin of a matrix without duplicates.
 
-The plan does not know the time limit. So a longer run passes through every bracket of a shorter one.
+The plan does not know the time limit. So a longer run takes every step that a shorter one does, in the same order.
 """
 
 import math
@@ -31,7 +31,7 @@ PART_GAP = 4e-3
 # An upper bound that only serves a far smaller dimension is worth steps of these seconds.
 ROUGH_SECONDS = 5.0
 # The coordinates of each round of low-rank vectors, and its steps.
-ROUNDS = ((128, 60), (256, 100), (512, 150), (1024, 200))
+ROUNDS = ((128, 60), (256, 100), (512, 250), (1024, 400))
 
 
 class Method(Enum):
@@ -76,10 +76,15 @@ class Resources:
 class Step:
     method: Method
     ends: Ends  # of the bracket, that it improves
-    seconds: float = 0.0  # of a usual machine, below which it gives nothing. With none, it ignores the clock.
+    seconds: float = 0.0  # of a usual machine, until it gives something. With none, it ignores the clock.
     memory: float = 0.0
     gap: float = 0.0  # at which it ends
     shape: Shape = (0, 0)  # of its SDP, or its coordinates and its steps
+
+    @property
+    def least_seconds(self) -> float:
+        """A round of low-rank vectors can cool faster, and still gain on the last."""
+        return self.seconds / 3 if self.method is Method.LOW_RANK else self.seconds
 
 
 def plan(

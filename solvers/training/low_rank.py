@@ -5,11 +5,13 @@ have room to spare, and soon find their places. Memory follows the vectors and t
 """
 
 import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
 
 from certify.solvers.arrays import Factors, Reals, unit_rows
+from certify.solvers.constructions.starts import JITTER
 from certify.solvers.margin import costs
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.proposal import Proposal
@@ -20,24 +22,27 @@ from certify.solvers.training.neighbours import least_beta
 
 RULES = {None: thresholds.ZERO, "all": thresholds.GLOBAL, "rows": thresholds.PER_QUERY}
 # A round begins and ends at these multiples of 1 / (the upper bound). A colder one has too few steps to get anywhere.
-FIRST_BETA, LAST_BETA = 10.0, 600.0
+FIRST_BETA, LAST_BETA = 10.0, 800.0
 # Beside a unit vector towards its positives, this much noise parts a row from others that have the same.
 NOISE = 0.7
+# The first steps renew their lists most often. So the pace counts this many more steps than there were.
+HEAD_START = 8
 
 
-def annealed(core: Core, dim: int, steps: int) -> Iterator[Proposal]:
-    """Yields after every step, and at last the vectors."""
+def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Iterator[Proposal]:
+    """Yields after every step, and at last the vectors. It cools faster if it and its check would outlast `seconds`."""
+    shape, began = core.matrix.offsets.shape, time.monotonic()
     engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
-    first = max(FIRST_BETA / core.best.upper, least_beta(engine, start))
+    first, checking = max(FIRST_BETA / core.best.upper, least_beta(engine, start)), costs.of_check(shape, dim)
     run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), sparing=True)
     del start
-    for _ in range(steps):
-        run.step(1 / steps)
+    while run.progress < 1:
+        spent = time.monotonic() - began
+        pace, left = spent / (run.steps + HEAD_START), seconds - spent - 2 * costs.here(checking)
+        run.step(max(1 / steps, (1 - run.progress) * pace / left) if left > pace else 1.0)
         yield Proposal()
-    shape, (vectors,) = core.matrix.offsets.shape, run.descent.vectors()
-    yield Proposal().with_lower(
-        run.descent.margins()[0], lambda: Factors(*np.split(vectors, shape[:1])), costs.of_check(shape, dim)
-    )
+    (vectors,), (margin,) = run.descent.vectors(), run.descent.margins()
+    yield Proposal().with_lower(margin, lambda: Factors(vectors[: shape[0]], vectors[shape[0] :]), checking)
 
 
 def _extended(core: Core, dim: int) -> Reals:
@@ -53,4 +58,4 @@ def _extended(core: Core, dim: int) -> Reals:
     for k in (0, 1, 0, 1):
         sums = (positives.T if k else positives)[outside[k]] @ centred[1 - k]
         centred[k][outside[k]] = unit_rows(unit_rows(sums.astype(np.float64)) + NOISE * noise[k][outside[k]])
-    return np.vstack([own + mean + 0.03 * jitter for own, mean, jitter in zip(centred, means, noise, strict=True)])
+    return np.vstack([own + mean + JITTER * jitter for own, mean, jitter in zip(centred, means, noise, strict=True)])

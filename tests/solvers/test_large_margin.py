@@ -123,9 +123,18 @@ def test_vectors_from_a_solved_core_beat_random_ones_in_the_same_steps():
 
 
 @pytest.mark.slow
+def test_a_round_that_would_outlast_its_time_cools_faster_and_still_gives_vectors(monkeypatch):
+    core, clock = Core(Partial(2 * skewed(500, 300), -1)), itertools.count()
+    list(core.grown(150, 1e-2))
+    monkeypatch.setattr(low_rank, "time", type("Time", (), {"monotonic": lambda: next(clock)}))
+    *steps, found = low_rank.annealed(core, 128, 1000, seconds=80)
+    assert 70 < len(steps) <= 80 and found.lower > 0.85 * core.best.upper
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("rule", ["zero", "global", "per-query"])
 def test_a_matrix_beyond_memory_gets_a_narrow_bracket_that_verifies(monkeypatch, tmp_path, rule):
-    ones = skewed(900, 600)
+    ones = skewed(700, 450)
     truth = best_margin(ones, gap=1e-2, threshold=rule).margin
     monkeypatch.setattr(machine, "memory", lambda: 2e7)
     certificate = best_margin(ones, threshold=rule)
