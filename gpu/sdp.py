@@ -3,15 +3,15 @@
 Its entrywise passes work in place, and are a small part of a step beside the eigenproblem.
 """
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from typing import Any, Self
 
 import numpy as np
 import torch
 from torch import Tensor
 
 from certify.gpu.devices import guarded
-from certify.solvers.arrays import Floats, Indices, Reals
+from certify.solvers.arrays import Floats, Indices, Reals, Signs
 from certify.solvers.margin.arithmetic import Arithmetic, DeviceArray
 from certify.solvers.margin.constraints import RELAXATION, Constraints, Entrywise
 
@@ -26,7 +26,7 @@ class TorchArithmetic(Arithmetic):
     def bind(self, constraints: Constraints) -> Constraints:
         self.used = True
         assert isinstance(constraints, Entrywise) and constraints.high == constraints.low == 1
-        return _Entrywise(constraints.owners, constraints.copies, torch.tensor(constraints.signs, device=self.device))
+        return _Entrywise(constraints.owners, constraints.copies, self.hold(constraints.signs))
 
     @guarded()
     def zeros(self, shape: tuple[int, ...], kind: type[np.floating[Any]]) -> Tensor:
@@ -34,6 +34,10 @@ class TorchArithmetic(Arithmetic):
 
     def put(self, array: Reals, like: Tensor) -> Tensor:
         return torch.tensor(array, dtype=like.dtype, device=self.device)
+
+    @guarded()
+    def hold(self, signs: Signs) -> Tensor:
+        return torch.tensor(signs, device=self.device)
 
     def get(self, array: Tensor) -> Reals:
         return array.cpu().numpy()
@@ -64,6 +68,15 @@ class TorchArithmetic(Arithmetic):
         torch.sub(new, last, out=change)
         last.copy_(new)
 
+    @guarded()
+    def move_and_weigh(
+        self, signs: Tensor, z: Tensor, a: Tensor, b: Tensor, down: Tensor, across: Tensor, by_column: bool
+    ) -> Floats:
+        sizes = (z.addr_(down * a, b, alpha=-1).addr_(a, across * b, alpha=-1) * signs).clamp_(max=0).neg_()
+        sizes, signs, own, other = (sizes.T, signs.T, b, a) if by_column else (sizes, signs, a, b)
+        sums = (sizes * signs) @ other * own, sizes.sign() @ other**2 * own**2, sizes @ other * own
+        return self.get(torch.stack(sums)).astype(np.float64)
+
 
 @dataclass(frozen=True, eq=False)
 class _Entrywise:
@@ -72,18 +85,30 @@ class _Entrywise:
     owners: tuple[Indices, Indices]
     copies: tuple[Floats, Floats]
     signs: Tensor
+    shifts: tuple[Floats, Floats] | None = None
+
+    def shifted(self, down: Floats, across: Floats) -> Self:
+        return replace(self, shifts=(down, across))
 
     def reflect(self, z: DeviceArray, a: DeviceArray, b: DeviceArray, t: float, M: DeviceArray) -> None:
         torch.mul(z, self.signs, out=M).clamp_(max=0).addr_(a, b, beta=-2 * t).mul_(self.signs).add_(z, alpha=t)
+        self._shift(M, a, b, 1.0)
 
     def advance(
         self, Z: DeviceArray, a: DeviceArray, b: DeviceArray, t: float, z: DeviceArray, change: DeviceArray
     ) -> None:
         step = change if change.dtype == z.dtype else torch.empty_like(z)
         torch.mul(z, self.signs, out=step).clamp_(max=0).addr_(a, b, alpha=-1 / t).mul_(self.signs)
+        self._shift(step, a, b, -1 / t)
         z += step.add_(Z, alpha=1 / t).sub_(z).mul_(RELAXATION)
         change.copy_(step)
 
     def multipliers(self, z: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
         sizes = (z * self.signs).clamp_(max=0).neg_()
         return sizes * self.signs, sizes
+
+    def _shift(self, M: Tensor, a: Tensor, b: Tensor, scale: float) -> None:
+        """Adds this multiple of D times the thresholds."""
+        if self.shifts:
+            down, across = map(a.new_tensor, self.shifts)
+            M.addr_(down * a, b, alpha=scale).addr_(a, across * b, alpha=scale)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 import numpy as np
 from scipy.linalg import get_blas_funcs, lapack
 
-from certify.solvers.arrays import Reals
+from certify.solvers.arrays import Floats, Reals, Signs
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.constraints import Constraints
 from certify.solvers.margin.costs import Shape
@@ -31,6 +31,9 @@ class Arithmetic:
 
     def put(self, array: Reals, like: DeviceArray) -> DeviceArray:
         return array.astype(like.dtype, copy=False)
+
+    def hold(self, signs: Signs) -> DeviceArray:
+        return signs
 
     def get(self, array: DeviceArray) -> Reals:
         return np.asarray(array)
@@ -72,6 +75,24 @@ class Arithmetic:
         """change = new - last, and then last = new."""
         _record(new, last, change)
 
+    def move_and_weigh(
+        self,
+        signs: DeviceArray,
+        z: DeviceArray,
+        a: DeviceArray,
+        b: DeviceArray,
+        down: DeviceArray,
+        across: DeviceArray,
+        by_column: bool,
+    ) -> Floats:
+        """Takes (down[j] + across[i]) a[j] b[i] from z, as a free threshold does.
+
+        Returns the excess of the multipliers, their slope and their mass, in each row or in each column.
+        """
+        sums = np.empty((3, len(a))), np.empty((3, len(b)))
+        _move_and_weigh(signs, z, a, b, down, across, by_column, *sums)
+        return sums[by_column]
+
 
 HOST = Arithmetic()
 # Says where the ADMM of a matrix of some shape should run. Asking may open a GPU.
@@ -99,3 +120,38 @@ def _record(new: Reals, last: Reals, change: Reals) -> None:
     for k in range(len(new)):
         change[k] = new[k] - last[k]
         last[k] = new[k]
+
+
+@kernel
+def _move_and_weigh(
+    signs: Signs,
+    z: Reals,
+    a: Reals,
+    b: Reals,
+    down: Reals,
+    across: Reals,
+    by_column: bool,
+    rows: Floats,
+    columns: Floats,
+) -> None:
+    zero = a[0] - a[0]
+    excesses, slopes, masses = columns[0], columns[1], columns[2]
+    for i in range(len(b)):
+        excesses[i] = slopes[i] = masses[i] = 0.0
+    for j in range(len(a)):
+        excess = slope = mass = zero
+        for i in range(len(b)):
+            z[j, i] -= (down[j] + across[i]) * a[j] * b[i]
+        if by_column:
+            for i in range(len(b)):
+                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
+                excesses[i] -= weight * z[j, i]
+                slopes[i] += weight * weight
+                masses[i] += weight * abs(z[j, i])
+        else:
+            for i in range(len(b)):
+                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
+                excess -= weight * z[j, i]
+                slope += weight * weight
+                mass += weight * abs(z[j, i])
+        rows[0, j], rows[1, j], rows[2, j] = excess, slope, mass

@@ -12,8 +12,8 @@ from typing import Literal, Protocol, Self, TypeAlias
 import numpy as np
 
 from certify.solvers.arrays import Floats, Reals, Signs
-from certify.solvers.compiled import kernel
 from certify.solvers.margin.admm import Admm, Aim
+from certify.solvers.margin.arithmetic import HOST, Arithmetic, DeviceArray
 from certify.solvers.margin.constraints import Constraints
 
 # The pairs that share a threshold.
@@ -48,10 +48,10 @@ class BalancedAdmm(Admm):
         aim: Aim,
         logs: tuple[Floats, Floats],
         thresholds: Floats,
+        arithmetic: Arithmetic = HOST,
     ) -> None:
-        super().__init__(constraints, aim, logs, carried=len(thresholds))
-        self.sharing, self._signs, self.carried[:] = sharing, signs, thresholds
-        self._sums = np.empty((3, len(logs[0]))), np.empty((3, len(logs[1])))
+        super().__init__(constraints, aim, logs, arithmetic, len(thresholds))
+        self.sharing, self._signs, self.carried[:] = sharing, arithmetic.hold(signs), thresholds
         self._reach = np.full(len(thresholds), np.inf)
         self.rate, self.rows.most_haste, self.columns.most_haste = CALM_RATE, 1.0, 1.0
 
@@ -69,12 +69,13 @@ class BalancedAdmm(Admm):
         self.carried = np.clip(self.carried, -self._reach, self._reach)
         self._balance()
         self._reach = np.maximum(np.abs(self.carried), 1)
-        self.constraints = self.constraints.shifted(*self._spread(self.carried))
+        self.shifts = self._spread(self.carried)  # under which the step's factors are found
+        self.constraints = self.constraints.shifted(*self.shifts)
 
     def _balance(self) -> None:
         """Moves from z to the thresholds all that they can explain."""
-        kind, count, size = self._z.dtype, len(self.rows.logs), len(self.columns.logs)
-        a, b, tolerance = self.a[:count].astype(kind), self.b[:size].astype(kind), 100 * np.finfo(kind).eps
+        on, tolerance = self.arithmetic, 100 * np.finfo(f"f{self._z.itemsize}").eps
+        a, b = on.put(self.a[: len(self.rows.logs)], self._z), on.put(self.b[: len(self.columns.logs)], self._z)
         step, total = np.zeros((2, len(self.carried)))
         low, high = np.full(len(step), -np.inf), np.full(len(step), np.inf)
         for _ in range(MOST_STEPS):
@@ -90,11 +91,10 @@ class BalancedAdmm(Admm):
             step = aim - total
         self.carried += self.t * total
 
-    def _weigh(self, step: Floats, a: Reals, b: Reals) -> Floats:
+    def _weigh(self, step: Floats, a: DeviceArray, b: DeviceArray) -> Floats:
         """Moves z by a step of the thresholds. Returns the excess, slope and mass of each row, or of each column."""
-        down, across = (own.astype(a.dtype) for own in self._spread(step))
-        _move_and_weigh(self._signs, self._z, a, b, down, across, self.sharing == "columns", *self._sums)
-        return self._sums[self.sharing == "columns"]
+        down, across = (self.arithmetic.put(own, a) for own in self._spread(step))
+        return self.arithmetic.move_and_weigh(self._signs, self._z, a, b, down, across, self.sharing == "columns")
 
     def _spread(self, values: Floats) -> tuple[Floats, Floats]:
         """As a number for each row and one for each column, whose sum is that of a pair."""
@@ -113,39 +113,3 @@ def balanced(masses: Floats, sharing: Sharing) -> Floats:
     """For signed masses, the factors up to 1 that give both signs the same weight under each threshold."""
     up, down = (np.maximum(side, 0).sum(axis=AXES[sharing], keepdims=True) for side in (masses, -masses))
     return np.asarray(np.minimum(up, down) / np.maximum(np.where(masses > 0, up, down), 1e-300))
-
-
-@kernel
-def _move_and_weigh(
-    signs: Signs,
-    z: Reals,
-    a: Reals,
-    b: Reals,
-    down: Reals,
-    across: Reals,
-    by_column: bool,
-    rows: Floats,
-    columns: Floats,
-) -> None:
-    """Takes (down[j] + across[i]) a[j] b[i] from z. Sums the excess of its multipliers, their slope and their mass."""
-    zero = a[0] - a[0]
-    excesses, slopes, masses = columns[0], columns[1], columns[2]
-    for i in range(len(b)):
-        excesses[i] = slopes[i] = masses[i] = 0.0
-    for j in range(len(a)):
-        excess = slope = mass = zero
-        for i in range(len(b)):
-            z[j, i] -= (down[j] + across[i]) * a[j] * b[i]
-        if by_column:
-            for i in range(len(b)):
-                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
-                excesses[i] -= weight * z[j, i]
-                slopes[i] += weight * weight
-                masses[i] += weight * abs(z[j, i])
-        else:
-            for i in range(len(b)):
-                weight = a[j] * b[i] if z[j, i] * signs[j, i] < 0 else zero
-                excess -= weight * z[j, i]
-                slope += weight * weight
-                mass += weight * abs(z[j, i])
-        rows[0, j], rows[1, j], rows[2, j] = excess, slope, mass

@@ -61,12 +61,12 @@ class Core:
         signs, on = self.matrix.signs(rows, columns), self.placement((len(rows), len(columns)))
         if not (contested(signs, self.rule) if self.rule else signs).any():
             return
-        problem = Balanced.contested_in(signs, self.rule) if self.rule else Dense.of(signs, on)
+        problem = Balanced.contested_in(signs, self.rule, on) if self.rule else Dense.of(signs, on)
         rows, columns = rows[problem.rows], columns[problem.columns]
         problem, logs = replace(problem, rows=rows, columns=columns), problem.constraints.degree_logs()
         if self.sides:
             logs = self.sides[0].logs_of(rows), self.sides[1].logs_of(columns)
-        admm = problem._run(AIM, logs)
+        admm = problem.run_from(AIM, logs)
         admm.resize_step(STEP_SIZE)
         with machine.blas_threads_for(min(admm.shape)):
             for self.best in DualRun(problem, admm).duals(self.best, excess):  # noqa: B020

@@ -22,12 +22,12 @@ TRANSPOSED: dict[Sharing, Sharing] = {"all": "all", "rows": "columns", "columns"
 def solve(
     signs: Signs, gap: float, arithmetic: Arithmetic = HOST, sharing: Sharing | None = None
 ) -> Iterator[Proposal]:
-    """Ever better brackets, with factors in min(N, n) dimensions. A free threshold may take one more, and the CPU."""
+    """Ever better brackets, with factors in min(N, n) dimensions. A free threshold may take one more."""
     if signs.shape[0] < signs.shape[1]:
         turned = sharing and TRANSPOSED[sharing]
         return (proposal.transposed() for proposal in solve(signs.T, gap, arithmetic, turned))
     if sharing:
-        return converge(Balanced.contested_in(signs, sharing), gap)
+        return converge(Balanced.contested_in(signs, sharing, arithmetic), gap)
     return converge(Dense.of(signs, arithmetic), gap)
 
 
@@ -44,7 +44,7 @@ class Dense:
         return cls(constraints, *constraints.owners, arithmetic)
 
     def start(self, aim: Aim) -> Admm:
-        return self._run(aim, self.constraints.degree_logs())
+        return self.run_from(aim, self.constraints.degree_logs())
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
         return repair(admm, self.constraints, gap)
@@ -58,12 +58,12 @@ class Dense:
         rows, columns = (np.flatnonzero(side.in_core(admm.aim.floor)) for side in (admm.rows, admm.columns))
         constraints = Entrywise(self.constraints.signs[np.ix_(rows, columns)])
         core = replace(self, constraints=constraints, rows=self.rows[rows], columns=self.columns[columns])
-        run = core._run(aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
+        run = core.run_from(aim, (admm.rows.logs[rows], admm.columns.logs[columns]))
         run.take_over(admm, admm.z[np.ix_(rows, columns)])
         run.carried[:] = self._carried(admm, rows, columns)
         return core, run
 
-    def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
+    def run_from(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
         return Admm(self.constraints, aim, logs, self.arithmetic)
 
     def _carried(self, admm: Admm, rows: Indices, columns: Indices) -> Floats:
@@ -76,14 +76,14 @@ class Balanced(Dense):
     shape: tuple[int, ...]  # of the whole matrix
 
     @classmethod
-    def contested_in(cls, signs: Signs, sharing: Sharing) -> "Balanced":
+    def contested_in(cls, signs: Signs, sharing: Sharing, arithmetic: Arithmetic = HOST) -> "Balanced":
         signs = contested(signs, sharing)
         rows, columns = np.flatnonzero(signs.any(axis=1)), np.flatnonzero(signs.any(axis=0))
-        return cls(Entrywise(signs[np.ix_(rows, columns)]), rows, columns, HOST, sharing, signs.shape)
+        return cls(Entrywise(signs[np.ix_(rows, columns)]), rows, columns, arithmetic, sharing, signs.shape)
 
     def primal(self, admm: Admm, gap: float) -> Proposal:
-        assert isinstance(admm.constraints, Entrywise)
-        found = repair(admm, admm.constraints, gap)
+        assert isinstance(admm, BalancedAdmm)
+        found = repair(admm, self.constraints.shifted(*admm.shifts), gap)
         return found.with_witnesses(self._for_all, lambda dual: dual)
 
     def dual(self, admm: Admm) -> Proposal:
@@ -97,10 +97,10 @@ class Balanced(Dense):
         )
         return of_one_length(Factors(factors.rows[rows], factors.columns[columns]), self.sharing)
 
-    def _run(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
+    def run_from(self, aim: Aim, logs: tuple[Floats, Floats]) -> Admm:
         signs, axis = self.constraints.signs, AXES[self.sharing]
         means = np.atleast_1d(signs.sum(axis) / np.maximum(np.count_nonzero(signs, axis), 1))
-        return BalancedAdmm(self.constraints, signs, self.sharing, aim, logs, -means)
+        return BalancedAdmm(self.constraints, signs, self.sharing, aim, logs, -means, self.arithmetic)
 
     def _carried(self, admm: Admm, rows: Indices, columns: Indices) -> Floats:
         return admm.carried if self.sharing == "all" else admm.carried[rows if self.sharing == "rows" else columns]

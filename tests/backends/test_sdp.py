@@ -1,5 +1,7 @@
 """The ADMM in torch takes the steps of the one in scipy, on each device at hand."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 import torch
@@ -12,7 +14,7 @@ from certify.gpu.sdp import TorchArithmetic
 from certify.solvers.arrays import signs_of
 from certify.solvers.margin.admm import Aim
 from certify.solvers.margin.arithmetic import HOST
-from certify.solvers.margin.dense import Dense
+from certify.solvers.margin.dense import Balanced, Dense
 
 pytestmark = on_each_device
 
@@ -29,9 +31,11 @@ def through_torch(device, pretend_card, monkeypatch):
 
 
 @pytest.mark.parametrize(("single", "tolerance"), [(False, 1e-5), (True, 5e-3)])
-def test_steps_agree(device, single, tolerance):
+@pytest.mark.parametrize("sharing", [None, "all", "rows", "columns"])
+def test_steps_agree(device, single, tolerance, sharing):
     signs = signs_of(generate("sparse", 200, 130, 4)) * (np.random.default_rng(0).random((200, 130)) < 0.9)
-    ours, theirs = (Dense.of(signs, *on).start(Aim(0.02, 3e-4, single)) for on in ([], [TorchArithmetic(device)]))
+    build = partial(Balanced.contested_in, signs, sharing) if sharing else partial(Dense.of, signs)
+    ours, theirs = (build(on).start(Aim(0.02, 3e-4, single)) for on in (HOST, TorchArithmetic(device)))
     for _ in range(12):
         ours.step()
         theirs.step()
@@ -40,10 +44,13 @@ def test_steps_agree(device, single, tolerance):
     assert theirs.dual()[0] == pytest.approx(ours.dual()[0], rel=tolerance)
 
 
-@pytest.mark.parametrize("gap", [1e-3, 1e-5])
-def test_it_closes_the_gap(through_torch, device, gap):
-    certificate = best_margin(MATRIX, gap=gap, device="cuda")
-    assert certificate.margin.gap <= gap and overlap(certificate.margin, best_margin(MATRIX, device="cpu").margin)
+@pytest.mark.parametrize(("gap", "rule"), [(1e-3, "zero"), (1e-5, "zero"), (1e-3, "global"), (1e-3, "per-query")])
+def test_it_closes_the_gap(through_torch, device, gap, rule):
+    certificate, on_cpu = (
+        best_margin(MATRIX, gap=gap, threshold=rule, device="cuda"),
+        best_margin(MATRIX, threshold=rule, device="cpu"),
+    )
+    assert certificate.margin.gap <= gap and overlap(certificate.margin, on_cpu.margin)
     assert certificate.record["stages"][0]["backend"] == f"torch-{device}"
 
 
