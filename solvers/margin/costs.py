@@ -30,10 +30,10 @@ def step_seconds(shape: Shape) -> float:
 def of_low_rank(shape: Shape, positives: int, dim: int, steps: int) -> tuple[float, float]:
     """Returns the seconds and the bytes of a round of low-rank vectors.
 
-    A step scores each vector against its list, and a list lasts about eight steps.
+    A step scores each vector against its list, and a list lasts about six steps.
     """
-    step = 20 * (dim + 12) * (60 * sum(shape) + positives) + 2 * shape[0] * shape[1] * dim / 8
-    return steps * step / FLOPS + of_check(shape, dim), 60.0 * sum(shape) * dim + 100 * positives
+    step = 20 * (dim + 12) * (80 * sum(shape) + positives) + 2 * shape[0] * shape[1] * dim / 6
+    return steps * step / machine.USUAL_RATES.training + of_check(shape, dim), 60.0 * sum(shape) * dim + 100 * positives
 
 
 def of_check(shape: Shape, dim: int) -> float:

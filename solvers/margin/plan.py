@@ -13,9 +13,9 @@ from certify.solvers.margin.balancing import Sharing
 from certify.solvers.margin.costs import Shape, step_seconds
 
 # The SDP is begun only with time for this many steps, which bring it within a tenth of the best margin and check it.
-LEAST_STEPS = 22
+LEAST_STEPS = 16
 # Before a slow SDP comes each other method that takes no longer than this many of its steps.
-EARLIER_STEPS = 2
+EARLIER_STEPS = 3
 # Where a step takes longer, the first core is solved before the clock is looked at. A quicker one is mostly overhead.
 QUICK_STEP = 5e-4
 # Folding must save this factor in each step, or its cube where a step is quick.
