@@ -41,9 +41,10 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     slow = costs.step_seconds(matrix.offsets.shape) > SLOW_STEP
     gap = options.gap or (PASSING_GAP if in_passing and slow else GAP)
     rule = None if options.rule == ZERO else sharing_of(options.rule)
+    blocks = (lambda: problem.blocks) if budget.allows(2 * problem.first_passes) else list  # they take as long again
     while True:  # after a failure on a GPU the bracket stays, and the plan starts again
         on = _Placing(problem.backends, budget)
-        methods = Methods(matrix, rule, lambda: problem.blocks, on, options.solver)
+        methods = Methods(matrix, rule, blocks, on, options.solver)
         steps = plan(methods.structure, rule, gap, methods.resources, upper_only=in_passing and not options.gap)
         run, last = _Run(methods, steps, budget, on), steps[-1]
         known = yield from _follow(problem, known, run, gap)
@@ -62,6 +63,9 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
 
     if bracket(known, "margin").gap <= gap or (last.ends is not Ends.BOTH and not stop):
         return Stop.CONVERGED
+    if last.method is Method.CLOSED_FORM and methods.closed_form and methods.closed_form.gap > gap:
+        yield Remark(note=margin_words.LARGE_IDENTITY)
+        return Stop.TOO_LARGE
     if stop in (Stop.TOO_LARGE, Stop.TIME_LIMIT) and not error:
         gpu_helps = last.method is Method.ADMM and on(last.shape) is HOST
         yield Remark(note=margin_words.what_would_narrow(last, last in run.taken, options.solver, gpu_helps))
@@ -102,12 +106,12 @@ class _Run:
 
     def brackets(self) -> Generator[Proposal, None, None]:
         """Yields the best so far, first when the steps that ignore the clock are done, and then at every pause."""
-        best, timed = Proposal(), [step for step in self.steps if step.seconds]
+        best = Proposal()
         try:
             for step in (step for step in self.steps if not step.seconds):
                 *_, best = self._take(step, best)
             yield best
-            for step in (step for step in timed if not self.methods.is_spent(step)):
+            for step in (step for step in self.steps if step.seconds and not self.methods.is_spent(step)):
                 if stop := obstacle_to(step, self.budget):
                     self.stop = stop
                     return

@@ -18,6 +18,7 @@ NAMES = {
     Method.ADMM: "ADMM",
     Method.CONIC: "cvxpy with {solver}",
 }
+LARGE_IDENTITY = "an identity this large gets orthogonal vectors"
 
 
 def method(taken: Sequence[Step], solver: str) -> str:

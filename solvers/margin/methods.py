@@ -38,9 +38,10 @@ class Methods:
             rarer=min(matrix.positives.nnz, math.prod(shape) - matrix.positives.nnz),
             free_pairs=matrix.free_pairs and not self._trivial,
             listed=matrix.offsets.nnz if matrix.unlisted == 0 and matrix.free_pairs else None,
-            closed_form=self._closed_form is not None,
+            closed_form=self.closed_form is not None,
         )
-        if known.closed_form or known.listed is not None or len(blocks := self.blocks()) == blocks[0].copies == 1:
+        blocks = [] if known.closed_form or known.listed is not None else self.blocks()
+        if sum(block.copies for block in blocks) <= 1:
             return known
         largest = max(math.prod(block.shape) for block in blocks)
         return replace(known, folded=folding.folded_shape(blocks), largest_block=largest)
@@ -77,7 +78,7 @@ class Methods:
         matrix, rule = self.matrix, self.rule
         match step.method:
             case Method.CLOSED_FORM:
-                yield self._closed_form or Proposal()
+                yield self.closed_form or Proposal()
             case Method.EXPLICIT:
                 yield self._as_given(explicit.propose(self._rarer.positives, rule))
             case Method.CORE:
@@ -108,7 +109,7 @@ class Methods:
         return closed_forms.in_one_dimension(self.matrix, self.rule)
 
     @cached_property
-    def _closed_form(self) -> Proposal | None:
+    def closed_form(self) -> Proposal | None:
         return self._trivial or closed_forms.propose(self.matrix.positives, machine.memory(), self.rule)
 
     @cached_property

@@ -79,7 +79,7 @@ class Step:
     seconds: float = 0.0  # of a usual machine, until it gives something. With none, it ignores the clock.
     memory: float = 0.0
     gap: float = 0.0  # at which it ends
-    shape: Shape = (0, 0)  # of its SDP, or its coordinates and its steps
+    shape: Shape = (0, 0)  # of its SDP, or the coordinates and the steps of its vectors
 
     @property
     def least_seconds(self) -> float:
@@ -127,13 +127,11 @@ def _closing(structure: Structure, gap: float, resources: Resources) -> Step:
         return Step(Method.CONIC, Ends.BOTH, costs.BRIEF, resources.conic_memory, gap, shape)
     if structure.listed is not None and (not fits or (slow and structure.listed < SPARSE * math.prod(shape))):
         return Step(Method.LISTED, Ends.BOTH, costs.BRIEF, gap=gap)
-    if structure.folded and not structure.free_pairs:
-        folded = sdp(Method.FOLDED, structure.folded, gap)
-        if FOLDING_GAIN ** (1 if slow else 3) * folded.seconds < whole.seconds or (
-            folded.memory <= resources.memory and not fits
-        ):
-            return folded
-    return whole
+    if structure.folded is None or structure.free_pairs:
+        return whole
+    folded = sdp(Method.FOLDED, structure.folded, gap)
+    quicker = FOLDING_GAIN ** (1 if slow else 3) * folded.seconds < whole.seconds
+    return folded if quicker or whole.memory > resources.memory >= folded.memory else whole
 
 
 def sdp(method: Method, shape: Shape, gap: float, speedup: float = 1.0) -> Step:

@@ -30,17 +30,17 @@ HEAD_START = 8
 
 
 def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Iterator[Proposal]:
-    """Yields after every step, and at last the vectors. It cools faster if it and its check would outlast `seconds`."""
+    """Yields before every step, and at last the vectors. It cools faster if it must, to be checked within `seconds`."""
     shape, began = core.matrix.offsets.shape, time.monotonic()
     engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
     first, checking = max(FIRST_BETA / core.best.upper, least_beta(engine, start)), costs.of_check(shape, dim)
     run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), sparing=True)
     del start
     while run.progress < 1:
+        yield Proposal()
         spent = time.monotonic() - began
         pace, left = spent / (run.steps + HEAD_START), seconds - spent - 2 * costs.here(checking)
         run.step(max(1 / steps, (1 - run.progress) * pace / left) if left > pace else 1.0)
-        yield Proposal()
     (vectors,), (margin,) = run.descent.vectors(), run.descent.margins()
     yield Proposal().with_lower(margin, lambda: Factors(vectors[: shape[0]], vectors[shape[0] :]), checking)
 

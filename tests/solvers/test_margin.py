@@ -250,6 +250,11 @@ def test_each_fallback_converges_alone(monkeypatch, rung):
     assert best_margin(generate("sparse", 15, 10, 2)).margin.gap <= 1e-3
 
 
+def test_an_identity_too_large_for_a_simplex_says_so():
+    record = stage(best_margin(generate("identity", 6000), gap=1e-6))
+    assert record["stop"] == "too large" and "orthogonal" in record["notes"][0]
+
+
 def test_a_gap_below_rounding_ends_in_a_stall():
     certificate = best_margin(generate("sparse", 9, 7, 2), gap=1e-17)
     assert stage(certificate)["stop"] == "stalled" and certificate.margin.gap < 1e-8
