@@ -164,6 +164,7 @@ def with_free_pairs(share):
 def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, build, rule):
     matrix = build()
     monkeypatch.setattr(costs, "FLOPS", 2e9)
+    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((128, 40),))
     monkeypatch.setattr(costs, "here", lambda seconds: 100 * seconds)
 
     def brackets(seconds):
