@@ -25,7 +25,7 @@ import numpy as np
 
 from certify.solvers.arrays import Floats, Indices, Mask, Reals
 from certify.solvers.margin.anderson import Anderson
-from certify.solvers.margin.arithmetic import HOST, Arithmetic
+from certify.solvers.margin.arithmetic import HOST, Arithmetic, DeviceArray
 from certify.solvers.margin.constraints import Constraints
 from certify.solvers.margin.shrinkage import Shrinkage
 
@@ -36,7 +36,7 @@ SPARSE_NORM = 4.0
 # Light vectors settle only if t is not too far above their weight, so a floor higher than this allows a larger t.
 USUAL_FLOOR = 0.02
 # The most for a run that needs its factors, and for one that only has to find the dual.
-MOST_STEP_SIZE, DUAL_STEP_SIZE = 0.5, 1.2
+MOST_STEP_SIZE, DUAL_STEP_SIZE = 0.5, 1.8
 # The exponent of the weights' update. 2 is the exact maximiser for one side when B is fixed; a little more is faster.
 RATE = 2.5
 # Light vectors answer slowly to their weight, and oscillate unless their rate shrinks by this power of it.
@@ -45,6 +45,8 @@ LIGHT_DAMPING = 1 / 3
 BARRIER_POWER, MOST_SLACK = 1.5, 0.1
 # While a vector stays too long by the share HASTE_FROM, its rate grows by this factor in each step, up to MOST_HASTE.
 HASTE, MOST_HASTE, HASTE_FROM = 1.05, 10.0, 3e-4
+# A dual's singular values above 1 lose this multiple of their excess, as mending its signs brings some of it back.
+CLIPPING = 1.5
 # Steps before Anderson acceleration starts: until then the active constraints change wholesale.
 WARM_UP = 4
 # With a shorter side below this, float32 gains no time.
@@ -138,11 +140,6 @@ class Admm:
         return 1 / math.sqrt(self.rows.level * self.columns.level)
 
     @property
-    def excess(self) -> float:
-        """The share of the margin that the longest vectors cost."""
-        return self.level * math.sqrt(self.rows.norms.max() * self.columns.norms.max()) - 1
-
-    @property
     def z(self) -> Reals:
         return self.arithmetic.get(self._z)
 
@@ -223,11 +220,19 @@ class Admm:
             rows.logs, columns.logs, self.carried = mixed[:first], mixed[first:second], mixed[second:]
 
     def dual(self) -> tuple[float, Reals]:
-        """An upper bound on the margin, and the B that gives it with the weights a, b."""
-        on, (B, gains) = self.arithmetic, self.constraints.multipliers(self._z)
+        """Returns an upper bound on the margin, and the B that gives it with the weights a, b.
+
+        A few singular values of the multipliers jitter above their limit of 1, and are clipped first.
+        """
+        on, (B, gains) = self.arithmetic, self._multipliers(self._z)
+        Shrinkage(on, deflating=False)(excess := 1 * B, 1.0)
+        B, gains = self._multipliers(CLIPPING * excess - B)
         mass = float(self.a @ on.get(on.times(gains, on.put(self.b, B))))
-        squares, _ = on.eigen(B if B.shape[0] >= B.shape[1] else B.T, vectors=False)
+        squares, _ = on.eigen(B if B.shape[0] >= B.shape[1] else B.T, math.inf)
         return (math.sqrt(squares[-1]) / mass if mass > 0 else math.inf), on.get(B)
+
+    def _multipliers(self, z: DeviceArray) -> tuple[DeviceArray, DeviceArray]:
+        return self.constraints.multipliers(z)
 
     def _prepare(self) -> None:
         """Comes in each step, once its weights and t are known."""

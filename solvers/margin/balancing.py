@@ -60,9 +60,12 @@ class BalancedAdmm(Admm):
         self.norm = min(self.norm, math.sqrt(min(self.shape)))
         super().step()
 
-    def dual(self) -> tuple[float, Reals]:
+    def _multipliers(self, z: Reals) -> tuple[Reals, Reals]:
+        """Balances a copy of z, and leaves the run as it was."""
+        state, self._z, self.carried = (self._z, self.carried), 1 * z, 1 * self.carried
         self._balance()
-        return super().dual()
+        found, (self._z, self.carried) = super()._multipliers(self._z), state
+        return found
 
     def _prepare(self) -> None:
         """Acceleration may not carry a threshold outwards past 1."""

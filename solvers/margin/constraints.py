@@ -82,6 +82,12 @@ class Entrywise:
         gains = sizes if self.high == self.low == 1 else sizes * np.where(self.signs > 0, self.high, self.low)
         return sizes * self.signs, gains
 
+    def shortfalls(self, rows: Indices | slice, scores: Floats) -> Floats:
+        """Returns what the scores of these rows, on the first columns, must gain to be feasible."""
+        signs, (down, across) = self.signs[rows, : scores.shape[1]], self.thresholds
+        scores = signs * (scores - down[rows, None] - across[: scores.shape[1]])
+        return np.asarray(signs * np.maximum(np.where(signs > 0, self.high, self.low) - scores, 0.0))
+
     def _like(self, z: Reals) -> tuple[Reals, Reals]:
         return self.thresholds[0].astype(z.dtype, copy=False), self.thresholds[1].astype(z.dtype, copy=False)
 

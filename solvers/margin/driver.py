@@ -16,24 +16,19 @@ from certify.solvers.margin.proposal import Proposal
 # Below this, light vectors are lost in the rounding of the eigenproblem.
 LEAST_FLOOR = 1e-6
 # The share of the gap that the barrier takes.
-BARRIER_SHARE = 0.3
+BARRIER_SHARE = 0.25
 # Finer gaps need float64.
 SINGLE_GAP = 2e-4
-# Steps between two looks at the lower bound. The upper costs half a step, and gets every second look.
+# Steps between two looks at the lower bound. The upper costs a step, and gets every second look.
 LOOK = 5
 # The share of the gap that the factors may use. The dual converges faster, and gets the rest.
-FACTORS_SHARE = 0.5
-# If the factors' limit is further than this share of the gap from the dual, the floor itself is in the way.
-FLOOR_SHARE = 0.75
+FACTORS_SHARE = 0.6
+# If the factors' limit is further than this share of the gap from the dual's, the floor itself is in the way.
+FLOOR_SHARE = 0.8
 # New runs on the hard core are spaced by this factor in steps, so that failed ones cost a bounded share.
 CORE_SPACING = 1.3
 # From this shorter side on, a time limit may come first. The run on the core then starts after so many steps.
 SLOW_SIDE, FIRST_CORE = 1000, 20
-# Where the lower bound loses this multiple of what its lengths explain, light pairs are slow to meet their demands.
-# From so many steps on, the step size then shrinks by this factor, until it is below the least.
-VIOLATED, TIGHTENING_FROM, TIGHTENING, LEAST_STEP_SIZE = 3.0, 30, 0.7, 0.13
-# A look that finds the dual no better slows its weights by this factor, down to the least rate: the lightest jitter.
-CALMING, LEAST_RATE = 0.5, 0.3
 DUAL_PATIENCE = 8
 # Progress is a gap that falls by a tenth. This many steps without it, or a third of all so far, is a stall.
 PATIENCE = 150
@@ -95,9 +90,6 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
         overdue = admm.steps - marked_at >= max(PATIENCE, admm.steps / 3)
         hurried = min(admm.shape) >= SLOW_SIDE and admm.steps >= FIRST_CORE
         floored = not (admm.rows.heavy.all() and admm.columns.heavy.all())
-        violated = floored and admm.steps >= TIGHTENING_FROM and short > max(VIOLATED * admm.excess, reach)
-        if violated and admm.step_size > LEAST_STEP_SIZE and admm.steps % (2 * LOOK) == 0:
-            admm.resize_step(TIGHTENING * admm.step_size)
         if settled and reach > gap:
             admm.aim_at(_aim(max(aim.floor / 4, math.sqrt(gap), LEAST_FLOOR), gap))
         elif settled or overdue or hurried:
@@ -107,9 +99,10 @@ def converge(problem: Problem, gap: float) -> Iterator[Proposal]:
             if floored and due and lacking:
                 bare = Aim(min(gap / 2, aim.floor / 10), single=aim.single and gap >= SINGLE_GAP)
                 core = DualRun(*problem.core(admm, bare))
-            for best in core.duals(best, max(short / 2, gap / (10 if short < gap / 5 else 3))) if core else ():  # noqa: B020
+            for best in core.duals(best, max(short, gap / (10 if short < gap / 5 else 3))) if core else ():  # noqa: B020
                 yield best
-            if due and settled and 1 - admm.level / best.upper > FLOOR_SHARE * gap:
+            limit = min(best.upper, core.admm.level) if core and not core.spent else best.upper
+            if due and settled and 1 - admm.level / limit > FLOOR_SHARE * gap:
                 admm.aim_at(Aim(max(aim.floor / 2, LEAST_FLOOR), aim.barrier / 2, aim.single))
 
         if best.gap < 0.9 * mark and mark > 0:
@@ -140,8 +133,6 @@ class DualRun:
             for _ in range(LOOK):
                 self.admm.step()
                 yield best
-            if (found := self.problem.dual(self.admm)).upper >= self._found.upper:
-                self.admm.rate = max(CALMING * self.admm.rate, LEAST_RATE)
-            self._found = self._found.joined(found)
+            self._found = self._found.joined(self.problem.dual(self.admm))
             self._excesses.append(abs(1 - self.admm.level / self._found.upper))
             yield (best := best.joined(self._found))

@@ -25,7 +25,7 @@ from certify.solvers.margin.blocks import BlockClass
 from certify.solvers.margin.constraints import RELAXATION, Entrywise
 from certify.solvers.margin.driver import converge
 from certify.solvers.margin.proposal import BlockMultipliers, Proposal
-from certify.solvers.margin.repair import Scaling, made_up, scale_rows, scaling
+from certify.solvers.margin.repair import Scaling, made_up, scaling
 
 # Orthogonal copies, which are sparser, lose up to 2 / k of the margin. They may use a quarter of the gap.
 ORTHOGONAL_FROM = 8
@@ -144,18 +144,13 @@ class Blocks:
         for place, score in ((folded.d[1], c + d), (folded.d[1] + Z.shape[1] - width, (1 + slope) * d * second)):
             signs[j, place], scores[j, place] = positive, score
 
-        def longest(masses: Floats, column_scales: Floats, own: Floats, row_scales: Floats) -> float:
-            level = down, np.zeros(signs.shape[1])
-            return scale_rows(
-                signs, 1.0, 1.0, *level, scores, masses, column_scales[owners], prices * own[owners], row_scales
-            )
-
-        scales = scaling(admm, gap, longest)
+        pairs = Entrywise(signs).shifted(down, np.zeros(len(owners)))
+        scales = scaling(admm, gap, pairs, scores, owners, prices)
         return Proposal().with_lower(1 / scales.norm, lambda: self._factors(left, right, scales))
 
     def dual(self, admm: Admm) -> Proposal:
         folded, (upper, B) = self.folded, admm.dual()
-        x, y = folded.wedge_multipliers(admm.z)
+        x, y = folded.wedge_multipliers(-B)
         same_class = folded.row_class[:, None] == folded.column_class
         within = np.where(same_class, B[folded.shared], 0.0)
         between = (B[folded.shared] - within) / np.sqrt(np.outer(folded.row_copies, folded.column_copies))
@@ -208,9 +203,9 @@ class Blocks:
 
     def _factors(self, left: Reals, right: Reals, scales: Scaling) -> Factors:
         folded, (row_owners, column_owners) = self.folded, self.folded.owners
-        row_scales, V = scales.rows[row_owners], right * scales.columns[column_owners, None]
+        U, V = scales.of(left, right, folded.owners)
         spare = (scales.spare / np.minimum(folded.column_copies, 2))[column_owners]
-        scores, signs = (left * row_scales[:, None]) @ V.T, folded.plain.signs
+        scores, signs = U @ V.T, folded.plain.signs
         scores -= folded.plain.thresholds[0][:, None]
         gains, c, d = signs * np.maximum(1 - signs * scores, 0.0), scores[folded.c], scores[folded.d]
         lowered = np.minimum(c, -1 - self._worst_negative(d))
@@ -218,7 +213,7 @@ class Blocks:
 
         def part(rows: Indices, columns: Indices) -> Factors:
             own = gains[np.ix_(rows, columns)]
-            return made_up(left[rows], row_scales[rows], V[columns], spare[columns], lambda tile, _: own[tile])
+            return made_up(U[rows], V[columns], spare[columns], lambda tile, _: own[tile])
 
         height, width = len(folded.row_class), len(folded.column_class)
         row_class, column_class = folded.row_class[row_owners[height:]], folded.column_class[column_owners[width:]]

@@ -6,85 +6,98 @@ Row j can then make up a shortfall r_i with the entry r_i / beta_i there. With V
 
     min over c of   c^2 |U_j|^2 + sum_i max(demand - c S_ji <U_j, V_i>, 0)^2 / beta_i^2.
 
-Taking the least cosine instead loses the whole of the largest shortfall. The rows that settle last
-in the ADMM are short ones, with room to spare, and here they cost nothing.
+A column on which some row falls far short gets a larger beta_i, which costs the other rows only margin^2 beta_i^2 / 4.
+Then the longest rows shrink in turn, and the columns make that up. So no single late vector sets the margin.
 """
 
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
 
 import numpy as np
 from scipy.linalg import qr
 
-from certify.solvers.arrays import Factors, Floats, Reals, Signs
+from certify.solvers.arrays import Factors, Floats, Indices, Reals, Signs
 from certify.solvers.compiled import kernel
 from certify.solvers.margin.admm import Admm
 from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.constraints import Entrywise
 from certify.solvers.margin.proposal import Proposal
 
-# The room added to the longest columns, as shares of the current gap. The best of them is kept.
-ROOMS = (0.02, 0.1, 0.4)
+# The room added to the longest columns, as shares of the current gap, and the numbers of rows that shrink.
+ROOMS, SHRUNK = (0.4, 0.1, 0.02), (0, 4, 32)
+# One pair may take this share of its row's room, and a vector's own coordinate this share of its squared length.
+PAIR_SHARE, MOST_OWN = 0.35, 0.5
 NEWTON_STEPS = 5
 TILE = 2**20  # scores held at a time
 
 
 @dataclass(frozen=True, eq=False)
 class Scaling:
-    """Of the rows of `left` and `right`. Columns then have unit length, with their own coordinates."""
+    """Of the rows of `left` and `right`. The `shrunk` rows have coordinates of their own, of size alpha."""
 
-    norm: float  # the longest row
+    norm: float  # the longest row times the longest column
     rows: Floats
     columns: Floats
     spare: Floats  # beta^2
+    shrunk: Indices
+    alphas: Floats
+    entries: Floats  # of the columns, in those coordinates
+
+    def of(self, left: Reals, right: Reals, owners: tuple[Indices, Indices]) -> tuple[Floats, Floats]:
+        """Returns the scaled factors, with the coordinates of the shrunk rows first."""
+        count, scaled = len(self.shrunk), (left * self.rows[owners[0], None], right * self.columns[owners[1], None])
+        U, V = (np.pad(factor, ((0, 0), (count, 0))) for factor in scaled)
+        U[self.shrunk, np.arange(count)], V[: len(self.columns), :count] = self.alphas, self.entries
+        return U, V
 
 
-def scaling(admm: Admm, gap: float, longest: Callable[[Floats, Floats, Floats, Floats], float]) -> Scaling:
-    """The best of a few. `longest` is `scale_rows` from its seventh argument on."""
-    rows, columns, found = admm.rows, admm.columns, []
-    masses, a, b = rows.norms * rows.weights, np.sqrt(rows.weights), np.sqrt(columns.weights)
+def scaling(admm: Admm, gap: float, pairs: Entrywise, Z: Reals, owners: Indices, prices: Floats) -> Scaling:
+    """Returns the best of a few. Each column of Z is made up with the beta of its owner, at its price."""
+    rows, columns, gap, tried = admm.rows, admm.columns, max(gap, 1e-12), []
+    masses, needs, demands = rows.norms * rows.weights, 0 * columns.norms, (pairs.high, pairs.low, *pairs.thresholds)
+    budgets = PAIR_SHARE * columns.level * (np.maximum(rows.level - rows.norms, 0) + gap * rows.level / 2)
     for room in ROOMS:
-        lengths = np.maximum(columns.norms, columns.level) * (1 + max(room * gap, 1e-14))
-        spare = 1 - columns.norms / lengths
-        row_scales, column_scales = math.sqrt(columns.level) / a, 1 / (b * np.sqrt(lengths))
-        norm = math.sqrt(longest(masses, column_scales, 1 / spare, row_scales))
-        found.append(Scaling(norm, row_scales, column_scales, spare))
+        lengths = np.maximum(np.maximum(columns.norms, columns.level) * (1 + room * gap), columns.norms / (1 - needs))
+        spare, b = 1 - columns.norms / lengths, 1 / np.sqrt(columns.weights * lengths)
+        c, squares, wanted, needs = np.sqrt(columns.level / rows.weights), 0 * masses, 0 * prices, 0 * needs
+        _scale_rows(pairs.signs, *demands, Z, masses, b[owners], prices / spare[owners], budgets, c, squares, wanted)
+        np.maximum.at(needs, owners, np.minimum(prices * wanted, MOST_OWN))
+        tried.append((squares, c, b, spare))
+
+    (squares, c, b, spare), found = min(tried, key=lambda own: own[0].max()), []
+    least = squares.max(initial=squares.max() / (1 + MOST_OWN), where=admm.constraints.copies[0] > 1)
+    for level in set(np.maximum(np.sort(squares)[::-1].take(SHRUNK, mode="clip"), least)):
+        j, shares = np.flatnonzero(squares > level), np.sqrt(2 * level / np.maximum(squares, level) - 1)
+        scores, alphas = c[j, None] * Z[j, : len(b)] * b, np.sqrt(squares[j] - level)
+        entries = pairs.shortfalls(j, shares[j, None] * (scores + pairs.shortfalls(j, scores))).T / alphas
+        norm = math.sqrt(level * (1 + HOST.squares(entries).max()))
+        found.append(Scaling(norm, c * shares, b, spare, j, alphas, entries))
     return min(found, key=lambda scales: scales.norm)
 
 
-def repair(admm: Admm, constraints: Entrywise, gap: float) -> Proposal:
+def repair(admm: Admm, pairs: Entrywise, gap: float) -> Proposal:
     """The last step's factors, and the margin that they have once repaired."""
-    (left, right), signs, high, low = admm.factors, constraints.signs, constraints.high, constraints.low
-    down, across = constraints.thresholds
-    scales = scaling(admm, gap, partial(scale_rows, signs, high, low, down, across, admm.scores))
-
-    def shortfalls(rows: slice, scores: Floats) -> Floats:
-        own, scores = signs[rows], scores - down[rows, None] - across
-        return np.asarray(own * np.maximum(np.where(own > 0, high, low) - own * scores, 0.0))
-
+    factors, owners = admm.factors, pairs.owners
+    best = scaling(admm, gap, pairs, admm.scores, owners[1], np.ones(len(owners[1])))
     return Proposal().with_lower(
-        1 / scales.norm, lambda: made_up(left, scales.rows, right * scales.columns[:, None], scales.spare, shortfalls)
+        1 / best.norm, lambda: made_up(*best.of(*factors, owners), best.spare, pairs.shortfalls)
     )
 
 
-def made_up(
-    left: Reals, row_scales: Floats, V: Floats, spare: Floats, shortfalls: Callable[[slice, Floats], Floats]
-) -> Factors:
+def made_up(U: Floats, V: Floats, spare: Floats, shortfalls: Callable[[slice, Floats], Floats]) -> Factors:
     """Factors whose scores have gained their shortfalls, rotated into as many dimensions as there are columns."""
     betas = np.sqrt(spare)
     basis, triangle = qr(np.hstack([V, np.diag(betas)]).T, mode="economic", overwrite_a=True, check_finite=False)
-    rotated, height = np.empty((len(left), len(V))), 1 + TILE // max(len(V), 1)
-    for start in range(0, len(left), height):
+    rotated, height = np.empty((len(U), len(V))), 1 + TILE // max(len(V), 1)
+    for start in range(0, len(U), height):
         rows = slice(start, start + height)
-        U = left[rows] * row_scales[rows, None]
-        rotated[rows] = HOST.product(np.hstack([U, shortfalls(rows, HOST.product(U, V.T)) / betas]), basis)
+        rotated[rows] = HOST.product(np.hstack([U[rows], shortfalls(rows, HOST.product(U[rows], V.T)) / betas]), basis)
     return Factors(rotated, triangle.T)
 
 
 @kernel
-def scale_rows(
+def _scale_rows(
     signs: Signs,
     high: float,
     low: float,
@@ -94,26 +107,33 @@ def scale_rows(
     masses: Floats,
     column_scales: Floats,
     prices: Floats,
+    budgets: Floats,
     row_scales: Floats,
-) -> float:
-    """The largest squared row length. Newton's method improves c for each row that would set it."""
+    squares: Floats,
+    needs: Floats,
+) -> None:
+    """Finds each row's squared length, and the beta^2 that each column needs to keep a pair within its row's budget.
+
+    Newton's method improves c for each row that is longer than those before it.
+    """
     longest = 0.0
     for j in range(len(masses)):
-        c, least = row_scales[j], np.inf
-        for _ in range(NEWTON_STEPS):
-            length, slope, curvature = c * c * masses[j], 0.0, masses[j]
+        c, squares[j] = row_scales[j], np.inf
+        for step in range(NEWTON_STEPS):
+            length, slope, curvature, share = c * c * masses[j], 0.0, masses[j], 0.0 if step else 1 / budgets[j]
             for i in range(len(prices)):
                 score = signs[j, i] * scores[j, i] * column_scales[i]
                 demand = (high if signs[j, i] > 0 else -low * signs[j, i]) + signs[j, i] * (down[j] + across[i])
                 shortfall = demand - c * score
                 price = prices[i] if shortfall > 0 else 0.0
+                need = share * shortfall * abs(shortfall)
+                needs[i] = need if need > needs[i] else needs[i]
                 length += price * shortfall * shortfall
                 slope += price * score * demand
                 curvature += price * score * score
-            if length < least:
-                least, row_scales[j] = length, c
-            if least <= longest or curvature == 0:
+            if length < squares[j]:
+                squares[j], row_scales[j] = length, c
+            if squares[j] <= longest or curvature == 0:
                 break
             c = slope / curvature if slope > 0 else 0.9 * c
-        longest = max(longest, least)
-    return longest
+        longest = max(longest, squares[j])

@@ -82,6 +82,51 @@ def test_the_barrier_saves_steps(monkeypatch):
     assert helped < 0.85 * sum(steps_to(1e-3, ones) for ones in matrices)
 
 
+@pytest.mark.parametrize("kind", [np.float32, np.float64])
+@pytest.mark.parametrize(("size", "kept"), [(1, 1), (2, 0), (40, 0), (40, 7), (40, 40)])
+def test_the_eigenvectors_are_those_above_a_value_and_one_more(kind, size, kept):
+    tall = np.random.default_rng(0).normal(size=(60, size)).astype(kind)
+    wanted = np.linalg.eigvalsh(gram := tall.T @ tall)
+    values, vectors = HOST.eigen(tall, 0.999 * np.r_[wanted, np.inf][size - kept])
+    assert vectors.shape == (size, min(kept + 1, size)) and vectors.dtype == kind
+    assert np.allclose(values, wanted, atol=1e-3)
+    assert np.allclose(gram @ vectors, vectors * values[-vectors.shape[1] :], atol=1e-3)
+
+
+def settled_run(ones, steps):
+    problem = dense.Dense.of(signs_of(ones))
+    run = problem.start(admm.Aim(0.02, 3e-4))
+    for _ in range(steps):
+        run.step()
+    return problem, run
+
+
+@pytest.mark.parametrize("side", [0, 1], ids=["row", "column"])
+@pytest.mark.parametrize("factor", [0.98, 1.02])
+def test_one_late_vector_costs_far_less_than_it_misses(side, factor):
+    problem, run = settled_run(ones := skewed(200, 110), 80)
+    own = (run.rows, run.columns)[side]
+    late = own.weights.argmax()
+    run.factors[side][late] *= factor
+    np.moveaxis(run.scores, side, 0)[late] *= factor
+    own.norms[late] *= factor**2
+    found = problem.primal(run, 1e-2)
+    assert margin_of(found.factors(), ones) + 1e-9 >= found.lower > (1 - 5e-3) * run.level
+
+
+def test_a_few_multipliers_that_jitter_hardly_raise_the_dual():
+    problem, run = settled_run(skewed(200, 110), 80)
+    calm, light = run.dual()[0], np.flatnonzero(~run.rows.heavy)[0]
+    run.z[light] *= 0.3 / np.linalg.norm(problem.constraints.multipliers(run.z)[0][light])
+    unclipped = np.linalg.norm(problem.constraints.multipliers(run.z)[0], 2)
+    assert run.dual()[0] / calm - 1 < (unclipped - 1) / 2
+
+
+def test_the_order_of_rows_and_columns_hardly_changes_the_steps():
+    steps = [steps_to(1e-3, shuffled(skewed(300, 200), seed)) for seed in range(3)]
+    assert max(steps) <= 1.25 * min(steps)
+
+
 def among_small_blocks(copies):
     small = [np.ones((1, 1)), np.array([[1, 1, 0], [0, 1, 1]]), np.tri(3)]
     return shuffled(csr_array(block_diag([skewed(90, 60), *small * copies], dtype=np.int8)))
