@@ -56,9 +56,9 @@ class TorchArithmetic(Arithmetic):
         return self.get(torch.linalg.vector_norm(vectors, dim=1) ** 2)
 
     @guarded()
-    def eigen(self, tall: Tensor, above: float) -> tuple[Reals, DeviceArray]:
+    def eigen(self, tall: Tensor, vectors: bool = True) -> tuple[Reals, DeviceArray]:
         gram = tall.T @ tall
-        values, basis = torch.linalg.eigh(gram) if above < np.inf else (torch.linalg.eigvalsh(gram), None)
+        values, basis = torch.linalg.eigh(gram) if vectors else (torch.linalg.eigvalsh(gram), None)
         return self.get(values), basis
 
     def subtract_outer(self, matrix: Tensor, left: Tensor, right: Tensor) -> None:

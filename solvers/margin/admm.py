@@ -228,7 +228,7 @@ class Admm:
         Shrinkage(on, deflating=False)(excess := 1 * B, 1.0)
         B, gains = self._multipliers(CLIPPING * excess - B)
         mass = float(self.a @ on.get(on.times(gains, on.put(self.b, B))))
-        squares, _ = on.eigen(B if B.shape[0] >= B.shape[1] else B.T, math.inf)
+        squares, _ = on.eigen(B if B.shape[0] >= B.shape[1] else B.T, vectors=False)
         return (math.sqrt(squares[-1]) / mass if mass > 0 else math.inf), on.get(B)
 
     def _multipliers(self, z: DeviceArray) -> tuple[DeviceArray, DeviceArray]:

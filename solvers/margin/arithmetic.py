@@ -8,7 +8,7 @@ from collections.abc import Callable
 from typing import Any, TypeAlias
 
 import numpy as np
-from scipy.linalg import eigh_tridiagonal, get_blas_funcs, lapack
+from scipy.linalg import get_blas_funcs, lapack
 
 from certify.solvers.arrays import Floats, Reals, Signs
 from certify.solvers.compiled import kernel
@@ -16,8 +16,6 @@ from certify.solvers.margin.constraints import Constraints
 from certify.solvers.margin.costs import Shape
 
 DeviceArray: TypeAlias = Any  # an array where the arithmetic keeps it
-
-BLOCK = 64  # the columns that LAPACK gets workspace for; with too little it is half as fast
 
 
 class Arithmetic:
@@ -60,20 +58,15 @@ class Arithmetic:
         """The squared length of each row."""
         return np.asarray(np.einsum("ij,ij->i", vectors, vectors))
 
-    def eigen(self, tall: DeviceArray, above: float) -> tuple[Reals, DeviceArray]:
-        """Returns the rising eigenvalues of its columns' Gram matrix, and the last of their vectors.
-
-        Those are the vectors of the values above `above`, and one more. LAPACK's own driver would turn back all.
-        """
+    def eigen(self, tall: DeviceArray, vectors: bool = True) -> tuple[Reals, DeviceArray]:
+        """The rising eigenvalues of the Gram matrix of its columns, and their vectors."""
         a, turn = _by_columns(tall.T)
         gram = get_blas_funcs("syrk", (a,))(1.0, a, trans=turn, lower=True)
-        reduce, reflect = (lapack.ssytrd, lapack.sormqr) if a.dtype == np.float32 else (lapack.dsytrd, lapack.dormqr)
-        work = BLOCK * (len(gram) + 2 * BLOCK)
-        reflectors, diagonal, beside, scales, _ = reduce(gram, lower=True, lwork=work, overwrite_a=True)
-        values, basis = eigh_tridiagonal(diagonal.astype(np.float64), beside, check_finite=False)
-        basis = basis[:, max(np.searchsorted(values, above, side="right") - 1, 0) :].astype(a.dtype)
-        if len(gram) > 1:
-            basis[1:] = reflect("L", "N", reflectors[1:, :-1], scales, basis[1:], work)[0]
+        solver = lapack.ssyevd if a.dtype == np.float32 else lapack.dsyevd
+        work = 2 * (len(gram) + 32) ** 2  # without vectors, the default is too little to reduce it in blocks
+        values, basis, failed = solver(gram, compute_v=vectors, lower=True, lwork=work, overwrite_a=True)
+        if failed:
+            raise np.linalg.LinAlgError("the eigenvalues did not converge")
         return values, basis
 
     def subtract_outer(self, matrix: DeviceArray, left: DeviceArray, right: DeviceArray) -> None:

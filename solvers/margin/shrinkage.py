@@ -27,12 +27,12 @@ class Shrinkage:
         A = M if tall else M.T
         if (image := self._image_of_top(A, t) if self._deflating else None) is not None:
             on.subtract_outer(M, *((image, self._top) if tall else (self._top, image)))
-        squares, vectors = on.eigen(A, t * t)
+        squares, vectors = on.eigen(A)
         # Deflation leaves a zero among the values, so there is a column to spare for the top one.
         first = int(np.searchsorted(squares, t * t, side="right")) - (image is not None)
         singular = np.sqrt(np.maximum(squares[first:], t * t), dtype=np.float64)
         roots = np.sqrt(np.maximum(singular - t, 0))
-        right = vectors[:, vectors.shape[1] - len(roots) :] * on.put(roots, M)
+        right = vectors[:, first:] * on.put(roots, M)
         left = on.product(A, right * on.put(1 / singular, M))
         if image is not None:
             top = math.sqrt(on.square(image))

@@ -82,17 +82,6 @@ def test_the_barrier_saves_steps(monkeypatch):
     assert helped < 0.85 * sum(steps_to(1e-3, ones) for ones in matrices)
 
 
-@pytest.mark.parametrize("kind", [np.float32, np.float64])
-@pytest.mark.parametrize(("size", "kept"), [(1, 1), (2, 0), (40, 0), (40, 7), (40, 40)])
-def test_the_eigenvectors_are_those_above_a_value_and_one_more(kind, size, kept):
-    tall = np.random.default_rng(0).normal(size=(60, size)).astype(kind)
-    wanted = np.linalg.eigvalsh(gram := tall.T @ tall)
-    values, vectors = HOST.eigen(tall, 0.999 * np.r_[wanted, np.inf][size - kept])
-    assert vectors.shape == (size, min(kept + 1, size)) and vectors.dtype == kind
-    assert np.allclose(values, wanted, atol=1e-3)
-    assert np.allclose(gram @ vectors, vectors * values[-vectors.shape[1] :], atol=1e-3)
-
-
 def settled_run(ones, steps):
     problem = dense.Dense.of(signs_of(ones))
     run = problem.start(admm.Aim(0.02, 3e-4))
