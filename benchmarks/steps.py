@@ -63,7 +63,7 @@ def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
 def _anneal(matrix: Any, dim: int, steps: int = FEWEST_STEPS) -> tuple[float, list[float], int, float]:
     """The seconds of the mean step, those of each step between renewals, the renewals, and the margin."""
     engine, start = _engine(matrix, dim), _start(matrix, dim)
-    run = Annealing(engine, [start], np.array([[least_beta(engine, start), BLIND_END]]), sparing=True)
+    run = Annealing(engine, [start], np.array([[least_beta(engine, start), BLIND_END]]), lists_only=True)
     lists, times, between = run.neighbours, [], []
     for _ in range(steps):
         began, before = time.perf_counter(), lists and lists.renewals

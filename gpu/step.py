@@ -16,8 +16,7 @@ from certify.gpu.runs import DeviceEngine, DeviceRuns
 from certify.gpu.tiles import Tile
 from certify.solvers.specified import Partial
 from certify.solvers.training.annealing import FLOOR, HIGHEST, LEAST_WEIGHT, LONGEST, LOWEST, STIFF
-from certify.solvers.training.engine import Array, Rates, Watch
-from certify.solvers.training.search import USUAL_STARTS
+from certify.solvers.training.engine import ABREAST, Array, Rates, Watch
 from certify.solvers.training.thresholds import GLOBAL, PER_QUERY
 
 # Up to this many scores in all its runs, a step keeps a tile of its own, and a CUDA graph can point into that.
@@ -36,7 +35,7 @@ class TorchEngine(DeviceEngine):
     @property
     def width(self) -> int:
         """Pairs that are scored singly are added up one run at a time."""
-        return min(super().width, USUAL_STARTS) if self.pairs.singly else super().width
+        return min(super().width, ABREAST) if self.pairs.singly else super().width
 
     @devices.guarded()
     def several(self, starts: list[Array]) -> "TorchRuns":

@@ -25,11 +25,8 @@ FEWEST_POINTS, MOST_LEECH, SAMPLE = 100, 48, 64
 NUDGE = 0.5
 
 
-def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> tuple[Floats, float] | None:
-    """Queries and then documents, and about the margin that an identity of that size would get without the code.
-
-    None if the matrix does not call for a code, or none beats descent.
-    """
+def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats | None:
+    """Returns queries and then documents, or None if the matrix does not call for a code or none beats descent."""
     count, size = positives.shape
     if min(count, size) < max(FEWEST_POINTS, 2 * dim) or 2 * positives.nnz > count * size:
         return None
@@ -55,9 +52,8 @@ def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> tuple[Fl
     missing = np.flatnonzero(~vectors.any(axis=1))
     vectors[missing] = unit_rows(rng.normal(size=(len(missing), dim - 1)))
     share = 2 / (3 + cosine)
-    usual = _by_descent(len(points), dim - 1)
     bias = np.repeat([-1, 1], positives.shape)[:, None] * math.sqrt(1 - share)
-    return np.hstack([bias, math.sqrt(share) * vectors]), (1 - usual) / (3 + usual)
+    return np.hstack([bias, math.sqrt(share) * vectors])
 
 
 def best_code(count: int, dim: int, rng: np.random.Generator) -> tuple[Floats, float] | None:

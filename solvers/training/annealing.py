@@ -3,7 +3,8 @@
 With x = -S * (U V') and an inverse temperature beta, a pair weighs exp(beta x). Each vector moves against the weighted
 *mean* of its signed partners, over beta. That is the gradient of log(sum exp(beta x)) / beta over the scale of the
 curvature in that vector, so there is no learning rate to choose, and vectors of little weight move as fast as the
-others. Nesterov's momentum does the rest.
+others. Momentum does the rest. It grows as in Nesterov's method, less the share by which a step raises beta, so that
+the vectors slow down as their steps shrink.
 
 The curvature is the second moment of the partners. In a sparse matrix they share a bias, so one direction is far
 stiffer than the others: the principal axis of all vectors, as it lies in the sphere's tangent plane. Giving it a short
@@ -15,16 +16,17 @@ the few worst pairs would drive all scores to zero before the rest are sorted ou
 `kernels.py` takes this step on the CPU, `gpu/step.py` in torch and `gpu/kernels.py` in Triton.
 """
 
+import math
+
 import numpy as np
 
 from certify.solvers.training.engine import Array, Descent, Engine
 from certify.solvers.training.neighbours import Neighbours, Prices
 
-# Over beta: the steps along the stiff direction and across it, and the longest that a vector may take.
-STIFF, SOFT, LONGEST = 0.8, 5.0, 1.0
-# The momentum remembers this share of a run, within these numbers of steps.
-MEMORY, SHORTEST_MEMORY, LONGEST_MEMORY = 0.15, 2, 300
-RAMP = 1 / 3  # its growth in each step, as in Nesterov's method
+# Over beta: the step along the stiff direction, and the longest that a vector may take.
+STIFF, LONGEST = 0.8, 1.0
+# Across that direction, the step is this multiple of the root of the dimension, up to a limit.
+SOFT, SOFTEST = 1.25, 16.0
 # A vector counts as at least this share of the mean weight, so that one far from the margin rests.
 FLOOR = 0.01
 # The range of an exponent. Far below it lie the subnormal numbers, which are slow.
@@ -35,53 +37,46 @@ LEAST_WEIGHT = 1e-6
 
 
 def soft_step(dim: int) -> float:
-    """In few dimensions every direction is stiff. A free threshold counts as one."""
-    return min(SOFT, max(1.5, dim / 2.5))
+    """Returns the step across the stiff direction, times beta. A free threshold counts as a dimension."""
+    return min(SOFT * math.sqrt(dim), SOFTEST)
 
 
 class Annealing:
     """Several runs at once, or a single one, which keeps to neighbour lists when they pay."""
 
     def __init__(
-        self, engine: Engine, starts: list[Array], betas: Array, progress: float = 0.0, sparing: bool = False
+        self, engine: Engine, starts: list[Array], betas: Array, progress: float = 0.0, lists_only: bool = False
     ) -> None:
         """`betas` has the first and the last of each run. Between them log beta follows the square of the progress.
 
-        `sparing` says that dense steps are too slow to be taken for a small gain.
+        `lists_only` says that dense steps are too slow to be taken for a small gain.
         """
         self.betas, self.progress, self.prices = betas, progress, Prices.of(engine)
         self.neighbours: Neighbours | None = None
-        self.steps, self._memory = 0, 0.0
+        self.steps = 0
         self.descent: Descent
         if len(starts) > 1:
             self.descent = engine.several(starts)
         else:
             self.descent = run = engine.one(starts[0])
-            self.neighbours = Neighbours(engine, run, self.prices, sparing) if self.prices.lists_can_pay else None
-
-    @property
-    def awaits_lists(self) -> bool:
-        return self.neighbours is not None and self.neighbours.length is None and not self.neighbours.sparing
+            self.neighbours = Neighbours(engine, run, self.prices, lists_only) if self.prices.lists_can_pay else None
 
     def step(self, advance: float, most: int = 1) -> float:
         """Takes up to `most` steps, each of which stands for the share `advance` of the run, and returns their price.
 
         The engine gets their whole schedule at once.
         """
-        progress, momenta = [self.progress], []
+        progress = [self.progress]
         while len(progress) < most and progress[-1] + advance < 1:
             progress.append(progress[-1] + advance)
         first, last = self.betas.T
         betas = first * (last / first) ** np.square(progress)[:, None]
         if self.neighbours:
             steps, price = self.neighbours.prepare(float(betas[0, 0]), len(betas))
-            # A list that omits most of the weight hides curvature, and momentum would overshoot.
-            self._memory /= max(self.neighbours.missed, 1)
         else:
             steps, price = len(betas), betas.size * self.prices.unlisted
-        for _ in range(steps):
-            self._memory = max(min(MEMORY / advance, self._memory + RAMP, LONGEST_MEMORY), SHORTEST_MEMORY)
-            momenta.append(1 - 1 / self._memory)
-        self.descent.advance(betas[:steps], np.array(momenta))
+        cooling = np.log(last / first).max() * advance * (2 * np.array(progress[:steps]) + advance)
+        momenta = np.maximum(1 - 1 / (self.steps + 1 + np.arange(steps)) - cooling, 0.5)
+        self.descent.advance(betas[:steps], momenta)
         self.progress, self.steps = progress[steps - 1] + advance, self.steps + steps
         return price + steps * self.prices.overhead

@@ -18,7 +18,7 @@ from certify.solvers.constructions.starts import principal_axis
 from certify.solvers.specified import Partial
 from certify.solvers.training import kernels, thresholds
 from certify.solvers.training.annealing import FLOOR, LEAST_WEIGHT, soft_step
-from certify.solvers.training.engine import Array, Rates, Watch
+from certify.solvers.training.engine import ABREAST, Array, Rates, Watch
 from certify.solvers.training.kernels import HEIGHT, WIDTH, Listed, Side
 from certify.solvers.training.lanes import LANES, ROWS
 from certify.solvers.training.layout import Layout, in_panels, round_up
@@ -28,8 +28,6 @@ Result = TypeVar("Result")
 
 # Waking a thread pays for a share of this many multiplications. Past MOST_PARTS, their sums cost more than they gain.
 SHARE, MOST_PARTS = 4e6, 16
-# Runs too small to be shared go abreast, this many at a time.
-ABREAST = 8
 # A thread's multiplications between two looks at the clock: a tenth of a second.
 STRIP = 3e9
 # A list whose vectors outgrow the cache is sorted into panels of columns that fit there. Both are numbers of floats.

@@ -12,6 +12,22 @@ State: TypeAlias = dict[str, Array]
 # Called between the tiles of a pass over all pairs. It raises `Halted` to abandon the pass.
 Watch: TypeAlias = Callable[[], None]
 
+# An engine without a better reason takes this many small runs at once.
+ABREAST = 8
+# Two starts agree if their margins are within this share.
+CLOSE = 0.01
+
+
+class Seen(NamedTuple):
+    """What a search saw, from which to judge whether more time would help. It is measured, and proves nothing."""
+
+    dim: int
+    margin: float  # the best
+    starts: int  # independent ones
+    finalists: int  # those that got a long run, and not only a trial
+    close: int  # those that agree with the best, itself included
+    gain: float | None  # of the last whole round, as a share of the margin before it, if there was one
+
 
 class Halted(Exception):
     """The vectors are still those of the last whole step."""
@@ -33,6 +49,10 @@ class Trainer(Protocol):
     @property
     def wants_time(self) -> bool:
         """Whether it ended only because nothing more would fit in the time."""
+
+    @property
+    def seen(self) -> Seen | None:
+        """None if it tries only one start."""
 
     def run(self) -> Iterator[None]:
         """Yields after every step, or every few if they are quick."""

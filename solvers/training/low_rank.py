@@ -34,7 +34,7 @@ def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Ite
     shape, began = core.matrix.offsets.shape, time.monotonic()
     engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
     first, checking = max(FIRST_BETA / core.best.upper, least_beta(engine, start)), costs.of_check(shape, dim)
-    run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), sparing=True)
+    run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), lists_only=True)
     del start
     while run.progress < 1:
         yield Proposal()

@@ -22,13 +22,14 @@ from certify.solvers.training.engine import Array, Engine, Listing
 # The lengths that a list may have, in negatives for each vector. The first list, and the estimates, take the usual one.
 LENGTHS, USUAL = (8, 12, 18, 27, 40, 60, 90, 135, 200), 60
 # Where dense steps must be spared there is no choice. A shorter list saves nothing: vectors soon crowd what it omits.
-SPARING = 90
+FIXED_LENGTH = 90
 # A list is given up past this multiple of its planned length. Each negative in it takes about these bytes at the peak.
 OVERFLOW, BYTES = 3, 60
 # The share of a vector's weight that a list may miss, on average, unless dense steps must be spared.
 MISSED = 0.02
-# A list lasts until the drift reaches this share of its depth.
-SKIN = 0.5
+# A list lasts until the drift reaches this share of its depth. The drift is a root mean square, and the worst of many
+# pairs moves several times as far.
+SKIN = 0.3
 # Levels shift as beta rises, so a list is also renewed when beta has grown by this factor.
 COOLING = 2.0
 # The sample has this share of the rows and of the columns, within these numbers.
@@ -36,6 +37,8 @@ SAMPLED, FEWEST, MOST = 1 / 12, 128, 1536
 # While steps are dense, the sample is consulted after so many. A list's drift is measured at least as often.
 PATIENCE = 16
 LONGEST_LIFE = 60  # in steps, that a list is expected to have
+# For estimates: the steps that a list lasts, and the share of a run that is too hot for lists.
+USUAL_LIFE, HOT_SHARE = 8, 0.35
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,12 @@ class Prices:
         """A step on a list, with its share of a renewal if the list lasts for `life` steps."""
         return self.bare + self.negative * length + (self.scan + self.planning + self.entering * length) / life
 
+    def mean_step(self, lists_only: bool) -> float:
+        """Estimates a step of a whole run, without its overhead."""
+        length = self.usual * FIXED_LENGTH / USUAL if lists_only else self.usual
+        listed = min(self.listed(length, USUAL_LIFE), self.unlisted) if self.lists_can_pay else self.unlisted
+        return listed if lists_only else HOT_SHARE * self.unlisted + (1 - HOT_SHARE) * listed
+
     @property
     def lists_can_pay(self) -> bool:
         return self.listed(self.usual / 3, PATIENCE) < 0.7 * self.unlisted
@@ -78,24 +87,22 @@ class Neighbours:
     speed how long it would last. The cheapest choice wins.
     """
 
-    def __init__(self, engine: Engine, run: Listing, prices: Prices, sparing: bool) -> None:
-        self.engine, self.run, self.prices, self.sparing = engine, run, prices, sparing
+    def __init__(self, engine: Engine, run: Listing, prices: Prices, lists_only: bool) -> None:
+        self.engine, self.run, self.prices, self.lists_only = engine, run, prices, lists_only
         self.length: int | None = None  # of the list, if there is one
         self.renewals = 0
-        self.missed = 0.0  # by a list that has just been renewed: the weight that it omits, over what the last one held
         self._sample = Sample(engine.matrix)
         self._longest = engine.room / BYTES
-        self._age, self._next_look = 0, 0 if sparing else PATIENCE  # in steps since the last choice
+        self._age, self._next_look = 0, 0 if lists_only else PATIENCE  # in steps since the last choice
         self._reach = self._beta = 0.0
 
     def prepare(self, beta: float, most: int) -> tuple[int, float]:
         """Makes the run ready for up to `most` steps. Returns how many it may take, and the price of it all."""
-        self.missed = 0.0
         if self._age >= self._next_look:
             drift = self.run.drift()
             if self.length is None or drift >= self._reach or beta >= COOLING * self._beta:
                 self._renew(beta, drift if self.length is None else drift / self._age)
-                self._age, self._next_look = 0, PATIENCE if self.length is None and not self.sparing else 1
+                self._age, self._next_look = 0, PATIENCE if self.length is None and not self.lists_only else 1
             else:  # halfway to when the drift should reach its limit
                 self._next_look += min(self._age, PATIENCE, int(self._age * (self._reach / (drift + 1e-9) - 1) / 2))
         steps, renewed = min(most, max(self._next_look - self._age, 1)), self._age == 0
@@ -113,15 +120,15 @@ class Neighbours:
             depth = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0]
             self._reach = SKIN * 4 / beta
         else:
-            lengths = np.minimum(np.array([SPARING] if self.sparing else LENGTHS) * len(levels), self._longest)
+            lengths = np.minimum(np.array([FIXED_LENGTH] if self.lists_only else LENGTHS) * len(levels), self._longest)
             depths, missed = self._sample.depths(self.run, levels, lengths, beta)
             lives = np.clip(SKIN * depths / (speed + 1e-9), 1, LONGEST_LIFE)
             prices = np.array([self.prices.listed(*choice) for choice in zip(lengths, lives, strict=True)])
-            prices[(depths <= 0) | (missed > (math.inf if self.sparing else MISSED))] = math.inf
+            prices[(depths <= 0) | (missed > (math.inf if self.lists_only else MISSED))] = math.inf
             if prices[best := prices.argmin()] >= self.prices.unlisted:
                 return
             length, depth = int(lengths[best]), depths[best]
-            self._reach, self.missed = SKIN * depth, float(missed[best])
+            self._reach = SKIN * depth
         try:
             self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
             self.renewals += 1
@@ -138,7 +145,7 @@ def least_beta(engine: Engine, vectors: Array) -> float:
     scores = np.einsum("jc,ic->ji", unit_rows(vectors[sample.rows]), unit_rows(vectors[sample.columns]))
     spread = float(np.std(scores - scores.mean(axis=0) - scores.mean(axis=1, keepdims=True)))
     edge = -NormalDist().inv_cdf(min(USUAL * (count + size) / (count * size), 0.5))
-    return (edge + 2.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
+    return (edge + 1.5) / max(spread, 0.2 / math.sqrt(vectors.shape[1]))
 
 
 def _sampled(side: int) -> int:

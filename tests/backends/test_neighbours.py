@@ -16,11 +16,11 @@ SIGNS = 2 * generate("sparse", 1300, 1100, 3).toarray() - 1
 STEPS = 120
 
 
-def annealed(engine, signs, sparing=False, lists=True):
+def annealed(engine, signs, lists_only=False, lists=True):
     """The margin, the price of all steps, and how many used a list."""
     start = starts.random(read_matrix(signs).positives, engine.dim, np.random.default_rng(0)).astype(np.float32)
-    first = least_beta(engine, start) if sparing else 20.0
-    run = Annealing(engine, [start], np.array([[first, 3000.0]]), sparing=sparing)
+    first = least_beta(engine, start) if lists_only else 20.0
+    run = Annealing(engine, [start], np.array([[first, 3000.0]]), lists_only=lists_only)
     run.neighbours = run.neighbours if lists else None
     steps = [(run.step(1 / STEPS), bool(lists and run.neighbours.length)) for _ in range(STEPS)]
     return run.descent.margins()[0], *map(sum, zip(*steps, strict=True))
@@ -37,18 +37,18 @@ def test_lists_reach_the_margin_of_dense_steps_for_less(monkeypatch, kind, free)
     assert margin > 0.985 * dense > 0.1 and price < 0.8 * dense_price and STEPS / 3 < listed < STEPS
 
 
-def test_a_sparing_run_takes_hardly_a_dense_step(monkeypatch):
+def test_a_run_on_lists_alone_takes_hardly_a_dense_step(monkeypatch):
     engine = engine_of("cpu", SIGNS, 40, monkeypatch)
-    margin, _, listed = annealed(engine, SIGNS, sparing=True)
+    margin, _, listed = annealed(engine, SIGNS, lists_only=True)
     dense = annealed(engine, SIGNS, lists=False)[0]
     assert margin > 0.95 * dense and listed > 0.9 * STEPS
 
 
 def test_lists_that_are_far_too_short_do_not_throw_a_run(monkeypatch):
     """Without the brake on its momentum, it ends with no margin."""
-    monkeypatch.setattr(neighbours, "SPARING", 12)
+    monkeypatch.setattr(neighbours, "FIXED_LENGTH", 12)
     signs = 2 * generate("sparse", 1300, 1100, 6).toarray() - 1
-    assert annealed(engine_of("cpu", signs, 32, monkeypatch), signs, sparing=True)[0] > 0
+    assert annealed(engine_of("cpu", signs, 32, monkeypatch), signs, lists_only=True)[0] > 0
 
 
 def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
@@ -63,7 +63,7 @@ def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):
         return list_above(run, bars, most)
 
     monkeypatch.setattr(run_type, "list_above", scarce)
-    margin, _, listed = annealed(engine, SIGNS, sparing=True)
+    margin, _, listed = annealed(engine, SIGNS, lists_only=True)
     assert margin > 0.1 and listed > 0 and max(asked[1:]) <= asked[0] / 2
 
 

@@ -14,7 +14,7 @@ from certify.questions.budget import Budget, Stop
 from certify.questions.embedding import refitting, training
 from certify.questions.embedding.constructions import CONSTRUCTIONS, MOST_DIMENSIONS, Unsuited, on_the_curve
 from certify.questions.embedding.plan import BRIEF, Costs
-from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
 from certify.questions.evidence import best_in, bracket, embedding_of, margin_in, margin_of, tightest, without
 from certify.questions.problem import Problem
 from certify.questions.reduction import unmerged
@@ -23,8 +23,8 @@ from certify.solvers.arrays import Factors
 from certify.solvers.backend import CPU, Work
 from certify.solvers.constructions.curves import HIGHEST_DEGREE
 
-# A projection is checked before the training if that takes at most this share of the time.
-FIRST_CHECK = 0.03
+# From this dimension on, a projection is checked before the training, if that takes at most this share of the time.
+PROJECTING, FIRST_CHECK = 384, 0.03
 # `auto` tries a construction if refitting it would take at most this much: a fraction of a second.
 CONSTRUCTION_WORK = 5e8
 CURVES = ("vandermonde", "trigonometric")
@@ -113,19 +113,19 @@ def _train(problem: Problem, ledger: Ledger, budget: Budget, task: EmbeddingTask
 
     dim = task.dim
     brief = Costs.of(problem.merged.matrix, dim).check(dim) < FIRST_CHECK * budget.remaining
-    if dim >= training.PROJECTING and brief and not budget.stop:
+    if dim >= PROJECTING and brief and not budget.stop:
         ledger = ledger.plus(training.project(problem, ledger.known, budget, dim))
     close = dim <= bracket(ledger.known, "sign_rank").lower + 1
     if close and margin_in(ledger.known, dim) == 0:
         ledger = ledger.plus(
             run_stage("curve", partial(on_the_curve, dim=dim), problem, ledger.known, budget).quietly()
         )
-    hopeless = close and 0 < margin_in(ledger.known, dim) <= training.TRAINABLE
+    hopeless = close and 0 < margin_in(ledger.known, dim) <= TRAINABLE
     effort = LAST_HOPE if hopeless else 1.0
     ledger = with_trained(training.anneal(problem, ledger.known, budget, task, effort=effort))
-    if margin_in(ledger.known, dim) <= min(training.TRAINABLE, task.goal) and not budget.stop:
+    if margin_in(ledger.known, dim) <= min(TRAINABLE, task.goal) and not budget.stop:
         ledger = with_trained(training.separate(problem, ledger.known, budget, dim, effort))
-        wanted = not hopeless or margin_in(ledger.known, dim) > training.TRAINABLE or problem.options.time_limit
+        wanted = not hopeless or margin_in(ledger.known, dim) > TRAINABLE or problem.options.time_limit
         if wanted and planned_dimension(problem, budget, dim)[0] == dim:
             ledger = with_trained(training.anneal(problem, ledger.known, budget, task, attempt=1))
     return ledger

@@ -8,7 +8,7 @@ import numpy as np
 
 from certify.questions.backends import Backends, Relay, Result
 from certify.solvers.backend import CPU, Backend, Work
-from certify.solvers.training.engine import Array, State, Trainer
+from certify.solvers.training.engine import Array, Seen, State, Trainer
 
 # A GPU that has failed may give nothing back. So its state is copied, after this multiple of the last copy's time.
 COPY_SPACING = 50
@@ -47,6 +47,10 @@ class Relayed:
     @property
     def wants_time(self) -> bool:
         return self._ask(lambda trainer: trainer.wants_time)
+
+    @property
+    def seen(self) -> Seen | None:
+        return self._relay.built[0].seen if self._relay.built else None
 
     def run(self) -> Iterator[None]:
         while self._relay(lambda built: next(built[1], True) is None):

@@ -6,6 +6,9 @@ from dataclasses import dataclass
 from certify.questions.embedding.checkpoint import Checkpoint
 from certify.questions.embedding.initial import Initial
 
+# Vectors with a smaller margin are too fine for float32 to improve.
+TRAINABLE = 1e-4
+
 
 @dataclass(frozen=True)
 class EmbeddingTask:

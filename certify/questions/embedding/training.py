@@ -1,12 +1,10 @@
-"""The stages that train: their starts, their time, and their checkpoint."""
+"""The stages that train: their time, and their checkpoint."""
 
 import math
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
-from itertools import count
 
 import numpy as np
 
@@ -18,11 +16,11 @@ from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.questions.budget import Budget, Stop
 from certify.questions.embedding import refitting
 from certify.questions.embedding.checkpoint import Checkpoint
-from certify.questions.embedding.constructions import CONSTRUCTIONS, Unsuited
 from certify.questions.embedding.plan import Costs
 from certify.questions.embedding.relayed import Relayed
-from certify.questions.embedding.task import EmbeddingTask
-from certify.questions.evidence import best_in, embedding_of, margin_of, narrowest
+from certify.questions.embedding.starts import starts_for
+from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
+from certify.questions.evidence import best_in, embedding_of, margin_of
 from certify.questions.problem import Problem
 from certify.questions.reduction import embedding_from, for_solvers, in_range
 from certify.questions.stage import Outcome, Remark, Steps, run_stage
@@ -32,24 +30,16 @@ from certify.solvers.backend import CPU, Backend, Work
 from certify.solvers.constructions import starts
 from certify.solvers.training.engine import Halted, Trainer, Watch
 from certify.solvers.training.neighbours import Prices
+from certify.solvers.training.schedule import SCHEDULE
 from certify.solvers.training.search import Limits, Search
 
 # Of the time that its check and refitting leave, training takes this share. The float64 search takes half of it.
 SHARE = 0.95
 REFITTING_SHARE = 0.1  # the most for which time is set aside
-# From this dimension on, a random projection of the best margin's vectors is the likeliest start.
-PROJECTING = 384
 # A checkpoint is due after these seconds, and after this multiple of the time that the last one took.
 CHECKPOINT_SECONDS, CHECKPOINT_SPACING = 60.0, 20
-CODE_STARTS = 5  # in successive halving; later rounds try the others
-# The SDP's vectors are a start only if they are dense and this few, as their principal axes are needed.
-MOST_SDP_COORDINATES = 1000
-# Vectors with a smaller margin are too fine for float32 to improve.
-TRAINABLE = 1e-4
 # The work of the float64 search that follows when training finds no margin: about 10 s.
 RESCUE_WORK = 1e10
-# Where any margin will do, vectors in at most this multiple of the dimension are the likeliest start.
-NEAR = 1.6
 
 
 def anneal(
@@ -64,7 +54,7 @@ def anneal(
 def annealing(
     problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask, attempt: int = 0, effort: float = 1.0
 ) -> Steps[Stop | None]:
-    """The default trainer. Until some vectors have a margin, a first attempt gives up after successive halving."""
+    """The default trainer. Until some vectors have a margin, a first attempt gives up after one round."""
     dim, held, checkpoint = task.dim, best_in(known, task.dim), task.checkpoint
     if attempt and checkpoint:  # the first attempt has taken over the stored state
         task = replace(task, checkpoint=replace(checkpoint, stored=None))
@@ -73,20 +63,13 @@ def annealing(
         """A GPU's rates were measured against the usual machine, so only the CPU needs this machine's."""
         rng = problem.rng("training", dim, attempt, checkpoint.resumptions if checkpoint else 0)
         rates = Costs.of(matrix, dim).rates if backend is CPU else machine.USUAL_RATES
-        patient = attempt > 0 or margin_of(held) > TRAINABLE
-        limits = Limits(task.goal, lambda: budget.remaining, rates.training, endless, patient, effort)
+        without_margin = attempt > 0 or margin_of(held) > TRAINABLE
+        limits = Limits(task.goal, lambda: budget.remaining, rates.training, timed, without_margin, effort)
         engine = backend.trainer(for_solvers(matrix), problem.options.rule, dim, _watch(budget), budget.remaining)
-        return Search(engine, _starts(problem, known, budget, task, rng), rng, limits)
+        return Search(engine, starts_for(problem, known, task, rng, SCHEDULE), rng, limits, SCHEDULE)
 
     def build(backend: Backend) -> Trainer:
-        from certify.solvers.constructions.code_starts import on_a_code
-
         trainer = search_on(backend)
-        if (
-            not attempt
-            and (code := on_a_code(matrix.positives, dim + problem.lift, problem.rng("code", dim))) is not None
-        ):
-            trainer.begin_on(_unbiased(problem, code[0]), code[1])
         if (own := _given(problem, budget, task)) is not None:
             trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
@@ -94,9 +77,9 @@ def annealing(
             trainer.consider(np.pad(vectors, ((0, 0), (0, dim - vectors.shape[1]))), margin_of(held))
         return trainer
 
-    matrix, budget, endless = problem.merged.matrix, _own(problem, budget, dim), bool(problem.options.time_limit)
+    matrix, budget, timed = problem.merged.matrix, _own(problem, budget, dim), bool(problem.options.time_limit)
     if not budget.stop:
-        work = math.inf if endless and task.goal > TRAINABLE else search_on(CPU).expected_work
+        work = math.inf if timed and task.goal > TRAINABLE else search_on(CPU).budget
         problem.backends.spend(Work.ANNEALING, work / machine.USUAL_RATES.training, budget.remaining)
     return _train(
         task, Work.ANNEALING, "annealing", build, partial(embedding_from, problem.merged), problem, known, budget
@@ -132,7 +115,10 @@ def project(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Outc
 
     def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[Stop]:
         yield Remark(method="a random projection of the best margin's vectors")
-        if (vectors := _projected(known, dim, problem.rng("projection", dim))) is not None:
+        if (widest := best_in(known)) and embedding_of(widest).dim > dim:
+            queries, documents = (side.unit() for side in embedding_of(widest).vectors())
+            whole = Factors(queries.dense, documents.dense, queries.sparse, documents.sparse)
+            vectors = starts.projected(whole, dim, problem.rng("projection", dim))
             yield embedding_from(problem.merged, _sides(problem, vectors))
         return Stop.CONVERGED
 
@@ -230,13 +216,6 @@ def _sides(problem: Problem, vectors: Reals) -> Factors:
     return Factors(rows, columns)
 
 
-def _projected(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | None:
-    if not (widest := best_in(known)) or embedding_of(widest).dim <= dim:
-        return None
-    queries, documents = (side.unit() for side in embedding_of(widest).vectors())
-    return starts.projected(Factors(queries.dense, documents.dense, queries.sparse, documents.sparse), dim, rng)
-
-
 def _save(checkpoint: Checkpoint | None, trainer: Trainer) -> str:
     """A full disk is no reason to throw the training away."""
     try:
@@ -245,38 +224,6 @@ def _save(checkpoint: Checkpoint | None, trainer: Trainer) -> str:
     except (OutputError, MemoryError) as error:
         return f"the checkpoint was not kept: {error}"
     return ""
-
-
-def _starts(
-    problem: Problem, known: Evidence, budget: Budget, task: EmbeddingTask, rng: np.random.Generator
-) -> Iterator[Reals]:
-    """The likeliest first, and then random ones and codes without end."""
-    positives, dim = problem.merged.matrix.positives, task.dim
-    if dim >= PROJECTING and (projected := _projected(known, dim, rng)) is not None:
-        yield projected
-        del projected
-    above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
-    if above and dim < embedding_of(above).dim <= NEAR * dim:
-        yield starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng)
-    biased, own = dim + problem.lift, partial(_unbiased, problem)
-    codes = list(map(own, starts.from_codes(positives, biased, rng)))
-    yield from codes[:1]
-    yield own(starts.random(positives, biased, rng))
-    if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
-        yield starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
-    yield from codes[1:CODE_STARTS]
-    if refitting.work(problem.merged.matrix.shape, dim) < 1e10:
-        with suppress(Unsuited):
-            lift = CONSTRUCTIONS["khatri-rao"](problem, known, budget, biased)
-            yield own(starts.widened(np.vstack([lift.rows, lift.columns]), biased, rng))
-    for turn in count():
-        on_code = codes and turn % 2
-        yield codes[(CODE_STARTS + turn // 2) % len(codes)] if on_code else own(starts.random(positives, biased, rng))
-
-
-def _unbiased(problem: Problem, start: Reals) -> Reals:
-    """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
-    return starts.unbiased(start, problem.merged.matrix.shape[0]) if problem.lift else start
 
 
 def _given(problem: Problem, budget: Budget, task: EmbeddingTask) -> Floats | None:

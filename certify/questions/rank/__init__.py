@@ -25,16 +25,6 @@ def each_side(search: Callable[..., Steps[None]]) -> tuple[Search, ...]:
     return partial(search, transposed=False), partial(search, transposed=True)
 
 
-# Cheapest first. Those in one tuple take turns, and each pauses often.
-QUICK: tuple[tuple[Search, ...], ...] = (
-    each_side(upper.plain_order),
-    each_side(lower.shattered_sets),
-    each_side(lower.many_patterns),
-    each_side(upper.greedy_orders),
-    (upper.degeneracy,),
-    (lower.small_norms,),
-)
-AT_ONCE = (QUICK[0], (upper.degeneracy,))  # upper bounds that often settle a dimension
 # In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
 QUICK_SHARE, VC_SHARE = 0.3, 0.1
 # A turn keeps this share for refutations, up to about the seconds that they take in the first.
@@ -54,7 +44,7 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     method = "shattered sets, counting, Forster's bound and orders" + ", then vectors and a SAT solver" * thorough
     known, dim = (yield Remark(method=method)), problem.options.dim or 0
     quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
-    for searches in QUICK if thorough else (*AT_ONCE, *(others for others in QUICK if others not in AT_ONCE)):
+    for searches in _quick_searches(thorough, dim):
         known, stop = yield from _in_turns(searches, problem, known, quick, until_closed=True)
         if not thorough and bracket(known, "sign_rank").upper + ROOMY <= dim:
             return Stop.CONVERGED
@@ -66,6 +56,17 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     elif not stop and dim <= bracket(known, "sign_rank").lower + 1:
         known, stop = yield from _in_turns(each_side(partial(refutations.search, only=dim)), problem, known, budget)
     return Stop.CONVERGED if bracket(known, "sign_rank").gap == 0 else stop
+
+
+def _quick_searches(thorough: bool, dim: int) -> tuple[tuple[Search, ...], ...]:
+    """Returns them cheapest first. Those in one tuple take turns, and each pauses often.
+
+    One dimension is often settled by the degeneracy, and a shattered set matters to it only if it is nearly as large.
+    """
+    plain, peeling = each_side(upper.plain_order), (upper.degeneracy,)
+    shattered = each_side(partial(lower.shattered_sets, beyond=1 if thorough else max(dim - 2, 1)))
+    slower = (shattered, each_side(lower.many_patterns), each_side(upper.greedy_orders))
+    return (plain, *((*slower, peeling) if thorough else (peeling, *slower)), (lower.small_norms,))
 
 
 def _from_both_ends(

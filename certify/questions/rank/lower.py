@@ -41,11 +41,12 @@ def shattered_among(problem: Problem, columns: Indices) -> Steps[None]:
             yield ShatteredSet(transposed, members[found.columns], showing[found.rows])
 
 
-def shattered_sets(problem: Problem, known: Evidence, budget: Budget, transposed: bool) -> Steps[None]:
+def shattered_sets(problem: Problem, known: Evidence, budget: Budget, transposed: bool, beyond: int = 1) -> Steps[None]:
+    """Looks for sets of more than `beyond` members. The higher that is, the sooner the search ends."""
     signs, rows, columns = _hard_part(problem, transposed)
     if not transposed and problem.merged.matrix.shape[0] > TALL * len(rows):
         yield from shattered_among(problem, columns[np.argsort(-(signs > 0).sum(axis=0), kind="stable")[:FEW_COLUMNS]])
-    for found in shattering.search(signs):
+    for found in shattering.search(signs, beyond):
         if found:
             yield ShatteredSet(transposed, columns[found.columns], rows[found.rows])
         yield None

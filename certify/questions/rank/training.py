@@ -12,7 +12,7 @@ from certify.proof.witnesses.margin.embedding import Embedding
 from certify.questions.budget import Budget
 from certify.questions.embedding import training
 from certify.questions.embedding.plan import FEWEST_CHECKS, Costs
-from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
 from certify.questions.evidence import bracket, dimension_to_beat, margin_in
 from certify.questions.problem import Problem
 from certify.questions.rank.separating import turned
@@ -55,7 +55,7 @@ def descend(problem: Problem, known: Evidence, budget: Budget, turn: int, likely
             own = budget
         if costs.obstacle(dim, own.remaining * 2 / FEWEST_CHECKS):
             return
-        task = EmbeddingTask(dim, goal=training.TRAINABLE)
+        task = EmbeddingTask(dim, goal=TRAINABLE)
         known = yield from _as_a_trial(training.annealing(problem, known, own, task, turn, EFFORT), known)
         if margin := margin_in(known, dim):
             upper, dim = dim, max(min(round(dim / (1 + SLOPE * margin)), dim - 1), failed + 1)

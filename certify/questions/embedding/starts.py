@@ -1,0 +1,45 @@
+"""The starts of the default trainer, each with the temperature that suits it."""
+
+from collections.abc import Iterator
+from itertools import count
+
+import numpy as np
+
+from certify.proof.claims import Evidence
+from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
+from certify.questions.evidence import embedding_of, narrowest
+from certify.questions.problem import Problem
+from certify.solvers.arrays import Reals
+from certify.solvers.constructions import starts
+from certify.solvers.training.schedule import Schedule, Start
+
+# Where any margin will do, vectors in at most this multiple of the dimension are the likeliest start.
+NEAR = 1.6
+
+
+def starts_for(
+    problem: Problem, known: Evidence, task: EmbeddingTask, rng: np.random.Generator, schedule: Schedule
+) -> Iterator[Start]:
+    """Yields the likeliest first, and then random ones and codes in turn, without end."""
+    from certify.solvers.constructions.code_starts import on_a_code
+
+    positives, dim = problem.merged.matrix.positives, task.dim
+    biased, hot, cold = dim + problem.lift, schedule.varied(dim, 0), schedule.cold(dim)
+
+    def unbiased(start: Reals) -> Reals:
+        """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
+        return starts.unbiased(start, positives.shape[0]) if problem.lift else start
+
+    above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
+    if above and dim < embedding_of(above).dim <= NEAR * dim:
+        yield Start(starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng), hot)
+    if (code := on_a_code(positives, biased, rng)) is not None:
+        yield Start(unbiased(code), cold)
+        del code
+    codes = starts.from_codes(positives, biased, rng)
+    for turn in count():
+        if codes and turn % 2 == 0:
+            yield from (Start(unbiased(codes[k % len(codes)]), cold) for k in range(max(turn - 1, 0), turn + 1))
+        yield Start(unbiased(starts.random(positives, biased, rng)), schedule.varied(dim, turn))
+
+
