@@ -71,7 +71,7 @@ def learning_rate(step: int, steps: int) -> float:
 
 
 class Baseline:
-    wants_time = False
+    wants_time, seen = False, None
 
     @guarded()
     def __init__(self, pairs: Pairs, loss: Loss, start: Array, steps: int) -> None:

@@ -10,10 +10,12 @@ import msgspec
 from numpy.typing import NDArray
 
 from certify.measure.audit.results import Measurements, measurements_of
+from certify.measure.search import search_of
 from certify.measure.wrong_pairs import WrongPairs
 from certify.proof.certificate import Checked
 from certify.questions.exact import stored_integers
 from certify.saving import write_certificate
+from certify.solvers.training.engine import Seen
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -36,6 +38,11 @@ class Certificate(Checked):
             return msgspec.convert(self.record["measurements"]["wrong_pairs"], WrongPairs)
         except (LookupError, TypeError, msgspec.ValidationError):
             return None
+
+    @cached_property
+    def search(self) -> Seen | None:
+        """What the trainer saw on its way to `embedding`. It too comes from the record."""
+        return search_of(self)
 
     def integers(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Stored integer vectors for every row and column: as int64, or as Python's own where they need more."""

@@ -13,7 +13,7 @@ Since it is sent values, it can `yield from` another generator but not from a li
 import time
 from collections.abc import Callable, Generator
 from contextlib import closing
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self, TypeAlias, TypeVar
 
 from certify.errors import CertificateRejected
@@ -25,6 +25,7 @@ from certify.questions.budget import Budget, Stop
 from certify.questions.evidence import keep_best
 from certify.questions.problem import Problem
 from certify.solvers.backend import CPU
+from certify.solvers.training.engine import Seen
 
 WORKERS = "workers"  # the name under which the wait for them is recorded
 PLAN = "plan"  # and that of a decision to train in fewer dimensions
@@ -36,6 +37,7 @@ class Remark:
     method: str = ""
     note: str = ""
     backend: str = ""
+    search: Seen | None = None
 
 
 Asked = TypeVar("Asked")
@@ -54,16 +56,18 @@ class StageRecord:
     notes: tuple[str, ...] = ()
     seconds: float = 0.0
     backend: str = CPU.name  # the last that worked for it
+    search: Seen | None = None
 
     @classmethod
     def from_json(cls, record: dict[str, Any]) -> Self:
         notes, seconds = tuple(map(str, record["notes"])), round(1000 * record["seconds"]) / 1000
-        return cls(
-            str(record["name"]), str(record["method"]), Stop(record["stop"]), notes, seconds, str(record["backend"])
-        )
+        name, method, backend = (str(record[key]) for key in ("name", "method", "backend"))
+        search = Seen(**record["search"]) if "search" in record else None
+        return cls(name, method, Stop(record["stop"]), notes, seconds, backend, search)
 
     def as_json(self) -> dict[str, Any]:
-        return vars(self) | {"stop": str(self.stop), "notes": list(self.notes), "seconds": round(self.seconds, 3)}
+        record = asdict(self) | {"stop": str(self.stop), "notes": list(self.notes), "seconds": round(self.seconds, 3)}
+        return {key: value for key, value in record.items() if value is not None}
 
 
 @dataclass(frozen=True)
@@ -110,13 +114,13 @@ def run_stage(
     if not budget.allows(first_passes):
         return Outcome(stages=(StageRecord(name, stop=budget.stop or Stop.TIME_LIMIT),))
     began, budget = time.monotonic(), budget.named(name)
-    findings, method, notes, backend = list[Finding](), "", list[str](), CPU.name
+    findings, method, notes, backend, seen = list[Finding](), "", list[str](), CPU.name, None
     budget.tick("starting")
     try:
         with closing(primed(search, problem, budget)) as steps:
             while (step := steps.send(known)) is not None or not (stop := budget.stop):
                 if isinstance(step, Remark):
-                    method, backend = step.method or method, step.backend or backend
+                    method, backend, seen = step.method or method, step.backend or backend, step.search or seen
                     notes += [step.note] if step.note else []
                 elif step is not None:
                     try:
@@ -131,7 +135,7 @@ def run_stage(
     except MemoryError:
         stop, notes = Stop.TOO_LARGE, [*notes, "memory ran out"]
     stop, seconds = stop or budget.stop or Stop.STALLED, time.monotonic() - began
-    return Outcome(tuple(findings), (StageRecord(name, method, stop, tuple(notes), seconds, backend),))
+    return Outcome(tuple(findings), (StageRecord(name, method, stop, tuple(notes), seconds, backend, seen),))
 
 
 class _Overdue(Exception):

@@ -1,6 +1,7 @@
 """What the trainers exchange with the host, and what the default one asks of a back end. Vectors come queries first."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import dataclass
 from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from numpy.typing import NDArray
@@ -18,7 +19,8 @@ ABREAST = 8
 CLOSE = 0.01
 
 
-class Seen(NamedTuple):
+@dataclass(frozen=True)
+class Seen:
     """What a search saw, from which to judge whether more time would help. It is measured, and proves nothing."""
 
     dim: int
@@ -52,7 +54,7 @@ class Trainer(Protocol):
 
     @property
     def seen(self) -> Seen | None:
-        """None if it tries only one start."""
+        """None unless it compares starts, and has found a margin."""
 
     def run(self) -> Iterator[None]:
         """Yields after every step, or every few if they are quick."""

@@ -12,6 +12,7 @@ GOLDEN = (math.sqrt(5) - 1) / 2
 class Start(NamedTuple):
     vectors: Array
     beta: float  # at which a run from them begins
+    settled: bool = False  # whether they are near their optimum already, as a spherical code is
 
 
 @dataclass(frozen=True)
@@ -40,13 +41,13 @@ class Schedule:
     shortest_trial: int = 80
     # Successive halving keeps one run in so many.
     culling: int = 3
-    # The share of each later round that goes to reheating the best vectors.
+    # The share of a round that goes to reheating the best vectors, unless they have just had their first long run.
     reheating_share: float = 0.3
 
     # The range of a start's beta, over the root of the dimension: the scores of random vectors spread by its inverse.
     # A hot run sorts out wrong pairs best, and a cold one keeps the arrangement that it starts from.
     hottest: float = 2.0
-    coldest: float = 20.0
+    coldest: float = 26.0
     # Beta times the margin. Trained vectors loosen but keep their arrangement from `reheated` on, and every run ends
     # at `frozen`, where the soft maximum is within about 1% of the hard one.
     reheated: float = 8.0
@@ -63,12 +64,8 @@ class Schedule:
         tallness = min(max(shape) / min(shape), self.tallest)
         return float(min(self.budget * tallness**0.25, self.most_steps * math.sqrt(sum(shape)) * step))
 
-    def cold(self, dim: int) -> float:
-        """Returns the beta for a start whose arrangement must not melt, such as a spherical code."""
-        return self.coldest * math.sqrt(dim)
-
     def varied(self, dim: int, turn: int) -> float:
-        """Returns the beta for a random start. The first is hot, and those that follow fill the range evenly."""
+        """Returns a start's beta. That of turn 0 is hot, that of turn 1 cold, and the others fill the range evenly."""
         return float(self.hottest * (self.coldest / self.hottest) ** ((turn + 2) * GOLDEN % 1) * math.sqrt(dim))
 
     def for_trained(self, margin: float) -> float:

@@ -42,6 +42,7 @@ class _Candidate:
 
     vectors: Array
     beta: float
+    settled: bool = False
     origin: object = field(default_factory=object)  # shared by all that descend from one start
     margin: float = -math.inf
     won_with: float = math.inf  # its margin at the end of the trials
@@ -88,7 +89,9 @@ class Search:
         return self.margin >= self.limits.goal
 
     @property
-    def seen(self) -> Seen:
+    def seen(self) -> Seen | None:
+        if self.margin <= 0:
+            return None
         close = sum(margin >= (1 - CLOSE) * self.margin for margin in self._reached.values())
         return Seen(self.engine.dim, self.margin, len(self._reached), len(self._finalists), close, self._gain)
 
@@ -152,30 +155,36 @@ class Search:
             self._current = run, steps, [*map(_Candidate, starts, betas[:, 0].tolist())]
 
     def _round(self, work: float, stretch: bool) -> Iterator[None]:
-        """The long run goes to the winner of the trials, unless the best start so far did clearly better in its own."""
-        schedule, holder = self.schedule, self._best
-        reheating = schedule.reheating_share if holder and holder.margin > 0 else 0.0
-        end = self._spent + (1 - reheating) * work
+        """Runs the trials, gives their winner a long run, and reheats the best vectors."""
+        schedule, holder, began = self.schedule, self._best, self._spent
         finalist = yield from self._trials(schedule.trial_share * work)
-        if holder and finalist.margin < (1 - CLOSE) * min(holder.won_with, holder.margin):
-            finalist = holder
+        if holder and not holder.settled and finalist.margin < (1 - CLOSE) * min(holder.won_with, holder.margin):
+            finalist = holder  # it did clearly better in its own trials
+        another = self._best and self.margin > 0 and (self.rounds or self._best.origin is not finalist.origin)
+        reheating = schedule.reheating_share if another else 0.0
+        left = max((1 - reheating) * work - (self._spent - began), work / 4)
         self._finalists.add(finalist.origin)
-        yield from self._anneal([finalist], max(end - self._spent, work / 4) / self._step, 1 - reheating, stretch)
+        yield from self._anneal([finalist], left / self._step, 1 - reheating, stretch)
         if reheating and self._best:
+            self._finalists.add(self._best.origin)
             beta = schedule.for_trained(self.margin)
             yield from self._anneal([self._best], reheating * work / self._step, 1.0, stretch, beta)
 
     def _trials(self, work: float) -> Generator[None, None, _Candidate]:
-        """Picks one start by successive halving, whose first stage takes this much work."""
+        """Picks one start by successive halving, whose first stage takes this much work.
+
+        A settled start shows nearly all that it can do in its trial, and would beat a random one that a long run takes
+        further. So it is not picked. If it stays the best, reheating completes it.
+        """
         schedule = self.schedule
         steps = work / (self._step - self._prices.overhead * (1 - 1 / self._width))  # of single runs, abreast
         count = max(min(round(math.sqrt(steps / schedule.trial_steps)), int(steps / schedule.shortest_trial)), 1)
         runs, self._given, steps = self._given[-count:], [], steps / count
-        runs += [_Candidate(own.astype(np.float32), beta) for own, beta in islice(self.starts, count - len(runs))]
+        runs += [_Candidate(own.astype(np.float32), *rest) for own, *rest in islice(self.starts, count - len(runs))]
         while len(runs) > 1:
             results = yield from self._anneal(runs, steps, 2 * schedule.trial_share)
             # A cold run without a margin shrinks every score, so a margin below zero says nothing.
-            results.sort(key=lambda own: (-max(own.margin, 0), own.beta))
+            results.sort(key=lambda own: (own.settled, -max(own.margin, 0), own.beta))
             runs = [replace(own, won_with=own.margin) for own in results[: max(len(runs) // schedule.culling, 1)]]
             steps *= 2
         return runs[0]

@@ -24,7 +24,7 @@ def starts_for(
     from certify.solvers.constructions.code_starts import on_a_code
 
     positives, dim = problem.merged.matrix.positives, task.dim
-    biased, hot, cold = dim + problem.lift, schedule.varied(dim, 0), schedule.cold(dim)
+    biased, hot, cold = dim + problem.lift, schedule.varied(dim, 0), schedule.varied(dim, 1)
 
     def unbiased(start: Reals) -> Reals:
         """Starts spend a coordinate on a bias. Under a free threshold they are made with one more, and then lose it."""
@@ -34,12 +34,13 @@ def starts_for(
     if above and dim < embedding_of(above).dim <= NEAR * dim:
         yield Start(starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng), hot)
     if (code := on_a_code(positives, biased, rng)) is not None:
-        yield Start(unbiased(code), cold)
+        yield Start(unbiased(code), cold, settled=True)
         del code
     codes = starts.from_codes(positives, biased, rng)
     for turn in count():
-        if codes and turn % 2 == 0:
-            yield from (Start(unbiased(codes[k % len(codes)]), cold) for k in range(max(turn - 1, 0), turn + 1))
+        if codes and turn != 1:  # the first two random starts, a hot and a cold one, come before the second code
+            yield Start(unbiased(codes[0]), cold, settled=True)
+            codes.append(codes.pop(0))
         yield Start(unbiased(starts.random(positives, biased, rng)), schedule.varied(dim, turn))
 
 

@@ -177,11 +177,11 @@ def _train(
         return budget.stop
     trainer = Relayed(problem.backends, work, build)
     stop, trouble = _run(trainer, task.checkpoint, budget)
-    vectors, status, backend = trainer.result(), trainer.status, trainer.backend
+    vectors, status, backend, seen = trainer.result(), trainer.status, trainer.backend, trainer.seen
     unsaved = _save(task.checkpoint, trainer)
     del trainer  # its arrays make room for the checker's
     yield Remark(note=problem.backends.take_notes())
-    yield Remark(f"{method}: {status}", trouble, backend)
+    yield Remark(f"{method}: {status}", trouble, backend, seen)
     yield Remark(note=unsaved)
     if vectors is not None:
         witness, vectors = witness_from(_sides(problem, vectors)), None

@@ -69,7 +69,7 @@ def _as_a_trial(steps: Steps[object], known: Evidence) -> Steps[Evidence]:
     with closing(steps), suppress(StopIteration):
         step = next(steps)
         while True:
-            step = replace(step, method="") if isinstance(step, Remark) else step
+            step = replace(step, method="", search=None) if isinstance(step, Remark) else step
             known = yield turned(step) if isinstance(step, Embedding) else step
             step = steps.send(known)
     return known

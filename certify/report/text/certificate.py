@@ -8,6 +8,7 @@ from fractions import Fraction
 from itertools import accumulate
 from typing import Any
 
+from certify.measure.search import search_of
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.proof.results import BestMargin, Bracket, InDimension, SignRank
@@ -19,6 +20,7 @@ from certify.report.numbers import at_least, at_most, counted, digits_for, gap_a
 from certify.report.text import dimensions
 from certify.report.text.dimensions import rounded_bounds
 from certify.report.text.losses import on_losses
+from certify.solvers.training.engine import CLOSE, Seen
 from certify.terminal import as_shown, width_of
 
 NAMED = 3  # ids in a sentence, on each side
@@ -124,6 +126,24 @@ def shortfalls(certificate: Checked) -> Iterator[str]:
             notes = stage.get("notes")
             detail = f": {printable(notes[-1], 160)}" if isinstance(notes, list) and notes else ""
             yield f"{openings[stage['name']]}, because {_WHY_STOPPED[stage['stop']]}{detail}."
+    if result and result.margin.gap > CLOSE and (seen := search_of(certificate)):
+        yield _on_more_time(seen)
+
+
+def _on_more_time(seen: Seen) -> str:
+    starts = (
+        f"Measured, not proved: of {counted(seen.starts, 'independent start')}, {seen.finalists:,} got a long run and"
+        f" {seen.close:,} came within {CLOSE:.0%} of the best margin found."
+    )
+    if seen.gain is None:
+        return f"{starts} Only one round found a margin, so more time may help."
+    if seen.gain >= CLOSE:
+        outlook = "so more time would probably help"
+    elif seen.close > 1:
+        outlook = "so more time would probably add little"
+    else:
+        outlook = "but no second start confirms the result, so more time may help"
+    return f"{starts} The last round gained {seen.gain:.1%}, {outlook}."
 
 
 def _best_margin(margin: BestMargin) -> Iterator[str]:

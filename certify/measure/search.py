@@ -1,0 +1,23 @@
+"""What the trainer saw on its way to a certificate's vectors."""
+
+import msgspec
+
+from certify.proof.certificate import Checked
+from certify.solvers.training.engine import CLOSE, Seen
+
+
+def search_of(certificate: Checked) -> Seen | None:
+    """Adds up the record's searches in the asked dimension. It is None unless one of them led to the vectors."""
+    if not (result := certificate.embedding) or result.margin.lower <= 0:
+        return None
+    try:
+        recorded = [stage["search"] for stage in certificate.record["stages"] if "search" in stage]
+        searches = [seen for seen in msgspec.convert(recorded, list[Seen]) if seen.dim <= result.dim]
+    except (LookupError, TypeError, msgspec.ValidationError):
+        return None
+    leaders = [seen for seen in searches if abs(seen.margin / result.margin.lower - 1) <= CLOSE]
+    if not leaders:
+        return None
+    best = max(leaders, key=lambda seen: seen.margin)
+    starts, finalists = sum(seen.starts for seen in searches), sum(seen.finalists for seen in searches)
+    return Seen(best.dim, best.margin, starts, finalists, sum(seen.close for seen in leaders), best.gain)
