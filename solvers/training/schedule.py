@@ -31,7 +31,7 @@ class Schedule:
     dense_steps: int = 120
 
     # The steps of the first round, and the factor by which each round is longer than the last.
-    first_round: int = 1000
+    first_round: int = 1250
     growth: float = 2.0
     # The share of a round in which its starts are first compared, and the steps that each of them gets for each
     # one that is compared. So a longer round has more starts, and longer trials too.
