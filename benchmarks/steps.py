@@ -18,7 +18,7 @@ from certify.solvers.constructions import starts
 from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.engine import Engine
 from certify.solvers.training.neighbours import least_beta
-from certify.solvers.training.search import BLIND_END, FEWEST_STEPS
+from certify.solvers.training.schedule import SCHEDULE
 
 SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
 SUSTAINED = 1.0  # seconds
@@ -45,7 +45,7 @@ def run() -> None:
     dense, (whole, between, renewals, margin) = median_seconds(_dense_step(matrix, 128), 3), _anneal(matrix, 128)
     header("Gowalla, d = 128", "Dense step, s", "Step on lists", "With renewals", "Renewals", "Ratio", "Margin")
     cells = (f"{seconds:.3f}" for seconds in (dense, statistics.median(between), whole))
-    row(f"{FEWEST_STEPS} steps", *cells, renewals, f"{dense / whole:.1f}x", f"{margin:.4f}")
+    row(f"{SCHEDULE.fewest_steps} steps", *cells, renewals, f"{dense / whole:.1f}x", f"{margin:.4f}")
 
 
 def _start(matrix: Any, dim: int) -> Any:
@@ -60,10 +60,10 @@ def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
     return partial(_engine(matrix, dim).one(_start(matrix, dim)).advance, np.array([[20.0]]), np.array([0.9]))
 
 
-def _anneal(matrix: Any, dim: int, steps: int = FEWEST_STEPS) -> tuple[float, list[float], int, float]:
+def _anneal(matrix: Any, dim: int, steps: int = SCHEDULE.fewest_steps) -> tuple[float, list[float], int, float]:
     """The seconds of the mean step, those of each step between renewals, the renewals, and the margin."""
     engine, start = _engine(matrix, dim), _start(matrix, dim)
-    run = Annealing(engine, [start], np.array([[least_beta(engine, start), BLIND_END]]), lists_only=True)
+    run = Annealing(engine, [start], np.array([[least_beta(engine, start), SCHEDULE.last(0)]]), lists_only=True)
     lists, times, between = run.neighbours, [], []
     for _ in range(steps):
         began, before = time.perf_counter(), lists and lists.renewals

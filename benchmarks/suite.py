@@ -1,5 +1,6 @@
 """The matrices and dimensions on which the trainer's schedule is judged."""
 
+import os
 from collections.abc import Callable
 from functools import partial
 from typing import Any, NamedTuple
@@ -10,12 +11,18 @@ from scipy.sparse import csr_array
 import certify
 from benchmarks.measuring import real_file, uneven
 
+SEEDS = range(int(os.environ.get("SEEDS", "3")))
+
 
 class Case(NamedTuple):
     name: str
     matrix: Callable[[], Any]
     dim: int
     threshold: str = "zero"
+
+    @property
+    def title(self) -> str:
+        return self.name if self.threshold == "zero" else f"{self.name}, `{self.threshold}`"
 
 
 def _generated(*arguments: Any) -> Callable[[], Any]:
@@ -63,7 +70,7 @@ GENERATED = (
     Case("Disjointness of 7 bits", _generated("disjointness", 7), 16),
 )
 
-# It was not tuned on these.
+# These are real, and only check it.
 REAL = (
     _real("LIMIT-small", 12),
     _real("CACM", 8),

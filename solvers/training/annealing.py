@@ -53,7 +53,7 @@ class Annealing:
         """
         self.betas, self.progress, self.prices = betas, progress, Prices.of(engine)
         self.neighbours: Neighbours | None = None
-        self.steps = 0
+        self.steps, self._memory = 0, 0.0
         self.descent: Descent
         if len(starts) > 1:
             self.descent = engine.several(starts)
@@ -73,10 +73,13 @@ class Annealing:
         betas = first * (last / first) ** np.square(progress)[:, None]
         if self.neighbours:
             steps, price = self.neighbours.prepare(float(betas[0, 0]), len(betas))
+            # A list that omits most of the weight hides curvature, and momentum would overshoot.
+            self._memory /= max(self.neighbours.missed, 1)
         else:
             steps, price = len(betas), betas.size * self.prices.unlisted
         cooling = np.log(last / first).max() * advance * (2 * np.array(progress[:steps]) + advance)
-        momenta = np.maximum(1 - 1 / (self.steps + 1 + np.arange(steps)) - cooling, 0.5)
+        momenta = np.maximum(1 - 1 / (self._memory + 1 + np.arange(steps)) - cooling, 0.5)
         self.descent.advance(betas[:steps], momenta)
+        self._memory += steps
         self.progress, self.steps = progress[steps - 1] + advance, self.steps + steps
         return price + steps * self.prices.overhead

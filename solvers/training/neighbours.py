@@ -91,6 +91,7 @@ class Neighbours:
         self.engine, self.run, self.prices, self.lists_only = engine, run, prices, lists_only
         self.length: int | None = None  # of the list, if there is one
         self.renewals = 0
+        self.missed = 0.0  # by a list that has just been renewed: the weight that it omits, over what the last one held
         self._sample = Sample(engine.matrix)
         self._longest = engine.room / BYTES
         self._age, self._next_look = 0, 0 if lists_only else PATIENCE  # in steps since the last choice
@@ -98,6 +99,7 @@ class Neighbours:
 
     def prepare(self, beta: float, most: int) -> tuple[int, float]:
         """Makes the run ready for up to `most` steps. Returns how many it may take, and the price of it all."""
+        self.missed = 0.0
         if self._age >= self._next_look:
             drift = self.run.drift()
             if self.length is None or drift >= self._reach or beta >= COOLING * self._beta:
@@ -128,7 +130,7 @@ class Neighbours:
             if prices[best := prices.argmin()] >= self.prices.unlisted:
                 return
             length, depth = int(lengths[best]), depths[best]
-            self._reach = SKIN * depth
+            self._reach, self.missed = SKIN * depth, float(missed[best])
         try:
             self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
             self.renewals += 1

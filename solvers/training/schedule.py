@@ -39,8 +39,6 @@ class Schedule:
     trial_steps: int = 25
     # A shorter trial would not rank the starts rightly. Without the work for two, the first start gets the whole round.
     shortest_trial: int = 80
-    # Successive halving keeps one run in so many.
-    culling: int = 3
     # The share of a round that goes to reheating the best vectors, unless they have just had their first long run.
     reheating_share: float = 0.3
 

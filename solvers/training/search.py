@@ -171,22 +171,23 @@ class Search:
             yield from self._anneal([self._best], reheating * work / self._step, 1.0, stretch, beta)
 
     def _trials(self, work: float) -> Generator[None, None, _Candidate]:
-        """Picks one start by successive halving, whose first stage takes this much work.
+        """Picks one start. The first trials take this much work, and the root of their number go on to the next.
 
         A settled start shows nearly all that it can do in its trial, and would beat a random one that a long run takes
         further. So it is not picked. If it stays the best, reheating completes it.
         """
-        schedule = self.schedule
-        steps = work / (self._step - self._prices.overhead * (1 - 1 / self._width))  # of single runs, abreast
-        count = max(min(round(math.sqrt(steps / schedule.trial_steps)), int(steps / schedule.shortest_trial)), 1)
-        runs, self._given, steps = self._given[-count:], [], steps / count
+        schedule, steps = self.schedule, work / self._step
+        affordable = min(round(math.sqrt(steps / schedule.trial_steps)), int(steps / schedule.shortest_trial))
+        nearly_free = min(self._width, int(self._prices.overhead / (self._step - self._prices.overhead)))
+        count = max(affordable, nearly_free) if affordable > 1 else 1
+        runs, self._given, steps = self._given[-count:], [], work / self._price(count)
         runs += [_Candidate(own.astype(np.float32), *rest) for own, *rest in islice(self.starts, count - len(runs))]
         while len(runs) > 1:
             results = yield from self._anneal(runs, steps, 2 * schedule.trial_share)
             # A cold run without a margin shrinks every score, so a margin below zero says nothing.
             results.sort(key=lambda own: (own.settled, -max(own.margin, 0), own.beta))
-            runs = [replace(own, won_with=own.margin) for own in results[: max(len(runs) // schedule.culling, 1)]]
-            steps *= 2
+            runs = [replace(own, won_with=own.margin) for own in results[: math.isqrt(len(runs))]]
+            steps = work / 2 / self._price(len(runs))
         return runs[0]
 
     def _anneal(
@@ -218,7 +219,7 @@ class Search:
         assert self._current
         (run, steps, batch), began = self._current, time.monotonic()
         seconds = share * self.limits.seconds() - self._prices.scan / self.limits.rate
-        price = len(batch) * (self._step - self._prices.overhead) + self._prices.overhead
+        price = self._price(len(batch))
         spent, pace = 0.0, price / self.limits.rate  # the seconds of a recent step
         while run.progress < 1:
             timed = (1 - run.progress) * pace / max(seconds - spent, 1e-9)
@@ -248,6 +249,10 @@ class Search:
         for result in results:
             self._keep(result)
         return results
+
+    def _price(self, runs: int) -> float:
+        """Returns the work of a step in each of so many runs. Those that go abreast share its overhead."""
+        return runs * (self._step - self._prices.overhead) + math.ceil(runs / self._width) * self._prices.overhead
 
     def _keep(self, result: _Candidate) -> None:
         self._reached[result.origin] = max(result.margin, self._reached.get(result.origin, -math.inf))

@@ -13,7 +13,7 @@ from certify.gpu import backend, devices
 from certify.gpu.step import TorchEngine
 from certify.questions import backends
 from certify.solvers import remembered
-from certify.solvers.training import search, trial
+from certify.solvers.training import trial
 
 pytestmark = pytest.mark.slow
 
@@ -145,11 +145,11 @@ def test_the_fused_step_is_used_only_if_it_is_faster(kind, pretend_card, monkeyp
     assert backend_of(kind).trainer(matrix, "zero", 4, lambda: None).backend == expected
 
 
-def test_successive_halving_begins_as_wide_as_the_card(pretend_card, monkeypatch):
+def test_the_trials_begin_as_wide_as_the_card(pretend_card, monkeypatch):
     widths, several = [], TorchEngine.several
     monkeypatch.setattr(TorchEngine, "several", lambda *given: widths.append(len(given[1])) or several(*given))
     pretend_card(backend_of("torch-cpu"))
     on_card, on_cpu = (certify.embed(PAIRS, 6, device=device).embedding.margin.lower for device in ("cuda", "cpu"))
     halving = widths[widths.index(max(widths)) :]
-    assert halving[0] >= 200 and {halving[0] // search.CULLING**turn for turn in (1, 2, 3)} <= {*halving}
+    assert halving[0] >= 200 and int(halving[0] ** 0.5) in halving
     assert on_card > 0.995 * on_cpu

@@ -14,6 +14,7 @@ from certify.gpu.step import TorchEngine, TorchRuns
 from certify.questions.reduction import for_solvers
 from certify.solvers.training import search, trial
 from certify.solvers.training.engine import Halted
+from certify.solvers.training.schedule import SCHEDULE, Schedule, Start
 
 pytestmark = pytest.mark.slow
 
@@ -86,7 +87,7 @@ def test_the_best_vectors_outlive_a_device_that_gives_nothing_back(pretend_card,
             monkeypatch.setattr(owner, method, raising("CUDA error: the GPU has fallen off the bus"))
         raise RuntimeError("CUDA error: the GPU has fallen off the bus")
 
-    spoil(monkeypatch, TorchRuns, "_step", 200, die)
+    spoil(monkeypatch, TorchRuns, "_step", 600, die)
     spoil(monkeypatch, search.Search, "restore", 0, lambda trainer, _: margins.append(trainer.margin))
     ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
     assert ended == "cpu" and "off the bus" in note and margin >= margins[0] > 0.15
@@ -156,17 +157,16 @@ def test_a_run_outlives_a_second_opinion_that_cannot_be_had(monkeypatch, obstacl
 
     engine = engine_of("torch-cpu", PAIRS, 8, monkeypatch)
     engine.reference = SimpleNamespace(one=obstruct)
-    starts = (trial.random_start(engine, seed) for seed in itertools.count())
-    trainer = search.Search(engine, starts, np.random.default_rng(0), search.Limits(1, lambda: 60, 1e11, False, True))
+    starts = (Start(trial.random_start(engine, seed), 12.0) for seed in itertools.count())
+    limits = search.Limits(1, lambda: 60, 1e11, until_time_limit=False, without_margin=True)
+    trainer = search.Search(engine, starts, np.random.default_rng(0), limits, SCHEDULE)
     next(trainer.run())
     assert trainer.result() is not None
 
 
 @on("triton-cpu")
 def test_the_main_job_through_the_kernels_matches_the_torch_step(kind, pretend_card, monkeypatch, data, tmp_path):
-    short = {"FIRST": 40, "SECOND": 60, "FINAL": 300, "ENOUGH_STEPS": 300, "EXPLORE": 40, "DEEPEN": 300}
-    for name, value in (short | {"USUAL_STARTS": 2, "LEAST_GAIN": 10}).items():
-        monkeypatch.setattr(search, name, value)
+    monkeypatch.setattr("certify.questions.embedding.training.SCHEDULE", Schedule(budget=0, fewest_steps=700))
     monkeypatch.setattr(runs, "MOST_RUNS", 2)
     margins = {}
     for name in (kind, "torch-cpu"):

@@ -3,9 +3,11 @@
 import numpy as np
 import pytest
 from engines import engine_of, on_each_quick_engine
+from scipy.sparse import csr_array
 
 from certify import generate, read_matrix
 from certify.solvers.constructions import starts
+from certify.solvers.constructions.code_starts import on_a_code
 from certify.solvers.training import neighbours
 from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.neighbours import Prices, least_beta
@@ -49,6 +51,19 @@ def test_lists_that_are_far_too_short_do_not_throw_a_run(monkeypatch):
     monkeypatch.setattr(neighbours, "FIXED_LENGTH", 12)
     signs = 2 * generate("sparse", 1300, 1100, 6).toarray() - 1
     assert annealed(engine_of("cpu", signs, 32, monkeypatch), signs, lists_only=True)[0] > 0
+
+
+def test_a_code_keeps_its_lead_on_lists(monkeypatch):
+    """Its negatives tie, so a list holds few of those that weigh most. One that is kept too long melts the code."""
+    ones = np.eye(2000, dtype=np.int8)
+    ones[:20, 20:40] += np.eye(20, dtype=np.int8)
+    engine, rng, margins = engine_of("cpu", 2 * ones - 1, 64, monkeypatch), np.random.default_rng(0), []
+    for start in (on_a_code(csr_array(ones), 64, rng), starts.random(csr_array(ones), 64, rng)):
+        run = Annealing(engine, [start.astype(np.float32)], np.array([[90.0, 3000.0]]), lists_only=True)
+        for _ in range(STEPS):
+            run.step(1 / STEPS)
+        margins += run.descent.margins()
+    assert margins[0] > 1.03 * margins[1] > 0.2
 
 
 def test_without_room_for_a_list_a_shorter_one_is_tried(monkeypatch):

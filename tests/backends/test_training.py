@@ -18,7 +18,6 @@ from certify.gpu.pairs import Pairs
 from certify.questions.embedding import training
 from certify.questions.stage import Outcome
 from certify.solvers.constructions import starts
-from certify.solvers.training import search
 from certify.solvers.training.annealing import Annealing
 
 pytestmark = pytest.mark.slow
@@ -127,8 +126,8 @@ def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(monkeypatch, k
     matrix, rng = generate("sampled", 1000, 100, 6), np.random.default_rng(0)
     engine, start = engine_of(kind, 2 * matrix.toarray() - 1, 15, monkeypatch), starts.random(matrix, 15, rng)
     margins = []
-    for first in (search.BLIND_BETA, 10 * search.BLIND_BETA):
-        run = Annealing(engine, [start], np.array([[first, search.BLIND_END]]))
+    for first in (12.0, 120.0):
+        run = Annealing(engine, [start], np.array([[first, 6000.0]]))
         for _ in range(400):
             run.step(1 / 400)
         margins += run.descent.margins()
@@ -144,7 +143,7 @@ def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
     def progress(_stage, state):
         now[0] = 99.0 if state.startswith("round 3") else now[0]
 
-    for limit, stop, rounds in ((None, "stalled", 2), (100, "time limit", 3)):
+    for limit, stop, rounds in ((None, "stalled", 1), (100, "time limit", 3)):
         stages = embed(np.eye(6), 3, time_limit=limit, progress=progress).record["stages"]
         (stage,) = (stage for stage in stages if stage["name"] == "training")
         assert stage["stop"] == stop and f"round {rounds}," in stage["method"]

@@ -23,6 +23,7 @@ from certify.questions.embedding import plan, refitting
 from certify.questions.problem import Problem
 from certify.solvers import machine
 from certify.solvers.training.cpu import CpuEngine, CpuRun
+from certify.solvers.training.schedule import Schedule
 
 pytestmark = pytest.mark.slow
 
@@ -69,8 +70,7 @@ def test_a_checkpoint_resumes_in_as_many_dimensions_as_the_time_then_allows(chec
 def test_vectors_that_were_padded_with_zeros_come_to_use_every_dimension(monkeypatch):
     narrow = certify.embed(PAIRS, 6).embedding
     padded = [np.pad(side, ((0, 0), (0, 4))) for side in (narrow.queries, narrow.documents)]
-    monkeypatch.setattr("certify.solvers.training.search.BUDGET", 0)
-    monkeypatch.setattr("certify.solvers.training.search.HALVING_STEPS", 0)
+    monkeypatch.setattr("certify.questions.embedding.training.SCHEDULE", Schedule(budget=0))
     monkeypatch.setattr("certify.questions.embedding.methods.CONSTRUCTION_WORK", 0)
     assert certify.embed(PAIRS, 10, init=tuple(padded)).embedding.margin.lower > 2 * narrow.margin.lower > 0.02
 
@@ -165,7 +165,7 @@ def test_when_memory_runs_out_in_training_the_best_vectors_stay(monkeypatch):
     step, steps = CpuRun._step, count()
 
     def scarce(*arguments):
-        if next(steps) > 500:
+        if next(steps) > 3000:
             raise MemoryError
         step(*arguments)
 

@@ -92,7 +92,7 @@ def test_ranks_up_to_two_need_no_search(seed):
     ones = planted(rng.integers(1, 30, 2), 2, seed)
     ones[tuple(rng.integers(ones.shape))] ^= bool(seed % 2)
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rank, "QUICK", ())
+        patch.setattr(rank, "quick_searches", lambda *_: ())
         skip_descent(patch)
         bracket = sign_rank(ones).sign_rank
     assert bracket.lower == bracket.upper <= 2 or (seed % 2 and bracket.lower >= 3)
@@ -121,7 +121,7 @@ def test_a_large_matrix_is_searched_where_it_is_dense(monkeypatch, without_desce
 
 
 def test_counting_alone_finds_the_planted_rank(monkeypatch, without_descent):
-    monkeypatch.setattr(rank, "QUICK", (rank.each_side(rank.lower.many_patterns),))
+    monkeypatch.setattr(rank, "quick_searches", lambda *_: (rank.each_side(rank.lower.many_patterns),))
     bracket = sign_rank(planted((400, 12), 4, seed=0)).sign_rank
     assert (bracket.lower, bracket.lower_source) == (4, "pattern_count")
 
@@ -135,7 +135,7 @@ def test_forster_on_a_hadamard_matrix_and_on_a_hidden_one(without_descent):
 
 
 def test_weights_and_multipliers_strengthen_forster(monkeypatch, without_descent):
-    monkeypatch.setattr(rank, "QUICK", ((rank.lower.small_norms,),))
+    monkeypatch.setattr(rank, "quick_searches", lambda *_: ((rank.lower.small_norms,),))
     ones = np.random.default_rng(1).random((90, 90)) < 0.5
     bracket = sign_rank(ones).sign_rank
     assert bracket.lower_source == "weighted_forster"
@@ -171,7 +171,7 @@ def test_vectors_that_float64_would_lose_leave_the_order(cli, without_descent):
     rows = np.r_[[[0, 2, 4, 6]], np.random.default_rng(0).integers(size, size=(6000, 4))]
     ones = csr_array((np.ones(rows.size), (np.arange(rows.size) // 4, rows.ravel()))) > 0
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(rank, "QUICK", (rank.each_side(rank.upper.plain_order),))
+        patch.setattr(rank, "quick_searches", lambda *_: (rank.each_side(rank.upper.plain_order),))
         patch.setattr(rank.lower, "SHATTERING_SIDE", 30)
         sign_rank(ones).save("a.npz")
     bracket = certify.verify("a.npz").sign_rank

@@ -60,7 +60,7 @@ def test_embed_says_why_a_dimension_fails_and_the_report_names_the_ids(cli):
 @pytest.mark.parametrize("value", [3, 4, 5, 6])
 def test_a_planted_rank_is_not_passed(monkeypatch, value):
     skip_descent(monkeypatch)
-    monkeypatch.setattr(rank, "QUICK", ())
+    monkeypatch.setattr(rank, "quick_searches", lambda *_: ())
     monkeypatch.setattr(rank.refutations, "WORK", 3e8)
     rng = np.random.default_rng(value)
     certificate = sign_rank(rng.normal(size=(300, value)) @ rng.normal(size=(value, 12)) > 0)
@@ -136,7 +136,7 @@ def test_the_trainer_alone_comes_close_to_gauss_newton(monkeypatch):
 @pytest.mark.slow
 def test_a_rank_above_64_gets_vectors(monkeypatch):
     monkeypatch.setattr(rank.vectors, "MOST_WORK", 5e8)
-    monkeypatch.setattr(rank, "QUICK", ())
+    monkeypatch.setattr(rank, "quick_searches", lambda *_: ())
     monkeypatch.setattr(rank.refutations, "HIGHEST", 0)
     bracket = sign_rank(np.random.default_rng(0).random((340, 340)) < 0.5).sign_rank
     assert 64 < bracket.upper < 105 and bracket.vectors

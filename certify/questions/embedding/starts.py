@@ -42,5 +42,3 @@ def starts_for(
             yield Start(unbiased(codes[0]), cold, settled=True)
             codes.append(codes.pop(0))
         yield Start(unbiased(starts.random(positives, biased, rng)), schedule.varied(dim, turn))
-
-

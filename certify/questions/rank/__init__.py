@@ -44,7 +44,7 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     method = "shattered sets, counting, Forster's bound and orders" + ", then vectors and a SAT solver" * thorough
     known, dim = (yield Remark(method=method)), problem.options.dim or 0
     quick, stop = budget.share(QUICK_SHARE if thorough else 1.0), None
-    for searches in _quick_searches(thorough, dim):
+    for searches in quick_searches(thorough, dim):
         known, stop = yield from _in_turns(searches, problem, known, quick, until_closed=True)
         if not thorough and bracket(known, "sign_rank").upper + ROOMY <= dim:
             return Stop.CONVERGED
@@ -58,7 +58,7 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
     return Stop.CONVERGED if bracket(known, "sign_rank").gap == 0 else stop
 
 
-def _quick_searches(thorough: bool, dim: int) -> tuple[tuple[Search, ...], ...]:
+def quick_searches(thorough: bool, dim: int) -> tuple[tuple[Search, ...], ...]:
     """Returns them cheapest first. Those in one tuple take turns, and each pauses often.
 
     One dimension is often settled by the degeneracy, and a shattered set matters to it only if it is nearly as large.
