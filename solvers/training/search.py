@@ -181,7 +181,8 @@ class Search:
         nearly_free = min(self._width, int(self._prices.overhead / (self._step - self._prices.overhead)))
         count = max(affordable, nearly_free) if affordable > 1 else 1
         runs, self._given, steps = self._given[-count:], [], work / self._price(count)
-        runs += [_Candidate(own.astype(np.float32), *rest) for own, *rest in islice(self.starts, count - len(runs))]
+        for start in islice(self.starts, count - len(runs)):
+            runs.append(_Candidate(start.vectors.astype(np.float32), start.beta, start.settled))
         while len(runs) > 1:
             results = yield from self._anneal(runs, steps, 2 * schedule.trial_share)
             # A cold run without a margin shrinks every score, so a margin below zero says nothing.

@@ -87,7 +87,7 @@ def test_the_best_vectors_outlive_a_device_that_gives_nothing_back(pretend_card,
             monkeypatch.setattr(owner, method, raising("CUDA error: the GPU has fallen off the bus"))
         raise RuntimeError("CUDA error: the GPU has fallen off the bus")
 
-    spoil(monkeypatch, TorchRuns, "_step", 600, die)
+    spoil(monkeypatch, TorchRuns, "_step", 1000, die)
     spoil(monkeypatch, search.Search, "restore", 0, lambda trainer, _: margins.append(trainer.margin))
     ended, (note,), margin = outcome(certify.embed(PAIRS, 8, device="cuda"))
     assert ended == "cpu" and "off the bus" in note and margin >= margins[0] > 0.15
