@@ -26,7 +26,7 @@ class Schedule:
     # However dear a step is, a search gets so many. However cheap, it gets at most so many times the root of the
     # number of vectors, since a small matrix settles sooner.
     fewest_steps: int = 300
-    most_steps: int = 450
+    most_steps: int = 350
     # A search that cannot afford this many dense steps keeps to neighbour lists even while it is hot.
     dense_steps: int = 120
 
@@ -55,7 +55,7 @@ class Schedule:
     finest_margin: float = 5e-3
 
     # The search ends after two rounds in a row that each gain less than this share of the margin.
-    least_gain: float = 1e-3
+    least_gain: float = 3e-3
 
     def work(self, shape: tuple[int, int], step: float) -> float:
         """Returns the budget of a search whose step takes this much work."""

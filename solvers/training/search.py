@@ -108,13 +108,14 @@ class Search:
         schedule, limits = self.schedule, self.limits
         if self._current:
             yield from self._finish(1.0, stretch=False)
+            self._given = [self._best] if self._best else []
         work, idle = min(schedule.first_round * self._step, self.budget), 0
         while not self.converged:
             left = limits.rate * limits.seconds()
             if not limits.until_time_limit:
                 left = min(left, self.budget - self._spent)
             last, before = left < (1 + schedule.growth) * work, self.margin
-            yield from self._round(left if last else work, stretch=last and limits.until_time_limit)
+            yield from self._round(max(left, self._step) if last else work, stretch=last and limits.until_time_limit)
             work *= schedule.growth
             self.rounds += 1
             self._gain = self.margin / before - 1 if before > 0 else None
@@ -156,7 +157,7 @@ class Search:
 
     def _round(self, work: float, stretch: bool) -> Iterator[None]:
         """Runs the trials, gives their winner a long run, and reheats the best vectors."""
-        schedule, holder, began = self.schedule, self._best, self._spent
+        schedule, holder, began = self.schedule, self._best if self.rounds else None, self._spent
         finalist = yield from self._trials(schedule.trial_share * work)
         if holder and not holder.settled and finalist.margin < (1 - CLOSE) * min(holder.won_with, holder.margin):
             finalist = holder  # it did clearly better in its own trials
@@ -174,15 +175,18 @@ class Search:
         """Picks one start. The first trials take this much work, and the root of their number go on to the next.
 
         A settled start shows nearly all that it can do in its trial, and would beat a random one that a long run takes
-        further. So it is not picked. If it stays the best, reheating completes it.
+        further. So it is not picked. If it stays the best, reheating completes it. Without the work for trials it is
+        the first choice, and vectors that were given are the second.
         """
         schedule, steps = self.schedule, work / self._step
         affordable = min(round(math.sqrt(steps / schedule.trial_steps)), int(steps / schedule.shortest_trial))
         nearly_free = min(self._width, int(self._prices.overhead / (self._step - self._prices.overhead)))
         count = max(affordable, nearly_free) if affordable > 1 else 1
         runs, self._given, steps = self._given[-count:], [], work / self._price(count)
-        for start in islice(self.starts, count - len(runs)):
+        for start in islice(self.starts, max(count - len(runs), 1)):
             runs.append(_Candidate(start.vectors.astype(np.float32), start.beta, start.settled))
+        if count == 1:
+            return max(runs, key=lambda own: own.settled)
         while len(runs) > 1:
             results = yield from self._anneal(runs, steps, 2 * schedule.trial_share)
             # A cold run without a margin shrinks every score, so a margin below zero says nothing.

@@ -20,7 +20,7 @@ NEAR = 1.6
 def starts_for(
     problem: Problem, known: Evidence, task: EmbeddingTask, rng: np.random.Generator, schedule: Schedule
 ) -> Iterator[Start]:
-    """Yields the likeliest first, and then random ones and codes in turn, without end."""
+    """Yields the likeliest first, then small codes and random starts in turn, and random ones without end."""
     from certify.solvers.constructions.code_starts import on_a_code
 
     positives, dim = problem.merged.matrix.positives, task.dim
@@ -39,6 +39,5 @@ def starts_for(
     codes = starts.from_codes(positives, biased, rng)
     for turn in count():
         if codes and turn != 1:  # the first two random starts, a hot and a cold one, come before the second code
-            yield Start(unbiased(codes[0]), cold, settled=True)
-            codes.append(codes.pop(0))
+            yield Start(unbiased(codes.pop(0)), cold, settled=True)
         yield Start(unbiased(starts.random(positives, biased, rng)), schedule.varied(dim, turn))
