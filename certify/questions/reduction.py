@@ -94,10 +94,11 @@ def dual_from(merged: Merged, found: Multipliers, loss: float = 0.0) -> Dual | B
     """Rounds the multipliers, which raises the bound by about `loss` at most."""
     rows, columns = merged.queries.kept[found.rows], merged.documents.kept[found.columns]
     a, b = in_range(found.row_weights), in_range(found.column_weights)
-    values = rounded(found.values, loss * np.abs(found.values))
     if isinstance(found, BlockMultipliers):
-        between = rounded(found.between, loss * np.abs(found.between))
-        return BlockDual(found.classes, rows, columns, a, b, values, between, threshold=merged.threshold)
+        within, between = (rounded(part, loss * np.abs(part)) for part in (found.values, found.between))
+        return BlockDual(found.classes, rows, columns, a, b, within, between, threshold=merged.threshold)
+    # The norm of many errors grows as the root of the sides.
+    values = rounded(found.values, np.linalg.norm(found.values, axis=1)[:, None] * 4 * loss / (len(a) + len(b)) ** 0.5)
     j, i = values.any(axis=1), values.any(axis=0)  # a row or column without multipliers only adds to |a| or |b|
     return Dual(rows[j], columns[i], a[j], b[i], values[np.ix_(j, i)], threshold=merged.threshold)
 
