@@ -1,17 +1,15 @@
 """A start on the best spherical code that fits, at any size. Good vectors for an identity are a code and a bias."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
 import numpy as np
 from scipy.sparse import block_array
 from scipy.special import betaincinv
 
-from certify.solvers import matching
-from certify.solvers.arrays import Floats, Sparse, unit_rows
+from certify.solvers.arrays import Floats, Indices, Sparse, unit_rows
 from certify.solvers.constructions import kerdock, leech
 from certify.solvers.constructions.starts import widened
-from certify.solvers.specified import Partial
 
 # If one side is this many times longer, all of the other compete, and take the code. Up to so many, those of `codes.py`
 # serve better.
@@ -25,8 +23,13 @@ FEWEST_POINTS, MOST_LEECH, SAMPLE = 100, 48, 64
 NUDGE = 0.5
 
 
-def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats | None:
-    """Returns queries and then documents, or None if the matrix does not call for a code or none beats descent."""
+def on_a_code(
+    positives: Sparse, matching: Callable[[], tuple[Indices, Indices]], dim: int, rng: np.random.Generator
+) -> Floats | None:
+    """Returns queries and then documents, or None if the matrix does not call for a code or none beats descent.
+
+    `matching` gives the rows and the columns of an induced matching.
+    """
     count, size = positives.shape
     if min(count, size) < max(FEWEST_POINTS, 2 * dim) or 2 * positives.nnz > count * size:
         return None
@@ -34,7 +37,7 @@ def on_a_code(positives: Sparse, dim: int, rng: np.random.Generator) -> Floats |
         anchors = [np.arange(count) if count < size else count + np.arange(size)]
         enough = len(anchors[0]) > SMALL_CODES
     else:
-        rows, columns = matching.induced(Partial(2 * positives, -1))
+        rows, columns = matching()
         anchors, enough = [rows, count + columns], len(rows) >= MATCHED * min(count, size)
     if not enough:
         return None

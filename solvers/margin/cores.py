@@ -47,14 +47,14 @@ class Members:
 class Core:
     def __init__(self, matrix: Partial, rule: Sharing | None = None, placement: Placement = on_host) -> None:
         self.matrix, self.rule, self.placement = matrix, rule, placement
-        self.best, self.spent = Proposal(), False
+        self.best, self.gain = Proposal(), 1.0  # the share by which its last growth lowered the bound
         self.sides: tuple[Members, Members] | None = None
 
     def grown(self, side: int, excess: float) -> Iterator[Proposal]:
         """Solves it with up to `side` rows and columns, until its bound is within the share `excess` of its limit."""
         before = self.best.upper
         yield from self.solved(*self.matrix.hard_part(side, self._kept_and_called(side)), excess)
-        self.spent = 1 > self.best.upper > (1 - excess / 2) * before
+        self.gain = 1 - self.best.upper / before if self.best.upper < 1 else 1.0
 
     def solved(self, rows: Indices, columns: Indices, excess: float) -> Iterator[Proposal]:
         """Solves it on these rows and columns, from the weights that its earlier members had."""

@@ -60,7 +60,7 @@ class Methods:
 
     def is_spent(self, step: Step) -> bool:
         """Says whether the step would only grow a core that has stopped gaining."""
-        return step.method is Method.CORE and self._core.spent
+        return step.method is Method.CORE and self._core.gain < step.least_gain
 
     def take(self, step: Step, seconds: float) -> Generator[Proposal, None, None]:
         """Yields the step's proposals until they have its gap."""

@@ -28,8 +28,8 @@ SPARSE = 0.1
 CORE_SIDES = (40, 150, 300, 600, 1000, 1500, 2200, 3000)
 # A core or a block is solved no closer to its own limit than this, since the bracket's other end is far looser.
 PART_GAP = 4e-3
-# An upper bound that only serves a far smaller dimension is worth steps of these seconds.
-ROUGH_SECONDS = 5.0
+# An upper bound that only serves a far smaller dimension is worth steps of these seconds, while they gain this share.
+ROUGH_SECONDS, ROUGH_GAIN = 1.0, 0.03
 # The coordinates of each round of low-rank vectors, and its steps.
 ROUNDS = ((128, 60), (256, 100), (512, 250), (1024, 400))
 
@@ -80,6 +80,7 @@ class Step:
     memory: float = 0.0
     gap: float = 0.0  # at which it ends
     shape: Shape = (0, 0)  # of its SDP, or the coordinates and the steps of its vectors
+    least_gain: float = PART_GAP / 2  # a core is grown only if it gained this share the last time
 
     @property
     def least_seconds(self) -> float:
@@ -110,7 +111,7 @@ def plan(
         return (*at_once, last, plain) if swings else (*at_once, last)
 
     if upper_only:
-        attempts, longest = cores, ROUGH_SECONDS
+        attempts, longest = [replace(core, least_gain=ROUGH_GAIN) for core in cores], ROUGH_SECONDS
     else:
         longest = EARLIER_STEPS * last.seconds / LEAST_STEPS if fits else math.inf
         attempts = [*cores, *_lower_ends(structure, gap, longest)]

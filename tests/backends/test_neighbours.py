@@ -6,6 +6,7 @@ from engines import engine_of, on_each_quick_engine
 from scipy.sparse import csr_array
 
 from certify import generate, read_matrix
+from certify.solvers import matching
 from certify.solvers.constructions import starts
 from certify.solvers.constructions.code_starts import on_a_code
 from certify.solvers.training import neighbours
@@ -58,7 +59,8 @@ def test_a_code_keeps_its_lead_on_lists(monkeypatch):
     ones = np.eye(2000, dtype=np.int8)
     ones[:20, 20:40] += np.eye(20, dtype=np.int8)
     engine, rng, margins = engine_of("cpu", 2 * ones - 1, 64, monkeypatch), np.random.default_rng(0), []
-    for start in (on_a_code(csr_array(ones), 64, rng), starts.random(csr_array(ones), 64, rng)):
+    code = on_a_code(csr_array(ones), lambda: matching.induced(engine.matrix), 64, rng)
+    for start in (code, starts.random(csr_array(ones), 64, rng)):
         run = Annealing(engine, [start.astype(np.float32)], np.array([[90.0, 3000.0]]), lists_only=True)
         for _ in range(STEPS):
             run.step(1 / STEPS)

@@ -81,11 +81,15 @@ def nearly_an_identity(size):
     return csr_array(shuffled(block_diag(np.eye(size), *[[[1, 1, 0], [0, 1, 1]]] * 3)), dtype=np.int8)
 
 
+def on_a_code(ones, dim, rng):
+    return code_starts.on_a_code(ones, lambda: matching.induced(Partial(2 * ones, -1)), dim, rng)
+
+
 def test_only_a_matrix_whose_members_all_compete_starts_on_a_code():
     rng = np.random.default_rng(0)
-    assert code_starts.on_a_code(generate("sparse", 900, 800, 4), 20, rng) is None
+    assert on_a_code(generate("sparse", 900, 800, 4), 20, rng) is None
     for ones in (nearly_an_identity(500), generate("subsets", 500, 2)):
-        start = code_starts.on_a_code(ones, 17, rng)
+        start = on_a_code(ones, 17, rng)
         assert start.shape == (sum(ones.shape), 17) and np.allclose(np.linalg.norm(start, axis=1), 1)
 
 

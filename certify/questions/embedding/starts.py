@@ -33,7 +33,7 @@ def starts_for(
     above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
     if above and dim < embedding_of(above).dim <= NEAR * dim:
         yield Start(starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng), hot)
-    if (code := on_a_code(positives, biased, rng)) is not None:
+    if (code := on_a_code(positives, lambda: problem.matching, biased, rng)) is not None:
         yield Start(unbiased(code), cold, settled=True)
         del code
     codes = starts.from_codes(positives, biased, rng)
