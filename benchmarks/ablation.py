@@ -24,6 +24,7 @@ def _changed(**changes: Any) -> AbstractContextManager[object]:
 WITHOUT = {
     "Small codes": patch("certify.solvers.constructions.starts.from_codes", lambda *_: []),
     "Large codes": patch("certify.solvers.constructions.code_starts.on_a_code", lambda *_: None),
+    "The SDP's principal axes": patch("certify.questions.embedding.starts.principal_axes", lambda *_: None),
     "A temperature for each start": patch.object(Schedule, "varied", lambda _, dim, turn: 3.7 * dim**0.5),
     "Trials": _changed(trial_share=0.0),
     "Reheating": _changed(reheating_share=0.0),
@@ -34,7 +35,7 @@ WITHOUT = {
 
 def run() -> None:
     changes = os.environ.get("SCHEDULE")
-    certify.embed(GENERATED[11].matrix(), GENERATED[11].dim)  # compiles
+    certify.embed(GENERATED[12].matrix(), GENERATED[12].dim)  # compiles
     usual, usual_seconds = _scored(nullcontext())
     header("Without", "Margin, geometric mean", "Least", "On", "Time")
     for name, change in ({changes: _changed(**json.loads(changes))} if changes else WITHOUT).items():

@@ -54,6 +54,7 @@ GENERATED = (
     Case("All pairs of 80", _generated("subsets", 80, 2), 20),
     Case("All pairs of 60", _generated("subsets", 60, 2), 18, "global"),
     Case("All triples of 20", _generated("subsets", 20, 3), 12),
+    Case("All triples of 9", _generated("subsets", 9, 3), 8),
     Case("400 x 100, 4 a row", _generated("sparse", 400, 100, 4), 10),
     Case("1,600 x 100, 6 a row", _generated("sparse", 1600, 100, 6), 20),
     Case("300 x 300, 3 a row", _generated("sparse", 300, 300, 3), 7),

@@ -1,7 +1,7 @@
 """The best margin in any dimension."""
 
 import math
-from collections.abc import Generator, Sequence
+from collections.abc import Generator, Iterator, Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 from itertools import chain
@@ -111,10 +111,7 @@ class _Run:
             for step in (step for step in self.steps if not step.seconds):
                 *_, best = self._take(step, best)
             yield best
-            for step in (step for step in self.steps if step.seconds and not self.methods.is_spent(step)):
-                if stop := obstacle_to(step, self.budget):
-                    self.stop = stop
-                    return
+            for step in self._feasible([step for step in self.steps if step.seconds]):
                 for best in self._take(step, best):  # noqa: B020
                     yield best
         except Exception as error:
@@ -122,6 +119,15 @@ class _Run:
                 raise
             self.failure = error.with_traceback(None)  # which would hold the solver's arrays
             yield best
+
+    def _feasible(self, steps: Sequence[Step]) -> Iterator[Step]:
+        """Yields each step if it still has the time and the memory, and otherwise what the plan has in its place."""
+        for step in (step for step in steps if not self.methods.is_spent(step)):
+            if obstacle := obstacle_to(step, self.budget):
+                yield from self._feasible(step.instead)
+                self.stop = obstacle
+            else:
+                yield step
 
     def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
         self.taken.append(step)

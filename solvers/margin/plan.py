@@ -1,6 +1,7 @@
 """Chooses the steps that bracket the best margin of a matrix without duplicates.
 
-The plan does not know the time limit. So a longer run takes every step that a shorter one does, in the same order.
+The plan does not know the time limit. A run leaves out the steps for which it has no time, and takes the others in
+the same order.
 """
 
 import math
@@ -81,6 +82,7 @@ class Step:
     gap: float = 0.0  # at which it ends
     shape: Shape = (0, 0)  # of its SDP, or the coordinates and the steps of its vectors
     least_gain: float = PART_GAP / 2  # a core is grown only if it gained this share the last time
+    instead: tuple["Step", ...] = ()  # the attempts that use the time if it is too short for this step
 
     @property
     def least_seconds(self) -> float:
@@ -110,14 +112,14 @@ def plan(
         swings = rule and last.method is Method.FOLDED and plain.seconds <= costs.BRIEF
         return (*at_once, last, plain) if swings else (*at_once, last)
 
+    cores = [core for core in cores if core.memory <= resources.memory]
     if upper_only:
-        attempts, longest = [replace(core, least_gain=ROUGH_GAIN) for core in cores], ROUGH_SECONDS
-    else:
-        longest = EARLIER_STEPS * last.seconds / LEAST_STEPS if fits else math.inf
-        attempts = [*cores, *_lower_ends(structure, gap, longest)]
-    chosen = [step for step in attempts if step.seconds <= longest and step.memory <= resources.memory]
-    chosen.sort(key=lambda step: step.seconds)
-    return (*at_once, *chosen) if upper_only else (*at_once, *chosen, last)
+        return (*at_once, *(replace(core, least_gain=ROUGH_GAIN) for core in cores if core.seconds <= ROUGH_SECONDS))
+    longest = EARLIER_STEPS * last.seconds / LEAST_STEPS if fits else math.inf
+    vectors = (step for step in _lower_ends(structure, gap, longest) if step.memory <= resources.memory)
+    attempts = sorted([*cores, *vectors], key=lambda step: step.seconds)
+    before = [step for step in attempts if step.seconds <= longest]
+    return (*at_once, *before, replace(last, instead=tuple(attempts[len(before) :])))
 
 
 def _closing(structure: Structure, gap: float, resources: Resources) -> Step:

@@ -22,10 +22,6 @@ class Multipliers:
     def negated(self) -> "Multipliers":
         return replace(self, values=-self.values)
 
-    def within(self, rows: Indices, columns: Indices) -> "Multipliers":
-        """The same dual, in a matrix of which ours is the submatrix on `rows` and `columns`."""
-        return replace(self, rows=rows[self.rows], columns=columns[self.columns])
-
 
 @dataclass(frozen=True, eq=False)
 class BlockMultipliers(Multipliers):
@@ -81,8 +77,3 @@ class Proposal:
             factors=factors and (lambda: primal(factors())),
             multipliers=multipliers and (lambda: dual(multipliers())),
         )
-
-    def upper_within(self, rows: Indices, columns: Indices) -> "Proposal":
-        """What a proposal for a submatrix says of the whole: its upper bound."""
-        multipliers = self.multipliers
-        return Proposal().with_upper(self.upper, multipliers and (lambda: multipliers().within(rows, columns)))

@@ -28,7 +28,12 @@ class Seen:
     starts: int  # independent ones
     finalists: int  # those that got a long run, and not only a trial
     close: int  # those that agree with the best, itself included
-    gain: float | None  # of the last whole round, as a share of the margin before it, if there was one
+    gain: float | None  # of the last whole round, as a share of the margin of the round before, if that had one
+
+    def __post_init__(self) -> None:
+        counts = 0 <= self.finalists <= self.starts < 10**9 and 0 <= self.close <= self.starts
+        if not (counts and 0 <= (self.gain or 0) < 1e9):
+            raise ValueError("these are not the figures of a search")
 
 
 class Halted(Exception):

@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 from itertools import islice
 
 import numpy as np
@@ -96,7 +97,7 @@ class Search:
         return Seen(self.engine.dim, self.margin, len(self._reached), len(self._finalists), close, self._gain)
 
     def consider(self, vectors: Array, margin: float | None = None, beta: float | None = None) -> None:
-        """Takes unit vectors that count as they are, and that join the starts of the next round."""
+        """Takes unit vectors that count as they are, and that join the starts of the next round, the last first."""
         vectors = vectors.astype(np.float32)
         if margin is None:
             self.engine.confirm(vectors, margin := self.engine.one(vectors).margins()[0])
@@ -109,18 +110,18 @@ class Search:
         if self._current:
             yield from self._finish(1.0, stretch=False)
             self._given = [self._best] if self._best else []
-        work, idle = min(schedule.first_round * self._step, self.budget), 0
+        work, idle, before = min(schedule.first_round * self._step, self.budget), 0, 0.0
         while not self.converged:
             left = limits.rate * limits.seconds()
             if not limits.until_time_limit:
                 left = min(left, self.budget - self._spent)
-            last, before = left < (1 + schedule.growth) * work, self.margin
+            last = left < (1 + schedule.growth) * work
             yield from self._round(max(left, self._step) if last else work, stretch=last and limits.until_time_limit)
             work *= schedule.growth
             self.rounds += 1
             self._gain = self.margin / before - 1 if before > 0 else None
             idle = idle + 1 if 0 < self.margin < before * (1 + schedule.least_gain) else 0
-            self.wants_time = last and limits.until_time_limit
+            before, self.wants_time = self.margin, last and limits.until_time_limit
             if last or (idle == 2 and not limits.until_time_limit) or (self.margin <= 0 and not limits.without_margin):
                 return
 
@@ -153,15 +154,18 @@ class Search:
             kept = slice(max(self._width, ABREAST))  # a GPU may have had hundreds
             starts, betas = self._fitted(state["runs"], len(betas))[kept], betas[kept].astype(np.float64)
             run = Annealing(self.engine, starts, betas, progress, self._lists_only)
-            self._current = run, steps, [*map(_Candidate, starts, betas[:, 0].tolist())]
+            origin = self._best.origin if self._best else object()  # they may all descend from one start
+            self._current = run, steps, [*map(partial(_Candidate, origin=origin), starts, betas[:, 0].tolist())]
 
     def _round(self, work: float, stretch: bool) -> Iterator[None]:
         """Runs the trials, gives their winner a long run, and reheats the best vectors."""
-        schedule, holder, began = self.schedule, self._best if self.rounds else None, self._spent
+        schedule, began = self.schedule, self._spent
+        holder = self._best if self.margin > 0 else None
         finalist = yield from self._trials(schedule.trial_share * work)
-        if holder and not holder.settled and finalist.margin < (1 - CLOSE) * min(holder.won_with, holder.margin):
-            finalist = holder  # it did clearly better in its own trials
-        another = self._best and self.margin > 0 and (self.rounds or self._best.origin is not finalist.origin)
+        if holder and self.rounds and not holder.settled:
+            behind = finalist.margin < (1 - CLOSE) * min(holder.won_with, holder.margin)  # in its own trials
+            finalist = holder if behind else finalist
+        another = holder or (self._best and self.margin > 0 and self._best.origin is not finalist.origin)
         reheating = schedule.reheating_share if another else 0.0
         left = max((1 - reheating) * work - (self._spent - began), work / 4)
         self._finalists.add(finalist.origin)

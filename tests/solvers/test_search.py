@@ -74,6 +74,11 @@ def test_rounds_end_once_two_have_gained_nothing(monkeypatch):
     assert search.seen.starts > search.seen.finalists >= 1 and 1 <= search.seen.close <= search.seen.starts
 
 
+@pytest.mark.parametrize(("size", "relevant", "dim", "margin"), [(9, 3, 8, 0.2499), (10, 2, 6, 0.129)])
+def test_the_sdp_leads_to_a_symmetric_optimum_that_random_starts_miss(size, relevant, dim, margin):
+    assert certify.embed(certify.generate("subsets", size, relevant), dim).embedding.margin.lower > margin
+
+
 def test_the_output_says_what_the_search_saw_and_marks_it_as_measured(cli):
     np.save("pairs.npy", PAIRS.toarray())
     text = cli("embed", "pairs.npy", "--dim", DIM, "-o", "a.npz").text
@@ -86,10 +91,13 @@ def test_the_output_says_what_the_search_saw_and_marks_it_as_measured(cli):
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"gain": 0.05}, "gained 5.0%, so more time would probably help"),
-        ({"gain": 0.001, "close": 3}, "gained 0.1%, so more time would probably add little"),
-        ({"gain": 0.0, "close": 1}, "no second start confirms"),
-        ({"gain": None}, "Only one round"),
+        ({"gain": 0.05}, "gained 5.0%. More time would probably help"),
+        ({"gain": 0.001, "close": 3}, "gained 0.1%. More time would probably add little"),
+        ({"gain": 0.0, "close": 1}, "No second start confirms"),
+        ({"gain": None, "close": 2}, "margin found. More time would probably add little"),
+        ({"starts": 10**4000}, None),
+        ({"close": 999}, None),
+        ({"gain": -5.0}, None),
         ({"margin": 0.001}, None),  # the vectors came from elsewhere
         ({"starts": "\x1b[2J"}, None),
     ],

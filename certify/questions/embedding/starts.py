@@ -7,7 +7,7 @@ import numpy as np
 
 from certify.proof.claims import Evidence
 from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
-from certify.questions.evidence import embedding_of, narrowest
+from certify.questions.evidence import best_in, embedding_of, narrowest
 from certify.questions.problem import Problem
 from certify.solvers.arrays import Reals
 from certify.solvers.constructions import starts
@@ -15,6 +15,7 @@ from certify.solvers.training.schedule import Schedule, Start
 
 # Where any margin will do, vectors in at most this multiple of the dimension are the likeliest start.
 NEAR = 1.6
+MOST_SDP_COORDINATES = 1000
 
 
 def starts_for(
@@ -41,3 +42,12 @@ def starts_for(
         if codes and turn != 1:  # the first two random starts, a hot and a cold one, come before the second code
             yield Start(unbiased(codes.pop(0)), cold, settled=True)
         yield Start(unbiased(starts.random(positives, biased, rng)), schedule.varied(dim, turn))
+        if turn == 1 and (axes := principal_axes(known, dim, rng)) is not None:
+            yield Start(axes, hot)
+
+
+def principal_axes(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | None:
+    """Returns the best margin's vectors in their principal axes, if they are few enough to be held densely."""
+    if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
+        return starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
+    return None

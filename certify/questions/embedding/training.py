@@ -70,11 +70,11 @@ def annealing(
 
     def build(backend: Backend) -> Trainer:
         trainer = search_on(backend)
-        if (own := _given(problem, budget, task)) is not None:
-            trainer.consider(own)
         if held and margin_of(held) > TRAINABLE:
             vectors = np.vstack(embedding_of(held).unit_vectors(), dtype=np.float32)
             trainer.consider(np.pad(vectors, ((0, 0), (0, dim - vectors.shape[1]))), margin_of(held))
+        if (own := _given(problem, budget, task)) is not None:
+            trainer.consider(own)
         return trainer
 
     matrix, budget, timed = problem.merged.matrix, _own(problem, budget, dim), bool(problem.options.time_limit)

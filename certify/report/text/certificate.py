@@ -135,15 +135,14 @@ def _on_more_time(seen: Seen) -> str:
         f"Measured, not proved: of {counted(seen.starts, 'independent start')}, {seen.finalists:,} got a long run and"
         f" {seen.close:,} came within {CLOSE:.0%} of the best margin found."
     )
-    if seen.gain is None:
-        return f"{starts} Only one round found a margin, so more time may help."
-    if seen.gain >= CLOSE:
-        outlook = "so more time would probably help"
+    if seen.gain is not None and seen.gain >= CLOSE:
+        outlook = "More time would probably help."
     elif seen.close > 1:
-        outlook = "so more time would probably add little"
+        outlook = "More time would probably add little."
     else:
-        outlook = "but no second start confirms the result, so more time may help"
-    return f"{starts} The last round gained {seen.gain:.1%}, {outlook}."
+        outlook = "No second start confirms the result, so more time may help."
+    gain = "" if seen.gain is None else f" The last round gained {seen.gain:.1%}."
+    return f"{starts}{gain} {outlook}"
 
 
 def _best_margin(margin: BestMargin) -> Iterator[str]:
