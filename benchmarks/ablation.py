@@ -35,7 +35,7 @@ WITHOUT = {
 
 def run() -> None:
     changes = os.environ.get("SCHEDULE")
-    certify.embed(GENERATED[12].matrix(), GENERATED[12].dim)  # compiles
+    certify.embed(GENERATED[13].matrix(), GENERATED[13].dim)  # compiles
     usual, usual_seconds = _scored(nullcontext())
     header("Without", "Margin, geometric mean", "Least", "On", "Time")
     for name, change in ({changes: _changed(**json.loads(changes))} if changes else WITHOUT).items():

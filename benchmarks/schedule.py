@@ -39,7 +39,7 @@ def run() -> None:
                 runs = [[_ask(server, f"{path} {seed}") for server in (old, new)] for seed in seeds]
                 return [_means(own) for own in zip(*runs, strict=True)]
 
-            scored(GENERATED[12], range(1))  # compiles
+            scored(GENERATED[13], range(1))  # compiles
             for title, cases in (("Generated", GENERATED), ("Real", REAL)):
                 _table(title, [(case, *scored(case, SEEDS)) for case in cases])
 

@@ -52,6 +52,7 @@ GENERATED = (
     Case("All pairs of 40", _generated("subsets", 40, 2), 15),
     Case("All pairs of 46", _generated("subsets", 46, 2), 9),
     Case("All pairs of 80", _generated("subsets", 80, 2), 20),
+    Case("All pairs of 200", _generated("subsets", 200, 2), 20),
     Case("All pairs of 60", _generated("subsets", 60, 2), 18, "global"),
     Case("All triples of 20", _generated("subsets", 20, 3), 12),
     Case("All triples of 9", _generated("subsets", 9, 3), 8),

@@ -49,7 +49,7 @@ class Problem:
     @cached_property
     def without_copies(self) -> "Problem":
         """As `completed`, but complements stay apart, since they lie in other blocks."""
-        return Problem.of(Matrix.full(self.matrix.positives), replace(self.options, rule=GLOBAL), self.backends)
+        return Problem.of(Matrix.full(self.matrix.positives), Options(rule=GLOBAL), self.backends)
 
     @cached_property
     def blocks(self) -> list[BlockClass]:

@@ -220,6 +220,7 @@ class Search:
             except MemoryError:
                 if self._width == 1:
                     raise
+                self.result()  # keeps what the runs have reached
                 self._width, self._current = 1, None
         return results or starts
 
