@@ -19,6 +19,7 @@ from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.engine import Engine
 from certify.solvers.training.neighbours import least_beta
 from certify.solvers.training.schedule import SCHEDULE
+from certify.solvers.training.search import BURST
 
 SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
 SUSTAINED = 1.0  # seconds
@@ -28,9 +29,10 @@ def run() -> None:
     header("Queries", "Documents", "Dimension", "Dense step, ms", "Share of the product rate")
     for count, size, dim in SHAPES:
         matrix = certify.generate("sparse", count, size, 3)
-        step = _dense_step(matrix, dim)
+        burst = max(int(BURST / (6 * count * size * dim)), 1)  # steps, as the search takes them at once
+        step = _dense_step(matrix, dim, burst)
         step()
-        seconds, rate = np.median([(_seconds(step), _product_rate()) for _ in range(5)], axis=0)
+        seconds, rate = np.median([(_seconds(step) / burst, _product_rate()) for _ in range(5)], axis=0)
         share = 6 * count * size * dim / seconds / rate
         row(f"{count:,}", f"{size:,}", dim, f"{1e3 * seconds:.1f}", f"{share:.0%}")
 
@@ -56,8 +58,9 @@ def _engine(matrix: Any, dim: int) -> Engine:
     return CPU.trainer(for_solvers(certify.read_matrix(matrix)), "zero", dim, lambda: None)
 
 
-def _dense_step(matrix: Any, dim: int) -> Callable[[], object]:
-    return partial(_engine(matrix, dim).one(_start(matrix, dim)).advance, np.array([[20.0]]), np.array([0.9]))
+def _dense_step(matrix: Any, dim: int, steps: int = 1) -> Callable[[], object]:
+    run = _engine(matrix, dim).one(_start(matrix, dim))
+    return partial(run.advance, np.full((steps, 1), 20.0), np.full(steps, 0.9))
 
 
 def _anneal(matrix: Any, dim: int, steps: int = SCHEDULE.fewest_steps) -> tuple[float, list[float], int, float]:

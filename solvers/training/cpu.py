@@ -1,8 +1,4 @@
-"""The CPU's engine. It shares a step among threads, each with some of the rows and its own sums for the columns.
-
-Under a free threshold the kernels see one more coordinate, in which each query holds its threshold and each document
--1. The pull on it is then what Newton's step needs. It is zero while the vectors move.
-"""
+"""The CPU's engine. It shares a step among threads, each with some of the rows and its own sums for the columns."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -16,8 +12,9 @@ from certify.solvers import machine
 from certify.solvers.arrays import aligned
 from certify.solvers.constructions.starts import principal_axis
 from certify.solvers.specified import Partial
-from certify.solvers.training import kernels, thresholds
-from certify.solvers.training.annealing import FLOOR, LEAST_WEIGHT, soft_step
+from certify.solvers.training import burst, kernels, thresholds
+from certify.solvers.training.annealing import soft_step
+from certify.solvers.training.barrier import RELEASED
 from certify.solvers.training.engine import ABREAST, Array, Rates, Watch
 from certify.solvers.training.kernels import HEIGHT, WIDTH, Listed, Side
 from certify.solvers.training.lanes import LANES, ROWS
@@ -26,14 +23,12 @@ from certify.solvers.training.layout import Layout, in_panels, round_up
 Item = TypeVar("Item")
 Result = TypeVar("Result")
 
-# Waking a thread pays for a share of this many multiplications. Past MOST_PARTS, their sums cost more than they gain.
-SHARE, MOST_PARTS = 4e6, 16
+# A thread pays for a share of this many multiplications. Past MOST_PARTS, their sums cost more than they gain.
+SHARE, MOST_PARTS = 1e6, 16
 # A thread's multiplications between two looks at the clock: a tenth of a second.
 STRIP = 3e9
 # A list whose vectors outgrow the cache is sorted into panels of columns that fit there. Both are numbers of floats.
 CACHE, PANEL = 2**20, 2**18
-# A listed pair is left out of a step if it weighs less than this share of the floor.
-NEGLIGIBLE = 0.03
 # The stiff axis turns slowly, and is updated after so many steps.
 TURNING = 8
 
@@ -62,7 +57,7 @@ class CpuEngine:
 
     @property
     def width(self) -> int:
-        return 1 if self._shares >= 2 else ABREAST
+        return 1 if self._shares >= ABREAST else ABREAST
 
     def one(self, start: Array) -> "CpuRun":
         return self._run(start, max(1, min(self._shares, self._threads, MOST_PARTS)))
@@ -84,10 +79,7 @@ class CpuEngine:
     def _run(self, start: Array, parts: int) -> "CpuRun":
         if parts not in self._layouts:
             self._layouts[parts] = Layout(self.matrix.offsets, self.matrix.unlisted, parts)
-        return self._new_run(self._layouts[parts], start)
-
-    def _new_run(self, layout: Layout, start: Array) -> "CpuRun":
-        return CpuRun(self, layout, start)
+        return CpuRun(self, self._layouts[parts], start)
 
 
 class CpuRun:
@@ -106,18 +98,15 @@ class CpuRun:
         self._masses = np.ones(split + room, dtype=np.float32)
         self._pulls = aligned((split + parts * room, padded), np.float32)
         self._sums = np.zeros(len(self._pulls), dtype=np.float32)
-        self._sides = [self._sides_of(part, self._ahead, self._sums, room) for part in self._parts]
         self._rooms = [aligned((HEIGHT + 1 + self.dim, WIDTH), np.float32) for _ in self._parts]
         self._tile_pulls = aligned((parts, round_up(self.dim, ROWS), WIDTH), np.float32)
         self._axes = aligned((parts, 2, padded), np.float32)
         self._axes[:, 0, : self.dim] = principal_axis(start)
-        self._whole = [  # each side with all parts of its sums, its vectors and masses, and each thread's share of it
-            (Side(self._ahead[own], self._pulls[own], self._sums[own]), self._vectors[own], self._masses[own], shares)
-            for own, shares in ((slice(split), layout.rows), (slice(split, None), layout.columns))
-        ]
         self._lists = None if cpu.matrix.unlisted else layout.listed
-        self._soft_maximum, self._steps, self._floors = 0.0, 0, [0.0, 0.0]
-        self._weighed: tuple[float, float] | None = None  # the last beta and shift
+        self._totals, self._beta = np.zeros((parts, burst.STEPS + 1)), 0.0  # that of the last step
+        self._rule = burst.Rule(
+            cpu.dim if self._free else -1, cpu.rule == thresholds.PER_QUERY, soft_step(self.dim), TURNING
+        )
 
         self._last = np.zeros(len(self._ahead), dtype=np.float32)  # the coordinate of the thresholds
         if self._free:
@@ -125,37 +114,29 @@ class CpuRun:
             self._last[queries], self._last[documents] = thresholds.midway(cpu.rule, *self._extremes()), -1
             self._ahead[:, self.dim - 1] = self._last
         self._last_anchor = self._last.copy()
+        self._shares = [(self._share_of(part, 0), self._share_of(part, 1)) for part in self._parts]
 
     def advance(self, betas: Array, momenta: Array) -> None:
-        for beta, momentum in zip(betas[:, 0].tolist(), momenta.tolist(), strict=True):
-            self._step(beta, momentum)
+        """Takes all steps in one call, unless a single one is so long that the clock must be read within it."""
+        strips = list(self._strips(3)) if self._lists is None else [(0, 0)]
+        for these in (slice(None),) if len(strips) == 1 else (slice(k, k + 1) for k in range(len(betas))):
+            for strip in strips:
+                if strip[0]:
+                    self.cpu.watch()
+                self._steps(strip, np.ascontiguousarray(betas[these, 0]), momenta[these])
+        self._beta = float(betas[-1, 0])
 
-    def _step(self, beta: float, momentum: float) -> None:
-        layout, shift = self.layout, -beta * self._soft_maximum
-        weight = self._weigh(beta, shift)
-        if self._free:
-            self._move_thresholds(beta, weight)
-            self._ahead[:, self.dim - 1] = self._pulls[:, self.dim - 1] = 0
-        self._soft_maximum = min(self._soft_maximum + math.log(max(weight, LEAST_WEIGHT)) / beta, 0.0)
-        self._floors = floors = [FLOOR * max(weight, 1) / side for side in (layout.count, layout.size)]
-        soft = soft_step(self.dim)
+    def _steps(self, columns: tuple[int, int], betas: Array, momenta: Array) -> None:
+        def steps(part: int) -> None:
+            pairs = (self._shares[part], (self._lists or self.layout.listed)[part], columns)
+            rooms = (self._rooms[part], self._tile_pulls[part])
+            burst.steps(part, *pairs, betas, momenta, self._rule, self._totals, self._axes, arrivals, *rooms)
 
-        def move(part: int) -> None:
-            for (side, vectors, masses, shares), floor in zip(self._whole, floors, strict=True):
-                own, axes = shares[part], self._axes[part]
-                kernels.move(side, vectors, masses, own.start, own.stop, axes, floor, beta, soft, momentum)
-
-        if self._vectors.size > SHARE / 30:
-            self.cpu.each(move, self._parts)
-        else:
-            for part in self._parts:
-                move(part)
-        if self._free:
-            self._ahead[:, self.dim - 1] = self._last
-        if self._steps % TURNING == 0:
-            axis = self._axes[:, 1].sum(axis=0)
-            self._axes[:, 0], self._axes[:, 1] = axis / math.sqrt(axis @ axis), 0
-        self._steps, self._weighed = self._steps + 1, (beta, shift)
+        arrivals = np.zeros(1, dtype=np.int64)
+        try:
+            self.cpu.each(steps, self._parts)
+        finally:  # if one thread never began, the others must not wait for it
+            arrivals[0] = RELEASED
 
     def vectors(self) -> Array:
         return self._vectors[None, self.layout.places, : self.cpu.dim]
@@ -169,10 +150,9 @@ class CpuRun:
         return self._ahead[self.layout.places[which], : self.dim]
 
     def levels(self) -> Array | None:
-        if self._weighed is None:
+        if not self._beta:
             return None
-        beta, shift = self._weighed
-        return np.asarray((np.log(self._masses[self.layout.places]) - shift) / beta)
+        return np.asarray((np.log(self._masses[self.layout.places]) - float(self._totals[0, burst.SHIFT])) / self._beta)
 
     def list_above(self, bars: Array, most: int) -> int | None:
         placed = np.empty_like(self._masses)
@@ -204,49 +184,23 @@ class CpuRun:
     def _extremes(self) -> tuple[Array, Array]:
         return thresholds.extremes(self.cpu.matrix, self.vectors()[0])
 
-    def _move_thresholds(self, beta: float, weight: float) -> None:
-        """Where the queries serve as columns, every thread has its own sums for them."""
-        layout, count = self.layout, self.cpu.matrix.offsets.shape[0]
-        as_rows = layout.places[0] < layout.split
-        side, length = (slice(layout.split), layout.split) if as_rows else (slice(layout.split, None), layout.room)
-        pulls, masses = (
-            sums[side].reshape(-1, length)[:, :count] for sums in (self._pulls[:, self.dim - 1], self._sums)
-        )
-        if self._lists is None:  # the drift is then that of one step
-            self._last_anchor[:] = self._last
-        axis, sharers = (0, count) if self.cpu.rule == thresholds.PER_QUERY else (None, 1)
-        floor = FLOOR * max(weight, 1) / sharers
-        self._last[side][:count] -= pulls.sum(axis=axis) / (beta * (masses.sum(axis=axis) + floor))
-
-    def _weigh(self, beta: float, shift: float) -> float:
-        """Adds up the pulls and masses, and returns the sum of the weights."""
-        return self._weigh_all(beta, shift) if self._lists is None else self._weigh_listed(self._lists, beta, shift)
-
-    def _weigh_all(self, beta: float, shift: float) -> float:
-        next_listed, weight = [0 for _ in self._parts], 0.0
-        for start, stop in self._strips(3, self.cpu.watch):
-
-            def weigh(part: int, start: int = start, stop: int = stop) -> float:
-                pairs = (*self._sides[part], self.layout.listed[part], next_listed[part], start, stop)
-                rooms = (self._rooms[part], self._tile_pulls[part])
-                next_listed[part], own = kernels.weigh_all(*pairs, beta, shift, *rooms)
-                return own
-
-            weight += sum(self.cpu.each(weigh, self._parts))
-        return weight
-
-    def _weigh_listed(self, lists: list[Listed], beta: float, shift: float) -> float:
-        def weigh(part: int) -> float:
-            return kernels.weigh_listed(*self._sides[part], lists[part], beta, shift, least, self._rooms[part])
-
-        least = NEGLIGIBLE * self._floors[0]
-        return sum(self.cpu.each(weigh, self._parts))
+    def _share_of(self, part: int, side: int) -> burst.Share:
+        """Returns what a thread works on, of the rows (0) or of the columns (1)."""
+        layout, places = self.layout, (slice(self.layout.split), slice(self.layout.split, None))[side]
+        whole = Side(self._ahead[places], self._pulls[places], self._sums[places])
+        own = self._sides_of(part, self._ahead, self._sums, layout.room)[side]
+        arrays = self._vectors[places], self._masses[places], self._last[places], self._last_anchor[places]
+        moved, count = (layout.rows, layout.columns)[side][part], (layout.count, layout.size)[side]
+        queries = bool(layout.places[0] >= layout.split) == bool(side)
+        return burst.Share(whole, own, *arrays, moved.start, moved.stop, count, queries)
 
     def _scan(self, vectors: Array, bars: Array, most: int, watch: Watch) -> tuple[list[Listed] | None, float]:
         """For each part the negatives above the bars, unless one has more than `most`, and the greatest violation."""
         found = [(np.empty(most, dtype=np.uint32), np.empty(most, dtype=np.uint32)) for _ in self._parts]
         next_listed, filled, worst = [0 for _ in self._parts], [0 for _ in self._parts], -1.0
-        for start, stop in self._strips(1, watch):
+        for start, stop in self._strips(1):
+            if start:
+                watch()
 
             def scan(part: int, start: int = start, stop: int = stop) -> float:
                 pairs = (*self._sides_of(part, vectors, bars, 0), self.layout.listed[part], next_listed[part])
@@ -268,12 +222,10 @@ class CpuRun:
         columns = Side(vectors[split:], self._pulls[own:], numbers[own:])
         return Side(vectors[rows.start :], self._pulls[rows.start :], numbers[rows]), columns
 
-    def _strips(self, products: int, watch: Watch) -> Iterator[tuple[int, int]]:
+    def _strips(self, products: int) -> Iterator[tuple[int, int]]:
         work = products * self.layout.count / len(self._parts) * (self.dim + 6)
         width = round_up(math.ceil(STRIP / work), WIDTH)
         for start in range(0, self.layout.size, width):
-            if start:
-                watch()
             yield start, min(start + width, self.layout.size)
 
 

@@ -51,7 +51,7 @@ class Listed(NamedTuple):
     signs: Signs
 
 
-@kernel
+@inner
 def weigh_all(
     rows: Side,
     columns: Side,
@@ -100,7 +100,7 @@ def weigh_all(
     return k, weight
 
 
-@kernel
+@inner
 def weigh_listed(
     rows: Side, columns: Side, listed: Listed, beta: float, shift: float, least: float, room: Reals
 ) -> float:
@@ -188,7 +188,7 @@ def scan(
     return k, filled, greatest(worst)
 
 
-@kernel
+@inner
 def move(
     side: Side,
     vectors: Reals,

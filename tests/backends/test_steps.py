@@ -17,7 +17,9 @@ from engines import (
 from torch.nn.functional import normalize
 
 from certify.solvers.constructions.starts import principal_axis
+from certify.solvers.training import trial
 from certify.solvers.training.annealing import FLOOR, HIGHEST, LONGEST, STIFF, soft_step
+from certify.solvers.training.cpu import CpuEngine
 from certify.solvers.training.engine import Halted
 
 pytestmark = pytest.mark.slow
@@ -185,3 +187,20 @@ def test_a_step_in_slabs_is_the_same_with_the_tiles_of_any_card(monkeypatch, kin
     run = engine_of(kind, signs, 100, monkeypatch, watch=lambda: looks.append(1)).one(start)
     step(run, 6.0, 0.5)
     assert len(looks) > 1 and np.allclose(run.vectors()[0], expected_step(signs, start, 6.0)[0], atol=1e-3)
+
+
+@pytest.mark.parametrize("rule", ["zero", "global", "per-query"])
+@pytest.mark.parametrize("shape", [(150, 230), (230, 150)])
+def test_threads_and_strips_take_the_steps_of_one_thread(monkeypatch, rule, shape):
+    matrix = engine_of("cpu", random_signs(shape), 9, monkeypatch).matrix
+
+    def stepped(cores, strip):
+        monkeypatch.setattr("certify.solvers.machine.cores", lambda: cores)
+        monkeypatch.setattr("certify.solvers.training.cpu.SHARE", 1)
+        monkeypatch.setattr("certify.solvers.training.cpu.STRIP", strip)
+        run = (engine := CpuEngine(matrix, rule, 9)).one(trial.random_start(engine))
+        run.advance(np.full((12, 1), 20.0), np.full(12, 0.5))
+        return run.vectors()
+
+    alone = stepped(1, 1e9)
+    assert np.abs(stepped(3, 1e9) - alone).max() < 1e-4 and np.abs(stepped(3, 1) - alone).max() < 1e-4

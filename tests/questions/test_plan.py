@@ -162,14 +162,14 @@ def test_in_many_dimensions_a_projection_is_checked_before_the_first_step():
 
 
 def test_when_memory_runs_out_in_training_the_best_vectors_stay(monkeypatch):
-    step, steps = CpuRun._step, count()
+    step, steps = CpuRun.advance, count()
 
     def scarce(*arguments):
-        if next(steps) > 3000:
+        if next(steps) > 60:
             raise MemoryError
         step(*arguments)
 
-    monkeypatch.setattr(CpuRun, "_step", scarce)
+    monkeypatch.setattr(CpuRun, "advance", scarce)
     monkeypatch.setattr("certify.questions.embedding.methods.CONSTRUCTION_WORK", 0)
     certificate = certify.embed(PAIRS, 9)
     assert (
