@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import certify
 from benchmarks.measuring import header, row
-from benchmarks.suite import GENERATED, SEEDS
+from benchmarks.suite import GENERATED, SEEDS, WARMING
 from certify.solvers.training.schedule import SCHEDULE, Schedule
 
 
@@ -35,7 +35,8 @@ WITHOUT = {
 
 def run() -> None:
     changes = os.environ.get("SCHEDULE")
-    certify.embed(GENERATED[13].matrix(), GENERATED[13].dim)  # compiles
+    for case in WARMING:
+        certify.embed(case.matrix(), case.dim, threshold=case.threshold)
     usual, usual_seconds = _scored(nullcontext())
     header("Without", "Margin, geometric mean", "Least", "On", "Time")
     for name, change in ({changes: _changed(**json.loads(changes))} if changes else WITHOUT).items():

@@ -11,7 +11,7 @@ from pathlib import Path
 from statistics import fmean, geometric_mean
 
 from benchmarks.measuring import RELEASE, ROOT, checked_out, header, row
-from benchmarks.suite import GENERATED, REAL, SEEDS, Case
+from benchmarks.suite import GENERATED, REAL, SEEDS, WARMING, Case
 from certify.report.numbers import at_least
 
 # Runs under either tree, and answers each line that names a file and a seed.
@@ -39,7 +39,8 @@ def run() -> None:
                 runs = [[_ask(server, f"{path} {seed}") for server in (old, new)] for seed in seeds]
                 return [_means(own) for own in zip(*runs, strict=True)]
 
-            scored(GENERATED[13], range(1))  # compiles
+            for case in WARMING:
+                scored(case, range(1))
             for title, cases in (("Generated", GENERATED), ("Real", REAL)):
                 _table(title, [(case, *scored(case, SEEDS)) for case in cases])
 

@@ -72,6 +72,13 @@ GENERATED = (
     Case("Disjointness of 7 bits", _generated("disjointness", 7), 16),
 )
 
+# Between them, these compile and load every kernel that the others use.
+WARMING = (
+    Case("", _generated("subsets", 20, 2), 6),
+    Case("", _generated("sparse", 400, 100, 4), 10),
+    Case("", _generated("sparse", 900, 900, 3), 8, "per-query"),
+)
+
 # These are real, and only check it.
 REAL = (
     _real("LIMIT-small", 12),

@@ -19,14 +19,14 @@ class Start(NamedTuple):
 class Schedule:
     """Work is counted in operations, as in `Rates`. An inverse temperature is called beta."""
 
-    # The work of a search on a square matrix: about 5 s on two cores. It grows with the fourth root of the ratio of
+    # The work of a search on a square matrix: about 4 s on two cores. It grows with the fourth root of the ratio of
     # the sides, up to this ratio, since the short side's vectors move only as fast as their many partners follow.
-    budget: float = 4.5e11
+    budget: float = 4e11
     tallest: float = 150.0
     # However dear a step is, a search gets so many. However cheap, it gets at most so many times the root of the
     # number of vectors, since a small matrix settles sooner.
     fewest_steps: int = 300
-    most_steps: int = 350
+    most_steps: int = 900
     # A search that cannot afford this many dense steps keeps to neighbour lists even while it is hot.
     dense_steps: int = 120
 
