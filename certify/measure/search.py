@@ -13,9 +13,13 @@ def search_of(certificate: Checked) -> Seen | None:
     try:
         recorded = [stage["search"] for stage in certificate.record["stages"] if "search" in stage]
         searches = [seen for seen in msgspec.convert(recorded, list[Seen]) if seen.dim <= result.dim]
-    except (LookupError, TypeError, msgspec.ValidationError):
+        return _added_up(searches, result.margin.lower)
+    except (LookupError, TypeError, ValueError, msgspec.ValidationError):
         return None
-    leaders = [seen for seen in searches if abs(seen.margin / result.margin.lower - 1) <= CLOSE]
+
+
+def _added_up(searches: list[Seen], margin: float) -> Seen | None:
+    leaders = [seen for seen in searches if abs(seen.margin / margin - 1) <= CLOSE]
     if not leaders:
         return None
     best = max(leaders, key=lambda seen: seen.margin)

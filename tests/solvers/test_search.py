@@ -109,3 +109,11 @@ def test_the_outlook_follows_the_record(cli, changes, words):
     ran = cli("verify", forgery.write("b.npz"))
     said = " ".join((ran.text + ran.err).split())
     assert ran.status == 0 and (words in said if words else "Measured" not in said)
+
+
+def test_searches_whose_sum_is_out_of_range_are_left_out(cli):
+    certify.embed(PAIRS, DIM).save("a.npz")
+    stages = (forgery := Forgery("a.npz")).manifest["record"]["stages"]
+    (trained := next(stage for stage in stages if "search" in stage))["search"]["starts"] = 9 * 10**8
+    stages.append(trained)
+    assert cli("verify", forgery.write("b.npz")).status == 0 and certify.verify("b.npz").search is None
