@@ -25,7 +25,7 @@ FOLDING_GAIN = 1.3
 SMALL_BLOCK = 250_000
 # A partial matrix with a smaller share of specified pairs is solved on those alone.
 SPARSE = 0.1
-# The first core gives a bound at once. The dual of the last takes 72 MB in a certificate, and seconds to check.
+# The first core gives a bound at once. The dual of the last takes 72 MB of memory, and seconds to check.
 CORE_SIDES = (40, 150, 300, 600, 1000, 1500, 2200, 3000)
 # A core or a block is solved no closer to its own limit than this, since the bracket's other end is far looser.
 PART_GAP = 4e-3

@@ -6,6 +6,7 @@ from itertools import count
 import numpy as np
 
 from certify.proof.claims import Evidence
+from certify.proof.witness import Finding
 from certify.questions.embedding.task import TRAINABLE, EmbeddingTask
 from certify.questions.evidence import best_in, embedding_of, narrowest
 from certify.questions.problem import Problem
@@ -15,6 +16,7 @@ from certify.solvers.training.schedule import Schedule, Start
 
 # Where any margin will do, vectors in at most this multiple of the dimension are the likeliest start.
 NEAR = 1.6
+# The SDP's vectors are a start only up to this dimension, since their principal axes need them as a dense array.
 MOST_SDP_COORDINATES = 1000
 
 
@@ -33,7 +35,7 @@ def starts_for(
 
     above = narrowest(known, TRAINABLE) if task.goal <= TRAINABLE else None
     if above and dim < embedding_of(above).dim <= NEAR * dim:
-        yield Start(starts.widened(np.vstack(embedding_of(above).unit_vectors()), dim, rng), hot)
+        yield Start(_narrowed(above, dim, rng), hot)
     if (code := on_a_code(positives, lambda: problem.matching, biased, rng)) is not None:
         yield Start(unbiased(code), cold, settled=True)
         del code
@@ -49,5 +51,9 @@ def starts_for(
 def principal_axes(known: Evidence, dim: int, rng: np.random.Generator) -> Reals | None:
     """Returns the best margin's vectors in their principal axes, if they are few enough to be held densely."""
     if (widest := best_in(known)) and dim < embedding_of(widest).dim <= MOST_SDP_COORDINATES:
-        return starts.widened(np.vstack(embedding_of(widest).unit_vectors()), dim, rng)
+        return _narrowed(widest, dim, rng)
     return None
+
+
+def _narrowed(found: Finding, dim: int, rng: np.random.Generator) -> Reals:
+    return starts.widened(np.vstack(embedding_of(found).unit_vectors()), dim, rng)

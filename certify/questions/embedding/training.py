@@ -1,4 +1,4 @@
-"""The stages that train: their time, and their checkpoint."""
+"""The stages that train, with their time and their checkpoint."""
 
 import math
 import time

@@ -25,7 +25,7 @@ def each_side(search: Callable[..., Steps[None]]) -> tuple[Search, ...]:
     return partial(search, transposed=False), partial(search, transposed=True)
 
 
-# In a thorough search: the shares of the remaining time for those, and then for the VC dimension.
+# In a thorough search: the shares of the remaining time for the quick searches, and then for the VC dimension.
 QUICK_SHARE, VC_SHARE = 0.3, 0.1
 # A turn keeps this share for refutations, up to about the seconds that they take in the first.
 REFUTING_SHARE, REFUTING_SECONDS = 0.2, 5.0
