@@ -11,6 +11,7 @@ A free threshold takes half a Newton step towards equal weight on both signs, wh
 import math
 from collections.abc import Iterator
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -23,11 +24,13 @@ from certify.solvers.margin.proposal import Multipliers, Proposal
 
 FIRST_RANK, RANK_GROWTH, MOST_RANK = 24, 1.5, 200
 FIRST_BETA, BETA_GROWTH, LAST_BETA = 20.0, 1.6, 1e7
-STEP = 1.0  # times 1 / beta
+# Over beta. Both ends of a pair move at once, so with full momentum a step above 2/3 can swing.
+STEP = 0.6
 # A vector counts as at least this share of the mean weight, so that one far from the margin rests.
 FLOOR = 1e-3
 # Steps between two looks at the bounds, as a multiple of the root of beta: the time that the momentum needs.
-LOOK = 6.0
+# A coordinate that is nearly unused settles far more slowly, so each look without progress multiplies them.
+LOOK, LONGER = 6.0, 1.6
 # Looks at one beta after which the rank is taken to be too low, and looks without progress that are a stall.
 RANK_PATIENCE, PATIENCE = 3, 10
 # The checker takes the dual as a dense matrix on its heaviest rows and columns.
@@ -36,34 +39,50 @@ MOST_DUAL_ENTRIES = 1.5e7
 BATCH = 2e8
 
 
+class Pairs(NamedTuple):
+    """Their ends are numbered as vectors. Unless it is free, the one threshold stays at zero."""
+
+    rows: Indices
+    columns: Indices
+    signs: Signs
+    sharers: Indices  # the number of each pair's threshold
+    scores: Floats  # signed, and from that threshold
+
+
+class Moving(NamedTuple):
+    """Vectors or thresholds under Nesterov's method, with room for the sums of a step."""
+
+    values: Floats
+    ahead: Floats
+    pulls: Floats
+    masses: Floats
+
+    @classmethod
+    def at_rest(cls, values: Floats) -> "Moving":
+        return cls(values, values.copy(), np.zeros_like(values), np.zeros(len(values)))
+
+
 def solve(signs: Sparse, gap: float, rule: Sharing | None = None) -> Iterator[Proposal]:
     """For a sparse matrix of +1 and -1. Yields the best bracket every few steps, and ends on a stall."""
-    pairs, (count, size), rng = signs.tocoo(), signs.shape, np.random.default_rng(0)
-    ends = (pairs.row.astype(np.int64), count + pairs.col.astype(np.int64), pairs.data.astype(np.int8))
-    sharers = ends[0] if rule == "rows" else np.zeros_like(ends[0])
-    shifts = np.zeros((4, count if rule else 0))  # each threshold's look-ahead, excess and mass, and itself
-    most = min(count + size, MOST_RANK)
+    entries, (count, size), rng = signs.tocoo(), signs.shape, np.random.default_rng(0)
+    rows, columns = entries.row.astype(np.int64), count + entries.col.astype(np.int64)
+    pairs = Pairs(rows, columns, entries.data.astype(np.int8), rows * (rule == "rows"), scores := np.empty(len(rows)))
+    most, thresholds = min(count + size, MOST_RANK), np.zeros(count if rule == "rows" else 1)
     vectors, beta, best = _widened(np.empty((count + size, 0)), min(FIRST_RANK, most), rng), FIRST_BETA, Proposal()
     looks, idle, mark = 0, 0, math.inf
     while beta < LAST_BETA and idle < PATIENCE:
-        ahead, pulls, masses, scores = (
-            vectors.copy(),
-            np.empty_like(vectors),
-            np.empty(len(vectors)),
-            np.empty(pairs.nnz),
-        )
-        steps, batch = LOOK * math.sqrt(beta), max(1, int(BATCH / ((pairs.nnz + len(vectors)) * 4 * vectors.shape[1])))
+        moving = Moving.at_rest(vectors), Moving.at_rest(thresholds)
+        steps = LOOK * math.sqrt(beta) * LONGER**idle
+        batch = max(1, int(BATCH / ((len(rows) + len(vectors)) * 4 * vectors.shape[1])))
         for done in range(0, round(steps), batch):
-            now = min(batch, round(steps) - done)
-            _ascend(*ends, sharers, shifts, vectors, ahead, beta, 1 - 6 / steps, now, pulls, masses, scores)
+            _ascend(pairs, *moving, rule is not None, beta, 1 - 6 / steps, min(batch, round(steps) - done))
             yield best
 
-        shifts[0] = shifts[3]
-        least = _score(*ends, sharers, shifts, vectors, scores)
+        least = _score(pairs, vectors, thresholds)
         weights = np.exp(-beta * (scores - least))
         mean = float(weights @ scores / weights.sum())
-        products = scores + ends[2] * shifts[0, sharers] if rule else scores
-        found = _dual(pairs, weights, products, max(gap, 1 - least / mean) / 8, rule)
+        products = scores + pairs.signs * thresholds[pairs.sharers]
+        found = _dual(entries, weights, products, max(gap, 1 - least / mean) / 8, rule)
         factors = partial(Factors, vectors[:count].copy(), vectors[count:].copy())
         best = best.with_lower(min(least, 1.0), factors).joined(found)
         yield best
@@ -118,64 +137,48 @@ def _norm(B: Sparse) -> float:
 
 
 @kernel
-def _score(
-    rows: Indices, columns: Indices, signs: Signs, sharers: Indices, shifts: Floats, vectors: Floats, scores: Floats
-) -> float:
+def _score(pairs: Pairs, vectors: Floats, thresholds: Floats) -> float:
+    """Fills in the scores, and returns the least."""
     least = np.inf
-    for pair in range(len(rows)):
-        j, i, product = rows[pair], columns[pair], -shifts[0, sharers[pair]] if shifts.size else 0.0
+    for pair in range(len(pairs.rows)):
+        j, i, product = pairs.rows[pair], pairs.columns[pair], -thresholds[pairs.sharers[pair]]
         for c in range(vectors.shape[1]):
             product += vectors[j, c] * vectors[i, c]
-        scores[pair] = signs[pair] * product
-        least = min(least, scores[pair])
+        pairs.scores[pair] = pairs.signs[pair] * product
+        least = min(least, pairs.scores[pair])
     return least
 
 
 @kernel
 def _ascend(
-    rows: Indices,
-    columns: Indices,
-    signs: Signs,
-    sharers: Indices,
-    shifts: Floats,
-    vectors: Floats,
-    ahead: Floats,
-    beta: float,
-    momentum: float,
-    steps: int,
-    pulls: Floats,
-    masses: Floats,
-    scores: Floats,
+    pairs: Pairs, vectors: Moving, thresholds: Moving, free: bool, beta: float, momentum: float, steps: int
 ) -> None:
-    nodes, rank = vectors.shape
+    (values, ahead, pulls, masses), (nodes, rank) = vectors, vectors.values.shape
     for _ in range(steps):
-        least, total = _score(rows, columns, signs, sharers, shifts, ahead, scores), 0.0
-        for node in range(nodes):
-            masses[node] = 0.0
-            for c in range(rank):
-                pulls[node, c] = 0.0
-        for pair in range(len(rows)):
-            exponent = beta * (least - scores[pair])
+        least, total = _score(pairs, ahead, thresholds.ahead), 0.0
+        for pair in range(len(pairs.rows)):
+            exponent = beta * (least - pairs.scores[pair])
             if exponent > -25:
-                j, i, weight = rows[pair], columns[pair], math.exp(exponent)
+                j, i, k, weight = pairs.rows[pair], pairs.columns[pair], pairs.sharers[pair], math.exp(exponent)
                 masses[j] += weight
                 masses[i] += weight
+                thresholds.masses[k] += weight
                 total += weight
-                if shifts.size:
-                    shifts[1, sharers[pair]] += signs[pair] * weight
-                    shifts[2, sharers[pair]] += weight
+                weight *= pairs.signs[pair]
+                thresholds.pulls[k] -= weight
                 for c in range(rank):
-                    pulls[j, c] += signs[pair] * weight * ahead[i, c]
-                    pulls[i, c] += signs[pair] * weight * ahead[j, c]
-        for k in range(shifts.shape[1]):
-            moved = shifts[0, k] - STEP / 2 * shifts[1, k] / beta / (shifts[2, k] + FLOOR * total / nodes)
-            shifts[0, k], shifts[3, k] = moved + momentum * (moved - shifts[3, k]), moved
-            shifts[1, k] = shifts[2, k] = 0.0
+                    pulls[j, c] += weight * ahead[i, c]
+                    pulls[i, c] += weight * ahead[j, c]
+        floor = FLOOR * total / nodes
+        for k in range(len(thresholds.values) if free else 0):
+            moved = thresholds.ahead[k] + STEP / 2 / beta * thresholds.pulls[k] / (thresholds.masses[k] + floor)
+            thresholds.ahead[k], thresholds.values[k] = moved + momentum * (moved - thresholds.values[k]), moved
+            thresholds.pulls[k] = thresholds.masses[k] = 0.0
         for node in range(nodes):
-            rate, square = STEP / beta / (masses[node] + FLOOR * total / nodes), 0.0
+            rate, square, masses[node] = STEP / beta / (masses[node] + floor), 0.0, 0.0
             for c in range(rank):
                 ahead[node, c] += rate * pulls[node, c]
                 square += ahead[node, c] ** 2
             for c in range(rank):
-                moved = ahead[node, c] / math.sqrt(square)
-                ahead[node, c], vectors[node, c] = moved + momentum * (moved - vectors[node, c]), moved
+                moved, pulls[node, c] = ahead[node, c] / math.sqrt(square), 0.0
+                ahead[node, c], values[node, c] = moved + momentum * (moved - values[node, c]), moved

@@ -17,7 +17,7 @@ from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.questions.reduction import merge_duplicates
 from certify.solvers import machine
-from certify.solvers.margin import plan
+from certify.solvers.margin import listed, plan
 from certify.solvers.rank import shattering
 
 SIGNS = np.array([[1, -1, 0], [0, 1, -1], [-1, -1, 1]])
@@ -128,10 +128,16 @@ def test_the_margin_overlaps_clarabel_and_is_no_less_than_a_completions(monkeypa
         signs = np.pad(partial((12, 10), free, seed), ((0, 12 * (method == "low-rank")), (0, 1)))
         ours, theirs = (certify.best_margin(signs, solver=solver, threshold=rule) for solver in ("auto", "clarabel"))
         assert overlap(ours.margin, theirs.margin) and theirs.margin.gap <= 1e-3
-        assert ours.margin.gap <= (1e-2 if method == "low-rank" and rule != "zero" else 1e-3)
+        assert ours.margin.gap <= 1e-3
         assert ours.record["stages"][0]["method"].startswith(method)
         completion = np.where(signs == 0, partial(signs.shape, 0, seed), signs)
         assert ours.margin.lower >= (1 - 1e-3) * certify.best_margin(completion).margin.lower
+
+
+@pytest.mark.parametrize(("free", "seed", "rule"), [(0.1, 10, None), (0.4, 1, "all"), (0.7, 3, "rows")])
+def test_the_ascent_outlasts_a_slow_coordinate_and_does_not_swing(free, seed, rule):
+    brackets = listed.solve(csr_array(partial((12, 10), free, seed).astype(np.int8)), 1e-3, rule)
+    assert any(bracket.gap <= 1e-3 for bracket in brackets)
 
 
 def test_few_pairs_in_a_large_matrix_are_solved_on_those_alone():
