@@ -15,11 +15,10 @@ from benchmarks.measuring import data_file, header, median_seconds, row
 from certify.questions.reduction import for_solvers
 from certify.solvers.backend import CPU
 from certify.solvers.constructions import starts
-from certify.solvers.training.annealing import Annealing
+from certify.solvers.training.annealing import BURST, Annealing
 from certify.solvers.training.engine import Engine
 from certify.solvers.training.neighbours import least_beta
 from certify.solvers.training.schedule import SCHEDULE
-from certify.solvers.training.search import BURST
 
 SHAPES = ((3_000, 200, 31), (30_000, 200, 31), (1_000, 1_500, 20), (7_000, 8_000, 32), (10_000, 10_000, 128))
 SUSTAINED = 1.0  # seconds

@@ -41,10 +41,10 @@ def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: b
     slow = costs.step_seconds(matrix.offsets.shape) > SLOW_STEP
     gap = options.gap or (PASSING_GAP if in_passing and slow else GAP)
     rule = None if options.rule == ZERO else sharing_of(options.rule)
-    blocks = (lambda: problem.blocks) if budget.allows(2 * problem.first_passes) else list  # they take as long again
+    splits = budget.allows(2 * problem.first_passes)  # finding the blocks takes as long again
     while True:  # after a failure on a GPU the bracket stays, and the plan starts again
         on = _Placing(problem.backends, budget)
-        methods = Methods(matrix, rule, blocks, on, options.solver)
+        methods = Methods(matrix, rule, lambda: problem.blocks if splits else [], on, options.solver)
         steps = plan(methods.structure, rule, gap, methods.resources, upper_only=in_passing and not options.gap)
         run, last = _Run(methods, steps, budget, on), steps[-1]
         known = yield from _follow(problem, known, run, gap)
@@ -122,12 +122,17 @@ class _Run:
 
     def _feasible(self, steps: Sequence[Step]) -> Iterator[Step]:
         """Yields each step if it still has the time and the memory, and otherwise what the plan has in its place."""
-        for step in (step for step in steps if not self.methods.is_spent(step)):
+        for done, step in enumerate(steps, 1):
+            if self.methods.is_spent(step):
+                continue
             if obstacle := obstacle_to(step, self.budget):
                 yield from self._feasible(step.instead)
                 self.stop = obstacle
             else:
-                yield step
+                after = self.budget.less(costs.here(step.seconds))
+                later = (own for other in steps[done:] for own in (other, *other.instead))
+                followed = any(not (self.methods.is_spent(own) or obstacle_to(own, after)) for own in later)
+                yield step if followed else step.prolonged()
 
     def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
         self.taken.append(step)

@@ -86,13 +86,13 @@ class Methods:
             case Method.LOW_RANK:
                 from certify.solvers.training import low_rank  # loads the trainer's kernels
 
-                yield from map(self._as_given, low_rank.annealed(self._core, *step.shape, seconds))
+                yield from map(self._as_given, low_rank.annealed(self._core, step.dim, step.length, seconds))
             case Method.BLOCKS:
                 apart = SeparateBlocks(matrix.positives, self.blocks(), rule)
                 yield from apart.solve(step.gap)
                 yield from Core(matrix, rule).solved(*apart.hardest_submatrix(), step.gap)
             case Method.LISTED:
-                yield from islice(listed.solve(matrix.offsets, step.gap, rule), step.shape[1] or None)
+                yield from islice(listed.solve(matrix.offsets, step.gap, rule), step.length or None)
             case Method.FOLDED if rule:
                 yield from balanced_blocks.solve(matrix.positives, self.blocks(), step.gap, rule)
             case Method.FOLDED:

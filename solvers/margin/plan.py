@@ -33,6 +33,8 @@ PART_GAP = 4e-3
 ROUGH_SECONDS, ROUGH_GAIN = 1.0, 0.03
 # The coordinates of each round of low-rank vectors, and its steps.
 ROUNDS = ((128, 60), (256, 100), (512, 250), (1024, 400))
+# To fit the time, a round may take this many times fewer steps, or more.
+LEEWAY = 3
 
 
 class Method(Enum):
@@ -80,14 +82,20 @@ class Step:
     seconds: float = 0.0  # of a usual machine, until it gives something. With none, it ignores the clock.
     memory: float = 0.0
     gap: float = 0.0  # at which it ends
-    shape: Shape = (0, 0)  # of its SDP, or the coordinates and the steps of its vectors
+    shape: Shape = (0, 0)  # of its SDP
+    dim: int = 0  # of its vectors, if they are of low rank
+    length: int = 0  # the steps or batches after which it ends, if any
     least_gain: float = PART_GAP / 2  # a core is grown only if it gained this share the last time
     instead: tuple["Step", ...] = ()  # the attempts that use the time if it is too short for this step
 
     @property
     def least_seconds(self) -> float:
         """A round of low-rank vectors can cool faster, and still gain on the last."""
-        return self.seconds / 3 if self.method is Method.LOW_RANK else self.seconds
+        return self.seconds / LEEWAY if self.method is Method.LOW_RANK else self.seconds
+
+    def prolonged(self) -> "Step":
+        """Returns the step for a run that has no time for another. A round then cools more slowly."""
+        return replace(self, length=LEEWAY * self.length)
 
 
 def plan(
@@ -153,7 +161,7 @@ def _cores(shape: Shape, gap: float) -> Iterator[Step]:
 def _lower_ends(structure: Structure, gap: float, longest: float) -> Iterator[Step]:
     """Yields the attempts at the vectors. Those of a completion serve a partial matrix too."""
     if structure.listed is not None:
-        yield Step(Method.LISTED, Ends.BOTH, longest, gap=gap, shape=(0, math.ceil(longest / costs.LISTED_BATCH)))
+        yield Step(Method.LISTED, Ends.BOTH, longest, gap=gap, length=math.ceil(longest / costs.LISTED_BATCH))
         return
     if structure.free_pairs and structure.folded:
         yield replace(sdp(Method.FOLDED, structure.folded, gap), ends=Ends.LOWER)
@@ -161,8 +169,8 @@ def _lower_ends(structure: Structure, gap: float, longest: float) -> Iterator[St
         yield Step(Method.BLOCKS, Ends.BOTH, min(costs.BRIEF, longest), gap=max(gap, PART_GAP))
         return
     for dim, steps in ROUNDS:
-        shape = (min(dim, *structure.shape), steps)
-        seconds, memory = costs.of_low_rank(structure.shape, structure.rarer, *shape)
-        yield Step(Method.LOW_RANK, Ends.LOWER, seconds, memory, shape=shape)
+        fitted = min(dim, *structure.shape)
+        seconds, memory = costs.of_low_rank(structure.shape, structure.rarer, fitted, steps)
+        yield Step(Method.LOW_RANK, Ends.LOWER, seconds, memory, dim=fitted, length=steps)
         if dim >= min(structure.shape):
             return

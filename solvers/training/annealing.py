@@ -17,6 +17,8 @@ the few worst pairs would drive all scores to zero before the rest are sorted ou
 """
 
 import math
+import time
+from collections.abc import Iterator
 
 import numpy as np
 
@@ -34,6 +36,12 @@ LOWEST, HIGHEST = -30.0, 3.0
 # Exponents are taken from the last step's soft maximum, at most 0, so that the weights sum to about 1. At first it may
 # be far too high. The vectors then rest, while it falls as if the weights had this sum.
 LEAST_WEIGHT = 1e-6
+# The engine goes on without the host for up to so many operations.
+BURST = 2e9
+# No step, and no burst of steps, stands for more than this share of a run.
+STRIDE = 0.1
+# A step is expected to take the mean time of about so many before it.
+RECENT = 20
 
 
 def soft_step(dim: int) -> float:
@@ -54,12 +62,28 @@ class Annealing:
         self.betas, self.progress, self.prices = betas, progress, Prices.of(engine)
         self.neighbours: Neighbours | None = None
         self.steps, self._memory = 0, 0.0
+        self._usual_price = len(starts) * self.prices.mean_step(lists_only) + self.prices.overhead
         self.descent: Descent
         if len(starts) > 1:
             self.descent = engine.several(starts)
         else:
             self.descent = run = engine.one(starts[0])
             self.neighbours = Neighbours(engine, run, self.prices, lists_only) if self.prices.lists_can_pay else None
+
+    def paced(self, steps: float, seconds: float, rate: float) -> Iterator[tuple[int, float]]:
+        """Takes the run to its end, and yields the steps and the price of each burst.
+
+        The whole run has so many steps, unless it must cool faster to end within the seconds. `rate` is a first guess
+        at the operations in a second.
+        """
+        began, spent, pace = time.monotonic(), 0.0, self._usual_price / rate
+        while self.progress < 1:
+            timed = (1 - self.progress) * pace / max(seconds - spent - pace, 1e-9)  # with a step to spare
+            advance = min(max(timed, 1 / steps), STRIDE)
+            earlier, price = self.steps, self.step(advance, int(min(BURST / self._usual_price, STRIDE / advance)) or 1)
+            yield (taken := self.steps - earlier), price
+            before, spent = spent, time.monotonic() - began
+            pace += (spent - before - taken * pace) / max(min(self.steps + 2, RECENT), taken)
 
     def step(self, advance: float, most: int = 1) -> float:
         """Takes up to `most` steps, each of which stands for the share `advance` of the run, and returns their price.

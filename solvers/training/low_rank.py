@@ -5,11 +5,11 @@ have room to spare, and soon find their places. Memory follows the vectors and t
 """
 
 import math
-import time
 from collections.abc import Iterator
 
 import numpy as np
 
+from certify.solvers import machine
 from certify.solvers.arrays import Factors, Reals, unit_rows
 from certify.solvers.constructions.starts import JITTER
 from certify.solvers.margin import costs
@@ -25,22 +25,17 @@ RULES = {None: thresholds.ZERO, "all": thresholds.GLOBAL, "rows": thresholds.PER
 FIRST_BETA, LAST_BETA = 10.0, 800.0
 # Beside a unit vector towards its positives, this much noise parts a row from others that have the same.
 NOISE = 0.7
-# The first steps renew their lists most often. So the pace counts this many more steps than there were.
-HEAD_START = 8
 
 
 def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Iterator[Proposal]:
-    """Yields before every step, and at last the vectors. It cools faster if it must, to be checked within `seconds`."""
-    shape, began = core.matrix.offsets.shape, time.monotonic()
+    """Yields between steps, and at last the vectors. It cools faster if it must, to be checked within `seconds`."""
+    shape = core.matrix.offsets.shape
     engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
     first, checking = max(FIRST_BETA / core.best.upper, least_beta(engine, start)), costs.of_check(shape, dim)
     run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), lists_only=True)
     del start
-    while run.progress < 1:
+    for _ in run.paced(steps, seconds - 2 * costs.here(checking), machine.USUAL_RATES.training):
         yield Proposal()
-        spent = time.monotonic() - began
-        pace, left = spent / (run.steps + HEAD_START), seconds - spent - 2 * costs.here(checking)
-        run.step(max(1 / steps, (1 - run.progress) * pace / left) if left > pace else 1.0)
     (vectors,), (margin,) = run.descent.vectors(), run.descent.margins()
     yield Proposal().with_lower(margin, lambda: Factors(vectors[: shape[0]], vectors[shape[0] :]), checking)
 

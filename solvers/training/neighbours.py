@@ -28,8 +28,8 @@ OVERFLOW, BYTES = 3, 60
 # The share of a vector's weight that a list may miss, on average, unless dense steps must be spared.
 MISSED = 0.02
 # A list lasts until the drift reaches this share of its depth. The drift is a root mean square, and the worst of many
-# pairs moves several times as far.
-SKIN = 0.3
+# pairs moves several times as far. While its steps have cost less than its making, a list lasts up to the second share.
+SKIN, DEAR_SKIN = 0.3, 0.6
 # Levels shift as beta rises, so a list is also renewed when beta has grown by this factor.
 COOLING = 2.0
 # The sample has this share of the rows and of the columns, within these numbers.
@@ -95,18 +95,20 @@ class Neighbours:
         self._sample = Sample(engine.matrix)
         self._longest = engine.room / BYTES
         self._age, self._next_look = 0, 0 if lists_only else PATIENCE  # in steps since the last choice
-        self._reach = self._beta = 0.0
+        self._depth = self._beta = 0.0
 
     def prepare(self, beta: float, most: int) -> tuple[int, float]:
         """Makes the run ready for up to `most` steps. Returns how many it may take, and the price of it all."""
         self.missed = 0.0
         if self._age >= self._next_look:
-            drift = self.run.drift()
-            if self.length is None or drift >= self._reach or beta >= COOLING * self._beta:
+            drift, listed = self.run.drift(), self.prices.listed
+            dear = self.length is not None and listed(self.length, self._age) > 2 * listed(self.length)
+            reach = (DEAR_SKIN if dear else SKIN) * self._depth
+            if self.length is None or drift >= reach or beta >= COOLING * self._beta:
                 self._renew(beta, drift if self.length is None else drift / self._age)
                 self._age, self._next_look = 0, PATIENCE if self.length is None and not self.lists_only else 1
             else:  # halfway to when the drift should reach its limit
-                self._next_look += min(self._age, PATIENCE, int(self._age * (self._reach / (drift + 1e-9) - 1) / 2))
+                self._next_look += min(self._age, PATIENCE, int(self._age * (reach / (drift + 1e-9) - 1) / 2))
         steps, renewed = min(most, max(self._next_look - self._age, 1)), self._age == 0
         self._age += steps
         if self.length is None:
@@ -120,7 +122,7 @@ class Neighbours:
             levels = np.zeros(sum(self.engine.matrix.offsets.shape), dtype=np.float32)
             length = round(min(self.prices.usual, self._longest))
             depth = self._sample.depths(self.run, levels, np.array([length]), 0)[0][0]
-            self._reach = SKIN * 4 / beta
+            self._depth = 4 / beta
         else:
             lengths = np.minimum(np.array([FIXED_LENGTH] if self.lists_only else LENGTHS) * len(levels), self._longest)
             depths, missed = self._sample.depths(self.run, levels, lengths, beta)
@@ -130,7 +132,7 @@ class Neighbours:
             if prices[best := prices.argmin()] >= self.prices.unlisted:
                 return
             length, depth = int(lengths[best]), depths[best]
-            self._reach, self.missed = SKIN * depth, float(missed[best])
+            self._depth, self.missed = depth, float(missed[best])
         try:
             self.length = self.run.list_above(levels - np.float32(depth), OVERFLOW * length)
             self.renewals += 1

@@ -6,7 +6,6 @@ so a seed repeats its result unless time runs short.
 """
 
 import math
-import time
 from collections.abc import Callable, Generator, Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -20,11 +19,6 @@ from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.engine import ABREAST, CLOSE, Array, Engine, Seen, State
 from certify.solvers.training.neighbours import Prices, least_beta
 from certify.solvers.training.schedule import Schedule, Start
-
-# The engine goes on without the host for up to so many operations.
-BURST = 2e9
-# No step, and no burst of steps, stands for more than this share of a run.
-STRIDE = 0.1
 
 
 @dataclass(frozen=True)
@@ -179,8 +173,8 @@ class Search:
         """Picks one start. The first trials take this much work, and the root of their number go on to the next.
 
         A settled start shows nearly all that it can do in its trial, and would beat a random one that a long run takes
-        further. So it is not picked. If it stays the best, reheating completes it. Without the work for trials it is
-        the first choice, and vectors that were given are the second.
+        further. So it is not picked. If it stays the best, reheating completes it. Without the work for trials it goes
+        before given vectors, unless they have no margin: reheating would never take those up.
         """
         schedule, steps = self.schedule, work / self._step
         affordable = min(round(math.sqrt(steps / schedule.trial_steps)), int(steps / schedule.shortest_trial))
@@ -190,7 +184,7 @@ class Search:
         for start in islice(self.starts, max(count - len(runs), 1)):
             runs.append(_Candidate(start.vectors.astype(np.float32), start.beta, start.settled))
         if count == 1:
-            return max(runs, key=lambda own: own.settled)
+            return max(runs, key=lambda own: (-math.inf < own.margin <= 0, own.settled))
         while len(runs) > 1:
             results = yield from self._anneal(runs, steps, 2 * schedule.trial_share)
             # A cold run without a margin shrinks every score, so a margin below zero says nothing.
@@ -206,7 +200,9 @@ class Search:
 
         If memory runs out, the rest go one at a time.
         """
-        results, last = list[_Candidate](), self.schedule.last(self.margin)
+        # Given vectors may be far below what the dimension allows, and a run that ends too cold freezes early.
+        expected = self.margin if self.steps else max(self.margin, self.schedule.assumed_margin)
+        results, last = list[_Candidate](), self.schedule.last(expected)
         while (left := len(starts) - len(results)) and not self.converged:
             batches = math.ceil(left / self._width)
             batch = starts[len(results) :][: math.ceil(left / batches)]
@@ -227,18 +223,11 @@ class Search:
     def _finish(self, share: float, stretch: bool) -> Generator[None, None, list[_Candidate]]:
         """If its steps would not fit in the time, the run cools faster. With `stretch` it may also cool more slowly."""
         assert self._current
-        (run, steps, batch), began = self._current, time.monotonic()
+        run, steps, _ = self._current
         seconds = share * self.limits.seconds() - self._prices.scan / self.limits.rate
-        price = self._price(len(batch))
-        spent, pace = 0.0, price / self.limits.rate  # the seconds of a recent step
-        while run.progress < 1:
-            timed = (1 - run.progress) * pace / max(seconds - spent, 1e-9)
-            advance, earlier = min(timed if stretch else max(timed, 1 / steps), STRIDE), run.steps
-            self._spent += run.step(advance, int(min(BURST / price, STRIDE / advance)) or 1)
-            self.steps += (taken := run.steps - earlier)
+        for taken, price in run.paced(math.inf if stretch else steps, seconds, self.limits.rate):
+            self.steps, self._spent = self.steps + taken, self._spent + price
             yield
-            before, spent = spent, time.monotonic() - began
-            pace += (spent - before - taken * pace) / max(min(run.steps + 2, 20), taken)
         results, self._current = self._measured(), None
         return results
 

@@ -19,7 +19,7 @@ from certify.solvers.margin.blocks import block_classes
 from certify.solvers.margin.cores import Core
 from certify.solvers.margin.shrinkage import Shrinkage
 from certify.solvers.specified import Partial
-from certify.solvers.training import low_rank
+from certify.solvers.training import annealing, low_rank
 
 
 def skewed(count, size, seed=0):
@@ -160,9 +160,19 @@ def test_vectors_from_a_solved_core_beat_random_ones_in_the_same_steps():
 def test_a_round_that_would_outlast_its_time_cools_faster_and_still_gives_vectors(monkeypatch):
     core, clock = Core(Partial(2 * skewed(500, 300), -1)), itertools.count()
     list(core.grown(150, 1e-2))
-    monkeypatch.setattr(low_rank, "time", type("Time", (), {"monotonic": lambda: next(clock)}))
+    monkeypatch.setattr(annealing, "time", type("Time", (), {"monotonic": lambda: next(clock)}))
     *steps, found = low_rank.annealed(core, 128, 1000, seconds=80)
     assert 70 < len(steps) <= 80 and found.lower > 0.85 * core.best.upper
+
+
+@pytest.mark.slow
+def test_the_last_round_for_which_there_is_time_is_prolonged(monkeypatch):
+    rounds, annealed = [], low_rank.annealed
+    monkeypatch.setattr(low_rank, "annealed", lambda core, *own: rounds.append(own[:2]) or annealed(core, *own))
+    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((16, 20), (64, 200), (128, 10**9)))
+    monkeypatch.setattr(machine, "memory", lambda: 2e7)
+    best_margin(skewed(700, 450))
+    assert rounds == [(16, 20), (64, 600)]
 
 
 @pytest.mark.slow
@@ -199,6 +209,7 @@ def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch
     matrix = build()
     monkeypatch.setattr(costs, "FLOPS", 2e9)
     monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((128, 40),))
+    monkeypatch.setattr("certify.solvers.margin.plan.LEEWAY", 1)
     monkeypatch.setattr(costs, "here", lambda seconds: 100 * seconds)
 
     def brackets(seconds):

@@ -12,6 +12,7 @@ import certify
 from certify.questions.reduction import for_solvers
 from certify.solvers.backend import CPU
 from certify.solvers.constructions import starts
+from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.schedule import SCHEDULE, Start
 from certify.solvers.training.search import Limits, Search
 
@@ -21,7 +22,7 @@ PAIRS = certify.generate("subsets", 12, 2)
 DIM = 8
 
 
-def searched(monkeypatch, first=(), **changes):
+def searched(monkeypatch, first=(), given=None, **changes):
     """The finished search, and the first betas and the steps of each batch of its runs."""
     rng, runs, measured = np.random.default_rng(0), [], Search._measured
 
@@ -34,6 +35,8 @@ def searched(monkeypatch, first=(), **changes):
     fresh = (Start(starts.random(PAIRS, DIM, rng), SCHEDULE.varied(DIM, turn)) for turn in itertools.count())
     limits = Limits(1, lambda: math.inf, 1e11, until_time_limit=False, without_margin=True)
     search = Search(engine, itertools.chain(first, fresh), rng, limits, replace(SCHEDULE, **changes))
+    if given:
+        search.consider(*given)
     for _ in search.run():
         pass
     return search, runs
@@ -57,6 +60,20 @@ def test_without_the_work_for_trials_the_first_start_gets_it_all(monkeypatch):
     search, runs = searched(monkeypatch, budget=0)
     assert runs == [([SCHEDULE.varied(DIM, 0)], pytest.approx(SCHEDULE.fewest_steps, abs=2))]
     assert (search.seen.starts, search.seen.close, search.seen.gain) == (1, 1, None)
+
+
+def test_given_vectors_with_a_thin_margin_do_not_make_the_first_run_freeze_early(monkeypatch):
+    ends, start = [], Annealing.__init__
+    monkeypatch.setattr(Annealing, "__init__", lambda *own: ends.append(own[3][0, 1]) or start(*own))
+    search, _ = searched(monkeypatch, given=(starts.random(PAIRS, DIM, np.random.default_rng(0)), 1e-3), budget=0)
+    assert ends[0] == SCHEDULE.last(-math.inf) and search.margin > 0.1
+
+
+@pytest.mark.parametrize(("margin", "chosen"), [(-0.5, 11), (0.01, 22)])
+def test_a_single_run_goes_to_a_code_unless_given_vectors_would_get_none(monkeypatch, margin, chosen):
+    vectors = starts.random(PAIRS, DIM, np.random.default_rng(0))
+    _, runs = searched(monkeypatch, [Start(vectors, 22, settled=True)], (vectors, margin, 11), budget=0)
+    assert runs[0][0] == [chosen]
 
 
 def test_a_settled_start_that_wins_its_trial_is_reheated_and_leaves_the_long_run_to_another(monkeypatch):

@@ -38,6 +38,8 @@ SHARE = 0.95
 REFITTING_SHARE = 0.1  # the most for which time is set aside
 # A checkpoint is due after these seconds, and after this multiple of the time that the last one took.
 CHECKPOINT_SECONDS, CHECKPOINT_SPACING = 60.0, 20
+# Vectors that would need more than this multiple of their coordinates are a worse start than random ones.
+WIDENING = 4
 # The work of the float64 search that follows when training finds no margin: about 10 s.
 RESCUE_WORK = 1e10
 
@@ -70,7 +72,7 @@ def annealing(
 
     def build(backend: Backend) -> Trainer:
         trainer = search_on(backend)
-        if held and margin_of(held) > TRAINABLE:
+        if held and margin_of(held) > TRAINABLE and WIDENING * embedding_of(held).dim >= dim:
             vectors = np.vstack(embedding_of(held).unit_vectors(), dtype=np.float32)
             trainer.consider(np.pad(vectors, ((0, 0), (0, dim - vectors.shape[1]))), margin_of(held))
         if (own := _given(problem, budget, task)) is not None:
