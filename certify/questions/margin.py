@@ -128,11 +128,20 @@ class _Run:
             if obstacle := obstacle_to(step, self.budget):
                 yield from self._feasible(step.instead)
                 self.stop = obstacle
+            elif step.as_last and not self._is_outdone(step, steps[done:]):
+                yield next((own for own in reversed(step.as_last) if not obstacle_to(own, self.budget)), step)
             else:
-                after = self.budget.less(costs.here(step.seconds))
-                later = (own for other in steps[done:] for own in (other, *other.instead))
-                followed = any(not (self.methods.is_spent(own) or obstacle_to(own, after)) for own in later)
-                yield step if followed else step.prolonged()
+                yield step
+
+    def _is_outdone(self, step: Step, later: Sequence[Step]) -> bool:
+        """Says whether the time should reach to a later step for the lower end."""
+        budget = self.budget.less(costs.here(step.seconds))
+        for other in (own for planned in later for own in (planned, *planned.instead)):
+            if not (self.methods.is_spent(other) or obstacle_to(other, budget)):
+                if Ends.LOWER in other.ends:
+                    return True
+                budget = budget.less(costs.here(other.seconds))
+        return False
 
     def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
         self.taken.append(step)
@@ -144,7 +153,7 @@ class _Run:
 def obstacle_to(step: Step, budget: Budget) -> Stop | None:
     if step.memory > machine.memory():
         return Stop.TOO_LARGE
-    return Stop.TIME_LIMIT if costs.here(step.least_seconds) > max(budget.remaining, costs.BRIEF) else None
+    return Stop.TIME_LIMIT if costs.here(step.seconds) > max(budget.remaining, costs.BRIEF) else None
 
 
 def _follow(problem: Problem, known: Evidence, run: _Run, gap: float) -> Steps[Evidence]:

@@ -31,10 +31,10 @@ CORE_SIDES = (40, 150, 300, 600, 1000, 1500, 2200, 3000)
 PART_GAP = 4e-3
 # An upper bound that only serves a far smaller dimension is worth steps of these seconds, while they gain this share.
 ROUGH_SECONDS, ROUGH_GAIN = 1.0, 0.03
-# The coordinates of each round of low-rank vectors, and its steps.
-ROUNDS = ((128, 60), (256, 100), (512, 250), (1024, 400))
-# To fit the time, a round may take this many times fewer steps, or more.
-LEEWAY = 3
+# The coordinates of each round of low-rank vectors, and those that it may have if there is no time for the next.
+ROUNDS = ((128, 192, 256, 384, 512), (512, 768, 1024))
+# With fewer steps, the vectors of hubs do not get to their places. The last round has up to the second number.
+ROUND_STEPS, LAST_STEPS = 120, 400
 
 
 class Method(Enum):
@@ -87,15 +87,7 @@ class Step:
     length: int = 0  # the steps or batches after which it ends, if any
     least_gain: float = PART_GAP / 2  # a core is grown only if it gained this share the last time
     instead: tuple["Step", ...] = ()  # the attempts that use the time if it is too short for this step
-
-    @property
-    def least_seconds(self) -> float:
-        """A round of low-rank vectors can cool faster, and still gain on the last."""
-        return self.seconds / LEEWAY if self.method is Method.LOW_RANK else self.seconds
-
-    def prolonged(self) -> "Step":
-        """Returns the step for a run that has no time for another. A round then cools more slowly."""
-        return replace(self, length=LEEWAY * self.length)
+    as_last: tuple["Step", ...] = ()  # its ever dearer forms, for a run that has no time for better vectors after it
 
 
 def plan(
@@ -168,9 +160,13 @@ def _lower_ends(structure: Structure, gap: float, longest: float) -> Iterator[St
     if structure.largest_block <= SMALL_BLOCK:
         yield Step(Method.BLOCKS, Ends.BOTH, min(costs.BRIEF, longest), gap=max(gap, PART_GAP))
         return
-    for dim, steps in ROUNDS:
-        fitted = min(dim, *structure.shape)
-        seconds, memory = costs.of_low_rank(structure.shape, structure.rarer, fitted, steps)
-        yield Step(Method.LOW_RANK, Ends.LOWER, seconds, memory, dim=fitted, length=steps)
-        if dim >= min(structure.shape):
+    for dims in ROUNDS:
+        first, *_ = rounds = [_round(structure, min(dim, *structure.shape)) for dim in dims]
+        yield replace(first, as_last=tuple(replace(own, length=LAST_STEPS) for own in rounds))
+        if first.dim == min(structure.shape):
             return
+
+
+def _round(structure: Structure, dim: int) -> Step:
+    seconds, memory = costs.of_low_rank(structure.shape, structure.rarer, dim, ROUND_STEPS)
+    return Step(Method.LOW_RANK, Ends.LOWER, seconds, memory, dim=dim, length=ROUND_STEPS)

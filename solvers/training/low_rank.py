@@ -23,8 +23,9 @@ from certify.solvers.training.neighbours import least_beta
 RULES = {None: thresholds.ZERO, "all": thresholds.GLOBAL, "rows": thresholds.PER_QUERY}
 # A round begins and ends at these multiples of 1 / (the upper bound). A colder one has too few steps to get anywhere.
 FIRST_BETA, LAST_BETA = 10.0, 800.0
-# Beside a unit vector towards its positives, this much noise parts a row from others that have the same.
-NOISE = 0.7
+# Beside a unit vector towards its positives, this much noise parts a row from the many that have similar ones.
+# With less, they crowd each other's neighbour lists.
+NOISE = 2.0
 
 
 def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Iterator[Proposal]:

@@ -166,13 +166,13 @@ def test_a_round_that_would_outlast_its_time_cools_faster_and_still_gives_vector
 
 
 @pytest.mark.slow
-def test_the_last_round_for_which_there_is_time_is_prolonged(monkeypatch):
+def test_the_last_round_gets_the_coordinates_that_fit_and_more_steps(monkeypatch):
     rounds, annealed = [], low_rank.annealed
     monkeypatch.setattr(low_rank, "annealed", lambda core, *own: rounds.append(own[:2]) or annealed(core, *own))
-    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((16, 20), (64, 200), (128, 10**9)))
+    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((16, 32), (64, 96, 400), (400,)))
     monkeypatch.setattr(machine, "memory", lambda: 2e7)
     best_margin(skewed(700, 450))
-    assert rounds == [(16, 20), (64, 600)]
+    assert rounds == [(16, 120), (96, 400)]
 
 
 @pytest.mark.slow
@@ -208,8 +208,9 @@ def with_free_pairs(share):
 def test_a_longer_limit_passes_through_the_brackets_of_a_shorter_one(monkeypatch, build, rule):
     matrix = build()
     monkeypatch.setattr(costs, "FLOPS", 2e9)
-    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((128, 40),))
-    monkeypatch.setattr("certify.solvers.margin.plan.LEEWAY", 1)
+    monkeypatch.setattr("certify.solvers.margin.plan.ROUNDS", ((128,),))
+    for name in ("ROUND_STEPS", "LAST_STEPS"):
+        monkeypatch.setattr(f"certify.solvers.margin.plan.{name}", 40)
     monkeypatch.setattr(costs, "here", lambda seconds: 100 * seconds)
 
     def brackets(seconds):
