@@ -2,6 +2,8 @@
 
 import ctypes
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from llvmlite import binding
@@ -17,6 +19,16 @@ binding.add_symbol("certify_offer_core", ctypes.cast(_OFFER, ctypes.c_void_p).va
 _offer_core = types.ExternalFunction("certify_offer_core", types.int32())
 
 RELEASED = 2**62  # a count of arrivals at which nobody waits any more
+
+
+@contextmanager
+def releasing(arrivals: Array) -> Iterator[None]:
+    """If a thread fails, or cannot be started, the others must not wait for it."""
+    try:
+        yield
+    except BaseException:
+        arrivals[0] = RELEASED
+        raise
 
 
 @intrinsic

@@ -14,7 +14,7 @@ from certify.solvers.constructions.starts import principal_axis
 from certify.solvers.specified import Partial
 from certify.solvers.training import burst, kernels, thresholds
 from certify.solvers.training.annealing import soft_step
-from certify.solvers.training.barrier import RELEASED
+from certify.solvers.training.barrier import releasing
 from certify.solvers.training.engine import ABREAST, Array, Rates, Watch
 from certify.solvers.training.kernels import HEIGHT, WIDTH, Listed, Side
 from certify.solvers.training.lanes import LANES, ROWS
@@ -133,10 +133,8 @@ class CpuRun:
             burst.steps(part, *pairs, betas, momenta, self._rule, self._totals, self._axes, arrivals, *rooms)
 
         arrivals = np.zeros(1, dtype=np.int64)
-        try:
-            self.cpu.each(steps, self._parts)
-        finally:  # if one thread never began, the others must not wait for it
-            arrivals[0] = RELEASED
+        with releasing(arrivals):
+            self.cpu.each(releasing(arrivals)(steps), self._parts)
 
     def vectors(self) -> Array:
         return self._vectors[None, self.layout.places, : self.cpu.dim]

@@ -10,8 +10,10 @@ from helpers import Forgery
 
 import certify
 from certify.questions.reduction import for_solvers
+from certify.solvers import machine
 from certify.solvers.backend import CPU
 from certify.solvers.constructions import starts
+from certify.solvers.training import burst
 from certify.solvers.training.annealing import Annealing
 from certify.solvers.training.schedule import SCHEDULE, Start
 from certify.solvers.training.search import Limits, Search
@@ -74,6 +76,15 @@ def test_a_single_run_goes_to_a_code_unless_given_vectors_would_get_none(monkeyp
     vectors = starts.random(PAIRS, DIM, np.random.default_rng(0))
     _, runs = searched(monkeypatch, [Start(vectors, 22, settled=True)], (vectors, margin, 11), budget=0)
     assert runs[0][0] == [chosen]
+
+
+@pytest.mark.parametrize("failing", [0, 1])
+def test_no_thread_waits_for_one_that_has_failed(monkeypatch, failing):
+    monkeypatch.setattr(machine, "cores", lambda: 2)
+    engine, steps = CPU.trainer(for_solvers(certify.read_matrix(np.eye(300))), "zero", 16, lambda: None), burst.steps
+    monkeypatch.setattr(burst, "steps", lambda part, *rest: steps(part, *rest) if part != failing else 1 / 0)
+    with pytest.raises(ZeroDivisionError):
+        engine.one(np.ones((600, 16), np.float32)).advance(np.full((5, 1), 10.0), np.zeros(5))
 
 
 def test_a_settled_start_that_wins_its_trial_is_reheated_and_leaves_the_long_run_to_another(monkeypatch):
