@@ -19,9 +19,9 @@ GENERATED = {
 JOBS = (
     *(("wiki-Vote", "zero", limit) for limit in (10, 40, 120)),
     ("wiki-Vote", "per-query", 180),
-    *(("Gowalla", "zero", limit) for limit in (60, 600)),
+    *(("Gowalla", "zero", limit) for limit in (60, 300)),
     ("Gowalla", "per-query", 360),
-    *((name, "zero", limit) for name, limit in zip(GENERATED, (600, 600, 300), strict=True)),
+    *((name, "zero", limit) for name, limit in zip(GENERATED, (600, 600, 60), strict=True)),
 )
 
 

@@ -121,27 +121,23 @@ class _Run:
             yield best
 
     def _feasible(self, steps: Sequence[Step]) -> Iterator[Step]:
-        """Yields each step if it still has the time and the memory, and otherwise what the plan has in its place."""
+        """Yields each step if it still has the time and the memory, and otherwise what the plan has in its place.
+
+        A round of vectors gains more than a core does in the same time, so no core may take the time of the next.
+        """
         for done, step in enumerate(steps, 1):
-            if self.methods.is_spent(step):
+            now, after = self.budget, self.budget.less(costs.here(step.seconds))
+            later = [own for planned in steps[done:] for own in (planned, *planned.instead) if Ends.LOWER in own.ends]
+            displaces = any(own.as_last and obstacle_to(own, after) and not obstacle_to(own, now) for own in later)
+            if self.methods.is_spent(step) or (step.method is Method.CORE and displaces):
                 continue
-            if obstacle := obstacle_to(step, self.budget):
+            if obstacle := obstacle_to(step, now):
                 yield from self._feasible(step.instead)
                 self.stop = obstacle
-            elif step.as_last and not self._is_outdone(step, steps[done:]):
-                yield next((own for own in reversed(step.as_last) if not obstacle_to(own, self.budget)), step)
+            elif all(obstacle_to(own, after) for own in later):
+                yield next((own for own in reversed(step.as_last) if not obstacle_to(own, now)), step)
             else:
                 yield step
-
-    def _is_outdone(self, step: Step, later: Sequence[Step]) -> bool:
-        """Says whether the time should reach to a later step for the lower end."""
-        budget = self.budget.less(costs.here(step.seconds))
-        for other in (own for planned in later for own in (planned, *planned.instead)):
-            if not (self.methods.is_spent(other) or obstacle_to(other, budget)):
-                if Ends.LOWER in other.ends:
-                    return True
-                budget = budget.less(costs.here(other.seconds))
-        return False
 
     def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
         self.taken.append(step)

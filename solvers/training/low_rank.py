@@ -5,6 +5,7 @@ have room to spare, and soon find their places. Memory follows the vectors and t
 """
 
 import math
+import time
 from collections.abc import Iterator
 
 import numpy as np
@@ -31,11 +32,15 @@ NOISE = 2.0
 def annealed(core: Core, dim: int, steps: int, seconds: float = math.inf) -> Iterator[Proposal]:
     """Yields between steps, and at last the vectors. It cools faster if it must, to be checked within `seconds`."""
     shape = core.matrix.offsets.shape
+    checking = costs.of_check(shape, dim)
+    end = time.monotonic() + seconds - 2 * costs.here(checking)
     engine, start = CpuEngine(core.matrix, RULES[core.rule], dim), _extended(core, dim)
-    first, checking = max(FIRST_BETA / core.best.upper, least_beta(engine, start)), costs.of_check(shape, dim)
+    first = max(FIRST_BETA / core.best.upper, least_beta(engine, start))
     run = Annealing(engine, [start], np.array([[first, max(LAST_BETA / core.best.upper, first)]]), lists_only=True)
     del start
-    for _ in run.paced(steps, seconds - 2 * costs.here(checking), machine.USUAL_RATES.training):
+    for _ in run.paced(steps, end - time.monotonic(), machine.USUAL_RATES.training):
+        if time.monotonic() > end:  # a pause now could be the last
+            break
         yield Proposal()
     (vectors,), (margin,) = run.descent.vectors(), run.descent.margins()
     yield Proposal().with_lower(margin, lambda: Factors(vectors[: shape[0]], vectors[shape[0] :]), checking)

@@ -2,6 +2,7 @@
 
 import itertools
 import shutil
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -17,6 +18,8 @@ from certify.solvers.margin import admm, costs, dense, driver, explicit, folding
 from certify.solvers.margin.arithmetic import HOST
 from certify.solvers.margin.blocks import block_classes
 from certify.solvers.margin.cores import Core
+from certify.solvers.margin.methods import Methods
+from certify.solvers.margin.plan import Ends, Method, Step
 from certify.solvers.margin.shrinkage import Shrinkage
 from certify.solvers.specified import Partial
 from certify.solvers.training import annealing, low_rank
@@ -163,6 +166,25 @@ def test_a_round_that_would_outlast_its_time_cools_faster_and_still_gives_vector
     monkeypatch.setattr(annealing, "time", type("Time", (), {"monotonic": lambda: next(clock)}))
     *steps, found = low_rank.annealed(core, 128, 1000, seconds=80)
     assert 70 < len(steps) <= 80 and found.lower > 0.85 * core.best.upper
+
+
+def test_a_round_whose_time_is_up_gives_its_vectors_without_a_pause():
+    core = Core(Partial(2 * skewed(500, 300), -1))
+    list(core.grown(150, 1e-2))
+    assert len(list(low_rank.annealed(core, 128, 1000, seconds=0))) == 1
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("seconds", "cores"), [(550, []), (650, [300])])
+def test_a_core_leaves_the_next_round_its_time(monkeypatch, seconds, cores):
+    last = Step(Method.LOW_RANK, Ends.LOWER, 500, dim=16, length=20)
+    steps = (Step(Method.CORE, Ends.UPPER, 100, gap=0.01, shape=(300, 300)), replace(last, as_last=(last,)))
+    taken, take = [], Methods.take
+    monkeypatch.setattr("certify.questions.margin.plan", lambda *_, **__: steps)
+    monkeypatch.setattr(costs, "here", float)
+    monkeypatch.setattr(Methods, "take", lambda own, step, left: taken.append(step) or take(own, step, left))
+    best_margin(skewed(500, 300), time_limit=seconds)
+    assert [step.shape[0] for step in taken[:-1]] == cores and taken[-1] == last
 
 
 @pytest.mark.slow
