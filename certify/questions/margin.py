@@ -30,6 +30,8 @@ from certify.solvers.margin.proposal import Proposal
 
 # An embedding in a small dimension stays far below the best margin, so an SDP this slow is not worth the default gap.
 SLOW_STEP, PASSING_GAP = 0.005, 2e-2
+# Estimates err, so a later step is counted on only if it fits in this share of its time.
+SURE_SHARE = 0.85
 
 
 def best_margin(problem: Problem, known: Evidence, budget: Budget, in_passing: bool = False) -> Steps[Stop | None]:
@@ -128,13 +130,14 @@ class _Run:
         for done, step in enumerate(steps, 1):
             now, after = self.budget, self.budget.less(costs.here(step.seconds))
             later = [own for planned in steps[done:] for own in (planned, *planned.instead) if Ends.LOWER in own.ends]
-            displaces = any(own.as_last and obstacle_to(own, after) and not obstacle_to(own, now) for own in later)
+            expected = [own for own in later if own.as_last and not obstacle_to(own, now.share(SURE_SHARE))]
+            displaces = any(obstacle_to(own, after) for own in expected)
             if self.methods.is_spent(step) or (step.method is Method.CORE and displaces):
                 continue
             if obstacle := obstacle_to(step, now):
                 yield from self._feasible(step.instead)
                 self.stop = obstacle
-            elif all(obstacle_to(own, after) for own in later):
+            elif all(obstacle_to(own, after.share(SURE_SHARE)) for own in later):
                 yield next((own for own in reversed(step.as_last) if not obstacle_to(own, now)), step)
             else:
                 yield step

@@ -175,10 +175,10 @@ def test_a_round_whose_time_is_up_gives_its_vectors_without_a_pause():
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("seconds", "cores"), [(550, []), (650, [300])])
-def test_a_core_leaves_the_next_round_its_time(monkeypatch, seconds, cores):
+@pytest.mark.parametrize(("seconds", "core", "cores"), [(595, 100, []), (650, 100, [300]), (595, 10, [300])])
+def test_a_core_leaves_the_next_round_its_time(monkeypatch, seconds, core, cores):
     last = Step(Method.LOW_RANK, Ends.LOWER, 500, dim=16, length=20)
-    steps = (Step(Method.CORE, Ends.UPPER, 100, gap=0.01, shape=(300, 300)), replace(last, as_last=(last,)))
+    steps = (Step(Method.CORE, Ends.UPPER, core, gap=0.01, shape=(300, 300)), replace(last, as_last=(last,)))
     taken, take = [], Methods.take
     monkeypatch.setattr("certify.questions.margin.plan", lambda *_, **__: steps)
     monkeypatch.setattr(costs, "here", float)
