@@ -9,9 +9,7 @@ from pathlib import Path
 from benchmarks.measuring import command, data_file, embedded, header, row
 from certify.report.numbers import at_least
 
-JOBS = (("wiki-Vote.txt", 64, 120), ("gowalla.npz", 128, 300), ("gowalla.npz", 384, 300))
-
-
+JOBS = (("wiki-Vote.txt", 64, 120), ("gowalla.npz", 128, 300))
 RANDOM = "Random, 5,000 a side, 3 a row"
 
 
