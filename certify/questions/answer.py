@@ -212,7 +212,7 @@ def _second_turns(problem: Problem, ledger: Ledger, budget: Budget, sections: tu
     The sign rank also goes on from trained vectors that fit below `ranked`, its upper bound before them.
     """
     for name, section in ((MARGIN, "margin"), (RANK, "sign_rank")):
-        turn = next((stage for stage in ledger.stages[:-1] if stage.name == name), None)
+        turn = next((stage for stage in ledger.stages if stage.name == name), None)
         cut_short = turn is not None and turn.stop is Stop.TIME_LIMIT and budget.remaining > SECOND_TURN * turn.seconds
         overtaken = name == RANK and bracket(ledger.known.at_zero, "sign_rank").upper < ranked
         if (cut_short or overtaken) and section in sections and not budget.stop:

@@ -137,7 +137,7 @@ def test_a_tall_matrix_near_its_least_dimension_does_not_collapse(monkeypatch, k
 def test_spare_time_buys_rounds_past_a_stall(monkeypatch):
     """The clock is driven by the progress reports, so the machine's speed plays no part."""
     now = [0.0]
-    for module in ("questions.budget", "solvers.training.search"):
+    for module in ("questions.budget", "solvers.training.annealing"):
         monkeypatch.setattr(f"certify.{module}.time", type("Time", (), {"monotonic": lambda: now[0]}))
 
     def progress(_stage, state):
