@@ -128,19 +128,23 @@ class _Run:
         A round of vectors gains more than a core does in the same time, so no core may take the time of the next.
         """
         for done, step in enumerate(steps, 1):
-            now, after = self.budget, self.budget.less(costs.here(step.seconds))
             later = [own for planned in steps[done:] for own in (planned, *planned.instead) if Ends.LOWER in own.ends]
-            expected = [own for own in later if own.as_last and not obstacle_to(own, now.share(SURE_SHARE))]
-            displaces = any(obstacle_to(own, after) for own in expected)
-            if self.methods.is_spent(step) or (step.method is Method.CORE and displaces):
+            if self.methods.is_spent(step) or (step.method is Method.CORE and self._displaces_a_round(step, later)):
                 continue
-            if obstacle := obstacle_to(step, now):
+            if obstacle := obstacle_to(step, self.budget):
                 yield from self._feasible(step.instead)
                 self.stop = obstacle
-            elif all(obstacle_to(own, after.share(SURE_SHARE)) for own in later):
-                yield next((own for own in reversed(step.as_last) if not obstacle_to(own, now)), step)
+            elif step.as_last and all(obstacle_to(own, self._after(step).share(SURE_SHARE)) for own in later):
+                yield next((own for own in reversed(step.as_last) if not obstacle_to(own, self.budget)), step)
             else:
                 yield step
+
+    def _displaces_a_round(self, core: Step, later: Sequence[Step]) -> bool:
+        expected = (own for own in later if own.as_last and not obstacle_to(own, self.budget.share(SURE_SHARE)))
+        return any(obstacle_to(own, self._after(core)) for own in expected)
+
+    def _after(self, step: Step) -> Budget:
+        return self.budget.less(costs.here(step.seconds))
 
     def _take(self, step: Step, best: Proposal) -> Generator[Proposal, None, None]:
         self.taken.append(step)
