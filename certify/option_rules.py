@@ -173,7 +173,7 @@ def _columns(value: Any) -> tuple[str, ...] | None:
     if not isinstance(parts, Sequence) or not all(isinstance(part, str | Integral) for part in parts):
         return None
     names = tuple(str(part).strip() for part in parts)
-    return names if len(names) in (2, 3) and all(names) and len(set(names)) == len(names) else None
+    return names if len(names) in (2, 3, 4) and all(names) and len(set(names)) == len(names) else None
 
 
 def _listed(given: Any) -> Iterable[Any]:
@@ -191,7 +191,7 @@ SWITCH = Rule(bool, lambda _, value: bool(value))
 STRICT_SWITCH = rule(bool, None, "True or False", lambda value: value if isinstance(value, bool) else None)
 FILE = rule(Path, "FILE", "a path", lambda value: Path(value) if isinstance(value, str | os.PathLike) else None)
 ZERO = rule(str, "0", "0", lambda value: "0" if str(value).lower() in ("0", "zero") else None)
-COLUMNS = rule(str, "Q,D[,G]", "QUERY,DOCUMENT or QUERY,DOCUMENT,GRADE, as distinct names or numbers from 1", _columns)
+COLUMNS = rule(str, "Q,D[,G[,R]]", "QUERY,DOCUMENT[,GRADE[,RANK]], as distinct names or numbers from 1", _columns)
 SHARE = rule(str, "SHARE", "above 0 and below 1, or a percentage such as 1%", _share)
 INDEX = rule(
     str,

@@ -37,6 +37,12 @@ MATCHING = (*MEASURING, *CHECK, "run", "embed")  # vectors to the rows and colum
 VERIFYING = ("verify", "report")
 READING = (*QUESTIONS, *MEASURING, *CHECK, "info")
 
+# What `--format` may say of a table or an array, whatever kind of file holds it.
+JUDGEMENTS = ("qrels", "pairs", "triples")
+DENSE = {"dense": None, "dense-named": True, "dense-bare": False}  # whether numbers at the edge are names
+LAYOUTS = (*JUDGEMENTS, "training", "topic", "lists", "sets", "scores", "distances", *DENSE)
+SEPARATORS = {"tab": "\t", "semicolon": ";", "comma": ",", "bar": "|", "double-colon": "::", "space": " "}
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options(Table):
@@ -325,6 +331,10 @@ class Options(Table):
         return {keyword: _as_json(values[part.name]) for keyword, part, _ in self.declared(*commands)}
 
 
+def _separator(given: str) -> str | None:
+    return next((name for name, sign in SEPARATORS.items() if given.lower() in (name, sign)), None)
+
+
 @dataclass(frozen=True, kw_only=True)
 class ReadOptions(Table):
     """What the user settles where a file leaves it open."""
@@ -334,11 +344,17 @@ class ReadOptions(Table):
         text("NAME", "the name of a format", str.lower),
         READING,
         "Instead of going by the content: a kind of file, such as npz, mtx, jsonl, trec or csv; or what a table holds: "
-        "qrels, pairs, triples, training, topic, lists, sets, dense, dense-named or dense-bare.",
+        f"{', '.join(LAYOUTS)}.",
     )
     key: str | None = option(None, text("NAME", "a name"), READING, "Which array, variable, sheet or split to read.")
     columns: tuple[str, ...] | None = option(
-        None, rules.COLUMNS, READING, "The columns of query, document and grade, by name or by number from 1."
+        None, rules.COLUMNS, READING, "The columns of query, document, grade and rank, by name or by number from 1."
+    )
+    separator: str | None = option(
+        None,
+        text("NAME", f"one of {', '.join(SEPARATORS)}", _separator),
+        READING,
+        f"What stands between the columns of a text: {', '.join(SEPARATORS)}. [default: as its lines show]",
     )
     blank: str | None = option(None, rules.ZERO, READING, "Read blank cells as 0.")
     header: bool | None = option(

@@ -4,6 +4,7 @@ import csv
 import gzip
 import io
 import json
+import re
 from dataclasses import dataclass
 
 import h5py
@@ -141,6 +142,24 @@ WRITERS = WITH_IDS | WITHOUT_SPACES | WITHOUT_IDS | MATLAB
 
 def spaced(rows, separator=" "):
     return "".join(separator.join(map(str, row)) + "\n" for row in rows)
+
+
+def keywords(words):
+    """Returns the keywords of `read_matrix` for the flags of a command."""
+    words, options = list(words), {}
+    while words:
+        name = words.pop(0)[2:].replace("-", "_")
+        if name in ("graph", "header", "no_header"):
+            options[name.removeprefix("no_")] = name != "no_header"
+        else:
+            options[name] = int(words.pop(0)) if name == "top_k" else words.pop(0)
+    return options
+
+
+def offers_in(refusal):
+    """Returns the shape and the number of positives that a refusal promises for each option."""
+    found = re.findall(r"\((--[^()]*)\): ([\d,]+) x ([\d,]+), ([\d,]+) positives?", str(refusal))
+    return {flags: tuple(int(number.replace(",", "")) for number in sizes) for flags, *sizes in found}
 
 
 def pairs_of(reading):

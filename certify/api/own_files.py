@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from scipy.sparse import load_npz
 
 from certify.errors import CertificateUnreadable, InputError
-from certify.formats import numbers
+from certify.formats import exact as unrounded
 from certify.formats.sources import naming
 from certify.options import Options
 from certify.proof.archive import DAMAGE, TooLarge, open_archive, read_npy
@@ -79,8 +79,8 @@ class Side:
 def dual_in(path: Path) -> dict[str, Any]:
     """The arguments of a `Dual`: a table, a sparse matrix, or arrays with their names."""
     with naming(path):
-        if path.suffix.lower() in numbers.TEXT_SUFFIXES:
-            return {"multipliers": numbers.table_in(path)}
+        if path.suffix.lower() in unrounded.TEXT_SUFFIXES:
+            return {"multipliers": unrounded.table_in(path)}
         arrays = _arrays(path)
         if "indptr" in arrays or "format" in arrays:
             try:
@@ -121,16 +121,16 @@ def _whole(path: Path, names: Names, exact: bool) -> tuple[NDArray[Any] | None, 
     """The numbers in a file that a float might round, and their ids. Other files are left to the readers of vectors."""
     suffix = path.suffix.lower()
     with naming(path):
-        if suffix in numbers.TEXT_SUFFIXES and (exact or suffix != ".txt"):
-            return numbers.table_in(path), None
+        if suffix in unrounded.TEXT_SUFFIXES and (exact or suffix != ".txt"):
+            return unrounded.table_in(path), None
         if suffix == ".json":
-            return numbers.lists_in(path), None
+            return unrounded.lists_in(path), None
         arrays = _arrays(path) if suffix in (".npy", ".npz") else {}
         tables = [name for name, array in arrays.items() if array.ndim == 2]
         name = next((name for name in names.vectors if name in tables), tables[0] if len(tables) == 1 else None)
         if name is None or arrays[name].dtype.kind not in "iuU" or arrays[name].itemsize == 1:
             return None, None
-        return numbers.exactly(arrays[name]), next((arrays[own] for own in names.ids if own in arrays), None)
+        return unrounded.exactly(arrays[name]), next((arrays[own] for own in names.ids if own in arrays), None)
 
 
 def _arrays(path: Path) -> dict[str, NDArray[Any]]:

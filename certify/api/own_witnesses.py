@@ -14,7 +14,7 @@ from numpy.typing import ArrayLike, NDArray
 from certify.api.models import Model
 from certify.api.own_files import Side
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
-from certify.formats.numbers import exactly
+from certify.formats.exact import exactly
 from certify.options import Options
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.subject import quoted

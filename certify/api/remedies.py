@@ -4,7 +4,7 @@ from typing import Any
 
 from certify.errors import InputError
 from certify.formats import read
-from certify.formats.texts import texts_of
+from certify.formats.corpora import texts_of
 from certify.measure.audit.adapter import FEWEST_QUERIES, Fitting
 from certify.measure.audit.blockers import Blocker, blockers_of, hard, likely_missing
 from certify.proof.arrays import Floats

@@ -5,8 +5,10 @@ from pathlib import Path
 
 from certify.api.certificate import Certificate
 from certify.errors import CertificateRejected
-from certify.formats import read_as_recorded
+from certify.formats import Reading
+from certify.formats.recorded import read_as_recorded
 from certify.options import Options
+from certify.proof.audit.corpus import Corpus
 from certify.proof.binding import require_about, require_audit
 from certify.proof.certificate import verify_file
 from certify.vectors import read_audited
@@ -30,13 +32,21 @@ def verify(
     that would take very long to check needs `allow_large`.
     """
     corpus = read_audited(documents, document_ids, Options(packed=packed, bit_order=bit_order))
+    return verify_about(path, matrix, corpus, allow_large)[0]
+
+
+def verify_about(
+    path: str | os.PathLike[str], matrix: object, corpus: Corpus | None, allow_large: bool
+) -> tuple[Certificate, Reading | None]:
+    """Returns the verified certificate, and how `matrix` was read."""
+    reading = None
     certificate = Certificate.of(verify_file(Path(path), allow_large, corpus))
     try:
-        if documents is not None:
+        if corpus is not None:
             require_audit(certificate)
         if matrix is not None:
-            reading = read_as_recorded(matrix, certificate.record.get("reading"), certificate.matrix.document_ids)
+            reading = read_as_recorded(matrix, certificate.record.get("reading"), certificate.matrix)
             require_about(certificate, reading.matrix, reading.options.unnamed)
     except CertificateRejected as error:
         raise CertificateRejected(f"{path}: {error}") from error
-    return certificate
+    return certificate, reading

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from certify.api.verification import verify
+from certify.api.verification import verify_about
 from certify.errors import CertificateRejected, CertifyError
-from certify.formats import Ignoring, recorded_options
+from certify.formats.recorded import Ignoring
 from certify.options import worker_count
 from certify.parallel.processes import Processes, WorkerFailed
 from certify.parallel.workers import Workers
@@ -66,11 +66,11 @@ class Verifier:
     def judge(self, path: Path) -> Verdict:
         source = Ignoring(self.matrix, self.ignore) if self.ignore else self.matrix
         try:
-            certificate = verify(path, source, documents=self.corpus, allow_large=self.allow_large)
+            certificate, reading = verify_about(path, source, self.corpus, self.allow_large)
         except CertificateRejected as error:
             return Verdict(path, type(error)(str(error)))  # without the traceback, which holds the witnesses
         remarks = list(shortfalls(certificate)) if self.in_full and not self.style.latex else []
-        how = str(recorded_options(certificate.record.get("reading"))) if self.matrix else ""
+        how = str(reading.options) if reading else ""
         if how and (self.json or self.style.latex):  # they decide which matrix the claims are about
             remarks.append(f"{path} has {self.matrix} read with {how}.")
         judged = None if self.required is None else gate(certificate, self.required, self.threshold)

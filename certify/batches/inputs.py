@@ -12,7 +12,6 @@ from typing import Any
 from certify.batches.summary import FILES
 from certify.errors import InputError
 from certify.formats import folders, sources
-from certify.formats.readers import irds
 from certify.proof.archive import DAMAGE, open_archive
 from certify.proof.matrix import Matrix
 from certify.storage import BACKUP
@@ -65,8 +64,8 @@ def stem_of(name: str) -> str:
     """What outputs are named after."""
     if name == sources.STANDARD_INPUT:
         return "stdin"
-    if name.startswith(irds.PREFIX):
-        return _plain(name.removeprefix(irds.PREFIX))
+    if name.startswith(sources.IRDS):
+        return _plain(name.removeprefix(sources.IRDS))
     return Path(Path(name).absolute().name.removesuffix(".gz")).stem
 
 
@@ -95,7 +94,7 @@ def _is_one_dataset(folder: Path) -> bool:
 
 
 def _at(name: str, folder: Path) -> Input:
-    if name == sources.STANDARD_INPUT or name.startswith(irds.PREFIX) or "\0" in name:
+    if name == sources.STANDARD_INPUT or name.startswith(sources.IRDS) or "\0" in name:
         return _input(name, name, name, [stem_of(name)])
     path = Path(name).absolute()
     place = os.path.relpath(Path(os.path.realpath(path.parent), path.name), os.path.realpath(folder))

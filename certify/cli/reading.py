@@ -8,7 +8,7 @@ from certify.cli.flags import Keywords
 from certify.cli.output import note
 from certify.errors import InputError
 from certify.formats import Reading, read
-from certify.formats.runs import NotJudgements
+from certify.formats.refusals import NotJudgements
 
 
 def read_aloud(matrix: str, options: Keywords, quiet: bool, measuring: Context | None = None) -> Reading:

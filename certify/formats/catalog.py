@@ -1,86 +1,41 @@
-"""The formats of files: how each is recognised, what `--format` calls it, and what reads it."""
+"""The formats of files: how each is recognised, and what `--format` calls it. A reader loads when its format is met."""
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass
-from itertools import chain
-from typing import Generic, TypeVar
+from dataclasses import dataclass, replace
+from importlib import import_module
+from typing import Any
+
+import numpy as np
 
 from certify.errors import InputError
 from certify.formats.qrels import Qrels
-from certify.formats.readers import (
-    edge_lists,
-    graphs,
-    json_files,
-    letor,
-    market,
-    matlab,
-    neighbours,
-    numpy_files,
-    parquet,
-    svmlight,
-    xlsx,
-)
-from certify.formats.tables import adjacency, delimited, detection
-from certify.formats.tables.fields import DENSE_FORMATS, PAIR_FORMATS
+from certify.formats.refusals import showing
 from certify.formats.text import Text
-from certify.options import ReadOptions
+from certify.options import LAYOUTS, ReadOptions
 
-Content = TypeVar("Content", bytes, Text)
+PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
 
-
-@dataclass(frozen=True)
-class Format(Generic[Content]):
-    title: str
-    names: tuple[str, ...]
-    recognises: Callable[[Content], object]
-    read: Callable[[Content, ReadOptions], Qrels]
-    takes: tuple[str, ...] = ()  # of the options that only some formats can use
-
-
-def _starts(pattern: bytes) -> Callable[[bytes], object]:
-    return re.compile(pattern, re.DOTALL).match
-
-
-def _is_workbook(content: bytes) -> bool:
-    return content.startswith(b"PK") and b"xl/workbook.xml" in content
-
-
-def _read_table(text: Text, options: ReadOptions) -> Qrels:
-    return detection.read(delimited.sheet_of(text, options), options)
-
-
-_TABLE = ("columns", "blank", "header")
-
-# The first that recognises a file reads it.
-BINARY: tuple[Format[bytes], ...] = (
-    Format("a workbook", ("xlsx",), _is_workbook, xlsx.read, ("key", *_TABLE)),
-    Format("an .npz", ("npz",), _starts(rb"PK(\x03\x04|\x05\x06)"), numpy_files.read_npz, ("key", "columns")),
-    Format("an .npy", ("npy",), _starts(rb"\x93NUMPY"), numpy_files.read_npy_file, ("columns",)),
-    Format("Parquet", ("parquet",), _starts(rb"PAR1[\x00-\x1f](?<![\t\r\n])"), parquet.read, _TABLE),
-    Format("an ann-benchmarks file", ("hdf5",), neighbours.is_hdf5, neighbours.read_hdf5, ("key", "columns")),
-    Format("an .ivecs", ("ivecs",), neighbours.is_ivecs, neighbours.read_ivecs, ("columns",)),
-    Format("an .ibin", ("ibin",), neighbours.is_ibin, neighbours.read_ibin, ("columns",)),
-    Format("a MATLAB file", ("mat", "matlab"), matlab.recognises, matlab.read, ("key", "columns")),
+SVMLIGHT = re.compile(
+    r"\s*+(?P<labels>[+-]?\d{1,18}(?:\.0*)?(?:\s*+,\s*+[+-]?\d{1,18}(?:\.0*)?)*+(?![^\s#]))?"
+    r"(?P<features>(?:\s*+\d{1,18}:[^\s:,;#]++)*+)\s*+(#.*\s*)?",
+    re.ASCII,
 )
-TEXT: tuple[Format[Text], ...] = (
-    Format("Matrix Market", ("mtx",), market.recognises, market.read),
-    Format("GraphML", ("graphml",), graphs.is_graphml, graphs.read_graphml),
-    Format("GML", ("gml",), graphs.is_gml, graphs.read_gml),
-    Format("Pajek", ("pajek",), graphs.is_pajek, graphs.read_pajek),
-    Format("JSON", ("json", "jsonl", "mteb"), json_files.recognises, json_files.read, ("key", *_TABLE)),
-    Format("a networkx edge list", ("edgelist",), edge_lists.recognises, edge_lists.read),
-    Format("LETOR", ("letor",), letor.recognises, letor.read),
-    Format("svmlight", ("svmlight",), svmlight.recognises, svmlight.read),
-    Format("text in columns", ("csv", "tsv", "text", "trec", "beir"), lambda _: True, _read_table, _TABLE),
+SVMLIGHT_HEADER = re.compile(r"\s*(\d{1,18})\s+(?:(\d{1,18})\s+)?(\d{1,18})\s*", re.ASCII)
+LETOR = re.compile(r"(?i)\s*(?P<grade>[-+\d.,]+)\s+qid:\s*(?P<query>[^\s#]+)(\s+\d+:[^\s#]+)*+\s*(#.*\s*)?")
+EDGE = re.compile(
+    r"""(?=[^{]*+\{)\s*+(?P<source>\([^()]*\)|[^{]{1,500}?)(?P<sign>[\t,;| ])(?P<target>\s*\([^()]*\)|[^{]{1,500}?)"""
+    r"""(?P=sign)\s*(?P<attributes>\{\s*(?:['"].*)?\})\s*(#.*\s*)?"""
 )
-
-# These say what the columns of a table mean, whatever kind of file holds it.
-LAYOUTS = (*PAIR_FORMATS, "training", "topic", *adjacency.FORMATS, *DENSE_FORMATS)
-NAMES = (*chain(*(format.names for format in BINARY), *(format.names for format in TEXT)), *LAYOUTS)
-
+# A header that ends in its version and byte order; HDF5 without one; version 4's type, shape and length of a name,
+# little-endian and then big-endian.
+_MATLAB = (
+    rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)|\x89HDF"
+    rb"|[\0-\x34]\0{3}.{8}[\0\1]\0{3}[^\0]\0{3}|\0\0(\x03[\xe8-\xff]|\x04[\0-\x1c]).{8}\0{3}[\0\1]\0{3}[^\0]"
+)
+_JSON = re.compile(r"""[\s\[]*\{\s*(["'}]|$)|\s*\[\s*(\[\s*(["\[]|[-\d.]+\s*[,\]]|true|false|$)|\]?\s*$)""")
 _NOT_READ = {
-    rb"\x80[\x02-\x05]": numpy_files.PICKLED,
+    rb"\x80[\x02-\x05]": PICKLED,
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "of compressed files only gzip is read; unpack it first",
     rb".{257}ustar[\0 ][ 0]": "it is a tar archive; unpack it first",
     rb"\xd0\xcf\x11\xe0": "it is in an old format of Office; save it as .xlsx or .csv",
@@ -88,25 +43,110 @@ _NOT_READ = {
 }
 
 
+@dataclass(frozen=True)
+class Format:
+    title: str
+    names: str  # for `--format`
+    recognises: Callable[[Any], object]
+    reader: str  # a module in `readers`, and its function
+    takes: tuple[str, ...] = ()  # of the options that only some formats can use
+
+
+def _starts(pattern: bytes) -> Callable[[bytes], object]:
+    return re.compile(pattern, re.DOTALL).match
+
+
+def _opens(pattern: str) -> Callable[[Text], object]:
+    return lambda text: re.match(pattern, "".join(_uncommented(text)), re.IGNORECASE)
+
+
+def _mostly(fits: Callable[[str], object]) -> Callable[[Text], bool]:
+    return lambda text: 2 * sum(map(bool, map(fits, lines := _uncommented(text)))) > len(lines)
+
+
+def _uncommented(text: Text) -> list[str]:
+    return [line for _, line in text.sample if not line.lstrip().startswith(("#", "%"))]
+
+
+def is_ivecs(content: bytes) -> bool:
+    length = int.from_bytes(content[:4], "little")
+    is_whole = 0 < length < 2**16 and not len(content) % (4 * length + 4)
+    return is_whole and bool((np.frombuffer(content, "<i4")[:: length + 1] == length).all())
+
+
+def is_ibin(content: bytes) -> bool:
+    entries = int.from_bytes(content[:4], "little") * int.from_bytes(content[4:8], "little")
+    return entries > 0 and len(content) - 8 in (4 * entries, 8 * entries)
+
+
+def is_json(text: Text) -> bool:
+    """A stray line above it is better reported by its reader. A tab gives away an id that looks like JSON."""
+    lines = [line for _, line in text.sample[:3]]
+    are_rows = len(lines) > 1 and all(re.fullmatch(r'\s*\[\s*["\d-][^\t\[\]]*\]\s*', line) for line in lines)
+    return are_rows or any(_JSON.match(line) and not re.search(r"[}\]]\t[^\s,}\]]", line) for line in lines)
+
+
+def _is_market(text: Text) -> bool:
+    return any(re.match(r"(?i)\s*%+\s*matrixmarket", line) for _, line in text.sample)
+
+
+def _is_svmlight(text: Text) -> bool:
+    lines = _uncommented(text)
+    headed = bool(lines and SVMLIGHT_HEADER.fullmatch(lines[0]))
+    found = list(filter(None, map(SVMLIGHT.fullmatch, lines[headed:])))
+    return any(own["features"] or (headed and "," in own[0]) for own in found) and 2 * len(found) > len(lines[headed:])
+
+
+_TABLE, _ARRAY = ("columns", "blank", "header"), ("key", "columns")
+_GML = r"""\s*((Creator|Version)\s+("[^"]*"|\S+)\s+)*graph\s*\["""
+
+# The first that recognises a file reads it.
+BINARY = (
+    Format("a workbook", "xlsx", _starts(rb"PK.*xl/workbook\.xml"), "xlsx.read", ("key", *_TABLE)),
+    Format("an .npz", "npz", _starts(rb"PK(\x03\x04|\x05\x06)"), "numpy_files.read_npz", _ARRAY),
+    Format("an .npy", "npy", _starts(rb"\x93NUMPY"), "numpy_files.read_npy_file", ("columns",)),
+    Format("Parquet", "parquet", _starts(rb"PAR1[\x00-\x1f](?<![\t\r\n])"), "parquet.read", _TABLE),
+    Format("an ann-benchmarks file", "hdf5", _starts(rb"\x89HDF.*?neighbors"), "neighbours.read_hdf5", _ARRAY),
+    Format("an .ivecs", "ivecs", is_ivecs, "neighbours.read_ivecs", ("columns",)),
+    Format("an .ibin", "ibin", is_ibin, "neighbours.read_ibin", ("columns",)),
+    Format("a MATLAB file", "mat matlab", _starts(_MATLAB), "matlab.read", _ARRAY),
+)
+TEXT = (
+    Format("Matrix Market", "mtx", _is_market, "market.read"),
+    Format("GraphML", "graphml", _opens(r"(?s)\s*(?=<).*<graphml"), "graphs.read_graphml"),
+    Format("GML", "gml", _opens(_GML), "graphs.read_gml"),
+    Format("Pajek", "pajek", _opens(r"\s*\*(vertices\s+\d|network\b)"), "graphs.read_pajek"),
+    Format("JSON", "json jsonl mteb", is_json, "json_files.read", ("key", *_TABLE)),
+    Format("a networkx edge list", "edgelist", _mostly(EDGE.fullmatch), "lines.read_edges"),
+    Format("LETOR", "letor", _mostly(LETOR.fullmatch), "lines.read_letor"),
+    Format("svmlight", "svmlight", _is_svmlight, "lines.read_svmlight"),
+    Format("text in columns", "csv tsv text trec beir", bool, "delimited.read", ("separator", *_TABLE)),
+)
+NAMES = (*" ".join(format.names for format in BINARY + TEXT).split(), *LAYOUTS)
+
+
 def read_content(content: bytes, options: ReadOptions) -> Qrels:
-    if binary := _pick(BINARY, content, options):
-        return binary.read(content, options)
+    if binary := _reader(BINARY, content, options):
+        return binary(content, options)
     for pattern, advice in _NOT_READ.items():
         if _starts(pattern)(content):
             raise InputError(advice)
-    text = Text(content)
-    format = _pick(TEXT, text, options)
-    assert format, "the last text format takes anything"
-    return format.read(text, options)
+    read = _reader(TEXT, text := Text(content), options)
+    assert read, "the last text format takes anything"
+    with showing(line for _, line in text.sample) as head:
+        return replace(read(text, options), head=head)
 
 
-def _pick(formats: tuple[Format[Content], ...], content: Content, options: ReadOptions) -> Format[Content] | None:
+def _reader(formats: tuple[Format, ...], content: object, options: ReadOptions) -> Callable[..., Qrels] | None:
     if options.format is None:
         fitting = (format for format in formats if format.recognises(content))
     elif options.format in LAYOUTS:
         fitting = (format for format in formats if "columns" in format.takes and format.recognises(content))
     else:
-        fitting = (format for format in formats if options.format in format.names)
-    if format := next(fitting, None):
-        options.refuse(format.title, *(name for name in ("key", *_TABLE) if name not in format.takes))
-    return format
+        fitting = (format for format in formats if options.format in format.names.split())
+    if not (format := next(fitting, None)):
+        return None
+    options.refuse(format.title, *(name for name in ("key", "separator", *_TABLE) if name not in format.takes))
+    module, function = format.reader.split(".")
+    read: Callable[..., Qrels] = getattr(import_module(f"certify.formats.readers.{module}"), function)
+    return read

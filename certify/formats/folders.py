@@ -5,7 +5,8 @@ from collections import defaultdict
 from pathlib import Path
 
 from certify.errors import InputError
-from certify.formats.tables.fields import listed
+from certify.formats.refusals import several
+from certify.formats.values import listed
 
 _SUFFIXES = (".tsv", ".csv", ".txt", ".json", ".jsonl", ".parquet")
 _SHARD = re.compile(r"(?P<split>.+)-(?P<number>\d{5})-of-(?P<count>\d{5})(-[0-9a-f]+)?")
@@ -40,7 +41,7 @@ def split_of(folder: Path, key: str | None) -> list[Path]:
     if not fitting:
         raise InputError(f"it has no split {key!r:.40}; --key may be one of: {listed(splits)}")
     if len(fitting) > 1:
-        raise InputError(f"it holds several splits ({listed(fitting)}); pick one with --key")
+        raise several("splits", fitting)
     paths = splits[fitting[0]]
     if shards_named := [shard for path in paths if (shard := _SHARD.fullmatch(_stem(path)))]:
         numbers, count = [int(shard["number"]) for shard in shards_named], int(shards_named[0]["count"])

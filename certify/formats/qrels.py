@@ -1,26 +1,37 @@
-"""What every format is read into."""
+"""Graded pairs, which every format is read into."""
 
-from dataclasses import dataclass, replace
+from array import array
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 from enum import Enum, auto
-from typing import Any
+from functools import cached_property
+from typing import Any, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 from scipy.sparse import coo_array
 
+from certify.errors import InputError
+from certify.formats.columns import Column
+from certify.formats.limits import require_entries, require_shape
 from certify.formats.reading import Tally
+from certify.formats.refusals import Offer, located
+from certify.formats.values import grade_of, id_of
+from certify.options import ReadOptions
 from certify.proof.arrays import Indices, Sparse
+
+Judged: TypeAlias = Iterable[tuple[Any, Any]]  # documents with their grades
 
 
 class Meaning(Enum):
     """What the input itself says of its numbers."""
 
     GRADES = auto()
-    UNSAID = auto()  # grades, unless they show themselves to be ranks or scores
-    LISTS = auto()  # there are none, and the lists may be a system's results
+    UNNAMED = auto()  # grades, unless they count up as ranks do, or differ as a system's scores do
+    HIGHER_IS_BETTER = auto()  # grades, unless they differ as a system's scores do
+    LISTS = auto()  # there are none, and lists of one length are a system's results
     SCORES = auto()  # a system's, the highest first
-    RANKS = auto()  # or distances: the lowest first
-    TOP_K = auto()  # the reader has taken each query's best already
+    DISTANCES = auto()  # or ranks: the lowest first
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,18 +46,26 @@ class Qrels:
     rows: Indices
     columns: Indices
     grades: NDArray[Any]
-    tally: Tally
     format: str
-    is_array: bool
     query_ids: tuple[str, ...] | None = None
     document_ids: tuple[str, ...] | None = None
-    notes: tuple[str, ...] = ()
-    masked: tuple[Indices, Indices] | None = None  # rows and columns
     meaning: Meaning = Meaning.GRADES
     ranks: NDArray[Any] | None = None  # of a run that gives them beside its scores
+    entries: Tally | None = None  # of an array, with those that it does not list
+    masked: tuple[Indices, Indices] | None = None  # rows and columns
+    notes: tuple[str, ...] = ()
+    resolved: Offer = field(default_factory=dict)  # the options that spell out how it was read
+    head: str = ""  # the first lines, for a refusal
+
+    @cached_property
+    def tally(self) -> Tally:
+        return self.entries or Tally.of(self.grades)
 
     def noting(self, *notes: str) -> "Qrels":
-        return replace(self, notes=(*self.notes, *notes))
+        return replace(self, notes=(*self.notes, *notes)) if notes else self
+
+    def resolving(self, **options: Any) -> "Qrels":
+        return replace(self, resolved=self.resolved | options)
 
     def transposed(self) -> "Qrels":
         swapped = replace(self, shape=(self.shape[1], self.shape[0]), rows=self.columns, columns=self.rows)
@@ -57,3 +76,49 @@ class Qrels:
     def pairs(self, chosen: NDArray[np.bool_]) -> Sparse:
         rows, columns = self.rows[chosen], self.columns[chosen]
         return coo_array((np.ones(len(rows), dtype=bool), (rows, columns)), shape=self.shape).tocsr()
+
+
+def from_columns(queries: Column, documents: Column, grades: NDArray[Any], format: str, graph: bool = False) -> Qrels:
+    """Each id is a row or a column, in order of first appearance, whatever its grades. In a graph it is both."""
+    if not len(grades):
+        raise InputError("it holds no judgements")
+    require_entries(len(grades))
+    if graph:
+        both = Column.joined([queries, documents])
+        nodes = both.taken(np.arange(len(both.codes)).reshape(2, -1).T.ravel())
+        queries, documents = (Column(nodes.codes[side::2], nodes.values) for side in (0, 1))
+    require_shape(shape := (len(queries.values), len(documents.values)))
+    rows, columns = (side.codes.astype(np.intc, copy=False) for side in (queries, documents))
+    return Qrels(shape, rows, columns, grades, format, tuple(queries.values), tuple(documents.values))
+
+
+def from_lists(
+    lists: Iterable[tuple[Any, Any, Judged]], format: str, options: ReadOptions, unit: str = "line"
+) -> Qrels:
+    """Each list comes after its place in the input and its query. It may be lazy, and raise ValueError."""
+    queries: dict[str, int] = {}
+    documents = queries if options.graph else {}
+    rows, columns, grades = array("i"), array("i"), array("d")
+    for place, query, judged in lists:
+        try:
+            row = queries.setdefault(id_of(query), len(queries))
+            for document, grade in judged:
+                rows.append(row)
+                columns.append(documents.setdefault(id_of(document), len(documents)))
+                grades.append(grade if type(grade) is int and -9 < grade < 9 else grade_of(grade, options.blank))
+        except (ValueError, TypeError) as error:
+            raise located(f"{unit} {place!r:.60}", error) from error
+    sides = (Column(np.asarray(codes), list(ids)) for codes, ids in ((rows, queries), (columns, documents)))
+    return from_columns(next(sides), next(sides), np.asarray(grades), format)
+
+
+def joined(shards: Sequence[Qrels]) -> Qrels:
+    if any(shard.query_ids is None or shard.document_ids is None or shard.entries for shard in shards):
+        raise InputError("shards must list judgements by id")
+    queries = Column.joined([Column(shard.rows, shard.query_ids) for shard in shards])
+    documents = Column.joined([Column(shard.columns, shard.document_ids) for shard in shards])
+    whole = from_columns(queries, documents, np.concatenate([shard.grades for shard in shards]), shards[0].format)
+    ranks = [shard.ranks for shard in shards if shard.ranks is not None]
+    whole = replace(whole, ranks=np.concatenate(ranks)) if len(ranks) == len(shards) else whole
+    notes = tuple(dict.fromkeys(note for shard in shards for note in shard.notes))
+    return replace(whole, meaning=shards[0].meaning, notes=notes, resolved=shards[0].resolved, head=shards[0].head)

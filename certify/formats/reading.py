@@ -1,6 +1,6 @@
 """A matrix together with how it was read."""
 
-from dataclasses import dataclass, field, fields, replace
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 import numpy as np
@@ -50,17 +50,18 @@ class Reading:
     repeats: int = 0  # judgements of a pair that had been judged before
     strays: int = 0  # pairs to ignore that the matrix does not have
     graded: Graded | None = None  # None where the matrix says it all
-
-    def named(self, source: str) -> "Reading":
-        return replace(self, source=source)
+    resolved: dict[str, Any] = field(default_factory=dict)  # the further options that spell out how it was read
+    first: str = ""  # the first pair, in words
 
     def record(self) -> dict[str, Any]:
-        notes, options = list(self.notes), self.options.record()
-        return {"source": self.source, "format": self.format, "notes": notes, "options": options}
+        how = {"notes": list(self.notes), "options": self.options.record(), "resolved": self.resolved}
+        return {"source": self.source, "format": self.format} | how
 
     def __str__(self) -> str:
         options = str(self.options)
-        return "; ".join([f"{self.format}, with {options}" if options else self.format, *self.notes])
+        return "; ".join(
+            [f"{self.format}, with {options}" if options else self.format, *self.notes, *filter(None, [self.first])]
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from itertools import chain, filterfalse, islice
+from pathlib import Path
 
 import numpy as np
 from scipy.sparse import coo_array, csr_array
@@ -20,8 +21,9 @@ from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
 
 def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> Reading:
     """A pair is a positive if its highest grade is high enough. Every other pair is a negative, unless it is free."""
-    if qrels.is_array:
-        qrels = qrels.noting(*_on_entries(qrels.tally, options))
+    tally, is_array = qrels.tally, qrels.entries is not None
+    if is_array:
+        qrels = qrels.noting(*_on_entries(tally, options))
     if options.graph and (qrels.shape[0] != qrels.shape[1] or qrels.query_ids != qrels.document_ids):
         raise InputError("--graph needs pairs, or a square matrix whose rows and columns have the same names")
     if options.transpose:
@@ -35,7 +37,7 @@ def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> 
         positive = qrels.grades > 0 if options.min_grade is None else qrels.grades >= options.min_grade
     ones, zeros = qrels.pairs(positive), qrels.pairs(~positive)
     repeats = len(positive) - int((ones + zeros).nnz)
-    if options.unjudged == "ignore" and not qrels.is_array and (unjudged := ~positive & (qrels.grades < 0)).any():
+    if options.unjudged == "ignore" and not is_array and (unjudged := ~positive & (qrels.grades < 0)).any():
         zeros = qrels.pairs(~positive & ~unjudged)
         qrels = qrels.noting(f"negative grades ({unjudged.sum():,}) mean unjudged, as in trec_eval")
     if conflicts := int(ones.multiply(zeros).nnz):
@@ -44,18 +46,24 @@ def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> 
         qrels = qrels.noting("no pair is a positive")
     for side, ids in (("query", qrels.query_ids), ("document", qrels.document_ids))[options.graph :]:
         qrels = qrels.noting(*spellings.notes_on(ids or (), side))
-    if options.unjudged == "ignore" or (qrels.is_array and qrels.tally.has_three_signs):
+    if options.unjudged == "ignore" or (is_array and tally.has_three_signs):
         matrix = Matrix(pattern(ones), pattern(zeros > ones), FREE, qrels.query_ids, qrels.document_ids)
-        qrels = qrels.noting(*["no pair is a negative"] * (not matrix.exceptions.nnz))
+        qrels = qrels if matrix.exceptions.nnz else qrels.noting("no pair is a negative")
     else:
         matrix = Matrix.full(ones, qrels.query_ids, qrels.document_ids)
     if options.no_diagonal:
         matrix = freed(matrix, _diagonal(matrix))
     if qrels.masked:
         matrix = freed(matrix, coo_array((np.ones(len(qrels.masked[0])), qrels.masked), qrels.shape).tocsr())
-    plain = qrels.tally.values[:3].tolist() in ([0, 1], [-1, 1]) if qrels.is_array else len(qrels.tally.values) == 1
-    graded = None if plain else Graded(qrels.rows, qrels.columns, qrels.grades)
-    return Reading(tidy(matrix), qrels.format, qrels.notes, None, options, qrels.tally, repeats, graded=graded)
+    plain = tally.values[:3].tolist() in ([0, 1], [-1, 1]) if is_array else len(tally.values) == 1
+    graded, first = None if plain else Graded(qrels.rows, qrels.columns, qrels.grades), ""
+    for row, column, is_positive in zip(qrels.rows[:1], qrels.columns[:1], positive[:1], strict=True):
+        pair = f"query {matrix.query_id(row)!r:.60} and document {matrix.document_id(column)!r:.60}"
+        first = f"the first pair, {pair}, is {'a' if is_positive else 'no'} positive"
+    reading = Reading(tidy(matrix), qrels.format, qrels.notes, None, options, tally, repeats, graded=graded)
+    return replace(
+        reading, resolved={name: own for name, own in qrels.resolved.items() if own is not None}, first=first
+    )
 
 
 def _diagonal(matrix: Matrix) -> Sparse:
@@ -112,7 +120,7 @@ def _with_corpus_size(qrels: Qrels, size: int) -> Qrels:
 
 
 def _widened(qrels: Qrels, size: int, ids: tuple[str, ...] | None) -> Qrels:
-    require_shape(shape := (qrels.shape[0], size))
+    require_shape(shape := (qrels.shape[0], size), price=0)
     first = f", from {ids[qrels.shape[1]]!r:.60} on" if ids and size > qrels.shape[1] else ""  # it may be a title
     added = f"documents without a judgement ({size - qrels.shape[1]:,}) were added{first}"
     return replace(qrels, shape=shape, document_ids=ids).noting(added)
@@ -136,12 +144,12 @@ def freed(matrix: Matrix, pairs: Sparse) -> Matrix:
     return Matrix(positives, pattern(others), matrix.unlisted, matrix.query_ids, matrix.document_ids)
 
 
-def placed(listed: Qrels, matrix: Matrix) -> tuple[Sparse, int]:
-    """Every listed pair, whatever its grade, in the matrix's rows and columns, and how many it does not have.
+def ignoring(reading: Reading, listed: Qrels, file: Path | None) -> Reading:
+    """Frees every listed pair, whatever its grade.
 
     Ids are matched with the matrix's ids, which are its numbers from 0 if it has none. An array goes by position.
     """
-    pairs = listed.pairs(np.ones(len(listed.rows), dtype=bool))
+    matrix, pairs = reading.matrix, listed.pairs(np.ones(len(listed.rows), dtype=bool))
     entries, places, ids = pairs.tocoo(), [], (listed.query_ids, listed.document_ids)
     names = (matrix.query_id, matrix.document_id)
     for indices, given, name, ours, theirs in zip(entries.coords, ids, names, matrix.shape, pairs.shape, strict=True):
@@ -153,4 +161,9 @@ def placed(listed: Qrels, matrix: Matrix) -> tuple[Sparse, int]:
     if entries.nnz and not inside.any():
         raise InputError("the matrix has none of its pairs; --corpus adds documents that the qrels leave out")
     found = coo_array((np.ones(inside.sum(), dtype=bool), (places[0][inside], places[1][inside])), matrix.shape)
-    return csr_array(found), int((~inside).sum())
+    strays, options = int((~inside).sum()), replace(reading.options, ignore=file)
+    note = f"ignored pairs ({found.nnz:,}) are free" + (
+        f", and {strays:,} more are not in the matrix" if strays else ""
+    )
+    matrix = tidy(freed(matrix, csr_array(found)))
+    return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=options, strays=strays)

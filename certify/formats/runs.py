@@ -1,6 +1,5 @@
-"""A system's run is no set of judgements: tells the two apart, and takes a run's top k where that is asked for."""
+"""A system's run is no set of judgements: refuses one, or takes each query's top k where that is asked for."""
 
-import math
 from dataclasses import replace
 from typing import Any
 
@@ -9,130 +8,139 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.formats.qrels import Meaning, Qrels
-from certify.formats.reading import Tally
-from certify.options import ReadOptions
+from certify.formats.refusals import TOP_K, Undecided
+from certify.formats.values import SMALL
+from certify.options import JUDGEMENTS, ReadOptions
 from certify.proof.arrays import Indices
 
-GRADE_LEVELS = 6  # of the usual scales, from 0 to 5
-FINE_LEVELS = 12  # of scales with halves, or up to 10
-
-# An order is evidence if shuffled grades would show it once in this many files. Two lists of three give 36.
-ODDS, ODDS_OF_RISING = 36, 500
-CHANCE = 1e-3  # a pattern that random grades show less often than this is no accident
+LEVELS, FINE_LEVELS = 6, 12  # of the usual scales: from 0 to 5, and with halves or up to 10
 SHORTEST_RESULT_LIST = 5  # where equal lengths are the only evidence
+NO_SCORE = 3.4e38  # FAISS gives the largest float32, with either sign, to the -1 that pads its results
 
-TOP_K = "--top-k K"
-
-
-class NotJudgements(InputError):
-    """The input is, or could be, a system's results, which `--top-k` reads."""
+_SAID = {"scores": Meaning.SCORES, "distances": Meaning.DISTANCES}
 
 
-def settled(qrels: Qrels, options: ReadOptions, said_to_be_grades: bool) -> Qrels:
-    if qrels.meaning is Meaning.TOP_K:
-        return qrels.noting(f"the positives are each query's highest {options.top_k:,}")
+def settled(qrels: Qrels, options: ReadOptions) -> Qrels:
+    """Returns judgements, or raises Undecided."""
+    qrels = replace(qrels, meaning=_SAID.get(options.format or "", qrels.meaning))
     if options.top_k and options.transpose and len(qrels.tally.values) > 1:  # the queries are its columns
-        return _top(qrels.transposed(), options.top_k).transposed()
+        return _top(qrels.transposed(), options.top_k, options).transposed()
     if options.top_k:
-        return _top(qrels, options.top_k)
-    is_run = qrels.meaning in (Meaning.SCORES, Meaning.RANKS)
-    if is_run and not options.columns:
-        held = "scores" if qrels.meaning is Meaning.SCORES else "ranks or distances"
-        raise NotJudgements(
-            f"it is {qrels.format}, which holds a system's {held} and no judgements; pass the qrels, "
-            f"take each query's best as its positives with {TOP_K}, or pick --columns"
-        )
-    if said_to_be_grades or qrels.meaning is Meaning.GRADES:
+        return _top(qrels, options.top_k, options)
+    if options.format in JUDGEMENTS or (options.columns and options.format not in _SAID):
         return qrels
-    if sign := _sign_of_a_run(qrels, options):
-        raise NotJudgements(f"{sign}; it could be a system's run ({TOP_K}), or judgements (--format qrels)")
-    are_fine = len(qrels.tally.values) > FINE_LEVELS and (qrels.tally.values % 1).any() and options.min_grade is None
-    return qrels.noting("any number above 0 is a positive; if these are scores, pass --top-k") if are_fine else qrels
+    if qrels.meaning in _SAID.values():
+        raise Undecided(
+            f"it is {qrels.format}: a system's run has ranks or scores, and no grades", TOP_K, head=qrels.head
+        )
+    if options.format not in ("trec", "beir", "lists") and (sign := _sign_of_a_run(qrels, options)):
+        raise Undecided(f"{sign}, so it may be a system's run", TOP_K, {"format": "qrels"}, head=qrels.head)
+    return qrels
 
 
-def are_ranks(rows: Indices, numbers: NDArray[Any]) -> bool:
-    """Whether each query's numbers count from 0 or from 1, further than a few grades would by chance."""
-    lengths, first, last = np.bincount(rows), float(numbers.min()), float(numbers.max())
-    levels = last - first + 1
-    if first not in (0, 1) or not lengths.max() <= levels <= 1.2 * lengths.max() or last < (3 if first else 4):
+def are_ranks(rows: Indices, numbers: NDArray[Any], in_order: bool = False) -> bool:
+    """Whether the numbers count from 0 or 1 in every query. In any order, a query may lack a few."""
+    lengths, first = np.bincount(rows), numbers.min()
+    if first not in (0, 1) or not first < numbers.max() <= lengths.max() + 1 or (numbers % 1).any():
         return False
-    order = np.argsort(rows, kind="stable")
-    if (numbers[order] == first + _places(rows[order])).all():
-        return _are_long(lengths, ODDS)
-    if (numbers % 1).any() or not _steps(rows, numbers, np.lexsort((numbers, rows))).all():
-        return False
-    return bool(np.log1p(-_places(rows[order]) / levels).sum() < math.log(CHANCE)) and levels > 3  # of no tie at all
+    if in_order:
+        order = np.argsort(rows, kind="stable")
+        return bool((numbers[order] == first + _places(rows[order])).all())
+    return bool(lengths.max() > 1 and _steps(rows, numbers, np.lexsort((numbers, rows))).all())
+
+
+def _look_like_ranks(qrels: Qrels) -> bool:
+    """Grades such as 4, 3, 2, 1 do not, and nor do 0 and 1, or the numbers in a few lines."""
+    most, steps = qrels.tally.values[-1], len(qrels.rows) - qrels.shape[0]
+    return most > 1 and steps > 2 and are_ranks(qrels.rows, qrels.grades, in_order=most < LEVELS)
 
 
 def _sign_of_a_run(qrels: Qrels, options: ReadOptions) -> str | None:
-    lengths = np.bincount(qrels.rows)
-    lengths = lengths[lengths > 0]
+    rows, numbers, values = qrels.rows, qrels.grades, qrels.tally.values
     if qrels.meaning is Meaning.LISTS:
-        alike = len(lengths) > 1 and lengths.min() == lengths.max() >= SHORTEST_RESULT_LIST
+        alike = len(lengths := np.bincount(rows)) > 1 and lengths.min() == lengths.max() >= SHORTEST_RESULT_LIST
         return f"every query lists {lengths[0]:,} documents" if alike else None
-    if are_ranks(qrels.rows, qrels.grades):
+    if qrels.meaning is Meaning.UNNAMED and _look_like_ranks(qrels):
         return "each query's numbers count up, as ranks do"
-    if options.min_grade is not None or _are_on_a_scale(qrels.tally):  # with it, scores are cut on purpose
+    is_a_scale = len(values) <= min(FINE_LEVELS, len(rows) / 2) or len(rows) < qrels.shape[0] + 2
+    if qrels.meaning is Meaning.GRADES or options.min_grade is not None or options.graph or is_a_scale:
         return None
-    steps = _steps(qrels.rows, qrels.grades, np.argsort(qrels.rows, kind="stable"))
-    levels = FINE_LEVELS if (qrels.tally.values % 0.5 == 0).all() else GRADE_LEVELS  # of grades, which may well tie
-    if steps.all() or (len(qrels.tally.values) > levels and np.count_nonzero(steps) > FINE_LEVELS):
-        if (steps <= 0).all() and _are_long(lengths, ODDS):
-            return "each query's numbers fall, as scores do"
-        if (steps >= 0).all() and _are_long(lengths, ODDS_OF_RISING) and (np.diff(qrels.grades) < 0).any():
-            return "each query's numbers rise, as ranks or distances do"
-    # A retriever may drop a query's own document, or find too few for some queries.
-    equally_long = len(lengths) > 1 and np.mean(lengths >= lengths.max() - 1) >= 0.9 and np.median(lengths) >= 3
-    if equally_long and len(qrels.tally.values) > FINE_LEVELS and (qrels.tally.values % 1).any():
-        gaps = _steps(qrels.rows, qrels.grades, np.lexsort((qrels.grades, qrels.rows)))
-        if np.mean(gaps != 0) >= 0.75 and _are_long(lengths - 1, ODDS):
-            return "the lists are equally long, and their numbers nearly all differ, as scores do"
+    is_fractional = (values % 0.5).any()
+    if is_fractional and np.mean(_steps(rows, numbers, np.lexsort((numbers, rows))) != 0) >= 0.75:
+        return "its numbers are fractions that nearly all differ, as scores do"
+    is_falling = (_steps(rows, numbers, np.argsort(rows, kind="stable")) <= 0).all()
+    if is_falling and (is_fractional or np.median(numbers) > SMALL):
+        return "each query's numbers fall, as scores do"
     return None
 
 
-def _top(qrels: Qrels, k: int) -> Qrels:
+def _top(qrels: Qrels, k: int, options: ReadOptions) -> Qrels:
     """Scores decide, as in trec_eval, and ranks or else the order of the file break ties. The rest are negatives."""
+    qrels = _without_padding(qrels, options.graph)
     rows, grades = qrels.rows, qrels.grades.astype(float)
     order = np.argsort(rows, kind="stable") if qrels.ranks is None else np.lexsort((qrels.ranks, rows))
-    steps = _steps(rows, grades, order)
-    if qrels.meaning in (Meaning.GRADES, Meaning.UNSAID) and _are_on_a_scale(qrels.tally) and qrels.ranks is None:
-        is_ranked = (steps < 0).all() or (steps > 0).all() or are_ranks(rows, grades) or len(qrels.tally.values) == 1
-        if qrels.is_array or not is_ranked:
-            raise InputError("--top-k is for a system's run, and this holds grades; --min-grade picks among those")
-    lowest_first = _is_lowest_first(qrels, steps)
+    lowest_first = options.format == "distances" if options.format in _SAID else _is_lowest_first(qrels, order)
     order = order[np.lexsort((grades[order] if lowest_first else -grades[order], rows[order]))]
     pairs = rows[order].astype(np.int64) * qrels.shape[1] + qrels.columns[order]
     order = order[np.sort(np.unique(pairs, return_index=True)[1])]  # a document that is listed twice takes one place
     kept = (_places(rows[order]) < k).astype(np.int8)
     by = "first" if len(qrels.tally.values) == 1 else "lowest" if lowest_first else "highest"
-    top = replace(qrels, rows=rows[order], columns=qrels.columns[order], grades=kept, tally=Tally.of(kept))
-    return replace(top, is_array=False).noting(f"the positives are each query's {by} {k:,}")
+    top = replace(qrels, rows=rows[order], columns=qrels.columns[order], grades=kept, entries=None)
+    if by != "first" and ("columns" in qrels.resolved or qrels.meaning is Meaning.UNNAMED):
+        top = top.resolving(format="distances" if lowest_first else "scores")
+    return top.noting(f"the positives are each query's {by} {k:,}")
 
 
-def _is_lowest_first(qrels: Qrels, steps: NDArray[Any]) -> bool:
-    """Whether the numbers are ranks or distances. Scores that are sorted through the whole file rise too."""
-    if qrels.meaning is Meaning.RANKS:
+def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
+    """A name says so, or else the ranks beside the numbers do. `order` is that of the ranks, or else of the file."""
+    steps, values, is_unnamed = (
+        _steps(qrels.rows, qrels.grades, order),
+        qrels.tally.values,
+        qrels.meaning is Meaning.UNNAMED,
+    )
+    are_rising = bool((steps >= 0).all() and steps.any())
+    if qrels.meaning is Meaning.DISTANCES or (is_unnamed and are_ranks(qrels.rows, qrels.grades, in_order=True)):
         return True
-    if (qrels.meaning is not Meaning.UNSAID and qrels.ranks is None) or not (steps > 0).any():
-        return False
-    is_sorted = qrels.ranks is None and qrels.shape[0] > 1 and (qrels.grades[1:] >= qrels.grades[:-1]).all()
-    return bool((steps >= 0).all() and not is_sorted) or are_ranks(qrels.rows, qrels.grades)
+    if is_unnamed and _look_like_ranks(qrels):
+        return True
+    if qrels.ranks is not None:
+        are_rising &= bool(_steps(qrels.rows, qrels.ranks, order).all())
+        if not are_rising or "TREC" not in qrels.format:  # whose scores are no distances by right
+            return are_rising
+    is_ranked = (steps < 0).all() or (steps > 0).all() or len(values) == 1
+    is_a_scale = len(values) <= (4 if (values % 1).any() else LEVELS) and qrels.meaning is not Meaning.SCORES
+    if is_a_scale and (qrels.entries or not is_ranked):
+        raise InputError("--top-k is for a system's run, and this holds grades; --min-grade picks among those")
+    if are_rising and (is_unnamed or qrels.ranks is not None):
+        offers = ({"format": name} for name in _SAID)
+        raise Undecided("each query's numbers rise, so its best may come first or last", *offers, head=qrels.head)
+    return False
 
 
-def _are_on_a_scale(tally: Tally) -> bool:
-    return len(tally.values) <= (4 if (tally.values % 1).any() else GRADE_LEVELS)
-
-
-def _are_long(lengths: Indices, odds: float) -> bool:
-    """Whether lists of these lengths have that many orders in all."""
-    return math.prod(math.factorial(min(length, 9)) for length in np.sort(lengths)[-20:].tolist()) >= odds
+def _without_padding(qrels: Qrels, graph: bool) -> Qrels:
+    """FAISS fills its results with -1 where it finds too few."""
+    ids, is_real = qrels.document_ids or (), np.abs(qrels.grades.astype(float)) < NO_SCORE
+    if "-1" in ids:
+        place = ids.index("-1")
+        is_real &= qrels.columns != place
+        ids = ids[:place] + ids[place + 1 :]
+        qrels = replace(qrels, columns=qrels.columns - (qrels.columns > place), document_ids=ids)
+        qrels = replace(qrels, rows=qrels.rows - (qrels.rows > place), query_ids=ids) if graph else qrels
+        qrels = replace(qrels, shape=(len(ids) if graph else qrels.shape[0], len(ids)))
+    if is_real.all():
+        return qrels
+    if not is_real.any():
+        raise InputError("it holds nothing but the -1 that pads a system's results")
+    ranks = None if qrels.ranks is None else qrels.ranks[is_real]
+    rows, columns, grades = qrels.rows[is_real], qrels.columns[is_real], qrels.grades[is_real]
+    return replace(qrels, rows=rows, columns=columns, grades=grades, ranks=ranks).noting("padding was left out")
 
 
 def _steps(rows: Indices, numbers: NDArray[Any], order: Indices) -> NDArray[Any]:
-    """From each number to its query's next, in an order that keeps a query's together."""
+    """Returns the step from each number to its query's next, in an order that keeps a query's together."""
     return np.asarray(np.diff(numbers[order])[np.diff(rows[order]) == 0])
 
 
 def _places(rows: Indices) -> Indices:
-    """Of sorted rows: how many before each are equal to it."""
+    """Counts, for each of the sorted rows, how many before it are equal to it."""
     return np.arange(len(rows)) - np.searchsorted(rows, rows)

@@ -15,7 +15,7 @@ from certify.errors import InputError
 from certify.formats import limits
 from certify.formats.folders import splits_in
 
-STANDARD_INPUT = "-"
+STANDARD_INPUT, IRDS = "-", "irds:"
 REDIRECTED = Path("/dev/stdin")  # stands for the file behind descriptor 0, also where no such path exists
 CHUNK = 2**22
 # The prices of an unpacked byte and line, where compiled code parses them. `Text` charges more where Python does.
@@ -24,15 +24,16 @@ BYTE, LINE = 8, 100
 
 @contextmanager
 def naming(name: object) -> Iterator[None]:
-    """Every failure becomes one line that starts with the name."""
+    """Every failure becomes one line that starts with the name, if there is one."""
     try:
         yield
     except InputError as error:
-        raise type(error)(f"{name}: {error}") from error
+        error.args = (f"{name}: {error}",) if name else error.args
+        raise
     except OSError as error:
         raise InputError(f"{name}: cannot read: {error.strerror or error}") from error
     except MemoryError as error:
-        raise InputError(f"{name}: there is not enough memory to read it") from error
+        raise InputError(f"{name or 'the matrix'}: there is not enough memory to read it") from error
 
 
 @contextmanager

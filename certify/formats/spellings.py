@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 
-from certify.formats.tables.fields import SPREADSHEET_ERRORS
+from certify.formats.values import SPREADSHEET_ERRORS
 
 CHUNK = 2**16  # ids that are searched as one text
 

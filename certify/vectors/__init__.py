@@ -10,10 +10,10 @@ from pathlib import Path
 import numpy as np
 
 from certify.errors import InputError
+from certify.formats.libraries import parsing
 from certify.formats.limits import priced
 from certify.formats.sources import naming
 from certify.options import Options
-from certify.proof.archive import DAMAGE
 from certify.proof.audit.corpus import Corpus
 from certify.vectors.folders import Files, files_in, id_files_of, require_one_corpus
 from certify.vectors.ids import read_ids, validated_ids
@@ -122,12 +122,6 @@ def _joined(shards: list[Table]) -> Table:
 @contextmanager
 def _reading(path: Path) -> Iterator[None]:
     """Names the file in any failure, and prices what is read from it. A pipe has no size to go by."""
-    with naming(path):
-        try:
-            with priced(path.stat().st_size if path.is_file() else math.inf):
-                yield
-        except (*DAMAGE, AttributeError) as error:  # torch's loader raises that too
-            if isinstance(error, OSError) and error.filename:
-                raise
-            reason = str(error).partition("\n")[0]
-            raise InputError(f"it is damaged, or not what its name says: {reason}") from error
+    with naming(path), priced(path.stat().st_size if path.is_file() else math.inf):  # noqa: SIM117
+        with parsing("it is damaged, or not what its name says"):
+            yield

@@ -1,41 +1,51 @@
-"""Arrow's files and streams, and the tables, data frames and datasets of a program."""
+"""Parquet, Arrow's files and streams, and the tables, data frames and datasets of a program."""
 
-import warnings
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from certify.errors import InputError
-from certify.formats.extras import optional
+from certify.formats.libraries import parsing
 from certify.formats.limits import ID, VECTOR_COPIES, charge
+from certify.formats.readers.parquet import batches_of, parts_of
 from certify.vectors.columns import Columns, from_columns
 from certify.vectors.names import Names
-from certify.vectors.parquet import BATCH
 from certify.vectors.tables import Table
 
+BATCH = 4096  # rows that are decoded at once, which takes several times their size
+WIDTHS = {"FLOAT": 4, "FIXED_LEN_BYTE_ARRAY": 2}  # in bytes, of a value that is read; whole numbers become float64
 _FRAMES = (0x184D2204, 0xFD2FB528)
 LARGEST_SEARCHED = 2**25  # bytes; a larger file may take over 16 GB anyway
 _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 
+def read_parquet(path: Path, names: Names) -> Table:
+    file = pq.ParquetFile(pa.BufferReader(content := _mapped(path)))
+    parts, count = list(parts_of(file.metadata)), file.metadata.num_rows
+    values = sum(part.num_values * WIDTHS.get(part.physical_type, 8) for part in parts)
+    charge("values", VECTOR_COPIES * values + sum(part.total_uncompressed_size for part in parts) + ID * count)
+    return from_columns(Columns(file.schema_arrow, count, lambda chosen: batches_of(content, chosen, BATCH)), names)
+
+
 def read(path: Path, names: Names) -> Table:
-    pyarrow = optional("pyarrow")
-    try:
-        with pyarrow.memory_map(str(path)) as file:
-            content = file.read_buffer()
-        charge("buffers", VECTOR_COPIES * _unpacked_size(content))
-        if content[:6].to_pybytes() == b"ARROW1":
-            found = pyarrow.ipc.open_file(content).read_all()
-        else:
-            found = pyarrow.ipc.open_stream(content).read_all()
-            if content[-8:].to_pybytes() != _END_OF_STREAM:  # cut between two batches, it reads without an error
-                raise ValueError("the stream was cut short, or its writer was not closed")
-        charge("rows", ID * found.num_rows)
-        found.validate(full=True)
-        return from_table(found, names)
-    except pyarrow.ArrowException as error:
-        raise ValueError(error) from error
+    charge("buffers", VECTOR_COPIES * _unpacked_size(content := _mapped(path)))
+    is_file = content[:6].to_pybytes() == b"ARROW1"
+    found = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
+    if (
+        not is_file and content[-8:].to_pybytes() != _END_OF_STREAM
+    ):  # cut between two batches, it reads without an error
+        raise ValueError("the stream was cut short, or its writer was not closed")
+    charge("rows", ID * found.num_rows)
+    found.validate(full=True)
+    return from_table(found, names)
+
+
+def _mapped(path: Path) -> Any:
+    with pa.memory_map(str(path)) as file:
+        return file.read_buffer()
 
 
 def _unpacked_size(content: Any) -> int:
@@ -48,10 +58,8 @@ def _unpacked_size(content: Any) -> int:
 
 
 def from_table(source: Any, names: Names) -> Table:
-    def batches(chosen: list[str]) -> Any:
-        return source.select(chosen).to_batches(BATCH)
-
-    return from_columns(Columns(source.schema, source.num_rows, batches), names)
+    source = pa.table(source)
+    return from_columns(Columns(source.schema, len(source), lambda own: source.select(own).to_batches(BATCH)), names)
 
 
 def from_dataset(dataset: Any, names: Names) -> Table:
@@ -72,11 +80,6 @@ def from_dataset(dataset: Any, names: Names) -> Table:
 
 
 def from_frame(frame: Any, names: Names) -> Table:
-    pyarrow = optional("pyarrow")
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # pyarrow remarks on names that mix text and numbers
-            source = pyarrow.Table.from_pandas(frame, nthreads=1)
-    except (pyarrow.ArrowException, ValueError, TypeError, OverflowError) as error:
-        raise InputError(f"the data frame is no table of numbers, lists and text: {error.args[-1]!s:.120}") from error
+    with parsing("the data frame is no table of numbers, lists and text"):
+        source = pa.Table.from_pandas(frame, nthreads=1)
     return from_table(source, names)

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
+import pyarrow as pa
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.formats.extras import optional
 from certify.formats.limits import VECTOR_COPIES, charge
-from certify.formats.tables.fields import listed
+from certify.formats.values import listed
 from certify.vectors.names import Names, names_ids
 from certify.vectors.rows import looks_printed, parsed, stacked
 from certify.vectors.tables import Table, several_vectors, table
@@ -90,7 +90,7 @@ def _coordinates(fields: list[Any]) -> list[str]:
     if len(found) > 1:
         raise InputError(f"the coordinates could start at any of {listed(family[0][1].name for family in found)}")
     if not found:
-        floats = len(fields) > 1 and all(optional("pyarrow").types.is_floating(field.type) for field in fields)
+        floats = len(fields) > 1 and all(pa.types.is_floating(field.type) for field in fields)
         return [field.name for field in fields] if floats else []
     for expected, (number, field) in enumerate(found[0], found[0][0][0]):
         if number != expected:
@@ -171,7 +171,7 @@ def _common_length(lengths: NDArray[Any], name: str, start: int, dim: int | None
 
 def _numbers(values: Any, name: str, start: int, per_row: int) -> NDArray[Any]:
     """A missing float becomes NaN, as which pandas saved it."""
-    if values.null_count and optional("pyarrow").types.is_integer(values.type):
+    if values.null_count and pa.types.is_integer(values.type):
         row = start + values.is_null().index(True).as_py() // per_row
         raise InputError(f"a number is missing in row {row} of {name!r}")
     return np.asarray(values.to_numpy(zero_copy_only=False))
@@ -186,11 +186,8 @@ def _innermost(kind: Any) -> Any:
 
 
 def _is_number(kind: Any) -> bool:
-    types = optional("pyarrow").types
-    return bool(types.is_floating(kind) or types.is_integer(kind))
+    return bool(pa.types.is_floating(kind) or pa.types.is_integer(kind))
 
 
 def _is_text(kind: Any) -> bool:
-    return str(kind).startswith(
-        ("string", "large_string", "dictionary<values=string", "dictionary<values=large_string")
-    )
+    return bool(re.match(r"(dictionary<values=)?(large_)?string", str(kind)))

@@ -7,20 +7,14 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.extras import optional
+from certify.formats.libraries import optional
 from certify.vectors.names import Names
+from certify.vectors.readers import start_of
 from certify.vectors.tables import Table, table
-
-_START = re.compile(rb"I[xwvBH][A-Za-z0-9]{2}..\0\0", re.DOTALL)  # the code of its type, and then its dimension
-
-
-def recognises(path: Path) -> bool:
-    """An index is saved under all kinds of names."""
-    return path.is_file() and bool(_START.match(_start(path)))
 
 
 def read(path: Path, names: Names) -> Table:
-    faiss, binary = optional("faiss"), _start(path).startswith(b"IB")
+    faiss, binary = optional("faiss", "faiss"), start_of(path).startswith(b"IB")
     try:
         with _allocating_at_most(faiss, path.stat().st_size):
             outer = (faiss.read_index_binary if binary else faiss.read_index)(str(path))
@@ -45,11 +39,6 @@ def _metric(faiss: Any, index: Any) -> str:
     known = {getattr(faiss, name): name for name in dir(faiss) if name.startswith("METRIC_")}
     known |= {faiss.METRIC_INNER_PRODUCT: "dot", faiss.METRIC_L2: "euclidean"}
     return known.get(index.metric_type, str(index.metric_type))
-
-
-def _start(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(8)
 
 
 @contextmanager

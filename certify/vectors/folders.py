@@ -11,11 +11,10 @@ from numpy.lib.format import open_memmap
 
 from certify.errors import InputError
 from certify.formats.sources import content_of
-from certify.formats.tables.fields import listed
 from certify.formats.text import Text
+from certify.formats.values import listed
 from certify.proof.archive import DAMAGE
-from certify.vectors.raw import CROP
-from certify.vectors.readers import ARRAYS, INDEXES, READERS, STORES, TEXTS, suffix_of
+from certify.vectors.readers import ARRAYS, CROP, INDEXES, READERS, STORES, TEXTS, suffix_of
 
 _ID_SUFFIXES = (".txt", ".npy", ".json", ".jsonl", ".tsv", ".csv", ".ids")
 _ID_WORD = re.compile(r"(doc|document|corpus|passage|query|p|q)?ids?")

@@ -8,8 +8,7 @@ from typing import Any
 import numpy as np
 
 from certify.errors import InputError
-from certify.formats.extras import optional
-from certify.formats.hdf5 import nodes_of, require_own_data
+from certify.formats.libraries import hdf5_nodes, optional, require_own_data
 from certify.formats.limits import ID, VECTOR_COPIES, charge, reserve
 from certify.vectors.names import Names
 from certify.vectors.objects import from_object
@@ -51,7 +50,7 @@ def _values(dataset: Any, path: Path, metric: str | None) -> Any:
 
 def _datasets(file: Any, names: Names, h5py: Any) -> dict[str, Any]:
     """Those in the group named for this side, if there is one. They go by their last names, where those differ."""
-    nodes = nodes_of(file)
+    nodes = hdf5_nodes(file)
     groups = [name for name, node in nodes.items() if isinstance(node, h5py.Group)]
     if any("pandas_type" in nodes[name].attrs for name in groups):
         raise InputError("it holds a pandas frame in the layout of PyTables; save it with to_parquet")

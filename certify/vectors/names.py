@@ -5,7 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.tables.fields import listed, plain
+from certify.formats.names import plain
+from certify.formats.values import listed
 
 _VECTORS = ("embeddings", "embedding", "vectors", "vector", "emb")
 _IDS = ("ids", "id", "_id")

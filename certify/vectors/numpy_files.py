@@ -22,9 +22,7 @@ def read_npy(path: Path, names: Names) -> Table:
     except ValueError as error:
         if "Python objects" not in str(error):
             raise
-        raise InputError(
-            "it holds pickled Python objects, which are never loaded; save one array of numbers"
-        ) from error
+        raise InputError("it holds pickled Python objects, which are never loaded; save an array") from error
 
 
 def read_npz(path: Path, names: Names) -> Table:
@@ -44,8 +42,7 @@ def read_npz(path: Path, names: Names) -> Table:
 
 
 def _array(archive: Archive, name: str) -> NDArray[Any]:
-    with limits.explaining_excess():
-        array = archive.bare_array(name, limits.VECTOR_COPIES)
+    array = archive.bare_array(name, limits.VECTOR_COPIES)
     limits.charge("rows", limits.ID * len(np.atleast_1d(array)))
     return array
 

@@ -1,12 +1,11 @@
 """Vectors as a program holds them, which is also how they come out of `.pt`, `.npz` and JSON files."""
 
-import sys
 from collections.abc import Mapping
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.tables.fields import listed
-from certify.vectors import arrow
+from certify.formats.libraries import is_instance
+from certify.formats.values import listed
 from certify.vectors.names import Names, names_ids
 from certify.vectors.rows import from_records
 from certify.vectors.tables import Table, several_vectors, shape_of, table
@@ -14,14 +13,15 @@ from certify.vectors.tables import Table, several_vectors, shape_of, table
 
 def from_object(source: Any, names: Names) -> Table:
     """An array, a tensor, a data frame, a dataset, a list of records, or a dict."""
-    if hasattr(source, "with_format"):
-        return arrow.from_dataset(source, names)
+    is_arrow = is_instance(source, "pyarrow", "Table") or is_instance(source, "pyarrow", "RecordBatch")
+    if is_arrow or hasattr(source, "with_format") or is_instance(source, "pandas", "DataFrame"):
+        from certify.vectors.arrow import from_dataset, from_frame, from_table
+
+        return (from_table if is_arrow else from_dataset if hasattr(type(source), "with_format") else from_frame)(
+            source, names
+        )
     if isinstance(source, Mapping):
         return _from_mapping(source, names)
-    if (pandas := sys.modules.get("pandas")) and isinstance(source, pandas.DataFrame):
-        return arrow.from_frame(source, names)
-    if (pyarrow := sys.modules.get("pyarrow")) and isinstance(source, pyarrow.Table | pyarrow.RecordBatch):
-        return arrow.from_table(pyarrow.table(source), names)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):
         return from_records(((f"item {place}", record) for place, record in enumerate(source)), names)
     return table(source)
@@ -57,9 +57,8 @@ def _without_tables(source: Mapping[Any, Any], names: Names) -> Table:
             return _from_mapping(inner, names)
         return table(inner)
     if source and all(isinstance(value, Mapping) and names.called_vectors(value) for value in source.values()):
-        return table(
-            from_records(((f"{name!r:.40}", value) for name, value in source.items()), names).vectors, [*source]
-        )
+        records = ((f"{name!r:.40}", value) for name, value in source.items())
+        return table(from_records(records, names).vectors, [*source])
     return table(list(source.values()), list(source))
 
 

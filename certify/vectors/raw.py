@@ -1,6 +1,5 @@
 """The bare arrays of nearest-neighbour benchmarks, memory-mapped. All are little-endian."""
 
-import re
 from pathlib import Path
 from typing import Any
 
@@ -8,17 +7,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.vectors.names import Names
+from certify.vectors.readers import CROP, suffix_of
 from certify.vectors.tables import Table, table
 
-VECS = {".fvecs": "<f4", ".bvecs": "u1"}
-BIN = {".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
-# big-ann-benchmarks keeps the first N vectors of base.fbin as base.fbin.crop_nb_N.
-CROP = re.compile(r".+(?P<suffix>\.(?:f|u8|i8)bin)\.crop_nb_(?P<count>\d+)")
+_TYPES = {".fvecs": "<f4", ".bvecs": "u1", ".fbin": "<f4", ".u8bin": "u1", ".i8bin": "i1"}
 
 
 def read_vecs(path: Path, names: Names) -> Table:
     """Each row is its dimension in four bytes, and then its values."""
-    content, dtype = _mapped(path, 4), np.dtype(VECS[path.suffix.lower()])
+    content, dtype = _mapped(path, 4), np.dtype(_TYPES[suffix_of(path)])
     dim = int(content[:4].view("<i4")[0])
     if dim < 1 or len(content) % (width := 4 + dim * dtype.itemsize):
         raise ValueError(f"its {len(content):,} bytes are no whole number of vectors of {dim:,} dimensions")
@@ -35,7 +32,7 @@ def read_bin(path: Path, names: Names) -> Table:
     The header of a crop may still count the rows of the whole file.
     """
     crop = CROP.fullmatch(path.name.lower())
-    content, dtype = _mapped(path, 8), np.dtype(BIN[crop["suffix"] if crop else path.suffix.lower()])
+    content, dtype = _mapped(path, 8), np.dtype(_TYPES[suffix_of(path)])
     count, dim = map(int, content[:8].view("<u4"))
     count = int(crop["count"]) if crop else count
     if len(content) != (size := 8 + count * dim * dtype.itemsize):

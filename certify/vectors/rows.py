@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.formats.tables.fields import listed
+from certify.formats.values import decimal_in, decimals_in, listed
 from certify.vectors.names import Names
 from certify.vectors.tables import Table, several_vectors, shape_of, table
 
@@ -36,20 +36,10 @@ def parsed(text: str, where: str) -> NDArray[Any]:
 
 def numbers(words: Sequence[str], where: str) -> NDArray[Any]:
     """In int64 if all are written as whole numbers, and otherwise in float64."""
-    try:
-        return np.array(words, np.int64 if all(map(_WHOLE.fullmatch, words)) else np.float64)
-    except ValueError as error:
-        odd = next(word for word in words if not spells_number(word))
-        advice = "; decimals need a point" if re.fullmatch(r"[-+]?\d*,\d+(e[-+]?\d+)?", odd, re.I) else ""
-        raise InputError(f"{where} holds {odd!r:.40}, which is not a number{advice}") from error
-
-
-def spells_number(word: str) -> bool:
-    try:
-        float(word)
-    except ValueError:
-        return False
-    return True
+    if (found := decimals_in(words)) is None:
+        odd = next((word for word in words if not decimal_in(word)), max(words, key=len))
+        raise InputError(f"{where} holds {odd!r:.40}, which is not a finite number")
+    return found.astype(np.int64) if all(map(_WHOLE.fullmatch, words)) else found
 
 
 def stacked(rows: Iterable[tuple[str, NDArray[Any]]]) -> NDArray[Any]:

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from numbers import Number
 from typing import Any, Literal
@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES, Corpus
-from certify.vectors.ids import as_list
 
 _FLOAT8 = ("float8_e4m3", "float8_e5m2")  # float16 holds every value of these, and of their variants
 _POOL = "an audit needs one vector for each text, so pool those of tokens, or concatenate batches"
@@ -63,6 +62,13 @@ def table(
     first = vectors[0] if isinstance(vectors, list | tuple) else vectors
     bits = 8 if "float8" in str(getattr(first, "dtype", "")) else 8 * array.itemsize
     return Table(array, names, bits, bytes_are, metric)
+
+
+def as_list(ids: Any) -> list[Any]:
+    names = ids.tolist() if hasattr(ids, "tolist") else ids.to_pylist() if hasattr(ids, "to_pylist") else ids
+    if not isinstance(names, Iterable) or isinstance(names, str | bytes | Mapping | set | frozenset):
+        raise InputError(f"ids must be a list, in the order of the vectors, and not of type {type(names).__name__}")
+    return list(names)
 
 
 def shape_of(value: Any) -> tuple[int, ...]:

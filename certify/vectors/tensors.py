@@ -3,7 +3,6 @@
 import json
 import math
 import pickle
-import warnings
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -47,9 +46,7 @@ def read_torch(path: Path, names: Names) -> Table:
         with zipfile.ZipFile(path) as file:  # torch stores its members, and a pickle makes an object of every few bytes
             charge("members", ID * sum(member.file_size for member in file.infolist() if member.compress_type))
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # torch remarks on pickle protocols
-            content = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
+        content = torch.load(path, map_location="cpu", weights_only=True, mmap=is_zip)
     except pickle.UnpicklingError as error:
         advice = "save a tensor, or a dict of an 'embeddings' tensor and a list of 'ids'"
         raise InputError(f"it is damaged, or holds objects whose loading could run code; {advice}") from error

@@ -12,9 +12,9 @@ from writers import saved, workbook
 
 import certify
 from certify import InputError, read_matrix
-from certify.formats.numbers import table_in
+from certify.formats.corpora import texts_of
+from certify.formats.exact import table_in
 from certify.formats.readers.parquet import longest_text
-from certify.formats.texts import texts_of
 from certify.proof import archive
 from certify.vectors import read_vectors
 

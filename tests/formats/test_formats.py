@@ -1,13 +1,14 @@
 """Every form reads as the same matrix, or is refused with its cause."""
 
 import json
+from pathlib import Path
 
 import networkx as nx
 import numpy as np
 import pytest
 import torch
 from scipy import sparse
-from writers import saved
+from writers import keywords, saved
 
 from certify import InputError, read_matrix
 from certify.formats import read
@@ -157,15 +158,15 @@ REFUSED = [
     ("a\tx\t1\n\ty\t1\n", "line 2: an id is empty"),
     ("a\tx\t1\nquery-id\tcorpus-id\tscore\nb\ty\t1\n", "line 2"),
     ("a Q0 x 1 9.5 bm25\n", "TREC run"),
-    ("a 0\tx\t1\nb 0\ty\t1\n", "add a header"),
-    ("1 28 0 0\n2 35 0 0\n", "no positive"),
-    ("Dear reader,\n", "line 1 is no judgement"),
-    (JSONL + '{"query-id": "a"', "line 8 is not one whole JSON object"),
-    ('{"query-id": "a", "corpus-id": "x"}', '"score"'),
-    ('{"query-id": null, "corpus-id": "x", "score": 1}', "the id None"),
-    ('{"query-id": "a", "corpus-id": "x", "score": NaN}', "not a finite number"),
+    ("a 0\tx\t1\nb 0\ty\t1\n", "--separator space.*--separator tab"),
+    ("1 28 0 0\n2 35 0 0\n", "--columns 1,2"),
+    ("Dear reader,\n", "No option reads it"),
+    (JSONL + '{"query-id": "a"', "line 8, column 17: the JSON is broken"),
+    (JSONL + '{"query-id": "a", "corpus-id": "x"}', "line 8: a blank grade"),
+    ('{"query-id": null, "corpus-id": "x", "score": 1}', "an id is empty"),
+    ('{"query-id": "a", "corpus-id": "x", "score": Infinity}', "not a finite number"),
     ('{"a":' * 100_000, "line 1"),
-    ("// exported\n" + JSONL, "line 1 is not one whole JSON object"),
+    ("// exported\n" + JSONL, "line 1, column 1: the JSON is broken"),
     (bytes(range(256)), "not text"),
     (b"\x1f\x8b\x08", "gzip"),
     (saved(np.save, np.array([[1, np.nan]])), "row 0, column 1 .* NaN"),
@@ -223,17 +224,19 @@ def test_real_files_have_their_reference_entries(data, name, derived, options):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("folder", ["inputs", "inputs/everyday"])
-def test_awkward_samples_read_as_expected(data, folder):
-    folder = data.parent / folder
-    for name, expected in json.loads((folder / "expected.json").read_text()).items():
+@pytest.mark.parametrize("folder", ["inputs", "inputs/everyday", "inputs/declared"])
+def test_awkward_samples_read_as_expected(data, folder, monkeypatch):
+    monkeypatch.chdir(data.parent / folder)
+    for name, expected in json.loads(Path("expected.json").read_text()).items():
         try:
-            matrix = read_matrix(folder / name)
+            matrix = read_matrix(name, **keywords(expected.get("options", ())))
         except InputError as refusal:
             mention = "--" if expected.get("or_refused") else expected["error_mentions"]
             assert mention in str(refusal).partition(f"{name}: ")[2], name
         else:
             assert (list(matrix.shape), matrix.positives.nnz) == (expected["shape"], expected["positives"]), name
+            positives = sorted(map(matrix.document_id, set(matrix.positives.indices)))
+            assert expected.get("positive_documents", positives) == positives, name
 
 
 def test_a_real_adjacency_list(data):

@@ -16,7 +16,7 @@ from writers import MATLAB, WITH_IDS, WITHOUT_SPACES, WRITERS, Table
 
 import certify
 from certify import CertifyError, InputError, read_matrix
-from certify.formats.tables.fields import form_of
+from certify.formats.values import form_of
 
 SCALE = 40 if os.environ.get("CERTIFY_FUZZ") == "long" else 1
 FORMATS = [pytest.param(name, marks=[pytest.mark.slow] * (name in MATLAB)) for name in WRITERS]  # read in a process

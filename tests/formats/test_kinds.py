@@ -59,7 +59,11 @@ DRAWS = [(queries, style) for queries in (6, 40, 150) for style in ("from 1", "l
 # Every listed pair is a positive.
 PAIRS = {
     "bare": lambda d: d.text(d.pairs),
-    "weights": lambda d: d.text((*pair, round(d.rng.random() + 0.01, 3)) for pair in d.pairs),
+    "named weights": lambda d: d.text(
+        [("u", "v", "weight"), *((*p, round(d.rng.random() + 0.01, 3)) for p in d.pairs)]
+    ),
+    "hours": lambda d: d.text([("player", "game", "Hours"), *((*p, 5000 - n) for n, p in enumerate(d.pairs))]),
+    "other columns": lambda d: d.text([("item", "price", "user", "day"), *((i, 9.5, u, 0) for u, i in d.pairs)]),
     "counts": lambda d: d.text((*pair, int(3 * d.rng.pareto(2)) + 1) for pair in d.pairs),
     "counted header": lambda d: d.text([("id_1", "id_2"), *d.pairs]),
     "header of words": lambda d: d.text([("citing", "cited"), *d.pairs]),
@@ -128,6 +132,10 @@ GRADED = {
 }
 # These have another reading too. Each comes with the words that pick the right one.
 REFUSED_PAIRS = {
+    "weights": (lambda d: d.text((*pair, round(d.rng.random() + 0.01, 3)) for pair in d.pairs), "--format qrels"),
+    "large counts": (lambda d: d.text((*pair, d.rng.integers(200, 5000)) for pair in d.pairs), "--columns 1,2,3"),
+    "a year first": (lambda d: d.text((d.rng.integers(2010, 2020), *pair) for pair in d.pairs), "--columns 2,3"),
+    "a time between": (lambda d: d.text((q, d.time(), doc) for q, doc in d.pairs), "--columns 1,3"),
     "training triples": (lambda d: spaced(((q, p, d.other(q)) for q, p in d.pairs), "\t"), "--format training"),
     "an index without a header": (lambda d: pd.DataFrame(d.pairs).to_csv(header=False), "--columns 2,3"),
     "TREC without grades": (lambda d: spaced((q, 0, doc) for q, doc in d.pairs), "--columns 1,3"),
@@ -228,12 +236,6 @@ def test_names_and_signs_that_mean_something_else_here(reading, content, pairs):
     assert found == {tuple(pair.replace("_", " ").split(">")) for pair in pairs.split()}
 
 
-def test_sorted_counts_are_no_clock(reading):
-    rows = [(f"u{n % 9}", f"i{n}", max(0, 7 * (n - 20))) for n in range(60)]
-    assert reading(spaced(rows)).matrix.positives.nnz == 39
-    assert reading(spaced(rows[20:])).matrix.positives.nnz == 40
-
-
 def test_a_grid_of_nodes_is_no_list(reading):
     assert pairs_of(reading("(0, 0)\t(0, 1)\n(0, 1)\t(1, 1)\n")) == {("(0, 0)", "(0, 1)"), ("(0, 1)", "(1, 1)")}
 
@@ -241,7 +243,7 @@ def test_a_grid_of_nodes_is_no_list(reading):
 def test_one_topic(reading):
     found = reading("page-1 L2\npage-2 L0\npage-3 L1\n")
     assert found.matrix.positives.toarray().tolist() == [[1, 0, 1]] and found.grades.values.tolist() == [0, 1, 2]
-    with pytest.raises(InputError, match=r"--format topic.*--format pairs"):
+    with pytest.raises(InputError, match="--format topic"):
         reading(labels := "a L1\nb L2\nc L1\n")
     assert [reading(labels, format=format).matrix.shape for format in ("topic", "pairs")] == [(1, 3), (3, 2)]
 
@@ -258,8 +260,6 @@ def test_maps_from_ids_to_rows(reading):
     assert pairs_of(reading('{"a": [1, 0, 2], "b": [3, 0, 1]}')) >= {("a", "0"), ("b", "3")}
     with pytest.raises(InputError, match=r"--format dense.*--format lists"):
         reading('{"a": [0, 1], "b": [1, 0]}')
-    with pytest.raises(InputError, match=r"row numbers.*--format pairs"):
-        reading("org_id remap_id\nB07 0\nA91 1\nC13 2\n")
 
 
 def test_sets_without_ids(reading):
@@ -271,22 +271,21 @@ def test_sets_without_ids(reading):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        ("qid,docid,stratum\na,x,1\nb,y,2\n", "none is known as the grade"),
-        ("a,b,stratum\nq1,d1,1\nq1,d2,2\n", "no judgement or known header"),
+        ("qid,docid,clicked\na,x,1\nb,y,0\n", "'clicked' has no known name.*qid,docid,clicked"),
+        ("a,b,stratum\nq1,d1,1\nq1,d2,2\n", "no known header"),
         ('qid,doc_ids\na,"[1, 2, ..., 9]"\n', "line 2: the list was cut short"),
         ('{"qid": 1, "doc_ids": [1, 2], "labels": [1]}', "2 documents and 1 grades"),
-        ('{"qid": 1, "doc_ids": [1, 2], "clicks": [1, 0]}', "--columns"),
+        ('{"qid": 1, "doc_ids": [1, 2], "flags": [1, 0]}', "--columns"),
         ("a 0 x 1\nb 0 y 1 c 0 z 1\nd 0 x 1\n", "line 2: expected 4 columns"),
         ("1,5\n#N/A,6\n2,7\n3,7\n", "line 2: '#N/A' is a spreadsheet's error"),
-        ("v,u,\n2040,101,0\n2046,101,1\n2040,102,2\n", "line 1: .* no judgement or known header"),
-        ("a,1,0,2,1,ok\nb,0,3,0,1,so\n", "column 6 holds text"),
+        ("v,u,\n2040,101,0\n2046,101,1\n2040,102,2\n", "no known header"),
+        ("a,1,0,2,1,ok\nb,0,3,0,1,so\n", "none of the standard forms"),
         ("u1,i1,4.0,1400906445\nu1,i2,n/a,1401903560\n", "line 2: the grade 'n/a'"),
-        ("query,url,pos\nq1,a.com,1\nq1,b.com,2\nq2,b.com,1\n", "no judgement or known header"),
-        ("doc_id,row\nD71,0\nD15,1\nD98,2\n", "--columns"),
+        ("query,url,pos\nq1,a.com,1\nq1,b.com,2\nq2,b.com,1\n", "no known header"),
         ("EGFR,KRAS\nTP53,MDM2\nBRCA1,CDK2\nTP53,CDK4\n", "--no-header"),
         ("907 12 455\n33 871\n512 90 77 640\n208 731 19\n", "--format lists.*--format sets"),
         ("1 2 {}\n2 3 {}\n3 {}\n", "line 3: expected two nodes"),
-        ("ann,red,x,big,7\nbob,blue,y,small,9\n", "no reading explains all of it"),
+        ("ann,red,x,big,7\nbob,blue,y,small,9\n", "none of the standard forms"),
         ("1 qid:1 1:1 #docid = a\n0 qid:1 1:2\n", "line 2 lacks"),
     ],
 )

@@ -9,8 +9,9 @@ from hypothesis import given, settings, strategies as st
 from writers import spaced
 
 from certify import InputError
-from certify.formats.tables import arrow, delimited
-from certify.formats.tables.columns import Column
+from certify.formats import arrow
+from certify.formats.columns import Column
+from certify.formats.readers import delimited
 
 
 @pytest.fixture

@@ -161,7 +161,7 @@ def test_a_crash_of_the_matlab_reader_is_an_error(cli):
 
 
 def test_names_in_messages_cannot_send_terminal_codes(cli):
-    Path("m\x1b[2J").write_text("qid,docid,\x1b]0;title\u202e\na,x,1\n")
+    Path("m\x1b[2J").write_text("qid,docid,\x1b]0;title\u202e\na,x,0\n")
     with pytest.raises(InputError) as refusal:
         read_matrix("m\x1b[2J")
     assert "title" in str(refusal.value) and str(refusal.value).isprintable()

@@ -16,7 +16,8 @@ from writers import csr_parts, matlab_73, saved
 
 import certify
 from certify import InputError, read_matrix
-from certify.formats import read, read_as_recorded
+from certify.formats import read
+from certify.formats.recorded import read_as_recorded
 
 TRIPLES = [("a", "x", 2), ("a", "y", 1), ("b", "y", 3), ("b", "z", 0), ("c", "z", 2)]
 ONES = [[1, 1, 0], [0, 1, 0], [0, 0, 1]]
@@ -87,9 +88,9 @@ def test_a_data_set_of_ir_datasets(cli, qrels, tmp_path, monkeypatch):
 
 
 def test_a_missing_extra_gets_the_install_command(cli, monkeypatch):
-    FRAME.to_parquet("qrels")
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    assert "needs pyarrow; install it with pip install '.[formats]'" in cli("info", "qrels").err
+    FRAME.to_excel("qrels.xlsx")
+    monkeypatch.setitem(sys.modules, "openpyxl", None)
+    assert "needs openpyxl; install it with pip install '.[formats]'" in cli("info", "qrels.xlsx").err
 
 
 def test_standard_input(cli, qrels, monkeypatch):
@@ -147,6 +148,8 @@ def test_graph_and_transpose(cli):
     [
         b"z\nnew, one\nx\ny\n",
         b'z\tsome "text\nnew, one\t\nx\tid\ny\t.\n',
+        b"Passages of a study\nz\t1\nnew, one\t2\nx\t3\ny\t4\n",
+        b'id\ttext\nz\t"opens\nnew, one\tmore\nx\tends"\n',
         b"# by hand\n```\nz\nnew, one\nx\ny\n```\n",
         b'"z"\t"a"\n"new, one"\t""\n"x"\t""\n',
         b"sep=;\nOur corpus;\n;\n_id;text\nz;a\nnew, one;b\nx;\n",
@@ -156,7 +159,7 @@ def test_graph_and_transpose(cli):
         ),
         pd.DataFrame({"title": "", "_id": ["z", "new, one", "x", "y"]}).to_parquet(),
     ],
-    ids=["ids", "TSV", "fenced", "quoted", "titled", "CSV", "JSONL", "Parquet"],
+    ids=["ids", "TSV", "title", "stray quotes", "fenced", "quoted", "titled", "CSV", "JSONL", "Parquet"],
 )
 def test_corpus(qrels, corpus):
     Path("corpus").write_bytes(corpus)
@@ -209,7 +212,7 @@ def test_a_recorded_corpus_is_never_opened(qrels):
     Path("corpus").write_text("w\nx\ny\nz\n")
     reading = read(qrels, corpus="corpus")
     Path("corpus").write_text("x\nanother\n")
-    again = read_as_recorded(qrels, reading.record(), reading.matrix.document_ids).matrix
+    again = read_as_recorded(qrels, reading.record(), reading.matrix).matrix
     assert parts(again) == parts(reading.matrix) and again.shape == (3, 4)
 
 

@@ -37,7 +37,9 @@ RUNS = {
     "shuffled ranks with a gap": spaced(row[:3] for row in SHUFFLED if row != RUN[3]),
     "ranks from 0": spaced((q, d, rank - 1) for q, d, rank, _ in RUN),
     "scores": spaced(((q, d, score) for q, d, _, score in RUN), ","),
-    "distances": spaced((q, d, 9 - score) for q, d, _, score in RUN),
+    "unsorted scores": spaced((q, d, score) for q, d, _, score in SHUFFLED if (q, d) != RUN[3][:2]),
+    "scores listed upwards": FRAME.drop(columns="rank")[::-1].to_csv(index=False),
+    "TREC listed upwards": spaced((q, "Q0", d, 0, score, "bm25") for q, d, _, score in RUN[::-1]),
     "ranks and scores": spaced(SHUFFLED, "\t"),
     "distances and ranks": spaced((q, d, 9 - score, rank) for q, d, rank, score in SHUFFLED),
     "named ranks": FRAME.drop(columns="score").to_csv(),
@@ -75,6 +77,35 @@ def test_a_run_in_memory(source):
     with pytest.raises(InputError, match="--top-k"):
         read(source)
     assert pairs_of(read(source, top_k=2)) == TOP_TWO
+
+
+@pytest.mark.parametrize("line", ["{0} {1} {3}", "{0} Q0 {1} {2} {3} tag"], ids=["bare", "TREC"])
+def test_numbers_that_rise_may_be_distances_or_scores(reading, line):
+    content = spaced([line.format(q, d, rank, 9 - score)] for q, d, rank, score in RUN)
+    with pytest.raises(InputError, match=r"--format scores.*--format distances"):
+        reading(content, top_k=2)
+    assert pairs_of(reading(content, top_k=2, format="distances")) == TOP_TWO
+    assert pairs_of(reading(content, top_k=2, format="scores")) == {(q, d) for q, d, rank, _ in RUN if rank > 4}
+
+
+@pytest.mark.parametrize("graph", [False, True])
+def test_the_padding_of_faiss_is_no_document(reading, graph):
+    content = "a Q0 b 1 0.9 t\na Q0 -1 2 -3.4028235e+38 t\nb Q0 -1 1 0 t\nc Q0 a 1 0.5 t\nc Q0 c 2 -3.4028235e+38 t\n"
+    found = reading(content, top_k=2, graph=graph)
+    assert pairs_of(found) == {("a", "b"), ("c", "a")} and found.matrix.shape == (3, 3)
+
+
+@pytest.mark.parametrize("grades", [(4, 3, 2, 1), (1, 2, 3, 4, 5), (0, 1, 2, 3), (0.93, 0.41, 0.07)])
+@pytest.mark.parametrize(
+    "form", [("", "{} 0 {} {}"), ("query-id\tcorpus-id\tscore\n", "{}\t{}\t{}")], ids=["TREC", "BEIR"]
+)
+def test_a_format_of_judgements_is_believed(reading, grades, form):
+    lines = [
+        [form[1].format(f"q{j}", f"d{j + at}", own * (1 - j / 99 * (own < 1)))]
+        for j in range(9)
+        for at, own in enumerate(grades)
+    ]
+    assert reading(form[0] + spaced(lines)).matrix.positives.nnz == 9 * np.count_nonzero(grades)
 
 
 def test_ties_and_repeats_in_a_run(reading):
@@ -141,7 +172,7 @@ def test_neighbours(reading, content):
 def test_edges(form, nodes):
     adjacency = np.roll(np.eye(nodes, dtype=int), 1, axis=1) + np.roll(np.eye(nodes, dtype=int), 3, axis=1)
     edges = form(np.argwhere(adjacency))
-    with pytest.raises(InputError, match=r"--format pairs, or --graph.*--format dense"):
+    with pytest.raises(InputError, match=r"--format pairs.*--format dense"):
         read(edges)
     for found in (read(edges, graph=True), read(edges, format="pairs")):
         assert pairs_of(found) == {(str(j), str(i)) for j, i in np.argwhere(adjacency)}
@@ -157,7 +188,7 @@ def test_ratings_in_an_array():
 
 def test_a_matrix_of_scores():
     scores = np.random.default_rng(1).random((4, 9))
-    with pytest.raises(InputError, match=r"--top-k K, or --min-grade"):
+    with pytest.raises(InputError, match=r"--min-grade.*--top-k"):
         read(scores)
     assert (read_matrix(scores, top_k=3).positives.toarray() == (scores >= np.sort(scores)[:, -3:-2])).all()
 

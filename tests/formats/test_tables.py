@@ -34,6 +34,9 @@ def parts(reading):
         "a 0 x\t1\nb 0 y\t1\na 0 z\t1\n",
         "# document query grade\nx a 1\ny b 1\nz a 1\n",
         "My judgements\na,x,TRUE\nb,y,true\na,z,True\nb,z,FALSE\n",
+        "item,user,plays\nx,a,900\ny,b,80\nz,a,7\n",
+        '{"0": {"qid": "a", "docno": "x"}, "1": {"qid": "b", "docno": "y"}, "2": {"qid": "a", "docno": "z"}}',
+        '{"qid": ["a", "b", "a"], "doc_ids": [["x"], ["y"], ["z"]]}',
         "who,what,stars\na,x,5\nb,y,4\na,z,1\n",
         "userId,movieId,rating,timestamp\na,x,5,99\nb,y,4,98\na,z,1,97\n",
         ',qid,docid,rel,text\n0,a,x,1,"two\n\nlines"\n1,b,y,1,\n2,a,z,1,5" wide\n',
@@ -106,8 +109,6 @@ def test_names_are_told_from_entries(reading, content, entries, ids):
         ("n,x,y\na,2,0\nb,2,3\n", {"dense": (2, 2), "qrels": (2, 1)}),
         ("0.5 0.2 0.0\n0.1 0.0 0.9\n", {"dense": (2, 3), "qrels": (2, 2)}),
         ("7 2 0 1 0\n9 0 3 0 1\n", {"dense-named": (2, 4), "dense-bare": (2, 5)}),
-        ("site,0,1,2\n0,1,0,0\n1,1,1,1\n2,0,1,1\n", {"dense": (3, 3), "qrels": (4, 2)}),
-        ("q 1\t5\nq 2\t6\n", {"text": (1, 2), "tsv": (2, 2)}),
     ],
 )
 def test_two_readings_are_both_named_and_both_work(reading, content, shapes):
@@ -123,8 +124,8 @@ def test_two_readings_are_both_named_and_both_work(reading, content, shapes):
     [
         (",x,y,z\na,1,,1\nb,,1,\n", r"line 2, column 3 \('y'\).*--blank", {"blank": 0}),
         ("qid,docid,rel\na,x,1\na,y,\nb,y,1\na,z,1\n", "line 3.*--blank", {"blank": "zero"}),
-        ("query,doc,stars\na,x,1\nb,y,1\na,z,1\n", "--columns", {"columns": "Query,DOC,stars"}),
-        ("item,user,stars\nx,a,1\ny,b,1\nz,a,1\n", "--columns", {"columns": [2, 1, 3]}),
+        ("query,doc,my_label\na,x,1\nb,y,1\na,z,1\n", "--columns", {"columns": "Query,DOC,my label"}),
+        ("item,who,n\nx,a,1\ny,b,1\nz,a,1\n", "--columns", {"columns": [2, 1, 3]}),
         ("qid,docid,rank,score\na,x,1,9\nb,y,1,8\na,z,2,7\n", "run", {"columns": "qid,docid"}),
         ('{"u": "a", "v": "x"}\n{"u": "b", "v": "y"}\n{"v": "z", "u": "a"}\n', "--columns", {"columns": "u,v"}),
         (
@@ -161,11 +162,12 @@ def test_blanks_in_a_matrix_without_names_keep_its_shape(reading):
 MARKET = "%%MatrixMarket matrix coordinate pattern general\n"
 REFUSED = [
     ("a x\nb\nc z\n", "line 2: expected 2 columns"),
-    ("who,what\na,x,2\na,y,1\n", "line 1: expected 3 columns"),
+    ("source,target\na,x,2\na,y,1\n", "line 2: expected 2 columns"),
+    ('qid,docid,rel\n"a,x,1\nb,y,1\nc",z,1\n', "line 2: .* whole rows up to line 4"),
     ("x,7,y\na,0,0,1,1\nb,1,0,1,1\n", "line 1: expected 5 columns"),
-    ("17\n35\n", "line 1 is no judgement"),
+    ("17\n35\n", "none of the standard forms"),
     ("1 0 28 1 9.5 bm25\n", "TREC run"),
-    ("\t501\t1\n11\t502\t1\n", "--format dense"),
+    ("\t501\t1\n11\t502\t1\n", "line 1: an id is empty"),
     ("a 0 x\nb 0 y 1\nc 0 z 1\n", "line 1"),
     ("q1 d1 high\nq2 d2 1\nq3 d2 1\n", "line 1"),
     ("196 242 3 17\n186 302 3 58\n", "--columns 1,2,3"),
@@ -193,6 +195,31 @@ REFUSED = [
 def test_a_bad_table(reading, content, cause):
     with pytest.raises(InputError, match=cause):
         reading(content)
+
+
+@pytest.mark.parametrize("between", [0, 1, 200])
+def test_stray_quotes_in_a_tsv_are_text(reading, between):
+    queries = ["plain", '"long coat', *(f"hat {n}" for n in range(between)), 'monitor 27"', '"Ebb" and flow', '"open']
+    content = "query\tdoc_id\tlabel\n" + "".join(f"{query}\td\t1\n" for query in queries)
+    assert reading(content).matrix.query_ids == tuple(queries)
+
+
+def test_baskets_are_parted_by_their_commas(reading):
+    matrix = reading("rye bread\ngreen tea\nsoft cheese\njam,rye bread\nolive oil\n", format="sets").matrix
+    assert matrix.document_ids == ("rye bread", "green tea", "soft cheese", "jam", "olive oil")
+
+
+@pytest.mark.parametrize(
+    "negatives",
+    [{"bm25": ["y"], "dense": ["z"]}, {"bm25": {"y": 9.5}, "dense": "z"}, {"bm25": [{"pid": "y"}, {"pid": "z"}]}],
+)
+def test_negatives_may_be_grouped_by_their_miner(reading, negatives):
+    assert parts(reading(json.dumps({"qid": "a", "pos": ["x"], "neg": negatives}))) == ([[1, 0, 0]], (("a",), PLAIN[1]))
+
+
+def test_a_field_that_comes_late_is_read(reading):
+    lines = [{"qid": "a", "pos": ["x"]}] * 150 + [{"qid": "b", "pos": ["y"], "neg": ["z"]}]
+    assert reading("\n".join(map(json.dumps, lines))).matrix.document_ids == PLAIN[1]
 
 
 def test_every_line_that_is_left_out_gets_a_note(reading):

@@ -6,7 +6,7 @@ import pandas as pd
 import pytest
 
 from certify import InputError
-from certify.formats.texts import texts_of
+from certify.formats.corpora import texts_of
 
 FRAME = pd.DataFrame({"_id": ["007", "2", "3"], "title": ["Tides", "", ""], "text": ['"Ebb", é', "a\nb", "other"]})
 TEXTS = {"2": "a\nb", "007": 'Tides "Ebb", é'}
@@ -50,12 +50,12 @@ def test_a_dict():
         ("b\tx\n", "no text for the document 'a'"),
         ("a\tx\na\ty\n", "line 2: the document 'a' has a second, different text"),
         ("a some words\n", "line 1: expected an id, a tab and a text"),
-        ("a\turl\ttitle\tbody\n", "a header must name"),
-        ("id\turl\na\tx\n", "the header: .* found 'id', 'url'"),
+        ("a\turl\ttitle\tbody\n", "or a header that names"),
+        ("id\turl\na\tx\n", "line 2: .* found 'id', 'url'"),
         ("id,text\na,one, two\n", "line 2: expected 2 columns, and found 3"),
         ('id,text\na,"open\n', "a quoted cell does not end"),
         ('{"_id": "a", "text": "x"}\n{"_id": "b"}\n', "line 2: expected one field"),
-        ('{"_id": "a", "text": "x', "line 1 is not one whole JSON object"),
+        ('{"_id": "a", "text": "x', "line 1, column 22: the JSON is broken"),
         ("PAR1 cut short", "Parquet file is damaged"),
     ],
 )

@@ -19,7 +19,7 @@ from safetensors.torch import save_file
 
 from certify import InputError
 from certify.options import Options
-from certify.vectors import QUERIES, parquet, read_vectors
+from certify.vectors import QUERIES, arrow, read_vectors
 
 SAMPLES = Path(__file__).parent / "samples"
 VALUES = np.array([[1, -2, 3], [4, 5, -6], [-7, 8, 96], [0, 1, 0]], dtype=np.float32)
@@ -203,7 +203,7 @@ FRAMES = {
 
 @pytest.mark.parametrize("name", FRAMES)
 def test_a_frame_reads_like_its_parquet_file(tmp_path, monkeypatch, name):
-    monkeypatch.setattr(parquet, "BATCH", 3)
+    monkeypatch.setattr(arrow, "BATCH", 3)
     FRAMES[name].to_parquet(path := tmp_path / "v.parquet")
     assert holds(corpus := read_vectors(path))
     assert corpus.sha256 == read_vectors(FRAMES[name]).sha256 == read_vectors(pq.read_table(path)).sha256
@@ -259,8 +259,8 @@ def test_text_as_people_save_it(tmp_path, name, encoding):
 
 
 def test_words_of_real_files(tmp_path):
-    (path := tmp_path / "v.txt").write_text("1.5 1 2.5\n. . . 3 4\n\xa0\t5\t6\n", "utf-8")
-    assert holds(read_vectors(path), ("1.5", ". . .", "\xa0"), [[1, 2.5], [3, 4], [5, 6]])
+    (path := tmp_path / "v.txt").write_text("1.5 1 2.5\n. . . 3 4\n\xa0\t5\t6\n# 0,5 1\n", "utf-8")
+    assert holds(read_vectors(path), ("1.5", ". . .", "\xa0", "#"), [[1, 2.5], [3, 4], [5, 6], [0.5, 1]])
 
 
 @pytest.mark.parametrize(
@@ -269,7 +269,7 @@ def test_words_of_real_files(tmp_path):
         ("v.txt", "0.1 0.2\n0.3 0.4\n", "an id or a coordinate; put the line '2 1'"),
         ("v.txt", "d1\nd2\n", "line 1 is not an id and its numbers"),
         ("v.txt", "id 0 1 2\na .1 .2 .3\n", "line 1 numbers the columns"),
-        ("v.txt", "a 0,1 0,2\n", "decimals need a point"),
+        ("v.txt", "a 0.1 0.2\nb 0.1 nan\n", "line 2 holds 'nan'"),
         ("v.txt", "a 1 2\nb 1 2 3\n", "line 2 should have an id and 2 numbers"),
         ("v.vec", "999999999999 2\na 1 2\n", "promises 999,999,999,999 vectors"),
         ("v.jsonl", '{"_id": "a", "text": "words"}', "line 1: it holds no vectors"),

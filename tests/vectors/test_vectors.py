@@ -1,7 +1,6 @@
 """Vector files as people have them are read alike, and a bad one is named."""
 
 import json
-import sys
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +11,7 @@ from safetensors.torch import save_file
 
 from certify import InputError
 from certify.proof.audit.corpus import widened
-from certify.vectors import QUERIES, parquet, read_vectors
+from certify.vectors import QUERIES, arrow, read_vectors
 
 VALUES = np.array([[1, -2, 3], [4, 5, -6], [-7, 8, 96], [0, 1, 0]], dtype=np.float32)  # exact in every type
 IDS = ("007", "a b", "=1", "é")
@@ -37,7 +36,7 @@ WRITERS = {
     + [(suffix, "bfloat16") for suffix in ("safetensors", "pt", "pth")],
 )
 def test_every_format_and_type_gives_the_same_vectors(tmp_path, monkeypatch, suffix, dtype):
-    monkeypatch.setattr(parquet, "BATCH", 3)
+    monkeypatch.setattr(arrow, "BATCH", 3)
     values = torch.from_numpy(VALUES).to(getattr(torch, dtype))
     WRITERS[suffix](path := tmp_path / f"v.{suffix}", values)
     corpus = read_vectors(path)
@@ -120,7 +119,7 @@ def test_a_file_that_is_cut_short(tmp_path, suffix, kept):
     [
         (VALUES, IDS[:3], "3 ids for 4 vectors"),
         (VALUES, ["a", "b", "a", "c"], "'a' names more than one"),
-        (VALUES, [1.5, 2, 3, 4], "text or a whole number"),
+        (VALUES, [1.5, 2, 3, 4], "neither text nor a whole number"),
         (VALUES[0], None, "a row for each vector"),
         (VALUES.astype(np.uint8), None, "uint8"),
         (VALUES.astype(complex), None, "not complex128"),
@@ -135,10 +134,7 @@ def test_bad_vectors_are_named(source, ids, message):
         read_vectors(source, ids)
 
 
-def test_ragged_parquet_and_a_missing_pyarrow(tmp_path, monkeypatch):
+def test_ragged_parquet(tmp_path):
     save_parquet(path := tmp_path / "v.parquet", [[1.0, 2], [3.0], [4.0, 5], [6.0, 7]])
     with pytest.raises(InputError, match="row 1 has 1 numbers"):
-        read_vectors(path)
-    monkeypatch.setitem(sys.modules, "pyarrow", None)
-    with pytest.raises(InputError, match=r"pip install '\.\[formats\]'"):
         read_vectors(path)

@@ -2,10 +2,8 @@
 
 import io
 import re
-import warnings
 from array import array
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any
 
@@ -14,6 +12,7 @@ from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
+from certify.formats.libraries import optional, parsing
 from certify.formats.limits import ID, require_shape
 from certify.formats.qrels import Qrels
 from certify.formats.text import Text
@@ -21,7 +20,6 @@ from certify.options import ReadOptions
 
 SLOW_CHARACTER = 120  # what a character of GML or Pajek costs on top of the usual price
 
-_GML = re.compile(r"""\s*((Creator|Version)\s+("[^"]*"|\S+)\s+)*graph\s*\[""")
 _LABEL = re.compile(r'\s*(\d+)\s+(?:"([^"]+)"|([^"\s]+))')
 _NOT_FINITE = re.compile(r'("[^"]*")|[-+]?\b(?:NaN|Inf)\b')  # as igraph writes them, outside quotes
 _SECTION = re.compile(r"\s*\*(vertices|edges|arcs|edgeslist|arcslist|matrix|network)\b", re.IGNORECASE)
@@ -30,18 +28,12 @@ _NUMBERS_AS_IDS = "some nodes lack a label of their own, so numbers are the ids"
 
 def from_graph(graph: Any, format: str = "graph", names: dict[Any, Any] | None = None) -> Qrels:
     """The adjacency matrix: each node is a query and a document."""
-    import networkx as nx
-
     require_shape((len(graph), len(graph)))
     ids = tuple(str(names[node] if names else node) for node in graph)
     if len(set(ids)) < len(ids):
         raise InputError("two nodes of the graph have the same name as text")
-    adjacency = nx.to_scipy_sparse_array(graph, weight=None, dtype=np.int64)
+    adjacency = optional("networkx").to_scipy_sparse_array(graph, weight=None, dtype=np.int64)
     return replace(from_array(adjacency > 0, format), query_ids=ids, document_ids=ids)
-
-
-def is_graphml(text: Text) -> bool:
-    return text.sample[0][1].lstrip().startswith("<") and any("<graphml" in line for _, line in text.sample)
 
 
 def read_graphml(text: Text, options: ReadOptions) -> Qrels:
@@ -50,12 +42,8 @@ def read_graphml(text: Text, options: ReadOptions) -> Qrels:
         raise InputError("it declares XML entities, which are never expanded")
     if len(re.findall(r"<graph[\s>]", content)) > 1:
         raise InputError("it holds several graphs, or nested ones; save each in a file of its own")
-    with _networkx("GraphML") as nx:
-        return _described(nx.read_graphml(io.BytesIO(content.encode())), "GraphML")
-
-
-def is_gml(text: Text) -> bool:
-    return bool(_GML.match("".join(line for _, line in text.sample if not line.lstrip().startswith("#"))))
+    with parsing("the GraphML file cannot be read"):
+        return _described(optional("networkx").read_graphml(io.BytesIO(content.encode())), "GraphML")
 
 
 def read_gml(text: Text, options: ReadOptions) -> Qrels:
@@ -66,14 +54,9 @@ def read_gml(text: Text, options: ReadOptions) -> Qrels:
         content = re.sub(
             r"(?m)^(?![ \t]*#)(.*?\bgraph\s*\[)", r"\1 multigraph 1 ", re.sub(r"\bmultigraph\s+0", "", content), count=1
         )
-    with _networkx("GML") as nx:
-        graph = nx.parse_gml(content, label="id")
-        return _described(graph, "GML", nx.get_node_attributes(graph, "label"))
-
-
-def is_pajek(text: Text) -> bool:
-    first = next((line for _, line in text.sample if not line.lstrip().startswith(("%", "#"))), "")
-    return bool(re.match(r"\s*\*(vertices\s+\d|network\b)", first, re.IGNORECASE))
+    with parsing("the GML file cannot be read"):
+        graph = optional("networkx").parse_gml(content, label="id")
+        return _described(graph, "GML", {node: label for node, label in graph.nodes("label") if label is not None})
 
 
 def read_pajek(text: Text, options: ReadOptions) -> Qrels:
@@ -83,7 +66,7 @@ def read_pajek(text: Text, options: ReadOptions) -> Qrels:
     if [kind for kind, _, _ in sections].count("vertices") != 1 or sections[0][0] != "vertices":
         raise InputError("it needs one *Vertices section, before the links")
     (_, sizes, described), *links = sections
-    try:
+    with parsing("the Pajek file cannot be read"):
         require_shape((count := int(sizes[0]), count), price=ID)
         labels = {int(found[1]): found[2] or found[3] for line in described if (found := _LABEL.match(line))}
         ends = array("i")
@@ -92,8 +75,6 @@ def read_pajek(text: Text, options: ReadOptions) -> Qrels:
                 for vertex in (vertex for vertex in link if not 1 <= vertex <= count):
                     raise ValueError(f"a link names the vertex {str(vertex)!r:.40}, and there are {count:,}")
                 ends.extend((*link, *reversed(link)) if kind.startswith("edges") else link)
-    except (ValueError, IndexError) as error:
-        raise InputError(f"the Pajek file cannot be read: {error!s:.200}") from error
     sources, targets = np.asarray(ends).reshape(-1, 2).T - 1
     qrels = from_array(
         coo_array((np.ones(len(sources), bool), (sources, targets)), (count, count)).tocsr(), "a graph in Pajek"
@@ -137,18 +118,5 @@ def _described(graph: Any, format: str, labels: dict[Any, Any] | None = None) ->
     """Labels are the ids if each node has its own."""
     named = labels is not None and len(set(map(str, labels.values()))) == len(graph)
     qrels = from_graph(graph, f"a graph in {format}", labels if named else None)
-    notes = [_NUMBERS_AS_IDS] * bool(labels and not named)
-    return qrels.noting(*notes, *["it is undirected, so each edge is mirrored"] * (not graph.is_directed()))
-
-
-@contextmanager
-def _networkx(format: str) -> Iterator[Any]:
-    import networkx as nx
-
-    try:
-        with warnings.catch_warnings(action="ignore"):  # about attributes, which are not read
-            yield nx
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # its parsers raise every kind
-        raise InputError(f"the {format} file cannot be read: {error!s:.200}") from error
+    qrels = qrels.noting(_NUMBERS_AS_IDS) if labels and not named else qrels
+    return qrels if graph.is_directed() else qrels.noting("it is undirected, so each edge is mirrored")

@@ -7,112 +7,121 @@
 """
 
 import json
-import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
+import numpy as np
+
 from certify.errors import InputError
-from certify.formats.nested import from_nested
+from certify.formats import names, tables
+from certify.formats.names import place_of
 from certify.formats.qrels import Qrels
-from certify.formats.records import from_plain_lines, from_records
-from certify.formats.tables import delimited, detection, layouts
-from certify.formats.tables.cell_lists import DOCUMENT_ID
-from certify.formats.tables.fields import QUERY, Members, listed, place_of
-from certify.formats.tables.sheet import Sheet, cell_of
-from certify.formats.text import Text
+from certify.formats.readers import delimited
+from certify.formats.readers.records import Repeating, from_nested, from_records
+from certify.formats.refusals import several
+from certify.formats.tables import layouts
+from certify.formats.tables.sheet import Batch, Sheet
+from certify.formats.text import SAMPLE, Text
+from certify.formats.values import listed
 from certify.options import ReadOptions
 
-_START = re.compile(r"""[\s\[]*\{\s*(["'}]|$)|\s*\[\s*(\[\s*(["\[]|[-\d.]+\s*[,\]]|true|false|$)|\]?\s*$)""")
-_ROW = re.compile(r'\s*\[\s*["\d-][^\t\[\]]*\]\s*')
-_CELLS = re.compile(r"[}\]]\t[^\s,}\]]")
-_DECODER = json.JSONDecoder(object_pairs_hook=Members)
+_DECODER = json.JSONDecoder(
+    object_pairs_hook=lambda pairs: own if len(own := dict(pairs)) == len(pairs) else Repeating(pairs)
+)
 
 
-def recognises(text: Text) -> bool:
-    """A stray line above the JSON is better reported by this reader. A tab gives away an id that looks like JSON."""
-    return _has_a_row_on_each_line(text) or any(
-        _START.match(line) and not _CELLS.search(line) for _, line in text.sample[:3]
-    )
+@dataclass(frozen=True, kw_only=True)
+class LinesSheet(Sheet):
+    text: Text
+
+    def batches(self, start: int, width: int, places: Sequence[int]) -> Iterator[Batch]:
+        """In a large file, Arrow parses each block until one has a line that is unlike the first."""
+        first, (_, header), (_, record) = 1, self.sample[0], next(lines_of(self.text))
+        is_flat = list(record) == header and all(type(value) in (str, int, float) for value in record.values())
+        for block in self.text.blocks(1, delimited.BLOCK) if is_flat and len(self.text.utf8) >= delimited.LARGE else ():
+            from certify.formats import arrow
+
+            if not (columns := arrow.parsed_json(block, record)) or len(columns[0]) < block.count(b"\n"):
+                break
+            yield np.arange(first, first := first + len(columns[0])), [columns[place] for place in places]
+        else:
+            if first > 1:
+                return
+        yield from super().batches(first, width, places)
 
 
 def read(text: Text, options: ReadOptions) -> Qrels:
-    if _has_a_row_on_each_line(text):
-        return _from_document([row for _, row in objects(text)], options)
-    if options.format in ("jsonl", "mteb") or _has_a_value_on_each_line(text):
-        is_large, (_, first) = len(text.utf8) >= delimited.LARGE, next(objects(text))
-        plain = is_large and from_plain_lines(text, first, "MTEB JSONL", options)
-        return plain or from_records(objects(text), "MTEB JSONL", "line", options)
-    try:
-        document = _DECODER.decode(text.whole())
-    except json.JSONDecodeError as error:
-        raise InputError(f"line {error.lineno}, column {error.colno}: the JSON is broken: {error.msg}") from error
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"the JSON that starts on line {text.sample[0][0]} {_past_limits(error)}") from error
-    is_record = isinstance(document, Members) and any(isinstance(value, str | int) for _, value in document)
-    if is_record and not options.key and place_of(layouts.QUERY_OF_LISTS, dict(document)) is not None:
-        return from_records([(1, document)], "MTEB JSONL", "line", options)
+    if options.format in ("jsonl", "mteb") or has_lines(text):
+        if isinstance(next(lines_of(text))[1], list):
+            return _from_document([row for _, row in lines_of(text)], options)
+        return from_records(partial(lines_of, text), "in JSON Lines", "line", options, partial(LinesSheet, text=text))
+    document = document_of(text)
+    if isinstance(document, dict) and not options.key:
+        scalars = [not isinstance(value, dict | list) for value in document.values()]
+        if any(scalars) and (all(scalars) or options.columns or place_of(names.LISTER, document) is not None):
+            return from_records(lambda: [(1, document)], "in JSON Lines", "line", options)
     return _from_document(_part(document, options.key), options)
 
 
-def objects(text: Text) -> Iterator[tuple[int, Any]]:
-    for number, line in text.filled_lines():
-        try:
-            yield number, _DECODER.decode(line)
-        except json.JSONDecodeError as error:
-            raise InputError(f"line {number} is not one whole JSON object: {error.msg}") from error
-        except (ValueError, RecursionError) as error:
-            raise InputError(f"line {number} {_past_limits(error)}") from error
+def has_lines(text: Text) -> bool:
+    """Whether the first of several lines holds a whole value."""
+    with suppress(InputError):
+        return len(text.sample) > 1 and bool(next(lines_of(text)))
+    return False
 
 
-def _past_limits(error: Exception) -> str:
-    return "is nested past the limit" if isinstance(error, RecursionError) else "holds a number past the limit"
+def lines_of(text: Text) -> Iterator[tuple[int, Any]]:
+    return ((number, _decoded(line, number)) for number, line in text.filled_lines())
 
 
-def _has_a_row_on_each_line(text: Text) -> bool:
-    return len(text.sample) > 1 and all(_ROW.fullmatch(line) for _, line in text.sample[:3])
+def document_of(text: Text) -> Any:
+    return _decoded(text.whole(), 1)
 
 
-def _has_a_value_on_each_line(text: Text) -> bool:
-    first = text.sample[0][1].strip()
-    return len(text.sample) > 1 and first[0] != "[" and (first[0] != "{" or first.count("{") <= first.count("}"))
+def _decoded(content: str, first: int) -> Any:
+    try:
+        return _DECODER.decode(content)
+    except json.JSONDecodeError as error:
+        line = first + min(error.lineno, content.rstrip().count("\n") + 1) - 1
+        raise InputError(f"line {line}, column {error.colno}: the JSON is broken: {error.msg}") from error
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"the JSON from line {first} on is nested past the limit, or has too long a number") from error
 
 
 def _part(document: Any, key: str | None) -> Any:
-    """The judgements, where the document holds them under a name such as "qrels" or "test"."""
-    members = dict(document) if isinstance(document, Members) else {}
+    """Returns the judgements, where the document holds them under a name such as "qrels" or "test"."""
+    members = document if isinstance(document, dict) else {}
     parts = [name for name, value in members.items() if _holds_judgements(value)]
+    if parts and len(members) < SAMPLE and layouts.named([*members]):  # its columns hold lists
+        parts = []
     if key is not None and key not in members:
         raise InputError(f"it holds no {key!r:.40}; --key may be one of: {listed(parts) or 'none'}")
-    if key is None and parts and not len(members) == len(document) == 1:
-        raise InputError(f"it holds judgements under names ({listed(parts)}); pick one with --key")
+    if key is None and parts and len(members.items()) > 1:
+        raise several("things", parts)
     return members[key or parts[0]] if key or parts else document
 
 
 def _holds_judgements(value: Any) -> bool:
-    inner = [part for _, part in value] if isinstance(value, Members) else value if isinstance(value, list) else []
-    if isinstance(value, list) and inner and all(map(_is_a_document, inner)):
-        return False
-    return bool(inner) and all(isinstance(part, Members | list) for part in inner)
+    inner = list(value.values()) if isinstance(value, dict) else value if isinstance(value, list) else []
+    is_one_query = isinstance(value, list) and all(map(_is_a_document, inner))
+    return bool(inner) and not is_one_query and all(isinstance(part, dict | list) for part in inner)
 
 
 def _is_a_document(part: Any) -> bool:
     """One query's list may hold objects that name no query, or pairs of a document and its score."""
-    if isinstance(part, Members):
-        return place_of(QUERY, dict(part)) is None and place_of(DOCUMENT_ID, dict(part)) is not None
+    if isinstance(part, dict):
+        return place_of(names.QUERY, part) is None and place_of(names.LISTED_ID, part) is not None
     return isinstance(part, list) and len(part) == 2 and isinstance(part[1], float)
 
 
 def _from_document(document: Any, options: ReadOptions) -> Qrels:
-    if isinstance(document, Members):
-        nested = [isinstance(value, Members | list) for _, value in document]
-        if not all(nested) and (options.columns or not any(nested)):
-            return from_records([(1, document)], "MTEB JSONL", "line", options)
+    if isinstance(document, dict):
         return from_nested(document, "nested JSON", options)
     if not isinstance(document, list):
         raise InputError("the JSON holds neither an object nor a list")
     if document and all(isinstance(row, list) for row in document):
-        rows = [(number, list(map(cell_of, row))) for number, row in enumerate(document, 1)]
-        if empty := [number for number, cells in rows if not cells]:
-            raise InputError(f"row {empty[0]} is empty")
-        return detection.read(Sheet(lambda: iter(rows), "as JSON lists"), options)
-    return from_records(enumerate(document, 1), "a JSON list of judgements", "item", options)
+        return tables.read(Sheet.of(document, "as JSON lists"), options)
+    return from_records(lambda: enumerate(document, 1), "in a JSON list", "item", options)

@@ -21,10 +21,6 @@ _BANNER = re.compile(
 )
 
 
-def recognises(text: Text) -> bool:
-    return any(re.match(r"\s*%+\s*matrixmarket", line.lower()) for _, line in text.sample)
-
-
 def read(text: Text, options: ReadOptions) -> Qrels:
     number, first = text.sample[0]
     if not (banner := _BANNER.fullmatch(first.lower())):

@@ -5,7 +5,6 @@ their own, `matlab_worker`, which answers with an `.npz` of the file's matrices.
 """
 
 import os
-import re
 import subprocess
 import sys
 
@@ -20,18 +19,6 @@ REFUSED = 3  # the worker's exit status when its output is a message
 # Time to start on a busy machine, and a speed far below that of any sound file.
 SECONDS_TO_START = 15
 BYTES_A_SECOND = 200_000
-
-# A header that ends in its version and byte order; HDF5 without one; version 4's type, shape and length of a name,
-# little-endian and then big-endian.
-_START = re.compile(
-    rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)|\x89HDF"
-    rb"|[\0-\x34]\0{3}.{8}[\0\1]\0{3}[^\0]\0{3}|\0\0(\x03[\xe8-\xff]|\x04[\0-\x1c]).{8}\0{3}[\0\1]\0{3}[^\0]",
-    re.DOTALL,
-)
-
-
-def recognises(content: bytes) -> bool:
-    return bool(_START.match(content))
 
 
 def read(content: bytes, options: ReadOptions) -> Qrels:

@@ -16,8 +16,7 @@ import numpy as np
 from scipy.io import loadmat, whosmat
 
 from certify.errors import InputError
-from certify.formats.extras import optional
-from certify.formats.hdf5 import nodes_of, require_own_data
+from certify.formats.libraries import hdf5_nodes, optional, require_own_data
 from certify.formats.limits import allowance, charge, priced, require_shape, reserve
 from certify.formats.readers.matlab import REFUSED
 from certify.storage import pack
@@ -94,7 +93,7 @@ def _from_hdf5(content: bytes, key: str | None) -> Arrays:
         return dataset[()]
 
     with h5py.File(io.BytesIO(content), "r") as file:
-        nodes = {path.replace("/", "."): node for path, node in nodes_of(file).items()}
+        nodes = {path.replace("/", "."): node for path, node in hdf5_nodes(file).items()}
         groups = {name for name, node in nodes.items() if "MATLAB_sparse" in node.attrs}
         default = "double" if content.startswith(b"MATLAB") else ""  # another program's axes could be either way
         for name, node in {key: nodes[key]}.items() if key in nodes else nodes.items():

@@ -11,14 +11,16 @@ from numpy.typing import NDArray
 from scipy import sparse
 
 from certify.errors import InputError
-from certify.formats.id_arrays import from_numbers
-from certify.formats.limits import allowance, explaining_excess, require_entries, require_shape
+from certify.formats.arrays import from_numbers
+from certify.formats.catalog import PICKLED
+from certify.formats.libraries import parsing
+from certify.formats.limits import allowance, require_entries, require_shape
 from certify.formats.qrels import Qrels
-from certify.formats.tables.fields import listed
+from certify.formats.refusals import several
+from certify.formats.values import listed
 from certify.options import ReadOptions
-from certify.proof.archive import DAMAGE, Archive, PickledArray, read_npy
+from certify.proof.archive import Archive, PickledArray, read_npy
 
-PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
 _PARTS = ("format", "shape", "data", "indices", "indptr", "row", "col", "coords", "offsets")
 
 
@@ -60,7 +62,7 @@ def _from_one_of(arrays: Mapping[str, Any], format: str, options: ReadOptions) -
     candidates = [key] if key else [name for name in matrices if min(arrays[name].shape) > 1] or matrices
     binary = [name for name in candidates if len(candidates) == 1 or _is_binary(arrays[name])]
     if len(binary) != 1:
-        raise InputError(f"it holds several matrices ({listed(candidates)}); pick one with --key")
+        raise several("matrices", candidates)
     name = binary[0]
     layout = "sparse" if sparse.issparse(arrays[name]) else "dense"
     qrels = from_numbers(arrays[name], f"{layout} {format}" + (f" (array {name!r:.40})" if name else ""), options)
@@ -118,10 +120,8 @@ def _sparse(arrays: Mapping[str, NDArray[Any]]) -> Any:
 
 @contextmanager
 def _explaining_damage() -> Iterator[None]:
-    try:
-        with explaining_excess():
+    with parsing("the file is damaged"):
+        try:
             yield
-    except PickledArray as error:
-        raise InputError(PICKLED) from error
-    except (*DAMAGE, ZeroDivisionError) as error:
-        raise InputError(f"the file is damaged: {error}") from error
+        except PickledArray as error:
+            raise InputError(PICKLED) from error

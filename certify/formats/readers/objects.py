@@ -3,80 +3,116 @@
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
-from itertools import chain
 from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array, issparse
 
 from certify.errors import InputError
-from certify.formats.arrays import from_array
-from certify.formats.id_arrays import from_numbers
+from certify.formats import names, tables
+from certify.formats.arrays import from_array, from_numbers
+from certify.formats.libraries import is_instance, optional, parsing
 from certify.formats.limits import require_shape
-from certify.formats.nested import from_nested
 from certify.formats.qrels import Meaning, Qrels
-from certify.formats.readers import frames, graphs
-from certify.formats.records import from_records
-from certify.formats.tables import detection
-from certify.formats.tables.fields import DENSE_FORMATS, PAIR_FORMATS
-from certify.formats.tables.sheet import Sheet, cell_of
-from certify.options import ReadOptions
+from certify.formats.readers.graphs import from_graph
+from certify.formats.readers.records import from_nested, from_records
+from certify.formats.reading import Reading
+from certify.formats.tables import dense
+from certify.formats.tables.sheet import Sheet
+from certify.formats.values import cell_of
+from certify.options import LAYOUTS, ReadOptions
+from certify.proof.matrix import Matrix
 
 
 def from_object(source: Any, options: ReadOptions) -> Qrels:
-    options.refuse("a Python object", "key")
-    if _is(source, "pandas", "DataFrame"):
-        return frames.read(source, options)
-    if hasattr(source, "qrels_iter"):  # a data set of ir_datasets
-        source = source.qrels_iter()
-    is_graph, is_array = _is(source, "networkx", "Graph"), issparse(source) or hasattr(source, "__array__")
-    if isinstance(source, Iterable) and not (is_graph or is_array or isinstance(source, Mapping | bytes | memoryview)):
-        return _from_items(source, options)
-
-    subject = f"a {type(source).__name__}"
-    if is_graph:
+    options.refuse(subject := f"a {type(source).__name__}", "key", "separator")
+    if isinstance(source, Matrix | Reading):
+        options.refuse("a Matrix", "format", "columns", "blank", "header", "min_grade", "top_k")
+        if (matrix := source.matrix if isinstance(source, Reading) else source).free:
+            raise InputError("reading options do not apply to a Matrix with free pairs")
+        qrels = from_array(matrix.positives, "Matrix")
+        return replace(qrels, query_ids=matrix.query_ids, document_ids=matrix.document_ids)
+    if is_instance(source, "pandas", "DataFrame"):
+        return _from_frame(source, options)
+    if is_instance(source, "networkx", "Graph"):
         options.refuse(subject, "format", "columns", "top_k")
-        return graphs.from_graph(source)
-    if options.format not in (*PAIR_FORMATS, *DENSE_FORMATS, "lists", "sets"):
+        return from_graph(source)
+    if hasattr(source, "qrels_iter"):  # a data set of ir_datasets
+        with parsing("ir_datasets could not load it"):
+            return from_records(lambda: enumerate(source.qrels_iter(), 1), "from ir_datasets", "judgement", options)
+    is_array = issparse(source) or hasattr(source, "__array__")
+    if isinstance(source, Iterable) and not (is_array or isinstance(source, Mapping | bytes | memoryview)):
+        return _from_items(sorted(source, key=str) if isinstance(source, set) else list(source), options)
+    if options.format not in LAYOUTS:
         options.refuse(subject, "format")
     if isinstance(source, Mapping):
-        return from_nested(source.items(), "qrels dict", options)
+        return from_nested(source, "qrels dict", options)
     if issparse(source):
         return from_numbers(source, "sparse matrix", options)
-    if _is(source, "torch", "Tensor"):
+    if is_instance(source, "torch", "Tensor"):
         return _from_tensor(source.detach().cpu(), options)
     return _from_array_like(source, options)
 
 
-def _is(source: object, module: str, name: str) -> bool:
-    return module in sys.modules and isinstance(source, getattr(sys.modules[module], name))
+def data_set(name: str) -> Any:
+    """ir_datasets fetches its qrels if it must."""
+    try:
+        found = optional("ir_datasets").load(name)
+    except KeyError as error:
+        raise InputError("ir_datasets has no data set of that name") from error
+    if not found.has_qrels():
+        raise InputError("the data set has no qrels; name one of its splits, such as NAME/test")
+    return found
 
 
-def _from_items(source: Iterable[Any], options: ReadOptions) -> Qrels:
-    """Judgements with named fields, rows with ids in them, or the rows of an array."""
-    items = iter(sorted(source, key=str) if isinstance(source, set) else source)
-    if (first := next(items, None)) is None:
+def _from_frame(frame: Any, options: ReadOptions) -> Qrels:
+    """Reads judgements in columns, or a dense matrix whose labels are its ids."""
+    if frame.index.nlevels > 1:  # judgements that are indexed by query and document
+        frame = frame.reset_index(allow_duplicates=True)
+    queries, documents, is_numbered = _labels(frame.index), _labels(frame.columns), frame.index.dtype.kind in "iu"
+    has_fields = all(names.places_of(role, [*frame.index.names, *documents]) for role in (names.QUERY, names.DOCUMENT))
+    are_numbers = all(own.kind in "biuf" for own in frame.dtypes) and (options.blank or not frame.isna().any(axis=None))
+    is_bare = not (documents or options.graph)
+    is_open = are_numbers and not (has_fields or options.columns or options.format)
+    if is_open and (is_bare or not is_numbered or frame.fillna(0).isin([-1, 0, 1]).all(axis=None)):
+        entries = frame.to_numpy(dtype=float, **{"na_value": 0} if options.blank else {})
+        qrels = from_numbers(entries, "data frame", options, bool(queries and documents))
+        return dense.with_names(qrels, queries, documents)
+    is_labelled = bool(frame.index.name) or not is_numbered  # numbers are left over from filtering
+    header = [(0, [str(frame.index.name or ""), *documents][not is_labelled :])] if documents else []
+    cells = frame.astype(object).where(frame.notna(), None)
+
+    def rows() -> Any:
+        yield from header
+        yield from enumerate((list(map(cell_of, own)) for own in cells.itertuples(index=is_labelled, name=None)), 1)
+
+    return tables.read(Sheet(rows, "from a data frame", headed=bool(header)), options)
+
+
+def _labels(axis: Any) -> list[str]:
+    """There are none where they only count from 0, once or, in frames that were joined, several times."""
+    labels = [] if axis.dtype.kind in "iu" and not axis.is_unique else [str(label) for label in axis]
+    return [] if labels == list(map(str, range(len(axis)))) else labels
+
+
+def _from_items(items: list[Any], options: ReadOptions) -> Qrels:
+    """Reads judgements with named fields, rows with ids in them, or the rows of an array."""
+    if not items:
         raise InputError("it holds no judgements")
-    items = chain([first], items)
-    if type(first).__name__.endswith("ScoredDoc"):  # what ir_datasets and ir_measures call a line of a run
-        return replace(from_records(enumerate(items, 1), "a run", "item", options), meaning=Meaning.SCORES)
-    if isinstance(first, Mapping) or hasattr(first, "_fields"):
-        return from_records(enumerate(items, 1), "qrels records", "item", options)
-
-    rows = list(items)
-    is_table = all(isinstance(row, list | tuple) and row for row in rows)
-    if is_table and (options.format or options.columns or any(isinstance(cell, str) for cell in first)):
-        numbered = [(number, list(map(cell_of, row))) for number, row in enumerate(rows, 1)]
-        return detection.read(Sheet(lambda: iter(numbered), "from a list", "item"), options)
-    return _from_array_like(rows, options)
+    if isinstance(items[0], Mapping) or hasattr(items[0], "_fields"):
+        qrels = from_records(lambda: enumerate(items, 1), "as records", "item", options)
+        is_run = type(items[0]).__name__.endswith("ScoredDoc")  # as ir_datasets and ir_measures call a line of one
+        return replace(qrels, meaning=Meaning.SCORES) if is_run else qrels
+    is_table = all(isinstance(row, list | tuple) and row for row in items)
+    if is_table and (options.format or options.columns or any(isinstance(cell, str) for cell in items[0])):
+        return tables.read(Sheet.of(items, "from a list", "item"), options)
+    return _from_array_like(items, options)
 
 
 def _from_array_like(source: Any, options: ReadOptions) -> Qrels:
     masked = np.ma.is_masked(source) or (isinstance(source, list) and any(map(np.ma.is_masked, source)))
-    try:
+    with parsing("the rows do not form a matrix"):
         array = np.ma.asarray(source) if masked else np.asarray(source)
-    except (ValueError, TypeError) as error:
-        raise InputError(f"the rows do not form a matrix: {error}") from error
     if array.ndim == 0:
         raise InputError(f"a {type(source).__name__} is no matrix: pass an array, qrels, a frame, a graph or a path")
     if not (masked and array.ndim == 2 and array.dtype.kind in "biuf"):

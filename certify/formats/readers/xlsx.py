@@ -1,18 +1,18 @@
 """Excel workbooks, through openpyxl."""
 
 import io
-import warnings
 import zipfile
 from typing import Any
 
 from certify.errors import InputError
-from certify.formats.extras import optional
+from certify.formats import tables
+from certify.formats.libraries import optional, parsing
 from certify.formats.limits import charge, reserve
 from certify.formats.qrels import Qrels
+from certify.formats.refusals import several
 from certify.formats.sources import BYTE, CHUNK
-from certify.formats.tables import detection
-from certify.formats.tables.fields import is_number, listed
-from certify.formats.tables.sheet import Row, Sheet, cell_of, used
+from certify.formats.tables.sheet import Row, Sheet, used
+from certify.formats.values import cell_of, is_number, listed
 from certify.options import ReadOptions
 from certify.proof.archive import require_deflate
 
@@ -25,13 +25,13 @@ def read(content: bytes, options: ReadOptions) -> Qrels:
     filled = _filled_sheets(content, options.key)
     sheets = {name: rows for name, rows in filled.items() if not _is_prose(rows)} or filled
     if len(sheets) != 1:
-        raise InputError(f"it has several sheets ({listed(sheets)}); pick one with --key" if sheets else "it is empty")
+        raise several("sheets", sheets) if sheets else InputError("it is empty")
     [(name, rows)] = sheets.items()
     width = max(len(cells) for _, cells in rows)
     reserve("cells", CELL * width * len(rows))
     for _, cells in rows:
         cells += [""] * (width - len(cells))
-    qrels = detection.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
+    qrels = tables.read(Sheet(lambda: iter(rows), f"from the xlsx sheet {name!r:.40}"), options)
     prose = [other for other in filled if other != name]
     return qrels.noting(f"sheets without a table were left out ({listed(prose)})") if prose else qrels
 
@@ -41,19 +41,13 @@ def _is_prose(rows: list[Row]) -> bool:
 
 
 def _filled_sheets(content: bytes, key: str | None) -> dict[str, list[Row]]:
-    openpyxl = optional("openpyxl")
-    try:
+    with parsing("the workbook is damaged"):
         _charge_xml(content)
-        with warnings.catch_warnings(action="ignore"):  # about styles and extensions that it skips
-            book = openpyxl.load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
-            sheets = {sheet.title: sheet for sheet in book.worksheets}
-            if key is not None and key not in sheets:
-                raise InputError(f"it has no sheet {key!r:.40}; --key may be one of: {listed(sheets)}")
-            return {name: rows for name in ([key] if key else sheets) if (rows := _rows(sheets[name]))}
-    except (InputError, MemoryError):
-        raise
-    except Exception as error:  # openpyxl and the XML parsers below it raise every kind
-        raise InputError(f"the workbook is damaged: {error}") from error
+        book = optional("openpyxl").load_workbook(io.BytesIO(content), read_only=True, data_only=True, keep_links=False)
+        sheets = {sheet.title: sheet for sheet in book.worksheets}
+        if key is not None and key not in sheets:
+            raise InputError(f"it has no sheet {key!r:.40}; --key may be one of: {listed(sheets)}")
+        return {name: rows for name in ([key] if key else sheets) if (rows := _rows(sheets[name]))}
 
 
 def _charge_xml(content: bytes) -> None:
@@ -73,12 +67,7 @@ def _rows(sheet: Any) -> list[Row]:
         if number > MOST_ROWS:
             raise InputError(f"a sheet is past the limit of {MOST_ROWS:,} rows")
         charge("cells", CELL * len(values))
-        cells = [_cell(cell_of(value)) for value in values]
+        cells = [value.strip() if isinstance(value, str) else cell_of(value) for value in values]
         if count := used(cells):
             rows.append((number, cells[:count]))
     return rows
-
-
-def _cell(value: object) -> object:
-    """As in the sheet's CSV. A date stays one, so that an id that Excel took for a date is refused."""
-    return str(value).strip() if isinstance(value, str | float) else value

@@ -4,117 +4,123 @@ import ast
 import re
 import warnings
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from numbers import Integral
 from typing import Any
 
-import numpy as np
+from certify.formats import names
+from certify.formats.names import place_of
+from certify.formats.values import form_of, has_digit, is_number, listed
 
-from certify.formats.qrels import Meaning
-from certify.formats.tables.fields import DOCUMENT, GRADE, Members, form_of, grade_of, has_digit, id_of, place_of
-from certify.formats.tables.layouts import Layout
-
-_BRACKETED = re.compile(r"\[.*\]|\{.*\}|\(.*\)|set\(\)", re.DOTALL)
-_WRAPPED = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 writes a scalar in a list
+_BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)|set\(\)", re.DOTALL)  # with R's vectors
+_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 writes one in a list
 _ITEM = re.compile(r"""'([^'\\]*)'|"([^"\\]*)"|([^\s,;'"]+)""")
-_SIGNS = "|;, "
-DOCUMENT_ID = (*DOCUMENT, {"id"})
+_GRADE = (*names.GRADE, *names.SCORE, *names.RATING, *names.VALUE)
 
 
-def is_collection(cell: object) -> bool:
-    return isinstance(cell, list | tuple | set | frozenset | Mapping) or (
-        isinstance(cell, np.ndarray) and cell.ndim > 0
-    )
+def is_collection(cell: Any) -> bool:
+    return isinstance(cell, list | tuple | set | frozenset | Mapping) or getattr(cell, "ndim", 0) > 0
 
 
-def judged(cells: Sequence[Any] | Mapping[int, Any], layout: Layout, blank: str | None) -> Iterator[tuple[str, float]]:
-    """The documents and grades of a row whose cells may be lists. Raises ValueError."""
-    listed = cells[layout.document]
-    documents = list(members(listed, scored=layout.meaning is not Meaning.GRADES))
-    if layout.grade is not None and is_collection(grades := cells[layout.grade]):
-        if len(grades) != (len(listed) if is_collection(listed) else 1):
-            raise ValueError(f"it has {len(documents):,} documents and {len(grades):,} grades")
-        documents = [(document, grade) for (document, _), grade in zip(documents, grades, strict=False)]  # but padding
-    elif layout.grade is not None:
-        documents = [(document, cells[layout.grade]) for document, _ in documents]
-    for document, grade in documents:
-        yield id_of(document), grade_of(grade, blank)
-    for place in layout.negatives:
-        yield from ((id_of(document), 0.0) for document, _ in members(cells[place]) if document not in ("", None))
+def holds_numbers(cell: Any) -> bool:
+    return isinstance(cell, list | tuple) and bool(cell) and all(map(is_number, cell))
 
 
-def members(cell: Any, scored: bool = True) -> Iterator[tuple[Any, Any]]:
-    """Each document with its grade, of an id, {document: grade}, or a list of ids, pairs or objects.
+def members(cell: Any, key: str | None = None, scored: bool = True) -> Iterator[tuple[Any, Any]]:
+    """Yields each document with its grade, of an id, an object, {document: grade}, or a list of ids, pairs or objects.
 
     Objects that are listed as positives are not `scored`: DPR's keep a retriever's score, which may be 0.
     """
-    if isinstance(cell, Members | Mapping):
-        yield from cell.items() if isinstance(cell, Mapping) else cell
+    if isinstance(cell, Mapping) and not _is_an_object(cell, key):
+        yield from cell.items()
         return
-    if not is_collection(cell):
-        yield cell, 1
-        return
-    items = sorted(cell, key=str) if isinstance(cell, set | frozenset) else list(cell)  # a set's own order varies
+    items = list(cell) if is_collection(cell) and not isinstance(cell, Mapping) else [cell]
+    items = sorted(items, key=str) if isinstance(cell, set | frozenset) else items  # a set's own order varies
     while items and isinstance(items[-1], Integral) and items[-1] == -1:  # FAISS's padding
         items.pop()
     for item in items:
-        if isinstance(item, Members | Mapping):
-            yield _from_object(dict(item), scored)
-        else:
+        if not isinstance(item, Mapping):
             yield (item[0], item[1]) if isinstance(item, list | tuple) and len(item) == 2 else (item, 1)
+        elif (place := _place_of_id(item, key)) is None:
+            raise ValueError(f"a listed object has no field of ids among {listed(item)}; pass --columns Q,LIST.FIELD")
+        else:
+            values, grade = list(item.values()), place_of(_GRADE, item) if scored else None
+            yield values[place], 1 if grade is None else values[grade]
 
 
-def _from_object(fields: Mapping[Any, Any], scored: bool) -> tuple[Any, Any]:
-    if (document := place_of(DOCUMENT_ID, fields)) is None:
-        raise ValueError('a listed object needs one field such as "docid" or "id"')
-    values, grade = list(fields.values()), place_of(GRADE, fields)
-    return values[document], 1 if grade is None or not scored else values[grade]
+def negatives(cell: Any, key: str | None) -> Iterator[Any]:
+    """They may be grouped under the names of the systems that mined them."""
+    for document, value in members(cell, key):
+        if isinstance(cell, Mapping) and not is_number(value):
+            yield from negatives(value, key)
+        elif document not in ("", None):
+            yield document
+
+
+def unknown_keys(cells: Sequence[Any]) -> list[str]:
+    """Returns the fields of the first listed object, if none of them is known to hold its id."""
+    objects = (cell[0] for cell in cells if isinstance(cell, list | tuple) and cell and isinstance(cell[0], Mapping))
+    first = next(objects, {})
+    return list(map(str, first)) if _place_of_id(first, None) is None else []
+
+
+def _place_of_id(fields: Mapping[Any, Any], key: str | None) -> int | None:
+    return place_of((re.escape(names.plain(key)),) if key else names.LISTED_ID, fields)
+
+
+def _is_an_object(fields: Mapping[Any, Any], key: str | None) -> bool:
+    """A document in {document: grade} may be called `item`, but hardly `docid`."""
+    return len(fields) < 20 and (bool(key) or place_of(names.ID["document"][:2], fields) is not None)
+
+
+def parser(sample: Sequence[Any], is_plural: bool, forced: bool) -> Callable[[Any], Any]:
+    """Returns what makes a list of a cell of this column. Text stays one id, unless its name or its brackets say no."""
+    are_lists, usual = are_bracketed(sample), sign_between(sample, forced) if is_plural or forced else None
+
+    def parsed(cell: Any) -> Any:
+        if not isinstance(cell, str) or not cell:
+            return cell if cell != "" else ()
+        sign = usual or (sign_between([cell], forced) if is_plural or forced else None)
+        return _parted(cell, sign) if sign or are_lists or (is_plural and are_bracketed([cell])) else cell
+
+    return parsed
 
 
 def are_bracketed(cells: Sequence[Any]) -> bool:
     """Whether each cell is a list as Python, JSON or NumPy writes it. One bare word in brackets may be an id."""
-    filled = (cell for cell in cells if cell != "")
-    if not all(isinstance(cell, str) and _BRACKETED.fullmatch(cell) for cell in filled):
+    if not all(cell == "" or (isinstance(cell, str) and _BRACKETED.fullmatch(cell)) for cell in cells):
         return False
     return any(re.search(r"""['",]|\d\s+\d|^\[\d*\]$""", cell) for cell in cells)
 
 
 def sign_between(cells: Sequence[Any], forced: bool = False) -> str | None:
-    """The sign that parts the ids in these cells. Titles and texts hold such signs too, so the ids must show it."""
-    if not all(isinstance(cell, str) for cell in cells):
-        return None
-    text = "\n".join(cells)
-    sign = next((sign for sign in _SIGNS if sign in text), None)
-    if sign is None or forced:
+    """Returns the sign between the ids in these cells. Titles and texts hold such signs too, so ids must show it."""
+    text = "\n".join(cells) if all(isinstance(cell, str) for cell in cells) else ""
+    if (sign := next((sign for sign in "|;, " if sign in text), None)) is None or forced:
         return sign
     lists = [[item.strip() for item in cell.split(sign) if item.strip()] for cell in cells]
     uses, lengths = Counter(item for items in lists for item in items), {*map(len, lists)}
     if all(has_digit(item) and " " not in item for item in uses):
         return sign if sign != " " or len({*map(form_of, uses)}) == 1 or len(lengths) > 1 else None
     recurring = 2 * sum(count > 1 for count in uses.values()) > len(uses)
-    if sign == " ":
-        return sign if recurring and len(lengths) > 2 else None
     is_usual = 3 * sum(len(items) > 1 for items in lists) > len(lists) and f"{sign} " not in text  # not `Lyon, France`
-    return sign if (recurring or is_usual) and len(lengths) > 1 else None
+    is_shown = recurring and len(lengths) > 2 if sign == " " else (recurring or is_usual) and len(lengths) > 1
+    return sign if is_shown else None
 
 
-def parted(cell: Any, sign: str | None) -> Any:
-    """The list that a cell of text spells. Raises ValueError."""
-    if not isinstance(cell, str):
-        return cell
-    if not _BRACKETED.fullmatch(cell := cell[1:] if cell.startswith("c(") else cell):  # R's vectors too
+def _parted(cell: str, sign: str | None) -> Any:
+    """Returns the list that a cell of text spells. Raises ValueError."""
+    if not _BRACKETED.fullmatch(cell):
         return [item for part in (cell.split(sign) if sign else [cell]) if (item := part.strip())]
     if re.search(r"\s\.\.\.[\s,]", cell):
         raise ValueError("the list was cut short with ... when it was saved")
-    cell = _WRAPPED.sub(r"\1", cell)
-    if "," in cell or ":" in cell or cell == "set()":  # without commas, Python would join NumPy's texts into one
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                value = ast.literal_eval(cell) if not re.search(r"""['"]\s+['"](?![\],])""", cell) else None
-            if is_collection(value):
+    cell = _SCALAR.sub(r"\1", cell.removeprefix("c"))
+    # Without commas, Python would join NumPy's texts into one.
+    if ("," in cell or ":" in cell or cell == "set()") and not re.search(r"""['"]\s+['"](?![\],])""", cell):
+        with suppress(Exception), warnings.catch_warnings(action="ignore"):  # it may be no Python at all
+            if is_collection(value := ast.literal_eval(cell)):
                 return value
-        except (ValueError, SyntaxError, TypeError, MemoryError, RecursionError):
-            pass
     if "'" not in cell and '"' not in cell and "," in cell:
-        return parted(cell[1:-1].strip("[({})]"), ",")
+        return _parted(cell[1:-1].strip("[({})]"), ",")
     return ["".join(groups) for groups in _ITEM.findall(cell[1:-1])]

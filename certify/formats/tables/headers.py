@@ -1,154 +1,106 @@
-"""Whether the first row of a list of judgements is a header, by how it differs from every row below it."""
+"""Whether a first row without known names is a header, and a first column holds names. None means that it may be."""
 
-import math
-import re
-from collections.abc import Callable, Iterator, Sequence
-from enum import Enum, auto
-from itertools import islice
-from typing import Any
+from collections.abc import Sequence
+from itertools import chain
 
-import numpy as np
-
-from certify.formats.tables.columns import Column, Table
-from certify.formats.tables.comments import SIGNS
-from certify.formats.tables.fields import DOCUMENT, QUERY, form_of, has_digit, is_number, number_in, place_of, plain
-from certify.formats.text import SAMPLE
-
-FEWEST_FOR_A_HABIT = 8  # ids that share a length or a case, which any few might
-LONELY = 0.005  # below this chance, it is no accident that neither id of the first row comes again
-
-_WORDS = re.compile(
-    r"(node|vertex|id|name|left|right|head|tail|parent|child|citing|cited|start|end|origin|destination|follower|"
-    r"followe[ed]|sender|receiver|subject|object|first|second|person|friend|author|paper|actor|movie|tag|label|"
-    r"user|item|source|target|from|to|query|doc|document|gene|protein|drug|disease)(id|name|node)?[12ab]?"
+from certify.formats.names import INDEX, NODE, QUERY, is_a
+from certify.formats.tables.sheet import Cells
+from certify.formats.values import (
+    HIGHEST_GRADE,
+    are_binary,
+    are_distinct,
+    are_numbers,
+    form_of,
+    has_digit,
+    is_number,
+    number_in,
 )
+from certify.options import DENSE, ReadOptions
+
+WIDE = 5  # columns, from which a table of numbers is a matrix
 
 
-class Verdict(Enum):
-    DATA = auto()
-    EITHER = auto()
-    HEADER = auto()
+def is_header(first: Cells, below: Sequence[Cells], options: ReadOptions, is_spaced: bool) -> bool | None:
+    if not below or (first[0] != "" and are_binary(chain(first, *below))):
+        return None if len(first) == 2 and not any(has_digit(cell) or is_number(cell) for cell in first) else False
+    below = [cells for cells in below if cells != first or any(map(is_number, first))]  # a header may come again
+    columns = [[cells[at] for cells in below if at < len(cells) and cells[at] != ""] for at in range(len(first))]
+    (corner, *names), entries = first, list(chain.from_iterable(columns[1:]))
+    is_matrix = (options.format in DENSE or len(first) >= WIDE) and all(map(are_numbers, columns[1:]))
+
+    if is_a(INDEX, corner) and len(columns[0]) == len(below) > 0 and are_distinct(columns[0]):  # or a missing id
+        are_grades = all(is_number(entry) and (number_in(entry) or 0) <= HIGHEST_GRADE for entry in entries)
+        is_unlike = not any(map(is_number, names)) or counts_up(names, 1) or is_matrix or are_grades
+        return is_unlike and not (options.blank and are_binary(chain(names, columns[0], entries)))
+    if not any(map(is_number, first)):
+        words = [(word, column) for word, column in zip(first, columns, strict=True) if word]
+        return True if entries and (is_matrix or are_binary(entries)) else _are_words_names(words)
+    is_unlike = counts_up(first) or counts_up(names) or not any(are_binary([name]) for name in names)
+    if is_matrix or (is_unlike and are_binary(entries)):  # numbers may name the columns of a matrix
+        is_a_word = not is_number(corner) and (
+            is_a(QUERY, corner) or (not has_digit(corner) and are_numbers(columns[0]))
+        )
+        verdict = (is_a_word and are_distinct(names) and not are_binary(names)) or are_names(
+            first if is_number(corner) else names, entries, options, in_a_row=True
+        )
+        is_sure = is_matrix or is_a(QUERY, corner) or (are_binary(columns[0]) and not counts_up(first))
+        return verdict if is_sure or not verdict else None
+    return counts_up(first, 2) and _are_numbers_names(first, columns, is_spaced)
 
 
-def first_row(table: Table, ids: Sequence[int], from_pandas: bool) -> Verdict:
-    """`ids` are the places of the query and the document. `from_pandas` is whether it could have written the table."""
-    if len(table) < 2:
-        return Verdict.DATA
-    cells = table.row(0)
-    if all(map(is_number, cells)):
-        return _of_numbers(table, ids, from_pandas)
-    if any(is_number(cell) for place, cell in zip(table.columns, cells, strict=True) if place not in ids):
-        return Verdict.DATA
-    names, columns = [str(table[place].values[0]) for place in ids], [table[place] for place in ids]
-    known = any(place_of(role[:2], names) is not None for role in (QUERY, DOCUMENT))
-    if any(
-        _uses(column, name) > (name == own) for own, column in zip(names, columns, strict=True) for name in {*names}
-    ):
-        return Verdict.EITHER if known else Verdict.DATA
-    if all(map(_stands_apart, columns)):
-        return Verdict.EITHER if all(map(_only_lacks_digits, columns)) else Verdict.HEADER
-    is_marked = names[0].startswith(SIGNS) and _lacks(columns[0], lambda cell: cell.startswith(SIGNS))
-    if known or is_marked or (not any(map(has_digit, names)) and any(map(_stands_apart, columns))):
-        return Verdict.EITHER
-    if any(is_like(name, column, 1) for name, column in zip(names, columns, strict=True)):
-        return Verdict.DATA
-    odd = all(_stands_apart(column) or _breaks_a_habit(column) for column in columns)
-    is_lonely = not any(map(has_digit, names)) and math.prod(map(_share_used_once, columns)) < LONELY
-    return Verdict.EITHER if odd or is_lonely or _are_usual_names(names) else Verdict.DATA
-
-
-def could_be_names(cells: Sequence[object]) -> bool:
-    return not any(map(has_digit, cells)) or _are_usual_names(list(map(str, cells)))
-
-
-def is_like(name: object, column: Column, skipped: int = 0) -> bool:
-    """Whether the name has digits, and some id of the column is the same but for its digits."""
-    others = column.values[skipped:SAMPLE]
-    return has_digit(name) and not is_number(name) and form_of(name) in map(form_of, others)
-
-
-def _of_numbers(table: Table, ids: Sequence[int], from_pandas: bool) -> Verdict:
-    """pandas heads unnamed columns with 0, 1, 2, and some edge lists start with their numbers of nodes and edges."""
-    numbers, width = list(map(number_in, table.row(0))), len(table.columns)
-    counts_up = numbers in (list(range(width)), list(range(1, width + 1)))
-    if counts_up and any(_is_text_below(table[place]) for place in table.columns):
-        return Verdict.HEADER
-    is_size = numbers[-1] == len(table) - 1 > 4
-    if not (is_size or (counts_up and numbers[0] == 0)) or any(table[place].scale is None for place in ids):
-        return Verdict.DATA
-    first, second = (table[place].numbers[1:] for place in ids)
-    nodes = np.union1d(first, second)
-    if is_size:
-        sizes = {len(nodes), nodes[-1], nodes[-1] + 1, first.max(), first.max() + 1}
-        return Verdict.EITHER if numbers[0] in sizes else Verdict.DATA
-    if any(_stands_out(table[place]) for place in table.columns if place not in ids):
-        return Verdict.EITHER
-    if len(table) < 4:
-        return Verdict.DATA
-    if nodes[0] > 0:  # nothing else has the id 0, which only a path or a tree from node 0 explains
-        is_graph = nodes[-1] == len(nodes) and 1 in first and (first != second).all()
-        return Verdict.DATA if is_graph else Verdict.EITHER
-    if len(table) > 5 and (np.lexsort((second, first)) == np.arange(len(first))).all():
-        return Verdict.EITHER if (first[0], second[0]) <= (ids[0], ids[1]) else Verdict.DATA
-    is_unlikely = len(nodes) > (FEWEST_FOR_A_HABIT if width > 2 else 4 * FEWEST_FOR_A_HABIT) and second[:3].max() > 5
-    return Verdict.EITHER if from_pandas and is_unlikely else Verdict.DATA
-
-
-def _stands_out(grades: Column) -> bool:
-    """Whether the first cell is the only one of its value, above many of one or two values."""
-    return len(grades.values) <= min(3, len(grades.codes) // 2) and _uses(grades, grades.values[0]) == 1
-
-
-def _is_text_below(column: Column) -> bool:
-    return len(column.values) > 1 and _uses(column, column.values[0]) == 1 and not any(map(is_number, _below(column)))
-
-
-def _uses(column: Column, cell: Any) -> int:
-    return int(np.count_nonzero(column.holding(cell)))
-
-
-def _below(column: Column) -> Iterator[str]:
-    return filter(None, map(str, islice(column.values, 1, None)))
-
-
-def _lacks(column: Column, trait: Callable[[str], object]) -> bool:
-    """Whether all the ids below agree in this trait, and the first cell differs."""
-    usual = trait(next(_below(column), ""))
-    return trait(str(column.values[0])) != usual and all(trait(cell) == usual for cell in _below(column))
-
-
-def _stands_apart(column: Column) -> bool:
-    first, count = str(column.values[0]), len(column.values) - 1
-    if not has_digit(first):
-        return _lacks(column, is_number) or (len(column.codes) > 2 and _lacks(column, has_digit))
-    if not is_number(first) and len(column.codes) > 2 and _lacks(column, is_number):
+def _are_numbers_names(first: Cells, columns: Sequence[Cells], is_spaced: bool) -> bool | None:
+    """pandas heads unnamed columns with 0, 1, 2. Above numbers that is a pair, if the next rows go on from it."""
+    if not all(map(are_numbers, columns)):
         return True
-    return count > 2 and _lacks(column, form_of)
+    pairs = [(0.0, 1.0), *((number_in(a) or 0, number_in(b) or 0) for a, b in zip(*columns[:2], strict=False))]
+    goes_on = pairs == sorted(pairs) and pairs[1:2] < [(1, 3)] and (len(first) < 3 or first[2] in columns[2])
+    return False if is_spaced or first[0] != "0" or goes_on else None
 
 
-def _only_lacks_digits(column: Column) -> bool:
-    """As `KRAS` does among genes, or `abcdef` among hashes."""
-    first, second = str(column.values[0]), next(_below(column), "")
-    is_alike = first.isupper() == second.isupper() and (first.isupper() or len(first) == len(second) > 4)
-    return is_alike and not (has_digit(first) or is_number(second))
-
-
-def _breaks_a_habit(column: Column) -> bool:
-    if len(column.values) <= FEWEST_FOR_A_HABIT:
-        return len(column.values) > 2 and (_lacks(column, str.isupper) or _lacks(column, str.islower))
-    traits = (len, str.isupper, has_digit, lambda cell: cell[:1].isupper(), lambda cell: cell[:2])
-    return any(_lacks(column, trait) for trait in traits)
-
-
-def _share_used_once(column: Column) -> float:
-    """Of the rows, the first among them."""
-    return np.count_nonzero(np.bincount(column.codes) == 1) / len(column.codes)
-
-
-def _are_usual_names(names: Sequence[str]) -> bool:
-    """Words that name columns, or one word that is counted, as in `gene1` and `gene2`."""
-    first, second = map(plain, names)
-    stem, counted = first[:-1], first[-1:] + second[-1:] in ("01", "12", "ab")
-    if counted and stem == second[:-1] and (len(stem) > 2 or stem in ("id", "v", "x", "c")):
+def _are_words_names(columns: Sequence[tuple[str, Cells]]) -> bool | None:
+    """Each word comes with the cells below it. Text above numbers is a header, and so is text unlike every id."""
+    words, ids = [word for word, _ in columns], columns[:2]
+    is_like_ids = any(has_digit(word) and form_of(word) in map(form_of, own) for word, own in ids)
+    if any(own and are_numbers(own) for _, own in columns[2:]):
+        return None if is_like_ids else True
+    if is_like_ids or any(word in own for word in words[:2] for _, own in ids):
+        return False
+    apart, is_plain = [stands_apart(word, own) for word, own in columns], not any(map(has_digit, words))
+    are_capitals = all(len(word) > 2 and f"{word}{own[:1]}".isupper() for word, own in ids)  # as KRAS among genes
+    if (all(apart[:2]) and not are_capitals) or (is_plain and any(apart[2:])):
         return True
-    return (first, second) == ("u", "v") or all(_WORDS.fullmatch(name) for name in (first, second))
+    is_marked = words[0].startswith("#") and not any(str(cell).startswith("#") for cell in ids[0][1])
+    return None if (is_plain and any(apart)) or is_marked or all(is_a(NODE, word) for word in words[:2]) else False
+
+
+def stands_apart(word: str, ids: Sequence[str], fewest: int = 2) -> bool:
+    """Whether the ids are all numbers, or all hold digits, or all have one form, and the word does not."""
+    if ids and all(map(is_number, ids)):
+        return not is_number(word) and (len(ids) >= fewest or not has_digit(word))
+    forms = set(map(form_of, ids))
+    has_other_form = len(forms) == 1 and len(set(map(str, ids))) > 2 and form_of(word) not in forms
+    return len(ids) >= fewest and all(map(has_digit, ids)) and (not has_digit(word) or has_other_form)
+
+
+def are_names(cells: Cells, entries: Cells, options: ReadOptions, in_a_row: bool = False) -> bool | None:
+    """Whether the first row or column of a matrix holds names. Numbers do if they are distinct and stand out."""
+    filled = [cell for cell in cells if cell != ""]
+    if not all(map(is_number, filled)):  # a word among repeated numbers is a slip, and is reported as one
+        return are_distinct(filled) or not any(map(is_number, filled))
+    if not are_distinct(cells) or len(filled) < len(cells) or not entries:
+        return False
+    if (said := DENSE.get(options.format or "")) is not None:
+        return said
+    highest = max(1, *(number_in(entry) or 0 for entry in set(map(str, entries))))
+    numbers = sorted(map(int, cells)) if all(str(cell).isdecimal() and len(cell) < 99 for cell in cells) else [0]
+    if are_binary(entries) and (counts_up(cells) or numbers[-1] > HIGHEST_GRADE):
+        return True
+    if in_a_row and counts_up(cells) and len(cells) > max(highest + 2, 4):  # far past the grades
+        return True
+    return None if counts_up(cells) or numbers[len(numbers) // 2 if in_a_row else -1] > highest else False
+
+
+def counts_up(cells: Cells, fewest: int = 3) -> bool:
+    """Whether they are 0, 1, 2 and on, or 1, 2, 3 and on."""
+    numbers = list(map(number_in, cells))
+    return len(cells) >= fewest and numbers in (list(range(len(cells))), list(range(1, len(cells) + 1)))

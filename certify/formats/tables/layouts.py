@@ -1,145 +1,133 @@
-"""Which field holds what, and how the names of fields say so."""
+"""Which column holds what, as `--columns` or the names in a header say."""
 
-import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
+from certify.formats import names as known
+from certify.formats.names import is_a, place_of, places_of, plain
 from certify.formats.qrels import Meaning
-from certify.formats.tables.fields import DOCUMENT, GRADE, QUERY, chosen_fields, place_of, plain
+from certify.formats.tables.sheet import Cells, used
+from certify.formats.values import HIGHEST_GRADE, is_number, number_in
+from certify.options import ReadOptions
 
-_THINGS = "(corpus|doc|document|passage|item|ctx|context|product|movie|p)"
-_OF_THINGS = rf"{_THINGS}?(id)?(s|list)?"
-_POSITIVES = re.compile(rf"(pos|positive|gold|golden|groundtruth){_OF_THINGS}|(rel|relevant)(?=.){_OF_THINGS}")
-_NEGATIVES = re.compile(rf"(hard|easy|random)?(neg|negative|irrelevant|nonrelevant){_OF_THINGS}\d*")
-_RESULTS = re.compile(rf"(hit|result|candidate|retrieved|ranked|ranking|topk|neighbou?r|nn){_OF_THINGS}")
-_SEVERAL = re.compile(rf"{_THINGS}(ids|s|(id)?list)(?<!ps)")
-_TIME = re.compile(
-    r"(unix|event|review|click)*(time|timestamp|ts|date|datetime|(created|rated|updated)at|epoch)(ms|s)?"
+# The column of numbers is the first of these that a header names. Beside positives, only the first four count.
+MEASURES = (
+    (known.GRADE, Meaning.GRADES),
+    (known.SCORE, Meaning.HIGHER_IS_BETTER),
+    (known.RATING, Meaning.GRADES),
+    (known.VALUE, Meaning.UNNAMED),
+    (known.SIMILARITY, Meaning.SCORES),
+    (known.DISTANCE, Meaning.DISTANCES),
+    (known.RANK, Meaning.DISTANCES),
+    (known.AMOUNT, Meaning.GRADES),
 )
-_HARMLESS = re.compile(r"|unnamed0|index|query(text)?|question|(remark|comment|note)s?")
-_NO_GRADE = re.compile(
-    r".*(stratum|strata|id)|method|i?prob(ability)?|iter(ation)?|q0|round|split|fold|pos(ition)?|"
-    r"order|seq(uence)?|snapshot|t|(time)?step|second|minute|hour|day|week|month|year"
-)
-
-QUERY_OF_LISTS = (*QUERY, {"anchor", "id"})
-_LISTED_GRADES = ({"scores", "labels", "grades", "relevances", "ratings", "rels"}, *GRADE)
-_COUNTS = {"count", "counts", "plays", "playcount", "clicks", "frequency", "freq", "stars"}
-_RANK = ({"rank", "ranking"}, {"position"})
-_SCORE = ({"score", "scores", "relevancescore", "similarity", "similarities", "sim", "prediction", "bm25"},)
-_DISTANCE = ({"distance", "distances", "dist"},)
-_ANY_NUMBER = {"score", "scores", "relevancescore", "value"}  # runs use these names too
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Places from 0. Without a grade every document is a positive, and without a query there is only one."""
+    """Places count from 0. Without a grade every document is a positive, and without a query there is only one."""
 
     query: int | None
     document: int
     grade: int | None = None
-    meaning: Meaning = Meaning.UNSAID
     rank: int | None = None
+    meaning: Meaning = Meaning.GRADES
+    title: str = ""  # if it is none of the usual ones
     negatives: tuple[int, ...] = ()
-    several: bool = False  # whether the name says that a cell lists documents
+    key: str | None = None  # the field that holds the id, where the documents are objects
 
     @property
     def places(self) -> list[int]:
-        every = (self.query, self.document, self.grade, self.rank, *self.negatives)
-        return [place for place in every if place is not None]
+        return [at for at in (self.query, self.document, self.grade, self.rank, *self.negatives) if at is not None]
 
-
-BY_WIDTH = {2: Layout(0, 1), 3: Layout(0, 1, 2), 4: Layout(0, 2, 3)}  # where nothing says otherwise
-
-
-def named(names: Sequence[object]) -> Layout | None:
-    """A field that could be the grade must have a name that says whether it is."""
-    query, document = place_of(QUERY, names), place_of(DOCUMENT, names)
-    if query is None or document is None:
-        return _with_lists(names)
-    if [*map(plain, names)][1:] == ["row"]:  # a map from ids to rows
-        return None
-    grade, rank, score, distance = (place_of(role, names) for role in (GRADE, _RANK, _SCORE, _DISTANCE))
-    several = is_list(names[document])
-    if grade is not None and (rank is None or grade != score):
-        return Layout(query, document, grade, meaning_of(names[grade]), several=several)
-    if any(plain(name) in GRADE[0] - _ANY_NUMBER for name in names):  # beside a score
-        return None
-    for place, meaning in ((score, Meaning.SCORES), (distance, Meaning.RANKS), (rank, Meaning.RANKS)):
-        if place is not None:
-            return Layout(query, document, place, meaning, None if place == rank else rank)
-    return Layout(query, document, several=several) if _are_harmless(names, query, document) else None
+    def among(self, places: Sequence[int]) -> "Layout":
+        """Returns the layout of a table in which only these columns count."""
+        query, grade, rank = (None if at is None else places[at] for at in (self.query, self.grade, self.rank))
+        return replace(self, query=query, document=places[self.document], grade=grade, rank=rank)
 
 
 def chosen(columns: Sequence[str], names: Sequence[object]) -> Layout | None:
-    """As `--columns` says."""
-    if not (places := chosen_fields(columns, names)):
+    """Finds each of `--columns` as it is spelled, or else in any case, or by its number from 1."""
+
+    def place(column: str) -> int | None:
+        if column.isdecimal():
+            return int(column) - 1 if len(column) < 10 and 1 <= int(column) <= len(names) else None
+        found = ([at for at, name in enumerate(names) if own(name) == own(column) != ""] for own in (str, plain))
+        return next((places[0] for places in found if len(places) == 1), None)
+
+    documents, _, key = columns[1].rpartition(".") if place(columns[1]) is None else (columns[1], "", "")
+    places = [at for column in (columns[0], documents, *columns[2:]) if (at := place(column)) is not None]
+    if len(set(places)) < len(columns):
         return None
-    if len(places) == 2:
-        return Layout(places[0], places[1], several=is_list(names[places[1]]))
-    return Layout(places[0], places[1], places[2], meaning_of(names[places[2]]), several=is_list(names[places[1]]))
+    grade, rank = [*places[2:], None, None][:2]
+    meaning = _meaning_of(names[places[2]]) if places[2:] else None
+    return Layout(places[0], places[1], grade, rank, meaning or Meaning.UNNAMED, key=key or None)
 
 
-def admit(names: Sequence[object], layout: Layout) -> bool:
-    """Whether no name speaks against reading its column so."""
-    roles = zip((QUERY, DOCUMENT, GRADE), (layout.query, layout.document, layout.grade), strict=True)
-    in_order = all(place_of(role, names) in (None, place) for role, place in roles)
-    return in_order and not (layout.grade is not None and _is_no_grade(names[layout.grade]))
+def named(names: Sequence[object]) -> Layout | None:
+    """Returns what the names say, if they name a query and its document, its positives or its results."""
+    query, documents = place_of(known.QUERY, names), places_of(known.DOCUMENT, names)
+    positives, negatives = places_of(known.POSITIVES, names), places_of(known.NEGATIVES, names)
+    if len(positives) > 1:  # ids beside texts
+        positives, negatives = ([at for at in side if "id" in plain(names[at])] for side in (positives, negatives))
+    if query is None or len(documents) != 1:
+        lists = places_of(known.DOCUMENTS, names) + places_of(known.RESULTS, names)
+        query, documents = place_of(known.LISTER, names), positives if len(positives) == 1 else lists
+    if query is None or len(documents) != 1:
+        return None
+    [document], are_positives = documents, documents is positives
+    are_results = is_a(known.RESULTS, names[document])
+    for role, meaning in MEASURES[: 4 if are_positives else None]:
+        if not (found := places_of(role, names)):
+            continue
+        if len(found) > 1 or (are_positives and negatives):  # it is open whose numbers they are
+            return None
+        rank = None if meaning is Meaning.GRADES or role is known.RANK else place_of(known.RANK, names)
+        if meaning is Meaning.HIGHER_IS_BETTER and (rank is not None or are_results):
+            meaning = Meaning.SCORES
+        elif are_positives or (role is known.SCORE and {str(name).lower() for name in names} >= known.BEIR):
+            meaning = Meaning.GRADES
+        return Layout(query, document, found[0], rank, meaning)
+    meaning = Meaning.LISTS if plain(names[document]) == known.TOP_RANKED else Meaning.GRADES
+    return Layout(query, document, meaning=Meaning.SCORES if are_results else meaning, negatives=tuple(negatives))
 
 
-def is_time(name: object) -> bool:
-    return bool(_TIME.fullmatch(plain(name)))
+def with_amount(names: Sequence[object]) -> Layout | None:
+    """Of three columns, besides an index and a time, it is enough that the last has a known name."""
+    places = [place for place, name in enumerate(names[:6]) if not is_a(known.INDEX + known.TIME, name)]
+    meanings = [_meaning_of(names[place]) for place in places]
+    if len(names) > 5 or len(places) != 3 or any(meanings[:2]) or not meanings[2]:
+        return None
+    first, second, amount = places
+    is_swapped = is_a(known.DOCUMENT, names[first]) or is_a(known.QUERY, names[second])
+    return Layout(second if is_swapped else first, first if is_swapped else second, amount, meaning=meanings[2])
 
 
-def _is_no_grade(name: object) -> bool:
-    """Whether the name says that its numbers are something else."""
-    spelled = plain(name)
-    return any(pattern.fullmatch(spelled) for pattern in (_NO_GRADE, _NEGATIVES, _TIME)) or spelled in {"", *_RANK[0]}
+def _meaning_of(name: object) -> Meaning | None:
+    return next((meaning for role, meaning in MEASURES if is_a(role, name)), None)
 
 
 def is_list(name: object) -> bool:
-    spelled = plain(name)
-    lists = any(pattern.fullmatch(spelled) for pattern in (_POSITIVES, _NEGATIVES, _RESULTS, _SEVERAL))
-    return str(name).endswith(":token_seq") or (lists and spelled.endswith(("s", "list")))
+    """Whether the name says that a cell lists several documents."""
+    role = known.POSITIVES + known.NEGATIVES + known.RESULTS + known.DOCUMENTS
+    return str(name).endswith(":token_seq") or (plain(name).endswith(("s", "list")) and is_a(role, name))
 
 
-def meaning_of(name: object) -> Meaning:
-    """Of the numbers in a field with this name."""
-    if any(place_of(role, [name]) == 0 for role in (_RANK, _DISTANCE)):
-        return Meaning.RANKS
-    is_grade = place_of((*_LISTED_GRADES, _COUNTS), [name]) == 0 and plain(name) not in _ANY_NUMBER
-    return Meaning.GRADES if is_grade else Meaning.UNSAID
+def known_header(rows: Sequence[Cells], options: ReadOptions) -> int | None:
+    """Returns which of the first rows names the fields: those of `--columns`, or else known ones."""
+    asked, found = options.columns if options.columns and not all(map(str.isdecimal, options.columns)) else None, None
+    for place, cells in enumerate(rows):
+        layout, width = chosen(asked, cells) if asked else named(cells), used(cells)
+        is_a_pair = width == 2 and any(used(above) == 2 for above in rows[:place])  # of words, among other pairs
+        if layout and not is_a_pair and (asked or _heads_ids(cells, layout.document, rows[place + 1 :])):
+            found = place
+        elif (width > 2 and is_number(cells[width - 1])) or (found is not None and width == used(rows[found])):
+            break
+    return found
 
 
-def _with_lists(names: Sequence[object]) -> Layout | None:
-    """A row for each query, with its positives and perhaps its negatives, its documents, or a system's results."""
-    if (query := place_of(QUERY_OF_LISTS, names)) is None:
-        return None
-    positives, negatives, results, several = (
-        [place for place, name in enumerate(names) if pattern.fullmatch(plain(name))]
-        for pattern in (_POSITIVES, _NEGATIVES, _RESULTS, _SEVERAL)
-    )
-    if len(positives) > 1:  # ids beside texts
-        positives, negatives = ([at for at in side if "id" in plain(names[at])] for side in (positives, negatives))
-    grade, distance = place_of(_LISTED_GRADES, names), place_of(_DISTANCE, names)
-    if len(positives) == 1:
-        is_several = is_list(names[positives[0]])
-        if grade is not None:  # it may be theirs, or that of something else
-            return None if negatives else Layout(query, positives[0], grade, Meaning.GRADES, several=is_several)
-        is_clear = is_several or negatives or _are_harmless(names, query, positives[0])
-        return Layout(query, positives[0], None, Meaning.GRADES, None, (*negatives,), is_several) if is_clear else None
-    if len(lists := results + several) != 1:
-        return None
-    if distance is not None:
-        return Layout(query, lists[0], distance, Meaning.RANKS, several=True)
-    if grade is not None:
-        return Layout(query, lists[0], grade, meaning_of(names[grade]), several=True)
-    if not _are_harmless(names, query, lists[0]):
-        return None
-    return Layout(query, lists[0], None, Meaning.SCORES if results else Meaning.LISTS, several=is_list(names[lists[0]]))
-
-
-def _are_harmless(names: Sequence[object], *known: int) -> bool:
-    """Whether every other field is an index, a time, a remark or the query's text."""
-    others = (name for place, name in enumerate(names) if place not in known)
-    return all(is_time(name) or _HARMLESS.fullmatch(plain(name)) for name in others)
+def _heads_ids(names: Cells, place: int, body: Sequence[Cells]) -> bool:
+    """A name such as `gold` or `positive` may head a column of a matrix."""
+    numbers = [number_in(cells[place]) for cells in body if place < len(cells)]
+    are_entries = numbers and all(own is not None and (own <= HIGHEST_GRADE or own % 1) for own in numbers)
+    return not are_entries or is_a(known.DOCUMENT, names[place]) or "id" in plain(names[place])

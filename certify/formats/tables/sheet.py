@@ -1,22 +1,21 @@
-"""Rows of cells: what delimited text, a workbook, a Parquet file and a data frame have in common."""
+"""Rows of cells: what delimited text, a workbook, Parquet, JSON records and a data frame have in common."""
 
-import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
-from itertools import chain, dropwhile, islice, takewhile
-from typing import Any, TypeAlias
-
-import numpy as np
+from itertools import dropwhile, islice, takewhile
+from typing import Any, TypeAlias, TypeVar
 
 from certify.errors import InputError
-from certify.formats.tables.columns import Column, Table
-from certify.formats.tables.fields import Members, is_grade
+from certify.formats.refusals import located
 from certify.formats.text import SAMPLE
+from certify.formats.values import cell_of, has_digit, is_number
 
-Cells: TypeAlias = list[Any]  # text or numbers; a blank cell is ""
+Cells: TypeAlias = list[Any]  # text, in which a blank cell is "", or else what `cell_of` leaves as it is
 Row: TypeAlias = tuple[int, Cells]  # with its number in the file, from 1
+Batch: TypeAlias = tuple[Any, list[Any]]  # the numbers of many rows, and some of their columns, as lists or in Arrow
+Item = TypeVar("Item")
 
 BATCH_CELLS = 2**16  # few enough to stay in the processor's cache
 REMARKS = "remarks at the ends of lines were left out"
@@ -34,66 +33,44 @@ class Remarks(defaultdict[str, set[int]]):
 
 
 @dataclass(frozen=True)
-class Batch:
-    """Rows of one width, by their columns, which are lists or Arrow arrays."""
-
-    numbers: Any  # of the rows
-    columns: list[Any]
-
-    def column(self, place: int) -> Column:
-        return Column.of(self.columns[place])
-
-    def cells(self, first_column: int) -> Column:
-        """Those of all columns from this one on, row by row."""
-        columns = self.columns[first_column:]
-        if isinstance(columns[0], list):
-            return Column.of(list(chain.from_iterable(zip(*columns, strict=True))))
-        from certify.formats.tables import arrow
-
-        return Column(*arrow.by_rows(columns))
-
-
-@dataclass(frozen=True)
 class Sheet:
     rows: Callable[[], Iterator[Row]]  # those that are not blank; each call starts again
     kind: str  # completes "qrels, ..."
     unit: str = "row"
-    headed: bool = False  # whether the first row is known to hold the names of the columns
+    headed: bool = False  # whether row 0 holds the names of the columns
+    is_ordered: bool = True  # the fields of records have no order, so only their names say what they are
     remarks: Remarks = field(default_factory=Remarks)
+    margin: int = 0  # the empty columns on the left that `rows` leaves out
+
+    @staticmethod
+    def of(rows: Iterable[Iterable[Any]], kind: str, unit: str = "row") -> "Sheet":
+        numbered = [(number, list(map(cell_of, row))) for number, row in enumerate(rows, 1)]
+        for number in (number for number, cells in numbered if not cells):
+            raise InputError(f"{unit} {number} is empty")
+        return Sheet(lambda: iter(numbered), kind, unit)
 
     @cached_property
     def sample(self) -> list[Row]:
         return list(islice(self.rows(), SAMPLE))
 
     def rows_from(self, start: int) -> Iterator[Row]:
-        """The table's body, which starts at the row with that number."""
         return dropwhile(lambda row: row[0] < start, self.rows())
 
-    def batches(self, start: int, width: int) -> Iterator[Batch]:
-        """The same rows, many at a time."""
+    def batches(self, start: int, width: int, places: Sequence[int]) -> Iterator[Batch]:
+        """Yields these columns of the rows from the number `start` on, many rows at a time."""
         rows = self.rows_from(start)
-        while (batch := self.batch(islice(rows, 1 + BATCH_CELLS // width), width)).numbers:
+        while (batch := self.batch(islice(rows, 1 + BATCH_CELLS // width), width, places))[0]:
             yield batch
 
-    def table(self, start: int, width: int, places: Iterable[int]) -> Table:
-        """The same rows, in these columns."""
-        pieces: dict[int, list[Column]] = {place: [] for place in places}
-        numbers = [np.zeros(0, np.uint32)]
-        for batch in self.batches(start, width):
-            numbers.append(np.asarray(batch.numbers, np.uint32))
-            for place, column in pieces.items():
-                column.append(batch.column(place))
-        return Table({place: Column.joined(column) for place, column in pieces.items()}, np.concatenate(numbers))
-
-    def batch(self, rows: Iterable[Row], width: int) -> Batch:
+    def batch(self, rows: Iterable[Row], width: int, places: Sequence[int]) -> Batch:
         numbers, flat = [], []
         for number, cells in rows:
             numbers.append(number)
             flat += cells if len(cells) == width else self.fitted(number, cells, width)
-        return Batch(numbers, [flat[place::width] for place in range(width)])
+        return numbers, [flat[place::width] for place in places]
 
     def fitted(self, number: int, cells: Cells, width: int) -> Cells:
-        """Exactly `width` cells. Only a remark is cut off, or the blanks that spreadsheets add at the end."""
+        """Returns exactly `width` cells. Only a remark is cut off, or the blanks that spreadsheets add at the end."""
         if has_remark(cells, width):
             self.remarks[REMARKS].add(number)
         elif not used(cells) <= width <= len(cells):
@@ -101,9 +78,9 @@ class Sheet:
         return cells[:width]
 
     def without_margin(self) -> "Sheet":
-        """Without the empty columns that a spreadsheet may have on the left. A title may stand in them."""
+        """Leaves out the empty columns that a spreadsheet may have on the left. A title may stand in them."""
         table = list(dropwhile(lambda row: used(row[1]) == 1, self.sample)) or self.sample
-        margin = min(len(list(takewhile(is_blank, cells))) for _, cells in table)
+        margin = min(len(list(takewhile(lambda cell: cell == "", cells))) for _, cells in table)
 
         def rows() -> Iterator[Row]:
             for number, cells in self.rows():
@@ -111,10 +88,10 @@ class Sheet:
                     raise self.error(number, "its first cell is filled, and blank in the rows above; see --blank")
                 yield number, cells[margin:] if number >= table[0][0] else cells
 
-        return Sheet(rows, self.kind, self.unit, self.headed, self.remarks) if margin else self
+        return Sheet(rows, self.kind, self.unit, self.headed, self.is_ordered, self.remarks, margin) if margin else self
 
     def error(self, number: int, cause: object) -> InputError:
-        return InputError(f"{self.unit} {number}: {cause}")
+        return located(f"{self.unit} {number}", cause)
 
     def notes(self) -> Iterator[str]:
         for remark, numbers in self.remarks.items():
@@ -122,30 +99,32 @@ class Sheet:
             yield f"{remark} ({self.unit} {first}{f' and {more:,} more' if more else ''})"
 
 
-def is_blank(cell: object) -> bool:
-    return isinstance(cell, str) and not cell
-
-
 def used(cells: Sequence[object]) -> int:
-    """The number of cells up to the last that is not blank."""
+    """Counts the cells up to the last that is not blank."""
     count = len(cells)
-    while count and is_blank(cells[count - 1]):
+    while count and cells[count - 1] == "":
         count -= 1
     return count
+
+
+def below_title(lines: Sequence[Item]) -> Sequence[Item]:
+    """Returns the lines that are too far down to be a title or a header."""
+    return lines[min(len(lines) // 2, 3) :]
 
 
 def has_remark(cells: Cells, width: int) -> bool:
     """Whether words follow the grade of a full row. A number at either end of them could be the grade itself."""
     rest = cells[width : used(cells)]
-    return width > 2 and bool(rest) and is_grade(cells[width - 1]) and not (is_grade(rest[0]) or is_grade(rest[-1]))
+    return width > 2 and bool(rest) and is_number(cells[width - 1]) and not (is_number(rest[0]) or is_number(rest[-1]))
 
 
-def cell_of(value: object) -> object:
-    """From a typed table, where None and NaN are blanks, and a column with a blank turns whole numbers into floats."""
-    if isinstance(value, float):
-        return "" if math.isnan(value) else int(value) if value.is_integer() and abs(value) < 2**53 else value
-    if isinstance(value, Members | dict):
-        return Members((name, cell_of(part)) for name, part in (value.items() if isinstance(value, dict) else value))
-    if isinstance(value, list | tuple | set | np.ndarray):  # as a tuple it can be a key
-        return tuple(map(cell_of, sorted(value, key=str) if isinstance(value, set) else value))
-    return "" if value is None else value
+def common_width(rows: Sequence[Cells]) -> int:
+    """Returns the most common number of cells, without remarks and without last columns that are blank throughout."""
+    longest = max(map(used, rows), default=0)
+    widths = Counter(min(len(cells), longest) for cells in rows)
+    for short in (4, 3):
+        bare = sum(used(cells) == short and is_number(cells[short - 1]) for cells in rows)
+        if bare and bare + sum(has_remark(cells, short) for cells in rows) > max(len(rows) - 3, len(rows) / 2):
+            return short
+    with_digits = {min(len(cells), longest) for cells in rows if any(map(has_digit, cells[:9]))}
+    return max(widths, key=lambda width: (widths[width], width in with_digits, width), default=0)

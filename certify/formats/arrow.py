@@ -45,7 +45,7 @@ def parsed(block: bytes, separator: bytes, width: int) -> list[Any] | None:
     return columns if is_filled.all() else None
 
 
-def parsed_json(block: bytes, first: dict[str, Any]) -> dict[str, Any] | None:
+def parsed_json(block: bytes, first: dict[str, Any]) -> list[Any] | None:
     """The columns of these JSON lines, as text, if each has the fields of `first`, with texts or numbers as there."""
     types = {str: pa.large_string(), int: pa.int64(), float: pa.float64()}
     schema = pa.schema([(name, types[type(value)]) for name, value in first.items()])
@@ -55,12 +55,12 @@ def parsed_json(block: bytes, first: dict[str, Any]) -> dict[str, Any] | None:
             json.ReadOptions(use_threads=False, block_size=len(block) + 1),
             json.ParseOptions(explicit_schema=schema, unexpected_field_behavior="error"),
         )
-        columns = {name: table[name].combine_chunks().cast(pa.large_string()) for name in first}
-        for cells in columns.values():
+        columns = [table[name].combine_chunks().cast(pa.large_string()) for name in first]
+        for cells in columns:
             cells.validate(full=True)  # half a surrogate pair is no UTF-8
     except pa.ArrowInvalid:
         return None
-    return None if any(cells.null_count or not _is_filled(cells) for cells in columns.values()) else columns
+    return None if any(cells.null_count or not _is_filled(cells) for cells in columns) else columns
 
 
 def _columns(block: bytes, separator: bytes, width: int, has_quotes: bool) -> list[Any] | None:
@@ -90,7 +90,7 @@ def _is_filled(cells: Any) -> bool:
 
 def by_rows(columns: list[Any]) -> tuple[NDArray[Any], Any]:
     """Like `encoded`, for the cells of several columns, row by row."""
-    codes, distinct = encoded(pa.concat_arrays(columns))
+    codes, distinct = encoded(pa.concat_arrays([_texts(own) for own in columns]))
     return codes.reshape(len(columns), -1).T.ravel(), distinct
 
 
@@ -112,7 +112,7 @@ def encoded(cells: Any) -> tuple[NDArray[Any], Any]:
 
 def unified(parts: list[Any]) -> tuple[NDArray[Any], tuple[str, ...]]:
     """A number for each text of these arrays or lists, and the distinct texts. Empties `parts`, to free them."""
-    cells = pa.concat_arrays([_texts(part) if isinstance(part, list) else part for part in parts])
+    cells = pa.concat_arrays([_texts(part) for part in parts])
     parts.clear()
     first = _first_places(cells)
     is_new = first == np.arange(len(first), dtype=first.dtype)
@@ -141,8 +141,10 @@ def _first_places(cells: Any) -> NDArray[np.intc]:
     return first
 
 
-def _texts(texts: list[str]) -> Any:
-    encoded = [text.encode() for text in texts]
+def _texts(texts: Any) -> Any:
+    if not isinstance(texts, list | tuple):
+        return texts
+    encoded = [str(text).encode() for text in texts]
     offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int64)
     return pa.LargeStringArray.from_buffers(len(texts), pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded)))
 

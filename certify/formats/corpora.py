@@ -1,0 +1,125 @@
+"""The ids of a corpus, and the texts of documents or queries by id: from a dict, JSON Lines, Parquet or a table."""
+
+import os
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from itertools import dropwhile, islice
+from typing import Any, TypeAlias
+
+from certify.errors import InputError
+from certify.formats import catalog, names
+from certify.formats.names import Role, place_of
+from certify.formats.readers import delimited, json_files
+from certify.formats.sources import naming, opened
+from certify.formats.tables.comments import is_comment
+from certify.formats.tables.headers import stands_apart
+from certify.formats.tables.sheet import Row, below_title, common_width, used
+from certify.formats.text import Text
+from certify.formats.values import has_digit, id_of, listed
+from certify.proof.matrix import MAX_SIDE
+
+Record: TypeAlias = tuple[str, Sequence[Any], Sequence[Any]]  # where it stands, the names of its fields, and them
+
+MOST_TITLES = 6  # lines above a header
+_KEY = "dictkey"  # the name of the field that a dict's key becomes
+
+
+def ids_in(content: bytes) -> list[str]:
+    ids = []
+    for record in records_in(content, role := names.ID["document"]):
+        ids.append(_id(record, role))
+        if len(ids) > MAX_SIDE:
+            raise InputError(f"it is past the limit of {MAX_SIDE:,} documents")
+    return ids
+
+
+def texts_of(source: object, wanted: Collection[str], noun: str) -> dict[str, str]:
+    """Returns the texts in the order of `wanted`. `noun` is "query" or "document"."""
+    if isinstance(source, Mapping):  # a value is a text, or has a `text` and a `title` as in BEIR's loader
+        values = ((key, value if isinstance(value, Mapping) else {"text": value}) for key, value in source.items())
+        records = ((f"{key!r:.40}", [_KEY, *value], [key, *value.values()]) for key, value in values)
+        with naming(f"the {noun} texts"):
+            return _picked(records, (_KEY,), wanted, noun)
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"the {noun} texts must be a file or a dict by id, and not of type {type(source).__name__}")
+    with naming(source), opened(os.fspath(source)) as content:
+        return _picked(records_in(content, names.ID[noun], whole=True), names.ID[noun], wanted, noun)
+
+
+def records_in(content: bytes, role: Role, whole: bool = False) -> Iterator[Record]:
+    """`role` is that of the ids, by which a header is known. If more than they are needed, each row must be `whole`."""
+    if content.startswith(b"PAR1"):
+        from certify.formats.readers import parquet
+
+        return _below_header(parquet.sheet_of(content).rows(), "row", whole)
+    if catalog.is_json(text := Text(content)):
+        objects = ((number, own if isinstance(own, dict) else {}) for number, own in json_files.lines_of(text))
+        return ((f"line {number}", [*own], [*own.values()]) for number, own in objects)
+    for number, line in text.sample[:MOST_TITLES]:  # texts hold commas, so one separates only where a header shows it
+        separator = next((sign for sign in "\t;," if sign in line), "\t")
+        cells = [cell.strip() for cell in line.split(separator)]
+        if is_comment(line):
+            continue
+        if not cells[0].isdecimal() and place_of(role, cells[: None if whole else 2]) is not None:
+            rows = delimited.split(islice(text.lines(), number - 1, None), separator, len(cells))
+            return _below_header(rows, "line", whole)
+        if used(cells) > 1 or (len(cells[0].split()) == 1 and has_digit(cells[0])):
+            break
+    return _without_header(text, whole)
+
+
+def _below_header(rows: Iterator[Row], unit: str, whole: bool) -> Iterator[Record]:
+    _, header = next(rows)
+    for number, cells in rows:
+        if whole and not (used(header) <= len(cells) and used(cells) <= len(header)):
+            raise InputError(f"{unit} {number}: expected {used(header)} columns, and found {used(cells)}")
+        yield f"{unit} {number}", header, cells + [""] * (len(header) - len(cells))
+
+
+def _without_header(text: Text, whole: bool) -> Iterator[Record]:
+    """Each line starts with an id, up to a tab. Only the lines above the first id can be comments."""
+    sample = list(dropwhile(lambda line: is_comment(line[1]), text.sample))
+    rows = [(number, [cell.strip() for cell in line.split("\t")]) for number, line in sample]
+    below = [cells for _, cells in below_title(rows)]
+    start = next((number for number, cells in rows if not _is_title(cells, below)), 1)
+    for number, cells in delimited.split(islice(text.lines(), start - 1, None), "\t", common_width(below)):
+        if whole and (len(cells) < 2 or used(cells) > 2):
+            raise InputError(f'line {number}: expected an id, a tab and a text, or a header that names "id" and "text"')
+        yield f"line {number}", ("id", "text"), cells
+
+
+def _is_title(cells: Sequence[str], below: list[list[str]]) -> bool:
+    """A title differs in two of three ways from the lines below: it has no text, it has more words, it has another form."""
+    ids, lacks_text = [own[0] for own in below], all(used(own) > 1 for own in below)
+    has_spaces = cells[0].count(" ") > max(own.count(" ") for own in ids)
+    return used(cells) == 1 and lacks_text + has_spaces + stands_apart(cells[0], ids, 1) >= 2
+
+
+def _picked(records: Iterable[Record], role: Role, wanted: Collection[str], noun: str) -> dict[str, str]:
+    found: dict[str, str | None] = dict.fromkeys(wanted)
+    for record in records:
+        (where, fields, cells), name, body = record, _id(record, role), field(record, names.TEXT[noun], "text")
+        if name not in found:
+            continue
+        title = "" if (place := place_of(names.TITLE, fields)) is None else cells[place] or ""
+        for odd in (part for part in (title, body) if not isinstance(part, str)):
+            raise InputError(f"{where}: expected a text, and found {odd!r:.40}")
+        if found[name] not in (None, text := f"{title.strip()} {body.strip()}".strip()):
+            raise InputError(f"{where}: the {noun} {name!r:.40} has a second, different text")
+        found[name] = text
+    if missing := [name for name, text in found.items() if text is None]:
+        raise InputError(f"there is no text for the {noun} {listed(missing, 1)}")
+    return {name: text or "" for name, text in found.items()}
+
+
+def field(record: Record, role: Role, example: str) -> Any:
+    where, fields, cells = record
+    if (place := place_of(role, fields)) is None:
+        raise InputError(f'{where}: expected one field such as "{example}", and found {listed(fields) or "none"}')
+    return cells[place]
+
+
+def _id(record: Record, role: Role) -> str:
+    try:
+        return id_of(field(record, role, "_id"))
+    except ValueError as error:
+        raise InputError(f"{record[0]}: {error}") from error

@@ -1,0 +1,61 @@
+"""Tables of numbers as they are written, with none rounded: for the vectors and the multipliers of a proof."""
+
+import re
+from itertools import dropwhile
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from certify.errors import InputError
+from certify.formats.readers import delimited, json_files
+from certify.formats.sources import opened
+from certify.formats.tables.sheet import used
+from certify.formats.text import Text
+from certify.formats.values import fraction_in
+from certify.options import ReadOptions
+
+TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
+EXACT_CHARACTER = 200  # the price of each, since every number becomes a fraction
+
+_START = re.compile(r"[-+\N{MINUS SIGN}]?\.?\d")  # a line is no title if a cell begins so
+
+
+def exactly(array: NDArray[Any]) -> NDArray[Any]:
+    """Returns the array with any text in it read as numbers."""
+    read = np.vectorize(lambda entry: fraction_in(entry) if isinstance(entry, str) else entry, [object])
+    try:
+        return np.asarray(read(array)) if array.dtype.kind in "UO" else array
+    except ValueError as error:
+        raise InputError(str(error)) from error
+
+
+def table_in(path: Path) -> NDArray[Any]:
+    """Reads a row from each line, without names, after any title or header."""
+    with opened(path) as content:
+        (text := Text(content)).charge(EXACT_CHARACTER * len(text.utf8))
+        sheet, marks = delimited.sheet_of(text, ReadOptions()), set[str]()
+        starts = slice(1 if sheet.separator == delimited.SPACES else None)
+        rows: list[list[Any]] = []
+        for number, cells in dropwhile(lambda row: not any(map(_START.match, row[1][starts])), sheet.rows()):
+            if len(marks := marks | {mark for mark in ".," for cell in cells if mark in cell}) > 1:
+                raise sheet.error(number, "the numbers have both points and commas, so one may mark thousands")
+            try:
+                rows.append([fraction_in(cell.strip('"')) for cell in cells[: used(cells)]])
+            except ValueError as error:
+                raise sheet.error(number, f"{error}; the table must hold numbers alone, without names") from error
+            if len(rows[-1]) != len(rows[0]):
+                raise InputError(f"line {number} has {len(rows[-1])} numbers, and the first row has {len(rows[0])}")
+    if not rows:
+        raise InputError("no line is a row of numbers")
+    return np.array(rows, dtype=object)
+
+
+def lists_in(path: Path) -> NDArray[Any] | None:
+    """Reads a JSON list of rows, if it holds numbers and texts alone, and not only floats."""
+    with opened(path) as content:
+        rows = json_files.document_of(Text(content))
+    regular = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
+    kinds = {type(entry) for row in rows for entry in row} if regular else set()
+    return exactly(np.array(rows, object)) if kinds <= {int, str, float} and kinds - {float} else None

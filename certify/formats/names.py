@@ -1,0 +1,94 @@
+"""The known names of fields, in headers and JSON keys alike.
+
+A role lists patterns for names in lower case and without punctuation. A later one counts only if no earlier one fits.
+"""
+
+import re
+from collections.abc import Iterable
+from functools import lru_cache
+from typing import TypeAlias
+
+Role: TypeAlias = tuple[str, ...]
+
+_THING = "(corpus|doc|document|passage|item|ctx|context|product|movie|p)"
+_THINGS = f"{_THING}?(id)?(s|list)?"
+
+QUERY = ("queryid|qid|topicid", "query|topic", "questionid|userid|sourceid", "question|user|source|src|from|row")
+DOCUMENT = (
+    "corpusid|docid|documentid|pid|passageid",
+    "docno|doc|document",
+    "did|itemid|movieid|productid|targetid",
+    "passage|item|target|dst|to|col|column",
+)
+LISTER = (*QUERY, "anchor|id")  # beside a list of documents
+POSITIVES = (f"(pos|positive|gold|golden|groundtruth){_THINGS}|(rel|relevant)(?=.){_THINGS}",)
+NEGATIVES = (rf"(hard|easy|random)?(neg|negative|irrelevant|nonrelevant){_THINGS}\d*",)
+DOCUMENTS = (f"{_THING}(ids|s|(id)?list)(?<!ps)",)
+RESULTS = (f"(hit|result|candidate|retrieved|ranked|ranking|topk|neighbou?r|nn){_THINGS}",)
+TOP_RANKED, BEIR = "corpusids", {"query-id", "corpus-id", "score"}  # the names in those files of MTEB
+
+GRADE = ("(relevance|rel|grade|label)s?",)
+SCORE = ("scores?|relevancescore",)  # a judge's or a system's
+RATING = ("ratings?|relevant|judge?ment", "weight")
+VALUE = ("value",)
+SIMILARITY = ("similarity|similarities|sim|prediction|bm25",)
+DISTANCE = ("distances?|dist",)
+RANK = ("rank|ranking", "position")
+AMOUNT = (
+    "(n|num|total)?(play|click|view|listen|visit|purchase)(s|counts?)|counts?|(hours|minutes)(played)?",
+    "playtime(forever)?|stars|votes|freq(uency)?|quantity|amount|gain|strength",
+)
+ORDER = ("pos|order",)
+MAYBE_GRADE = (".*(score|rank|sim|dist|cos|logit|prob|label|relevan|rating|grade|judg).*", *ORDER)
+
+INDEX = ("|unnamed0|index",)
+TIME = ("(unix|event|review|click)*(time|timestamp|ts|date|datetime|(created|rated|updated)at|epoch)(ms|s)?",)
+ROW_NAME, TOTAL = (*QUERY, *INDEX, "id|name"), ("(grand)?totals?|sum",)  # in the corner and at the end of a matrix
+NO_GRADE = (
+    *INDEX,
+    *TIME,
+    ".*(stratum|strata|id)|method|iprob|iter(ation)?|q0|round|split|fold|seq(uence)?|snapshot|t|(time)?step",
+    "second|minute|hour|(week)?day|week|month|year|(remark|comment|note)s?|query(text)?|question|title|text",
+)
+# Words that name the columns of edge lists, and may as well be nodes.
+NODE = (
+    "(node|vertex|id|name|left|right|head|tail|parent|child|citing|cited|start|end|origin|destination|follower|"
+    "followe[ed]|sender|receiver|subject|object|first|second|person|friend|author|paper|actor|movie|tag|label|"
+    "user|item|source|target|from|to|query|doc|document|gene|protein|drug|disease|u|v)(id|name|node)?[012ab]?",
+)
+
+# In a corpus or a list of queries, and in an object that a list of documents holds.
+ID = {"query": ("id", QUERY[0]), "document": ("id", *DOCUMENT[:2])}
+TEXT = {
+    "query": ("text", "query|querytext|question", "contents?"),
+    "document": ("text", "contents?|body", "passage|document|abstract"),
+}
+TITLE = ("title",)
+LISTED_ID = (*DOCUMENT, "id")
+
+
+def plain(name: object) -> str:
+    """Returns the name in lower case, without punctuation and without the type that RecBole puts after it."""
+    return re.sub(r":(token|float)(_seq)?$|[\W_]", "", str(name).lower())
+
+
+def places_of(role: Role, names: Iterable[object]) -> list[int]:
+    """Returns where the names of the first pattern that fits any stand."""
+    names = tuple(map(str, names))
+    return (_places if len(names) < 100 else _places.__wrapped__)(role, names)
+
+
+@lru_cache(maxsize=256)  # each object in a list has the same fields
+def _places(role: Role, names: tuple[str, ...]) -> list[int]:
+    spelled = list(map(plain, names))
+    found = ([at for at, name in enumerate(spelled) if fits(name)] for fits in (re.compile(p).fullmatch for p in role))
+    return next(filter(None, found), [])
+
+
+def place_of(role: Role, names: Iterable[object]) -> int | None:
+    """Returns where the field with this role stands, if the names say so beyond doubt."""
+    return found[0] if len(found := places_of(role, names)) == 1 else None
+
+
+def is_a(role: Role, name: object) -> bool:
+    return bool(places_of(role, [name]))

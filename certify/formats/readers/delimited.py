@@ -1,0 +1,187 @@
+"""Text in columns: finds the one separator of a file, and splits its lines. All delimited text is split here."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from itertools import chain, dropwhile, islice, takewhile, tee
+
+import numpy as np
+
+from certify.errors import InputError
+from certify.formats import tables
+from certify.formats.qrels import Qrels
+from certify.formats.refusals import Undecided
+from certify.formats.tables import layouts
+from certify.formats.tables.comments import MARKED, STARTS, Comments, is_comment, is_marked
+from certify.formats.tables.sheet import Batch, Cells, Remarks, Row, Sheet, below_title, common_width, used
+from certify.formats.text import SAMPLE, Line, Text
+from certify.formats.values import are_iterations, decimal_in, is_number
+from certify.options import SEPARATORS, ReadOptions
+
+SPACES = " "  # stands for any run of white space
+BLANKS = " \t"  # and this for a run of these two, since a no-break space occurs in the words of real vocabularies
+LARGE = 2**20  # bytes, from which Arrow saves more time than it takes to load
+WIDEST_FOR_ARROW = 2**15  # columns, for each of which it takes kilobytes
+BLOCK, BLOCK_FOR_A_COLUMN = 2**19, 2**11  # bytes: few enough for the processor's cache, and enough to be worth a call
+WIDTH = 1000  # the price of a character in the longest line of the sample, whose columns are examined in many ways
+
+_NAMES = {sign: name for name, sign in SEPARATORS.items()}
+_ALLOWED = {"tsv": ["\t"], "beir": ["\t"], "csv": [";", ","], "trec": [SPACES], "text": [SPACES]}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextSheet(Sheet):
+    text: Text
+    separator: str
+    comments: Comments
+
+    def batches(self, start: int, width: int, places: Sequence[int]) -> Iterator[Batch]:
+        """In a large file, Arrow parses each block whose lines are all plain, and `split` any other."""
+        if len(self.text.utf8) < LARGE or width > WIDEST_FOR_ARROW:
+            yield from super().batches(start, width, places)
+            return
+        from certify.formats import arrow
+
+        first = max(start, 1)
+        for block in self.text.blocks(first, max(BLOCK, BLOCK_FOR_A_COLUMN * width)):
+            may_be_marked = any(mark[-1] in block and mark in block for mark in map(str.encode, STARTS))  # it is quick
+            is_plain = not (may_be_marked and MARKED.search(block.decode()))
+            if is_plain and (columns := arrow.parsed(block, self.separator.encode(), width)):
+                yield np.arange(first, first := first + len(columns[0])), [columns[place] for place in places]
+            elif self.separator != SPACES and b'"' in block:  # a quoted cell may run into the next block
+                yield from super().batches(first, width, places)
+                return
+            else:
+                lines = list(enumerate(self.text.lines_in(block), first))
+                first += len(lines)
+                yield self.batch(split(lines, self.separator, width, self.comments), width, places)
+
+
+def read(text: Text, options: ReadOptions) -> Qrels:
+    sheet = sheet_of(text, options)
+    return tables.read(sheet, options).resolving(separator=_NAMES[sheet.separator])
+
+
+def sheet_of(text: Text, options: ReadOptions) -> TextSheet:
+    plain = list(islice((line for line in text.filled_lines() if not is_marked(line[1])), SAMPLE))
+    text.charge(WIDTH * max(len(line) for _, line in plain + text.sample))
+    separator = SEPARATORS[options.separator] if options.separator else _separator(text, plain or text.sample, options)
+    width = common_width([line.split(separator) for _, line in plain])
+    above = [number for number, _ in takewhile(lambda line: plain and line < plain[0], text.filled_lines())]
+    comments = Comments.beside(_tried(plain, separator, width), max(above, default=0), remarks := Remarks())
+    kind = f"separated by {_NAMES[separator].replace('-', ' ')}s"
+
+    def rows() -> Iterator[Row]:
+        return split(text.lines(), separator, width, comments)
+
+    return TextSheet(rows, kind, "line", remarks=remarks, text=text, separator=separator, comments=comments)
+
+
+def split(lines: Iterable[Line], separator: str, width: int = 0, comments: Comments | None = None) -> Iterator[Row]:
+    """Yields the rows that are not blank. `width` is the usual number of cells, by which a stray quote is known."""
+    lines = iter(lines)
+    while line := next(lines, None):
+        number, text = line
+        is_noted = comments and any(map(text.__contains__, STARTS)) and MARKED.search(text)
+        if separator in (SPACES, BLANKS):
+            cells = text.split() if separator == SPACES else re.findall(r"[^ \t\n]+", text)
+        elif '"' in text and not (is_noted and is_comment(text)):
+            lines, ahead = tee(lines)
+            cells, count = _unquoted(line, ahead, separator, width)
+            lines = ahead if count > 1 else lines
+            del ahead  # it would keep every later line in memory
+        else:
+            cells = [cell.strip() for cell in text.split(separator)]
+        if comments and is_noted:
+            cells = comments.kept(number, text, cells, separator == SPACES)
+        if any(cells) and cells != ["```"]:
+            yield number, cells
+
+
+def _unquoted(line: Line, rest: Iterator[Line], separator: str, width: int) -> tuple[list[str], int]:
+    """Returns a row's cells and its number of lines. Quotes keep the strict rules of CSV, or else they are text.
+
+    They are stray if each line that they would join is a whole row. Only tab-separated text has such quotes by right.
+    """
+    taken: list[str] = []
+
+    def following() -> Iterator[str]:
+        for _, text in chain([line], rest):
+            taken.append(text)
+            yield text.replace(separator, sign)
+
+    sign = separator if len(separator) == 1 else "\1"  # csv takes one character, and no text holds this one
+    try:
+        cells = next(csv.reader(following(), delimiter=sign, skipinitialspace=True, strict=True))
+        rows = [text for text in taken if not text.isspace()]
+        is_prose = sign != "\t" and (width == 1 or any(f"{sign} " in text for text in rows))
+        if len(taken) == 1 or is_prose or any(text.count(separator) != width - 1 for text in rows):
+            return [cell.replace("\1", separator).strip() for cell in cells], len(taken)
+        fault = f"it would take in the whole rows up to line {line[0] + len(taken) - 1}"
+    except csv.Error as error:
+        fault = str(error)
+        if sign != "\t" and len(taken) == 1 and line[1].count('"') % 2 == 0:  # as with a space after a closing quote
+            with suppress(csv.Error):
+                return [cell.strip() for cell in next(csv.reader([line[1]], delimiter=sign, skipinitialspace=True))], 1
+    if sign != "\t":
+        raise InputError(f"line {line[0]}: a quoted cell does not end as it should: {fault}")
+    return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line[1].split(sign)], 1
+
+
+def _tried(sample: Iterable[Line], separator: str, width: int = 0) -> list[Cells]:
+    rows: list[Cells] = []
+    with suppress(InputError):  # the sample may end inside a quoted cell; a real fault is met again in reading
+        rows.extend(cells for _, cells in split(sample, separator, width))
+    return rows
+
+
+def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
+    """Returns the one that shows a known header, or else the first that most lines hold, or else white space."""
+    allowed = _ALLOWED.get(options.format or "", list(_NAMES))
+    for sign in allowed:
+        place = layouts.known_header(rows := _tried(text.sample, sign), options)
+        if place is not None and _most([len(cells) > 1 for cells in rows[place + 1 :]]):
+            return sign
+    words = [line.split() for _, line in below_title(plain)]
+    if SPACES in allowed and _most([len(own) > 1 and all(map(_is_decimal, own)) for own in words]):
+        allowed = ["\t", SPACES]  # any comma is a decimal one
+    for sign in (sign for sign in allowed if sign != SPACES):
+        rows = _tried(plain, sign) or [line.split(sign) for _, line in plain]
+        holds = [
+            len(cells) > 1 and (sign != "::" or is_number(cells[-1]) or " " not in cells[0] + cells[1])
+            for cells in rows
+        ]
+        if _most(below_title(holds)) or (options.format == "sets" and any(holds)):
+            is_open = SPACES in allowed and options.format not in ("sets", "lists")
+            return SPACES if is_open and _are_spaced(plain, sign) else sign
+    return allowed[-1]
+
+
+def _are_spaced(lines: list[Line], sign: str) -> bool:
+    """Whether white space makes a table that ends in numbers, where the sign is uneven or a decimal comma. Both may."""
+    lines = list(dropwhile(lambda line: sign not in line[1], lines))
+    width = common_width(rows := _tried(lines, sign))
+    is_even = all(used(cells) <= width <= len(cells) for cells in rows)
+    count = len((words := [line.split() for _, line in (lines if is_even else below_title(lines))])[0])
+    if count < 3 or any(len(own) != count or not is_number(own[-1]) or f"{sign} " in " ".join(own) for own in words):
+        return False
+    if not is_even or (sign == "," and all(_is_decimal(word) for word in chain(*words) if sign in word)):
+        return True
+    has_fewer_columns = width == 2 < count < 5 or (sign, width, count) == ("\t", 3, 4)
+    if rows[0][0] == "" != rows[-1][0] or not (has_fewer_columns and any(" " in cell for cell in chain(*rows))):
+        return False
+    is_trec = count == 4 and width == 2 and are_iterations(own[1] for own in words)
+    if is_trec or "  " in rows[0][0] or (sign == "\t" and all(map(_is_decimal, chain(*words)))):
+        return True
+    reason = f"it may have {count} columns between spaces, or {width} between {_NAMES[sign]}s"
+    raise Undecided(reason, {"separator": "space"}, {"separator": _NAMES[sign]})
+
+
+def _is_decimal(word: str) -> bool:
+    return bool(decimal_in(word)) and "," not in (word[0], word[-1])
+
+
+def _most(truths: Sequence[bool]) -> bool:
+    return 2 * sum(truths) > len(truths) or not truths

@@ -1,0 +1,95 @@
+"""An input that does not say what it holds is refused with its first lines, and with each option that would read it.
+
+A reader raises `Undecided` with the options that might. `offering` tries them, so that only those that work are named.
+"""
+
+import re
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import Any, TypeAlias
+
+from certify.errors import InputError
+from certify.formats.reading import Reading
+from certify.formats.values import Blank, listed
+from certify.options import ReadOptions
+
+Offer: TypeAlias = dict[str, Any]  # keywords of `read_matrix`
+
+TOP_K: Offer = {"top_k": 10}
+MOST_SHOWN, MOST_TRIED = 8, 24  # each try reads the whole input again
+LINES, LINE_LENGTH = 3, 60  # that are shown
+
+
+class Undecided(InputError):
+    """The input has several readings, or none that is taken without an option."""
+
+    def __init__(self, reason: str, *offers: Offer, head: str = "") -> None:
+        super().__init__(reason)
+        self.offers, self.head = offers, head
+
+
+class NotJudgements(InputError):
+    """The input is refused, and `--top-k` would read it as a system's results."""
+
+
+def located(where: str, cause: object) -> InputError:
+    """Returns the error for a fault at a place such as "line 3"."""
+    return Undecided(f"{where}: {cause}", {"blank": 0}) if isinstance(cause, Blank) else InputError(f"{where}: {cause}")
+
+
+def several(what: str, keys: Iterable[str]) -> Undecided:
+    keys = list(keys)
+    return Undecided(f"it holds several {what} ({listed(keys)}); pick one with --key", *({"key": key} for key in keys))
+
+
+@contextmanager
+def showing(lines: Iterable[str]) -> Iterator[str]:
+    """Gives any refusal the first of these lines to show, and yields them for a later one."""
+    shown = (line.strip() for line, _ in zip(lines, range(LINES), strict=False))
+    head = ", ".join(repr(line[:LINE_LENGTH] + ("..." if line[LINE_LENGTH:] else "")) for line in shown)
+    try:
+        yield head
+    except Undecided as refusal:
+        refusal.head = head
+        raise
+
+
+def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Reading:
+    """Returns `read(options)`, or raises the whole refusal."""
+    try:
+        return read(options)
+    except Undecided as refusal:
+        reason, head, waiting = str(refusal), refusal.head, deque(refusal.offers)
+    working: dict[object, tuple[Offer, str]] = {}
+    obstacles = []
+    for _ in range(MOST_TRIED):
+        if not waiting or len(working) == MOST_SHOWN:
+            break
+        flags = ReadOptions.checked(offer := waiting.popleft())
+        try:
+            reading = read(replace(options, **{name: getattr(flags, name) for name in offer}))
+        except Undecided as further:
+            waiting += (offer | more for more in further.offers if offer | more != offer)
+        except InputError as error:
+            obstacles.append(f"with {flags}, {error}")
+        else:
+            if count := (matrix := reading.matrix).positives.nnz:
+                shape = "{:,} x {:,}, {:,} positive{}".format(*matrix.shape, count, "s" if count > 1 else "")
+                title = (
+                    "a run"
+                    if "top_k" in offer or options.top_k
+                    else re.split(r",| \(", reading.format.rpartition(" is ")[2])[0]
+                )
+                words = f"{'judgements' if re.search('qrels|BEIR|JSON', title) else title} ({flags}): {shape}"
+                working.setdefault((matrix.digests, "top_k" in offer), (offer, words))
+    parts = [reason, f"It starts with {head}"] if head else [reason]
+    if working:
+        parts.append("It can be read as " + "; or ".join(words for _, words in working.values()))
+    else:
+        parts.append(
+            f"No option reads it{''.join(f': {obstacle}' for obstacle in obstacles[:1]) or ' with a positive'}"
+        )
+    is_run = any(offer == TOP_K for offer, _ in working.values())
+    raise (NotJudgements if is_run else InputError)(". ".join(parts))

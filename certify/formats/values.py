@@ -1,0 +1,138 @@
+"""What a cell may hold: the one spelling of numbers, and the one rule for ids."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from decimal import Decimal
+from fractions import Fraction
+from numbers import Integral, Real
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+HIGHEST_GRADE = 10  # of the usual scales
+SMALL = 100  # most grades, ratings and counts are at most this, and most ids are not
+LEVEL = re.compile(r"[Ll](\d)", re.ASCII)  # a grade in NTCIR's files
+SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
+
+_DECIMAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,3})?", re.ASCII)
+_PLAIN = re.compile(r"[-+.\deE]*", re.ASCII)
+_WORDS = {"true": 1.0, "false": 0.0, "yes": 1.0, "no": 0.0}
+
+
+class Blank(ValueError):
+    """A grade is missing, and `--blank` has not said what that means."""
+
+
+def decimal_in(text: str) -> str | None:
+    """Returns the number as Python spells it, if the text is one. It may have a decimal comma or a true minus sign."""
+    text = text.strip().replace("\N{MINUS SIGN}", "-")
+    return text.replace(",", ".") if _DECIMAL.fullmatch(text) else None
+
+
+def decimals_in(texts: Sequence[str]) -> NDArray[np.float64] | None:
+    """Returns many numbers at once, if each text is a finite one."""
+    with suppress(TypeError, ValueError):
+        spelled = texts if _PLAIN.fullmatch("".join(texts)) else [decimal_in(text) or "" for text in texts]
+        return numbers if np.isfinite(numbers := np.array(spelled, float)).all() else None
+    return None
+
+
+def fraction_in(text: str) -> int | Fraction:
+    """Returns a decimal or a fraction such as -2/3, unrounded. Raises ValueError."""
+    above, slash, below = text.partition("/")
+    if not (decimal := decimal_in(above)) or (slash and not below.strip().strip("0").isdecimal()):
+        raise ValueError(f"{text!r:.40} is no number")
+    return value.numerator if (value := Fraction(decimal) / int(below or 1)).denominator == 1 else value
+
+
+def number_in(value: Any) -> float | None:
+    """Returns the finite number that a value is or spells. `TRUE`, `no` and `L2` spell grades."""
+    if isinstance(value, str):
+        value = decimal_in(value) or _WORDS.get(value.strip().lower()) if not LEVEL.fullmatch(value) else value[1]
+    elif not isinstance(value, Real | Decimal | np.bool_):
+        return None
+    with suppress(OverflowError):
+        return number if value is not None and math.isfinite(number := float(value)) else None
+    return None
+
+
+def is_number(value: object) -> bool:
+    return number_in(value) is not None
+
+
+def are_numbers(cells: Sequence[Any]) -> bool:
+    """Whether at least half are numbers or blanks. The others are slips."""
+    return 2 * sum(cell == "" or is_number(cell) for cell in cells) >= len(cells)
+
+
+def are_binary(cells: Iterable[Any]) -> bool:
+    """Whether each is blank, 0, 1 or -1, spelled as no id would be: 01 is an id."""
+    return all(cell == "" or (number_in(cell) in (0, 1, -1) and not re.match(r"0\d|[Ll]", cell)) for cell in cells)
+
+
+def grade_of(value: object, blank: str | None = None) -> float:
+    """`blank` is what `--blank` says of an empty cell. Raises ValueError."""
+    if (grade := number_in(value)) is not None:
+        return grade
+    if cell_of(value) != "":
+        raise ValueError(f"the grade {value!r:.40} is not a finite number")
+    if blank is None:
+        raise Blank("a blank grade may mean 0 or unknown")
+    return 0.0
+
+
+def id_of(value: object) -> str:
+    """An id is text, or a whole number, which is the same id as its text. Raises ValueError."""
+    if not (isinstance(value, str) or _is_whole(value)):
+        raise ValueError(f"the id {value!r:.40} is neither text nor a whole number")
+    if value == "":
+        raise ValueError("an id is empty")
+    return str(cell_of(value))
+
+
+def cell_of(value: Any) -> Any:
+    """Returns a typed value as its CSV file would spell it. Lists, dates and floats past 2^53 stay what they are."""
+    if isinstance(value, str):
+        return value
+    if _is_whole(value):
+        return str(int(value))
+    if value is None or (isinstance(value, float) and math.isnan(value)):
+        return ""
+    is_number = isinstance(value, bool | np.bool_ | Decimal) or (
+        isinstance(value, Real) and -(2**53) < float(value) < 2**53
+    )
+    return str(value) if is_number else tuple(value) if isinstance(value, np.ndarray) and value.ndim else value
+
+
+def _is_whole(value: Any) -> bool:
+    """A column with a blank turns whole numbers into floats."""
+    if isinstance(value, float):
+        return value.is_integer() and abs(value) < 2**53
+    return isinstance(value, int | Integral) and not isinstance(value, bool)
+
+
+def has_digit(cell: object) -> bool:
+    return any(map(str.isdigit, str(cell)))
+
+
+def form_of(cell: object) -> str:
+    """Returns what ids of one kind share: `doc-17` and `doc-204` have the form `doc-0`."""
+    return re.sub(r"\d+", "0", str(cell))
+
+
+def are_distinct(cells: Sequence[Any]) -> bool:
+    return len(set(map(str, cells))) == len(cells)
+
+
+def are_iterations(cells: Iterable[Any]) -> bool:
+    """Whether each is the field of TREC's formats that says nothing."""
+    return all(cell in ("0", "Q0", "q0") for cell in cells)
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """Quotes names for a message, which must stay short whatever the file holds."""
+    shown = [f"{name!r:.40}" for name in names]
+    return ", ".join(shown[:most]) + (f" and {len(shown) - most:,} more" if len(shown) > most else "")
