@@ -88,7 +88,7 @@ def _without_header(text: Text, whole: bool) -> Iterator[Record]:
 
 
 def _is_title(cells: Sequence[str], below: list[list[str]]) -> bool:
-    """A title differs in two of three ways from the lines below: it has no text, it has more words, it has another form."""
+    """A title differs from the lines below in two of three ways: it has no text, more words, or another form."""
     ids, lacks_text = [own[0] for own in below], all(used(own) > 1 for own in below)
     has_spaces = cells[0].count(" ") > max(own.count(" ") for own in ids)
     return used(cells) == 1 and lacks_text + has_spaces + stands_apart(cells[0], ids, 1) >= 2

@@ -40,7 +40,8 @@ def test_every_option_in_a_refusal_works(reading, name):
     content, option = REFUSED[name]
     with pytest.raises(InputError) as refusal:
         reading(content)
-    assert option in (offers := offers_in(refusal.value))
+    offers = offers_in(refusal.value)
+    assert option in offers
     for flags, promised in offers.items():
         matrix = reading(content, **keywords(shlex.split(flags))).matrix
         assert (*matrix.shape, matrix.positives.nnz) == promised and promised[2] > 0

@@ -51,9 +51,10 @@ def _pairs(outline: Outline, columns: dict[int, Column], digits: list[int]) -> l
         return [(query, place) for place in columns if place != query and document in (None, place)]
     ids = [place for place, column in columns.items() if not kinds.has_fractions(column)]
     ids = [place for place in ids if place == ids[0] or not are_iterations(columns[place].values)]
-    ids = sorted(sorted(ids, key=lambda place: kinds.is_time(columns[place]))[:MOST_IDS])
-    pairs = list(combinations(ids, 2))
-    return sorted((pair for pair in pairs if pair[1] not in digits or pair == pairs[0]), key=lambda p: p[1] in digits)
+    times = [place for place in ids if kinds.is_time(columns[place])]
+    pairs = list(combinations(sorted(sorted(ids, key=times.__contains__)[:MOST_IDS]), 2))
+    pairs = [pair for pair in pairs if pair[1] not in digits or pair == pairs[0] or times]
+    return sorted(pairs, key=lambda pair: pair[1] in digits)
 
 
 def _formats(outline: Outline, numbers: list[int], digits: list[int]) -> list[Offer]:
