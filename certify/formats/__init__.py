@@ -55,7 +55,7 @@ def read(source: object, **options: Any) -> Reading:
 def reader_of(
     source: object, given: ReadOptions, documents: Iterable[str] | None, ignore: object
 ) -> Iterator[Callable[[ReadOptions], Reading]]:
-    """Yields a function that reads the source with any options. A file or a pipe is opened once for all of them."""
+    """Yields a function that reads the source with any options. A pipe or an iterator is read once for all."""
     free = None if ignore is None else _pairs_to_ignore(ignore, given)
 
     def read_with(options: ReadOptions) -> Reading:
@@ -93,9 +93,16 @@ def _opened(source: object) -> Iterator[Callable[[ReadOptions], Qrels]]:
     with sources.naming("standard input" if name == sources.STANDARD_INPUT else name):
         if name != sources.STANDARD_INPUT and Path(name).is_dir():
             yield partial(_from_folder, Path(name))
+        elif name != sources.STANDARD_INPUT and Path(name).is_file():  # its bytes are freed as soon as they are parsed
+            with limits.priced(Path(name).stat().st_size):
+                yield lambda options: _from_file(Path(name), options).noting(*folders.shard_notes(Path(name)))
         else:
             with sources.opened(name) as content:
-                yield lambda options: catalog.read_content(content, options).noting(*folders.shard_notes(Path(name)))
+                yield partial(catalog.read_content, content)
+
+
+def _from_file(path: Path, options: ReadOptions) -> Qrels:
+    return catalog.read_content(sources.content_of(path.absolute()), options)
 
 
 def _from_folder(folder: Path, options: ReadOptions) -> Qrels:
@@ -103,7 +110,7 @@ def _from_folder(folder: Path, options: ReadOptions) -> Qrels:
     with limits.priced(sum(path.stat().st_size for path in paths)):
         for path in paths:
             with sources.naming(inner := path.relative_to(folder).as_posix()):
-                shards.append(catalog.read_content(sources.content_of(path), replace(options, key=None)))
+                shards.append(_from_file(path, replace(options, key=None)))
     if len(shards) == 1:
         qrels, held = shards[0].noting(*folders.shard_notes(paths[0])), f"{inner} is"
     else:

@@ -80,7 +80,7 @@ def places_of(role: Role, names: Iterable[object]) -> list[int]:
 
 @lru_cache(maxsize=256)  # each object in a list has the same fields
 def _places(role: Role, names: tuple[str, ...]) -> list[int]:
-    spelled = list(map(plain, names))
+    spelled = [plain(name[:100]) for name in names]
     found = ([at for at, name in enumerate(spelled) if fits(name)] for fits in (re.compile(p).fullmatch for p in role))
     return next(filter(None, found), [])
 

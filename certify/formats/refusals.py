@@ -4,6 +4,7 @@ A reader raises `Undecided` with the options that might. `offering` tries them, 
 """
 
 import re
+import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -18,7 +19,8 @@ from certify.options import ReadOptions
 Offer: TypeAlias = dict[str, Any]  # keywords of `read_matrix`
 
 TOP_K: Offer = {"top_k": 10}
-MOST_SHOWN, MOST_TRIED = 8, 24  # each try reads the whole input again
+MOST_SHOWN, MOST_TRIED = 8, 24
+SECONDS = 5  # after which no further option is tried, since each try reads the whole input again
 LINES, LINE_LENGTH = 3, 60  # that are shown
 
 
@@ -62,10 +64,10 @@ def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Re
         return read(options)
     except Undecided as refusal:
         reason, head, waiting = str(refusal), refusal.head, deque(refusal.offers)
-    working: dict[object, tuple[Offer, str]] = {}
-    obstacles = []
+    working: dict[object, str] = {}  # one for each matrix
+    obstacles, is_a_run, end = [], False, time.monotonic() + SECONDS
     for _ in range(MOST_TRIED):
-        if not waiting or len(working) == MOST_SHOWN:
+        if not waiting or len(working) == MOST_SHOWN or (working and time.monotonic() > end):
             break
         flags = ReadOptions.checked(offer := waiting.popleft())
         try:
@@ -73,23 +75,20 @@ def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Re
         except Undecided as further:
             waiting += (offer | more for more in further.offers if offer | more != offer)
         except InputError as error:
-            obstacles.append(f"with {flags}, {error}")
+            obstacles.append(f": with {flags}, {error}")
         else:
-            if count := (matrix := reading.matrix).positives.nnz:
-                shape = "{:,} x {:,}, {:,} positive{}".format(*matrix.shape, count, "s" if count > 1 else "")
-                title = (
-                    "a run"
-                    if "top_k" in offer or options.top_k
-                    else re.split(r",| \(", reading.format.rpartition(" is ")[2])[0]
-                )
-                words = f"{'judgements' if re.search('qrels|BEIR|JSON', title) else title} ({flags}): {shape}"
-                working.setdefault((matrix.digests, "top_k" in offer), (offer, words))
-    parts = [reason, f"It starts with {head}"] if head else [reason]
-    if working:
-        parts.append("It can be read as " + "; or ".join(words for _, words in working.values()))
-    else:
-        parts.append(
-            f"No option reads it{''.join(f': {obstacle}' for obstacle in obstacles[:1]) or ' with a positive'}"
-        )
-    is_run = any(offer == TOP_K for offer, _ in working.values())
-    raise (NotJudgements if is_run else InputError)(". ".join(parts))
+            if reading.matrix.positives.nnz:
+                working.setdefault((reading.matrix.digests, flags.top_k), _described(reading, flags))
+                is_a_run |= offer == TOP_K
+    ways = "; or ".join(working.values())
+    if waiting and time.monotonic() > end:
+        ways += f". There was no time to try {' or '.join(str(ReadOptions.checked(own)) for own in waiting)}"
+    way_on = f"It can be read as {ways}" if working else f"No option reads it{(obstacles or [' with a positive'])[0]}"
+    raise (NotJudgements if is_a_run else InputError)(f"{reason}. {f'It starts with {head}. ' if head else ''}{way_on}")
+
+
+def _described(reading: Reading, flags: ReadOptions) -> str:
+    title = "a run" if reading.options.top_k else re.split(r",| \(", reading.format.rpartition(" is ")[2])[0]
+    (queries, documents), count = reading.matrix.shape, reading.matrix.positives.nnz
+    shape = f"{queries:,} x {documents:,}, {count:,} positive{'s' if count > 1 else ''}"
+    return f"{'judgements' if re.search('qrels|BEIR|JSON', title) else title} ({flags}): {shape}"

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from decimal import Decimal
 from fractions import Fraction
+from functools import lru_cache
 from numbers import Integral, Real
 from typing import Any
 
@@ -51,12 +52,17 @@ def fraction_in(text: str) -> int | Fraction:
 def number_in(value: Any) -> float | None:
     """Returns the finite number that a value is or spells. `TRUE`, `no` and `L2` spell grades."""
     if isinstance(value, str):
-        value = decimal_in(value) or _WORDS.get(value.strip().lower()) if not LEVEL.fullmatch(value) else value[1]
-    elif not isinstance(value, Real | Decimal | np.bool_):
-        return None
+        return _number_in_text(value) if len(value) < 999 else None
     with suppress(OverflowError):
-        return number if value is not None and math.isfinite(number := float(value)) else None
+        return float(value) if isinstance(value, Real | Decimal | np.bool_) and math.isfinite(value) else None
     return None
+
+
+@lru_cache(maxsize=2**12)  # the cells of a matrix repeat
+def _number_in_text(text: str) -> float | None:
+    if decimal := decimal_in(text):
+        return number if math.isfinite(number := float(decimal)) else None
+    return float(text[1]) if LEVEL.fullmatch(text) else _WORDS.get(text.strip().lower())
 
 
 def is_number(value: object) -> bool:
@@ -70,7 +76,12 @@ def are_numbers(cells: Sequence[Any]) -> bool:
 
 def are_binary(cells: Iterable[Any]) -> bool:
     """Whether each is blank, 0, 1 or -1, spelled as no id would be: 01 is an id."""
-    return all(cell == "" or (number_in(cell) in (0, 1, -1) and not re.match(r"0\d|[Ll]", cell)) for cell in cells)
+    return all(map(_is_binary, map(str, cells)))
+
+
+@lru_cache(maxsize=2**6)
+def _is_binary(cell: str) -> bool:
+    return not cell or (number_in(cell) in (0, 1, -1) and not re.match(r"0\d|[Ll]", cell))
 
 
 def grade_of(value: object, blank: str | None = None) -> float:

@@ -81,13 +81,13 @@ def sheet_of(text: Text, options: ReadOptions) -> TextSheet:
 
 def split(lines: Iterable[Line], separator: str, width: int = 0, comments: Comments | None = None) -> Iterator[Row]:
     """Yields the rows that are not blank. `width` is the usual number of cells, by which a stray quote is known."""
-    lines = iter(lines)
+    lines, is_quoted = iter(lines), re.compile(f'{re.escape(separator)} *"').search
     while line := next(lines, None):
         number, text = line
         is_noted = comments and any(map(text.__contains__, STARTS)) and MARKED.search(text)
         if separator in (SPACES, BLANKS):
             cells = text.split() if separator == SPACES else re.findall(r"[^ \t\n]+", text)
-        elif '"' in text and not (is_noted and is_comment(text)):
+        elif '"' in text and is_quoted(separator + text) and not (is_noted and is_comment(text)):
             lines, ahead = tee(lines)
             cells, count = _unquoted(line, ahead, separator, width)
             lines = ahead if count > 1 else lines
