@@ -81,6 +81,8 @@ def _dense_text(side: int) -> bytes:
 
 # The command, what the file holds, and its content.
 FILES: list[tuple[str, str, Callable[[], bytes]]] = [
+    ("info", "A brace after 99,000 spaces", lambda: b"a" + b" " * 99_000 + b"{x"),
+    ("info", "A stray quote on each of 16,500 lines", lambda: b'a"\t"b\n' * 16_500),
     ("info", "Pajek, 49 million vertices", lambda: b"*Vertices 49000000\n*Edges\n1 2\n"),
     ("info", "Matrix Market, 50 million a side", lambda: MARKET + b"50000000 50000000 1\n1 1\n"),
     ("margin", "Matrix Market, 50 million a side", lambda: MARKET + b"50000000 50000000 1\n1 1\n"),

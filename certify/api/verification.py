@@ -29,7 +29,8 @@ def verify(
     With `matrix`, it must also have the same entries, and the same ids where both have ids. Ids tie
     an audit's columns to its vectors, so an audit must have any that `matrix` has. With `documents`,
     it must be an audit of those vectors; one of a large corpus cannot be checked without them. A file
-    that would take very long to check needs `allow_large`.
+    that would take very long to check needs `allow_large`. The result's `record["reading"]["options"]` are those with
+    which `matrix` was read.
     """
     corpus = read_audited(documents, document_ids, Options(packed=packed, bit_order=bit_order))
     return verify_about(path, matrix, corpus, allow_large)[0]
@@ -49,4 +50,6 @@ def verify_about(
             require_about(certificate, reading.matrix, reading.options.unnamed)
     except CertificateRejected as error:
         raise CertificateRejected(f"{path}: {error}") from error
+    if reading and reading.source and reading.options.record():  # they decide which matrix the claims are about
+        certificate.record["reading"]["options"] = reading.options.record()
     return certificate, reading

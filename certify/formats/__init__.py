@@ -16,7 +16,7 @@ from certify.errors import InputError
 from certify.formats import catalog, folders, limits, runs, sources
 from certify.formats.qrels import Qrels, joined
 from certify.formats.reading import Reading, ReadMatrix
-from certify.formats.refusals import offering
+from certify.formats.refusals import Undecided, offering
 from certify.formats.rules import decide, ignoring, tidy
 from certify.options import ReadOptions
 from certify.proof.matrix import Matrix
@@ -126,7 +126,10 @@ def _pairs_to_ignore(ignore: object, options: ReadOptions) -> Qrels:
     is_pairs = isinstance(ignore, list | set) and all(isinstance(pair, tuple) and len(pair) == 2 for pair in ignore)
     columns = options.columns[:2] if is_file and options.columns else None
     with sources.naming(None if is_file else "the pairs to ignore"), _opened(ignore) as qrels_of:
-        listed = qrels_of(ReadOptions(format="pairs" if is_pairs else None, columns=columns))
+        try:
+            listed = qrels_of(ReadOptions(format="pairs" if is_pairs else None, columns=columns))
+        except Undecided as error:  # the options that would settle it are those of the matrix
+            raise InputError(f"{error}; give it a header that names its columns, such as qid,docid") from error
         if listed.masked or (listed.entries and not set(listed.entries.values[:4].tolist()) <= {-1, 0, 1}):
             raise InputError("an array of them must hold 0 and 1, with nothing masked")
     return listed.transposed() if options.transpose else listed

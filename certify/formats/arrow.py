@@ -20,6 +20,7 @@ BUCKETS, MOST_THREADS = 32, 4  # each thread holds a bucket and its hash table
 
 # White space to Python, besides spaces, tabs and line ends.
 _ODD_SPACES = b"\v\f\x1c\x1d\x1e\x1f"
+_INNER_QUOTE = re.compile(rb'"(?<=[^\t\r\n]")[^\t\r\n]')
 _WIDE_SPACE = re.compile(r"[^\S\0-\x7f]")
 
 
@@ -30,7 +31,8 @@ def parsed(block: bytes, separator: bytes, width: int) -> list[Any] | None:
     """
     spaced, has_quotes = separator == b" ", separator != b" " and b'"' in block
     is_odd = any(code in block for code in _ODD_SPACES) or (not block.isascii() and _WIDE_SPACE.search(block.decode()))
-    if (spaced and is_odd) or (has_quotes and block.count(b'"') % 2):
+    has_strays = has_quotes and (block.count(b'"') % 2 or (separator == b"\t" and _INNER_QUOTE.search(block)))
+    if (spaced and is_odd) or has_strays:
         return None
     if len(separator) > 1:  # no text holds this byte
         block, separator = block.replace(separator, b"\1"), b"\1"
@@ -60,7 +62,11 @@ def parsed_json(block: bytes, first: dict[str, Any]) -> list[Any] | None:
             cells.validate(full=True)  # half a surrogate pair is no UTF-8
     except pa.ArrowInvalid:
         return None
-    return None if any(cells.null_count or not _is_filled(cells) for cells in columns) else columns
+    floats = (cells for cells, value in zip(columns, first.values(), strict=True) if type(value) is float)
+    is_plain = table.num_rows == block.rstrip().count(b"\n") + 1 and not any(
+        b"+"[0] in _buffers(own)[1] for own in floats
+    )
+    return columns if is_plain and all(_is_filled(cells) and not cells.null_count for cells in columns) else None
 
 
 def _columns(block: bytes, separator: bytes, width: int, has_quotes: bool) -> list[Any] | None:

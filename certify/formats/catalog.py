@@ -23,17 +23,14 @@ SVMLIGHT = re.compile(
 )
 SVMLIGHT_HEADER = re.compile(r"\s*(\d{1,18})\s+(?:(\d{1,18})\s+)?(\d{1,18})\s*", re.ASCII)
 LETOR = re.compile(r"(?i)\s*(?P<grade>[-+\d.,]+)\s+qid:\s*(?P<query>[^\s#]+)(\s+\d+:[^\s#]+)*+\s*(#.*\s*)?")
-EDGE = re.compile(
-    r"""(?=[^{]*+\{)\s*+(?P<source>\([^()]*\)|[^{]{1,500}?)(?P<sign>[\t,;| ])(?P<target>\s*\([^()]*\)|[^{]{1,500}?)"""
-    r"""(?P=sign)\s*(?P<attributes>\{\s*(?:['"].*)?\})\s*(#.*\s*)?"""
-)
+_EDGE = re.compile(r"""([^{]*+)(\{\s*+(?:['"].*)?\})\s*+(?:#.*\s*)?""")
 # A header that ends in its version and byte order; HDF5 without one; version 4's type, shape and length of a name,
 # little-endian and then big-endian.
 _MATLAB = (
     rb"MATLAB \d\.\d MAT-file|.{124}(\0[\1\2]IM|[\1\2]\0MI)|\x89HDF"
     rb"|[\0-\x34]\0{3}.{8}[\0\1]\0{3}[^\0]\0{3}|\0\0(\x03[\xe8-\xff]|\x04[\0-\x1c]).{8}\0{3}[\0\1]\0{3}[^\0]"
 )
-_JSON = re.compile(r"""[\s\[]*\{\s*(["'}]|$)|\s*\[\s*(\[\s*(["\[]|[-\d.]+\s*[,\]]|true|false|$)|\]?\s*$)""")
+_JSON = re.compile(r"""[\s\[]*+\{\s*+(["'}]|$)|\s*+\[\s*+(\[\s*+(["\[]|[-\d.]++\s*+[,\]]|true|false|$)|\]?\s*+$)""")
 _NOT_READ = {
     rb"\x80[\x02-\x05]": PICKLED,
     rb"BZh[1-9]1AY|\xfd7zXZ|\x28\xb5\x2f\xfd": "of compressed files only gzip is read; unpack it first",
@@ -79,6 +76,15 @@ def is_ibin(content: bytes) -> bool:
     return entries > 0 and len(content) - 8 in (4 * entries, 8 * entries)
 
 
+def edge_in(line: str) -> tuple[str, str, str] | None:
+    """Returns the two nodes and the attributes of a line such as `a b {'weight': 2}`. A node may be a tuple."""
+    if not (found := _EDGE.fullmatch(line)):
+        return None
+    head = found[1].rstrip(" ")
+    nodes = head[:-1].split(head[-1]) if head.endswith(tuple("\t,;|")) else re.findall(r"\([^()]*\)|\S+", head)
+    return (nodes[0].strip(), nodes[1].strip(), found[2]) if len(nodes) == 2 else None
+
+
 def is_json(text: Text) -> bool:
     """A stray line above it is better reported by its reader. A tab gives away an id that looks like JSON."""
     lines = [line for _, line in text.sample[:3]]
@@ -98,7 +104,7 @@ def _is_svmlight(text: Text) -> bool:
 
 
 _TABLE, _ARRAY = ("columns", "blank", "header"), ("key", "columns")
-_GML = r"""\s*((Creator|Version)\s+("[^"]*"|\S+)\s+)*graph\s*\["""
+_GML = r"""\s*((Creator|Version)\s+("[^"]*"|[^"\s]\S*)\s+)*+graph\s*\["""
 
 # The first that recognises a file reads it.
 BINARY = (
@@ -117,7 +123,7 @@ TEXT = (
     Format("GML", "gml", _opens(_GML), "graphs.read_gml"),
     Format("Pajek", "pajek", _opens(r"\s*\*(vertices\s+\d|network\b)"), "graphs.read_pajek"),
     Format("JSON", "json jsonl mteb", is_json, "json_files.read", ("key", *_TABLE)),
-    Format("a networkx edge list", "edgelist", _mostly(EDGE.fullmatch), "lines.read_edges"),
+    Format("a networkx edge list", "edgelist", _mostly(edge_in), "lines.read_edges"),
     Format("LETOR", "letor", _mostly(LETOR.fullmatch), "lines.read_letor"),
     Format("svmlight", "svmlight", _is_svmlight, "lines.read_svmlight"),
     Format("text in columns", "csv tsv text trec beir", bool, "delimited.read", ("separator", *_TABLE)),

@@ -46,23 +46,23 @@ def texts_of(source: object, wanted: Collection[str], noun: str) -> dict[str, st
 
 
 def records_in(content: bytes, role: Role, whole: bool = False) -> Iterator[Record]:
-    """`role` is that of the ids, by which a header is known. If more than they are needed, each row must be `whole`."""
+    """`role` is that of the ids, by which a header is known. If other fields are needed, rows must be `whole`."""
     if content.startswith(b"PAR1"):
         from certify.formats.readers import parquet
 
         return _below_header(parquet.sheet_of(content).rows(), "row", whole)
     if catalog.is_json(text := Text(content)):
-        objects = ((number, own if isinstance(own, dict) else {}) for number, own in json_files.lines_of(text))
-        return ((f"line {number}", [*own], [*own.values()]) for number, own in objects)
+        objects = ((at, own.items() if isinstance(own, dict) else ()) for at, own in json_files.lines_of(text))
+        return ((f"line {at}", [key for key, _ in own], [value for _, value in own]) for at, own in objects)
     for number, line in text.sample[:MOST_TITLES]:  # texts hold commas, so one separates only where a header shows it
         separator = next((sign for sign in "\t;," if sign in line), "\t")
         cells = [cell.strip() for cell in line.split(separator)]
         if is_comment(line):
             continue
-        if not cells[0].isdecimal() and place_of(role, cells[: None if whole else 2]) is not None:
+        if (not has_digit(cells[0]) or names.is_a(names.INDEX, cells[0])) and place_of(role, cells) is not None:
             rows = delimited.split(islice(text.lines(), number - 1, None), separator, len(cells))
-            return _below_header(rows, "line", whole)
-        if used(cells) > 1 or (len(cells[0].split()) == 1 and has_digit(cells[0])):
+            return _below_header((row for row in rows if row[1][1:] or not is_comment(row[1][0])), "line", whole)
+        if "\t" in line.strip() or (len(cells[0].split()) == 1 and has_digit(cells[0])):
             break
     return _without_header(text, whole)
 
@@ -89,7 +89,7 @@ def _without_header(text: Text, whole: bool) -> Iterator[Record]:
 
 def _is_title(cells: Sequence[str], below: list[list[str]]) -> bool:
     """A title differs from the lines below in two of three ways: it has no text, more words, or another form."""
-    ids, lacks_text = [own[0] for own in below], all(used(own) > 1 for own in below)
+    ids, lacks_text = [own[0] for own in below], len(cells) == 1 and all(used(own) > 1 for own in below)
     has_spaces = cells[0].count(" ") > max(own.count(" ") for own in ids)
     return used(cells) == 1 and lacks_text + has_spaces + stands_apart(cells[0], ids, 1) >= 2
 

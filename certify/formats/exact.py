@@ -19,12 +19,12 @@ from certify.options import ReadOptions
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXACT_CHARACTER = 200  # the price of each, since every number becomes a fraction
 
-_START = re.compile(r"[-+\N{MINUS SIGN}]?\.?\d")  # a line is no title if a cell begins so
+_ROW = re.compile(r'(?![ ]*#)(.*[\t;,])?[ "]*[-+\N{MINUS SIGN}]?[.,]?\d')  # a line is no title if a cell begins so
 
 
 def exactly(array: NDArray[Any]) -> NDArray[Any]:
     """Returns the array with any text in it read as numbers."""
-    read = np.vectorize(lambda entry: fraction_in(entry) if isinstance(entry, str) else entry, [object])
+    read = np.vectorize(lambda entry: fraction_in(entry, ".") if isinstance(entry, str) else entry, [object])
     try:
         return np.asarray(read(array)) if array.dtype.kind in "UO" else array
     except ValueError as error:
@@ -35,14 +35,15 @@ def table_in(path: Path) -> NDArray[Any]:
     """Reads a row from each line, without names, after any title or header."""
     with opened(path) as content:
         (text := Text(content)).charge(EXACT_CHARACTER * len(text.utf8))
-        sheet, marks = delimited.sheet_of(text, ReadOptions()), set[str]()
-        starts = slice(1 if sheet.separator == delimited.SPACES else None)
-        rows: list[list[Any]] = []
-        for number, cells in dropwhile(lambda row: not any(map(_START.match, row[1][starts])), sheet.rows()):
+        first = next((line for _, line in text.filled_lines() if _ROW.match(line)), "").strip()
+        separator = next((sign for sign in "\t;," if sign in first), " ")  # any other comma is a decimal one
+        sheet = delimited.sheet_of(text, ReadOptions(separator=separator)).without_margin()
+        rows, marks = list[list[Any]](), set[str]()
+        for number, cells in dropwhile(lambda row: not _ROW.match(separator.join(row[1])), sheet.rows()):
             if len(marks := marks | {mark for mark in ".," for cell in cells if mark in cell}) > 1:
                 raise sheet.error(number, "the numbers have both points and commas, so one may mark thousands")
             try:
-                rows.append([fraction_in(cell.strip('"')) for cell in cells[: used(cells)]])
+                rows.append([fraction_in(cell, ".,") for cell in cells[: used(cells)]])
             except ValueError as error:
                 raise sheet.error(number, f"{error}; the table must hold numbers alone, without names") from error
             if len(rows[-1]) != len(rows[0]):
@@ -55,7 +56,7 @@ def table_in(path: Path) -> NDArray[Any]:
 def lists_in(path: Path) -> NDArray[Any] | None:
     """Reads a JSON list of rows, if it holds numbers and texts alone, and not only floats."""
     with opened(path) as content:
-        rows = json_files.document_of(Text(content))
+        rows: Any = None if json_files.has_lines(text := Text(content)) else json_files.document_of(text)
     regular = isinstance(rows, list) and all(isinstance(row, list) and len(row) == len(rows[0]) for row in rows)
     kinds = {type(entry) for row in rows for entry in row} if regular else set()
     return exactly(np.array(rows, object)) if kinds <= {int, str, float} and kinds - {float} else None

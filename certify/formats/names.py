@@ -27,10 +27,9 @@ DOCUMENTS = (f"{_THING}(ids|s|(id)?list)(?<!ps)",)
 RESULTS = (f"(hit|result|candidate|retrieved|ranked|ranking|topk|neighbou?r|nn){_THINGS}",)
 TOP_RANKED, BEIR = "corpusids", {"query-id", "corpus-id", "score"}  # the names in those files of MTEB
 
-GRADE = ("(relevance|rel|grade|label)s?",)
+GRADE = ("(relevance|rel|grade|label)s?", "(is)?relevant|isselected")
 SCORE = ("scores?|relevancescore",)  # a judge's or a system's
-RATING = ("ratings?|relevant|judge?ment", "weight")
-VALUE = ("value",)
+RATING = ("ratings?|judge?ment", "weight", "value")
 SIMILARITY = ("similarity|similarities|sim|prediction|bm25",)
 DISTANCE = ("distances?|dist",)
 RANK = ("rank|ranking", "position")
@@ -39,16 +38,19 @@ AMOUNT = (
     "playtime(forever)?|stars|votes|freq(uency)?|quantity|amount|gain|strength",
 )
 ORDER = ("pos|order",)
-MAYBE_GRADE = (".*(score|rank|sim|dist|cos|logit|prob|label|relevan|rating|grade|judg).*", *ORDER)
+MAYBE_GRADE = (".*(score|rank|sim|dist|cos|logit|prob|label|relevan|rating|grade|judg).*", f"{_THING}(id)?\\d+", *ORDER)
+EDGE_START, EDGE_END = ("source|src|from|row",), ("target|dst|to|col|column",)  # alone, they may mean other things
 
 INDEX = ("|unnamed0|index",)
 TIME = ("(unix|event|review|click)*(time|timestamp|ts|date|datetime|(created|rated|updated)at|epoch)(ms|s)?",)
+DATE = (*TIME, "second|minute|hour|(week)?day|week|month|year")
 ROW_NAME, TOTAL = (*QUERY, *INDEX, "id|name"), ("(grand)?totals?|sum",)  # in the corner and at the end of a matrix
 NO_GRADE = (
     *INDEX,
-    *TIME,
+    *DATE,
     ".*(stratum|strata|id)|method|iprob|iter(ation)?|q0|round|split|fold|seq(uence)?|snapshot|t|(time)?step",
-    "second|minute|hour|(week)?day|week|month|year|(remark|comment|note)s?|query(text)?|question|title|text",
+    "(remark|comment|note)s?|query(text)?|question|title|text|name|url|price|age|gender|category|genre|city|country",
+    "lang(uage)?|domain|dataset|device|author|annotator|assessor|brand",
 )
 # Words that name the columns of edge lists, and may as well be nodes.
 NODE = (

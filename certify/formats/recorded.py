@@ -69,7 +69,7 @@ def read_as_recorded(source: object, record: object, matrix: Matrix) -> Reading:
 
 
 def _stand_in(record: dict[str, Any]) -> Offer:
-    format, given = str(record.get("format")).rpartition(" is ")[2], record.get("options")
+    format, given = str(record.get("format"))[:1000].rpartition(" is ")[2], record.get("options")
     resolved = next((own for start, own in _RESOLVED.items() if re.match(start, format)), {})
     if names := re.search(r"\(columns (.*)\)$", format):
         resolved = resolved | {"columns": re.findall(r"'([^']*)'", names[1]) or names[1].split(", ")}

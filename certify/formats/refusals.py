@@ -64,7 +64,7 @@ def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Re
         return read(options)
     except Undecided as refusal:
         reason, head, waiting = str(refusal), refusal.head, deque(refusal.offers)
-    working: dict[object, str] = {}  # one for each matrix
+    working: dict[object, str] = {}  # one for each matrix and kind of option
     obstacles, is_a_run, end = [], False, time.monotonic() + SECONDS
     for _ in range(MOST_TRIED):
         if not waiting or len(working) == MOST_SHOWN or (working and time.monotonic() > end):
@@ -78,7 +78,9 @@ def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Re
             obstacles.append(f": with {flags}, {error}")
         else:
             if reading.matrix.positives.nnz:
-                working.setdefault((reading.matrix.digests, flags.top_k), _described(reading, flags))
+                working.setdefault(
+                    (reading.matrix.digests, flags.top_k, len(flags.columns or ())), _described(reading, flags)
+                )
                 is_a_run |= offer == TOP_K
     ways = "; or ".join(working.values())
     if waiting and time.monotonic() > end:

@@ -60,12 +60,12 @@ def _sign_of_a_run(qrels: Qrels, options: ReadOptions) -> str | None:
     if qrels.meaning is Meaning.LISTS:
         alike = len(lengths := np.bincount(rows)) > 1 and lengths.min() == lengths.max() >= SHORTEST_RESULT_LIST
         return f"every query lists {lengths[0]:,} documents" if alike else None
-    if qrels.meaning is Meaning.UNNAMED and _look_like_ranks(qrels):
+    if qrels.meaning is Meaning.UNNAMED and options.min_grade is None and _look_like_ranks(qrels):
         return "each query's numbers count up, as ranks do"
     is_a_scale = len(values) <= min(FINE_LEVELS, len(rows) / 2) or len(rows) < qrels.shape[0] + 2
     if qrels.meaning is Meaning.GRADES or options.min_grade is not None or options.graph or is_a_scale:
         return None
-    is_fractional = (values % 0.5).any()
+    is_fractional = (values % 0.25).any()
     if is_fractional and np.mean(_steps(rows, numbers, np.lexsort((numbers, rows))) != 0) >= 0.75:
         return "its numbers are fractions that nearly all differ, as scores do"
     is_falling = (_steps(rows, numbers, np.argsort(rows, kind="stable")) <= 0).all()
@@ -110,7 +110,8 @@ def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
     is_ranked = (steps < 0).all() or (steps > 0).all() or len(values) == 1
     is_a_scale = len(values) <= (4 if (values % 1).any() else LEVELS) and qrels.meaning is not Meaning.SCORES
     if is_a_scale and (qrels.entries or not is_ranked):
-        raise InputError("--top-k is for a system's run, and this holds grades; --min-grade picks among those")
+        reason = "--top-k is for a system's run, and this seems to hold grades, among which --min-grade picks"
+        raise Undecided(reason, {"format": "scores"}, head=qrels.head)
     if are_rising and (is_unnamed or qrels.ranks is not None):
         offers = ({"format": name} for name in _SAID)
         raise Undecided("each query's numbers rise, so its best may come first or last", *offers, head=qrels.head)
@@ -119,7 +120,7 @@ def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
 
 def _without_padding(qrels: Qrels, graph: bool) -> Qrels:
     """FAISS fills its results with -1 where it finds too few."""
-    ids, is_real = qrels.document_ids or (), np.abs(qrels.grades.astype(float)) < NO_SCORE
+    ids, is_real = (qrels.query_ids and qrels.document_ids) or (), np.abs(qrels.grades.astype(float)) < NO_SCORE
     if "-1" in ids:
         place = ids.index("-1")
         is_real &= qrels.columns != place

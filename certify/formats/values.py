@@ -41,10 +41,11 @@ def decimals_in(texts: Sequence[str]) -> NDArray[np.float64] | None:
     return None
 
 
-def fraction_in(text: str) -> int | Fraction:
-    """Returns a decimal or a fraction such as -2/3, unrounded. Raises ValueError."""
-    above, slash, below = text.partition("/")
-    if not (decimal := decimal_in(above)) or (slash and not below.strip().strip("0").isdecimal()):
+def fraction_in(text: str, marks: str) -> int | Fraction:
+    """Returns a decimal or a fraction such as -2/3, unrounded. A decimal has one of these marks. Raises ValueError."""
+    above, slash, below = text.strip().strip('"').partition("/")
+    decimal = decimal_in(above) if "," in marks or "," not in above else None
+    if not decimal or (slash and not (below.strip("0").isdecimal() and "." not in decimal)):
         raise ValueError(f"{text!r:.40} is no number")
     return value.numerator if (value := Fraction(decimal) / int(below or 1)).denominator == 1 else value
 

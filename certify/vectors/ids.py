@@ -34,7 +34,7 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
         names = corpora.ids_in(content)
         return names[1:] if len(names) == len(labels) + 1 and names[0].lower() in headers else names
     rows = list(corpora.records_in(content, ("beirdocid",), whole=True))  # they may come in any order
-    by_label = {corpora.field(row, ("faissdocid",), "faiss-docid").removesuffix(".0"): row for row in rows}
+    by_label = {str(corpora.field(row, ("faissdocid",), "faiss-docid")).removesuffix(".0"): row for row in rows}
     if missing := [label for label in map(str, labels) if label not in by_label]:
         raise InputError(f"no row has the faiss-docid {missing[0]:.40}")
     if len(rows) != len(labels):

@@ -52,18 +52,21 @@ def read_json(path: Path, names: Names) -> Table:
     text = Text(content_of(path))
     is_one_line = len(text.sample) == 1 and ".json" not in map(str.lower, path.suffixes) and b"[{" not in text.utf8[:9]
     if is_one_line or json_files.has_lines(text):
-        return from_records(((f"line {at}", _whole(own, f"line {at}")) for at, own in json_files.lines_of(text)), names)
-    document = _whole(json_files.document_of(text), "an object")
+        return from_records(
+            ((f"line {at}", _whole(own, f"line {at}", 0)) for at, own in json_files.lines_of(text)), names
+        )
+    document = _whole(json_files.document_of(text), "an object", 1)
     is_record = isinstance(document, dict) and isinstance(document.get(names.ids_in(document)), str | int)
     return from_object([document] if is_record else document, names)
 
 
-def _whole(value: Any, where: str) -> Any:
+def _whole(value: Any, where: str, depth: int) -> Any:
+    """Refuses a repeated key, which would lose a vector, down to this depth."""
     if isinstance(value, Repeating):
         raise InputError(
             f"{where} repeats the key {Counter(key for key, _ in value.items()).most_common(1)[0][0]!r:.40}"
         )
     for part in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
-        if isinstance(part, dict):
-            _whole(part, where)
+        if depth and isinstance(part, dict):
+            _whole(part, where, depth - 1)
     return value

@@ -71,6 +71,8 @@ def test_a_failure_names_the_worst_pairs(check, rule, other):
         ("q.csv", "x,y\na,1,2\nb,3,4\nc,5,6\n", 2, "line 2"),
         ("q.csv", "1,2\n3,1/0\n5,6\n", 2, "line 2"),
         ("q.csv", "0,5;2\n1.000;4\n5;6\n", 2, "line 2: the numbers have both points and commas"),
+        ("q.csv", "1 000\t2 000\n3 000\t4 000\n5\t6\n", 2, "line 1: '1 000' is no number"),
+        ("q.json", '[["1,000", 2], [3, 4], [5, 6]]', 2, "'1,000' is no number"),
         ("q.csv", "", 2, "empty"),
     ],
 )

@@ -160,7 +160,7 @@ REFUSED = [
     ("a Q0 x 1 9.5 bm25\n", "TREC run"),
     ("a 0\tx\t1\nb 0\ty\t1\n", "--separator space.*--separator tab"),
     ("1 28 0 0\n2 35 0 0\n", "--columns 1,2"),
-    ("Dear reader,\n", "No option reads it"),
+    ("Dear reader,\n", "none of the standard forms"),
     (JSONL + '{"query-id": "a"', "line 8, column 17: the JSON is broken"),
     (JSONL + '{"query-id": "a", "corpus-id": "x"}', "line 8: a blank grade"),
     ('{"query-id": null, "corpus-id": "x", "score": 1}', "an id is empty"),

@@ -74,6 +74,7 @@ def test_the_resolved_reading_serves_where_the_rules_do_not(cli):
     resolved = {"columns": ["1", "2", "3"], "header": False, "separator": "tab"}
     outcome = cli("verify", certified(COUNTS, {"format": "qrels"}, {"resolved": resolved}), "--matrix", "m")
     assert outcome.status == 0 and "read with --columns 1,2,3 --separator tab --no-header" in outcome.text
+    assert certify.verify("c.npz", "m").record["reading"]["options"] == resolved
 
 
 def test_the_matrix_may_be_saved_in_another_form(cli):

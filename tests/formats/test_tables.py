@@ -37,6 +37,7 @@ def parts(reading):
         "item,user,plays\nx,a,900\ny,b,80\nz,a,7\n",
         '{"0": {"qid": "a", "docno": "x"}, "1": {"qid": "b", "docno": "y"}, "2": {"qid": "a", "docno": "z"}}',
         '{"qid": ["a", "b", "a"], "doc_ids": [["x"], ["y"], ["z"]]}',
+        "| query | doc |\n|---|---|\n| a | x |\n| b | y |\n| a | z |\n",
         "who,what,stars\na,x,5\nb,y,4\na,z,1\n",
         "userId,movieId,rating,timestamp\na,x,5,99\nb,y,4,98\na,z,1,97\n",
         ',qid,docid,rel,text\n0,a,x,1,"two\n\nlines"\n1,b,y,1,\n2,a,z,1,5" wide\n',
@@ -77,6 +78,8 @@ def test_forms_of_one_matrix(reading, content):
         ("1,0 0,0\n1,0 1,0\n", [[1, 0], [1, 1]], NO_IDS),
         ("1,0;0,0\n1,0;1,0\n", [[1, 0], [1, 1]], NO_IDS),
         ("1\n0\n", [[1], [0]], NO_IDS),
+        ("name,height,weight\na,1,0\nb,1,1\n", [[1, 0], [1, 1]], (("a", "b"), ("height", "weight"))),
+        ("1,101,85\n2,102,70\n1,103,90\n", ONES, (("1", "2"), ("101", "102", "103"))),
         ("x,y,z\n1,0,1\n0,1,0\n", ONES, (None, PLAIN[1])),
         (pd.DataFrame(ONES).to_csv(), ONES, (("0", "1"), ("0", "1", "2"))),
         (pd.DataFrame(WIDE).to_csv(index=False), WIDE, (None, tuple("01234"))),
@@ -105,7 +108,6 @@ def test_names_are_told_from_entries(reading, content, entries, ids):
     ("content", "shapes"),
     [
         ("a,1,0\nb,0,1\nc,1,0\n", {"dense": (3, 2), "qrels": (3, 2)}),
-        ("a 1 0 1\nb 0 1 1\n", {"dense": (2, 3), "qrels": (2, 2)}),
         ("n,x,y\na,2,0\nb,2,3\n", {"dense": (2, 2), "qrels": (2, 1)}),
         ("0.5 0.2 0.0\n0.1 0.0 0.9\n", {"dense": (2, 3), "qrels": (2, 2)}),
         ("7 2 0 1 0\n9 0 3 0 1\n", {"dense-named": (2, 4), "dense-bare": (2, 5)}),
@@ -205,8 +207,14 @@ def test_stray_quotes_in_a_tsv_are_text(reading, between):
 
 
 def test_baskets_are_parted_by_their_commas(reading):
-    matrix = reading("rye bread\ngreen tea\nsoft cheese\njam,rye bread\nolive oil\n", format="sets").matrix
-    assert matrix.document_ids == ("rye bread", "green tea", "soft cheese", "jam", "olive oil")
+    matrix = reading("rye bread\ngreen tea,salt; coarse\njam,rye bread\n", format="sets").matrix
+    assert matrix.document_ids == ("rye bread", "green tea", "salt; coarse", "jam")
+    with pytest.raises(InputError, match=r"--separator comma.*--separator space"):
+        reading("python c++ a,b\njava go\nrust go\n", format="sets")
+
+
+def test_lists_as_people_type_them(reading):
+    assert parts(reading("q1: d1, d2\nq2: d3\n")) == ([[1, 1, 0], [0, 0, 1]], (("q1", "q2"), ("d1", "d2", "d3")))
 
 
 @pytest.mark.parametrize(

@@ -28,6 +28,7 @@ BLOCK, BLOCK_FOR_A_COLUMN = 2**19, 2**11  # bytes: few enough for the processor'
 WIDTH = 1000  # the price of a character in the longest line of the sample, whose columns are examined in many ways
 
 _NAMES = {sign: name for name, sign in SEPARATORS.items()}
+_MARKDOWN = re.compile(r"\s*(```|[-:| ]*\|[-:| ]*)\s*")  # a fence, or the rule below a header
 _ALLOWED = {"tsv": ["\t"], "beir": ["\t"], "csv": [";", ","], "trec": [SPACES], "text": [SPACES]}
 
 
@@ -68,7 +69,7 @@ def sheet_of(text: Text, options: ReadOptions) -> TextSheet:
     plain = list(islice((line for line in text.filled_lines() if not is_marked(line[1])), SAMPLE))
     text.charge(WIDTH * max(len(line) for _, line in plain + text.sample))
     separator = SEPARATORS[options.separator] if options.separator else _separator(text, plain or text.sample, options)
-    width = common_width([line.split(separator) for _, line in plain])
+    width = common_width(_tried(plain, separator))
     above = [number for number, _ in takewhile(lambda line: plain and line < plain[0], text.filled_lines())]
     comments = Comments.beside(_tried(plain, separator, width), max(above, default=0), remarks := Remarks())
     kind = f"separated by {_NAMES[separator].replace('-', ' ')}s"
@@ -81,7 +82,7 @@ def sheet_of(text: Text, options: ReadOptions) -> TextSheet:
 
 def split(lines: Iterable[Line], separator: str, width: int = 0, comments: Comments | None = None) -> Iterator[Row]:
     """Yields the rows that are not blank. `width` is the usual number of cells, by which a stray quote is known."""
-    lines, is_quoted = iter(lines), re.compile(f'{re.escape(separator)} *"').search
+    lines, is_quoted, has_strays = iter(lines), re.compile(f'{re.escape(separator)} *"').search, False
     while line := next(lines, None):
         number, text = line
         is_noted = comments and any(map(text.__contains__, STARTS)) and MARKED.search(text)
@@ -89,22 +90,19 @@ def split(lines: Iterable[Line], separator: str, width: int = 0, comments: Comme
             cells = text.split() if separator == SPACES else re.findall(r"[^ \t\n]+", text)
         elif '"' in text and is_quoted(separator + text) and not (is_noted and is_comment(text)):
             lines, ahead = tee(lines)
-            cells, count = _unquoted(line, ahead, separator, width)
-            lines = ahead if count > 1 else lines
+            cells, count = _unquoted(line, iter(()) if has_strays else ahead, separator, width)
+            lines, has_strays = ahead if count > 1 else lines, has_strays or not count
             del ahead  # it would keep every later line in memory
         else:
             cells = [cell.strip() for cell in text.split(separator)]
         if comments and is_noted:
             cells = comments.kept(number, text, cells, separator == SPACES)
-        if any(cells) and cells != ["```"]:
+        if any(cells) and not (("---" in text or "```" in text) and _MARKDOWN.fullmatch(text)):
             yield number, cells
 
 
 def _unquoted(line: Line, rest: Iterator[Line], separator: str, width: int) -> tuple[list[str], int]:
-    """Returns a row's cells and its number of lines. Quotes keep the strict rules of CSV, or else they are text.
-
-    They are stray if each line that they would join is a whole row. Only tab-separated text has such quotes by right.
-    """
+    """Returns a row's cells and its number of lines, or 0 if its quotes are stray, as only a TSV's may be by right."""
     taken: list[str] = []
 
     def following() -> Iterator[str]:
@@ -115,9 +113,7 @@ def _unquoted(line: Line, rest: Iterator[Line], separator: str, width: int) -> t
     sign = separator if len(separator) == 1 else "\1"  # csv takes one character, and no text holds this one
     try:
         cells = next(csv.reader(following(), delimiter=sign, skipinitialspace=True, strict=True))
-        rows = [text for text in taken if not text.isspace()]
-        is_prose = sign != "\t" and (width == 1 or any(f"{sign} " in text for text in rows))
-        if len(taken) == 1 or is_prose or any(text.count(separator) != width - 1 for text in rows):
+        if len(taken) == 1 or not width or not _are_whole_rows(taken, separator, width, "\n" in cells[-1]):
             return [cell.replace("\1", separator).strip() for cell in cells], len(taken)
         fault = f"it would take in the whole rows up to line {line[0] + len(taken) - 1}"
     except csv.Error as error:
@@ -127,7 +123,15 @@ def _unquoted(line: Line, rest: Iterator[Line], separator: str, width: int) -> t
                 return [cell.strip() for cell in next(csv.reader([line[1]], delimiter=sign, skipinitialspace=True))], 1
     if sign != "\t":
         raise InputError(f"line {line[0]}: a quoted cell does not end as it should: {fault}")
-    return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line[1].split(sign)], 1
+    return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line[1].split(sign)], 0
+
+
+def _are_whole_rows(lines: list[str], separator: str, width: int, end_the_row: bool) -> bool:
+    """Whether the lines that quotes would join are rows themselves. A text may well hold a comma in each line."""
+    counts = [line.count(separator) + 1 for line in lines if not (line.isspace() or is_comment(line))]
+    if separator == "\t":
+        return _most([count >= width for count in counts])
+    return {*counts} == {width} != {1} and not (end_the_row and (len(counts) < 3 or f"{separator} " in "".join(lines)))
 
 
 def _tried(sample: Iterable[Line], separator: str, width: int = 0) -> list[Cells]:
@@ -147,16 +151,26 @@ def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
     words = [line.split() for _, line in below_title(plain)]
     if SPACES in allowed and _most([len(own) > 1 and all(map(_is_decimal, own)) for own in words]):
         allowed = ["\t", SPACES]  # any comma is a decimal one
-    for sign in (sign for sign in allowed if sign != SPACES):
-        rows = _tried(plain, sign) or [line.split(sign) for _, line in plain]
-        holds = [
-            len(cells) > 1 and (sign != "::" or is_number(cells[-1]) or " " not in cells[0] + cells[1])
-            for cells in rows
-        ]
-        if _most(below_title(holds)) or (options.format == "sets" and any(holds)):
-            is_open = SPACES in allowed and options.format not in ("sets", "lists")
-            return SPACES if is_open and _are_spaced(plain, sign) else sign
-    return allowed[-1]
+    if SPACES in allowed and len({own[0] for own in words if own[0].endswith(":")}) == len(words) > 1:
+        allowed = ["\t", SPACES]  # as in `q1: d1, d2`
+    splits = {sign: _tried(plain, sign) or [own.split(sign) for _, own in plain] for sign in allowed if sign != SPACES}
+    if options.format == "sets":
+        return _between_items(splits)
+    for sign, rows in splits.items():
+        holds = [len(own) > 1 and (sign != "::" or is_number(own[-1]) or " " not in own[0] + own[1]) for own in rows]
+        if _most(below_title(holds)):
+            return SPACES if SPACES in allowed and options.format != "lists" and _are_spaced(plain, sign) else sign
+    return _between_items(splits) if splits and all(len(own) == 1 for own in words) else allowed[-1]
+
+
+def _between_items(splits: dict[str, list[Cells]]) -> str:
+    """A set of one item has no sign. If most have none, their spaces may part items or words."""
+    counts = {sign: sum(used(cells) > 1 for cells in rows) for sign, rows in splits.items() if sign != "::"}
+    rows, count = splits[sign := max(counts, key=counts.__getitem__)], max(counts.values())
+    if 0 < 2 * count < len(rows) and any(" " in cells[0] for cells in rows if used(cells) == 1):
+        offers = ({"separator": _NAMES[sign]}, {"separator": "space"})
+        raise Undecided(f"its items may be parted by {_NAMES[sign]}s or by spaces", *offers)
+    return sign if count else SPACES
 
 
 def _are_spaced(lines: list[Line], sign: str) -> bool:

@@ -41,14 +41,15 @@ class LinesSheet(Sheet):
         """In a large file, Arrow parses each block until one has a line that is unlike the first."""
         first, (_, header), (_, record) = 1, self.sample[0], next(lines_of(self.text))
         is_flat = list(record) == header and all(type(value) in (str, int, float) for value in record.values())
-        for block in self.text.blocks(1, delimited.BLOCK) if is_flat and len(self.text.utf8) >= delimited.LARGE else ():
+        if is_flat and len(self.text.utf8) >= delimited.LARGE:
             from certify.formats import arrow
 
-            if not (columns := arrow.parsed_json(block, record)) or len(columns[0]) < block.count(b"\n"):
-                break
-            yield np.arange(first, first := first + len(columns[0])), [columns[place] for place in places]
-        else:
-            if first > 1:
+            for block in self.text.blocks(1, delimited.BLOCK):
+                if not (columns := arrow.parsed_json(block, record)):
+                    break
+                yield np.arange(first, first + len(columns[0])), [columns[place] for place in places]
+                first += block.count(b"\n")
+            else:
                 return
         yield from super().batches(first, width, places)
 

@@ -9,16 +9,17 @@ a b {'weight': 2}                       a networkx edge list
 
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from itertools import dropwhile
+from typing import Any
 
 import numpy as np
 from scipy.sparse import coo_array
 
 from certify.errors import InputError
 from certify.formats.arrays import from_array
-from certify.formats.catalog import EDGE, LETOR, SVMLIGHT, SVMLIGHT_HEADER
+from certify.formats.catalog import LETOR, SVMLIGHT, SVMLIGHT_HEADER, edge_in
 from certify.formats.limits import require_shape
 from certify.formats.qrels import Qrels, from_lists
 from certify.formats.refusals import Undecided
@@ -37,15 +38,15 @@ def read_edges(text: Text, options: ReadOptions) -> Qrels:
     def weight(attributes: str) -> object:
         return found[1] if is_weighted and (found := _WEIGHT.search(attributes)) else 1
 
-    edges = _matches(text.filled_lines(), EDGE, "two nodes, and then their attributes in braces")
-    lists = ((at, own["source"].strip(), [(own["target"].strip(), weight(own["attributes"]))]) for at, own in edges)
+    edges = _matches(text.filled_lines(), edge_in, "two nodes, and then their attributes in braces")
+    lists = ((number, source, [(target, weight(attributes))]) for number, (source, target, attributes) in edges)
     note = "weights are the grades, and 1 where none is given" if is_weighted else "attributes were left out"
     return from_lists(lists, "a networkx edge list", options).noting(note)
 
 
 def read_letor(text: Text, options: ReadOptions) -> Qrels:
     """Where no line names its document, `--format letor` makes each line a document of its own."""
-    found = _matches(text.filled_lines(), LETOR, "a grade, qid:QUERY, and then index:value pairs")
+    found = _matches(text.filled_lines(), LETOR.fullmatch, "a grade, qid:QUERY, and then index:value pairs")
     lines = [
         (number, own["query"], (named := _DOCUMENT.search(own[0])) and named[1], own["grade"]) for number, own in found
     ]
@@ -73,7 +74,7 @@ def read_svmlight(text: Text, options: ReadOptions) -> Qrels:
     examples = [
         (number, None if own[0].isspace() else _labels(number, own, in_features))
         for number, own in _matches(
-            lines[bool(header) :], SVMLIGHT, "labels separated by commas, then index:value pairs"
+            lines[bool(header) :], SVMLIGHT.fullmatch, "labels separated by commas, then index:value pairs"
         )
     ]
     filled = [(number, labels) for number, labels in examples if labels is not None]
@@ -104,8 +105,8 @@ def _labels(number: int, found: re.Match[str], in_features: bool) -> list[tuple[
     return pairs
 
 
-def _matches(lines: Iterable[Line], grammar: re.Pattern[str], expected: str) -> Iterator[tuple[int, re.Match[str]]]:
+def _matches(lines: Iterable[Line], parse: Callable[[str], Any], expected: str) -> Iterator[tuple[int, Any]]:
     for number, line in (line for line in lines if not line[1].lstrip().startswith(("#", "%", "//", "```"))):
-        if not (found := grammar.fullmatch(line)):
+        if not (found := parse(line)):
             raise InputError(f"line {number}: expected {expected}")
         yield number, found

@@ -78,7 +78,9 @@ def from_nested(source: Mapping[Any, Any], format: str, options: ReadOptions) ->
         qrels = from_numbers(rows, f"the rows of a matrix by id, in {format}", options, named=True)
         return dense.with_names(qrels, list(map(str, keys)), [])
     lists = ((key, key, _judged(value)) for key, value in source.items())
-    return _noting_padded_ids(replace(from_lists(lists, format, options, "query"), meaning=Meaning.UNNAMED))
+    qrels = from_lists(lists, format, options, "query")
+    may_be_ranks = options.top_k or qrels.grades.max() > 3  # a dict of 1, 2 and 3 is usual for grades
+    return _noting_padded_ids(replace(qrels, meaning=Meaning.UNNAMED if may_be_ranks else Meaning.HIGHER_IS_BETTER))
 
 
 def _judged(value: Any) -> Iterator[tuple[Any, Any]]:
@@ -94,7 +96,7 @@ def _are_columns(keys: list[str], lists: Sequence[Any], options: ReadOptions) ->
     """Whether the keys name fields, as where a frame was saved by its columns. Raises Undecided if they may."""
     if not all(map(cell_lists.is_collection, lists)):
         return False
-    if options.columns or (len(keys) < SAMPLE and layouts.named(keys)):
+    if options.columns or (len(keys) < SAMPLE and (layouts.named(keys) or layouts.with_amount(keys))):
         return True
     are_even = len(keys) in (2, 3) and all(isinstance(own, list) and len(own) == len(lists[0]) for own in lists)
     distinct = [len(set(map(str, own))) for own in lists] if are_even and not options.format else None

@@ -18,7 +18,7 @@ from certify.formats.tables.layouts import Layout
 from certify.formats.tables.offers import refusal
 from certify.formats.tables.outline import Outline, outline_of
 from certify.formats.tables.sheet import Sheet, used
-from certify.formats.values import listed
+from certify.formats.values import are_binary, listed
 from certify.options import DENSE, JUDGEMENTS, ReadOptions
 
 _BY_POSITION = (*JUDGEMENTS, "trec", "beir", "training", "topic", "lists")  # formats that need no names
@@ -47,6 +47,7 @@ def _read(outline: Outline, options: ReadOptions) -> Qrels:
         return pairs.read(outline, _chosen(outline, options.columns), options)
 
     layout = layouts.named(names) if outline.is_known else None
+    layout = None if layout and options.format == "training" and outline.width > len(layout.places) == 2 else layout
     if layout and layouts.is_list(names[-1]) and outline.width == 2 < max(used(cells) for _, cells in outline.body):
         return lists.read(outline.sheet, replace(options, header=True), headed=True)  # as under `user,items`
     veto = layout and vetoes.against_header(outline, layout, options)
@@ -54,7 +55,7 @@ def _read(outline: Outline, options: ReadOptions) -> Qrels:
         return pairs.read(outline, layout, options)
     if options.format in _BY_POSITION and is_ordered:
         return _by_position(outline, options)
-    if not veto and (layout := layouts.with_amount(names)):
+    if not veto and (layout := layouts.with_amount(names)) and not are_binary(outline.entries(1)):
         return pairs.read(outline, layout, options)
     if veto or not is_ordered:
         raise refusal(outline, veto or f"no query and document are known among its fields, {listed(names)}")

@@ -16,7 +16,7 @@ from certify.formats.values import form_of, has_digit, is_number, listed
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)|set\(\)", re.DOTALL)  # with R's vectors
 _SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 writes one in a list
 _ITEM = re.compile(r"""'([^'\\]*)'|"([^"\\]*)"|([^\s,;'"]+)""")
-_GRADE = (*names.GRADE, *names.SCORE, *names.RATING, *names.VALUE)
+_GRADE = (*names.GRADE, *names.SCORE, *names.RATING)
 
 
 def is_collection(cell: Any) -> bool:
@@ -51,8 +51,9 @@ def members(cell: Any, key: str | None = None, scored: bool = True) -> Iterator[
 
 def negatives(cell: Any, key: str | None) -> Iterator[Any]:
     """They may be grouped under the names of the systems that mined them."""
+    is_grouped = isinstance(cell, Mapping) and not all(map(is_number, cell.values())) and not _is_an_object(cell, key)
     for document, value in members(cell, key):
-        if isinstance(cell, Mapping) and not is_number(value):
+        if is_grouped:
             yield from negatives(value, key)
         elif document not in ("", None):
             yield document
@@ -76,7 +77,7 @@ def _is_an_object(fields: Mapping[Any, Any], key: str | None) -> bool:
 
 def parser(sample: Sequence[Any], is_plural: bool, forced: bool) -> Callable[[Any], Any]:
     """Returns what makes a list of a cell of this column. Text stays one id, unless its name or its brackets say no."""
-    are_lists, usual = are_bracketed(sample), sign_between(sample, forced) if is_plural or forced else None
+    are_lists, usual = are_bracketed(sample), sign_between(sample, forced, is_plural) if is_plural or forced else None
 
     def parsed(cell: Any) -> Any:
         if not isinstance(cell, str) or not cell:
@@ -94,7 +95,7 @@ def are_bracketed(cells: Sequence[Any]) -> bool:
     return any(re.search(r"""['",]|\d\s+\d|^\[\d*\]$""", cell) for cell in cells)
 
 
-def sign_between(cells: Sequence[Any], forced: bool = False) -> str | None:
+def sign_between(cells: Sequence[Any], forced: bool = False, is_plural: bool = False) -> str | None:
     """Returns the sign between the ids in these cells. Titles and texts hold such signs too, so ids must show it."""
     text = "\n".join(cells) if all(isinstance(cell, str) for cell in cells) else ""
     if (sign := next((sign for sign in "|;, " if sign in text), None)) is None or forced:
@@ -102,11 +103,11 @@ def sign_between(cells: Sequence[Any], forced: bool = False) -> str | None:
     lists = [[item.strip() for item in cell.split(sign) if item.strip()] for cell in cells]
     uses, lengths = Counter(item for items in lists for item in items), {*map(len, lists)}
     if all(has_digit(item) and " " not in item for item in uses):
-        return sign if sign != " " or len({*map(form_of, uses)}) == 1 or len(lengths) > 1 else None
+        return sign if sign != " " or len({*map(form_of, uses)} - {"-0"}) == 1 or len(lengths) > 1 else None
     recurring = 2 * sum(count > 1 for count in uses.values()) > len(uses)
     is_usual = 3 * sum(len(items) > 1 for items in lists) > len(lists) and f"{sign} " not in text  # not `Lyon, France`
-    is_shown = recurring and len(lengths) > 2 if sign == " " else (recurring or is_usual) and len(lengths) > 1
-    return sign if is_shown else None
+    is_varied = len(lengths) > (2 if sign == " " else 1) or (is_plural and sign in "|;")
+    return sign if is_varied and (recurring or (is_usual and sign != " ")) else None
 
 
 def _parted(cell: str, sign: str | None) -> Any:

@@ -15,7 +15,7 @@ MARKED = re.compile(rf"(?<!\S)({'|'.join(STARTS)})")
 
 _SURE = re.compile(r" *((#|%|//)(\s|$)|##|%%|```|sep=.?$)")
 _LEFT_OUT = "comments were left out"
-_REMARK = re.compile(r"\s+(#\D|% |// )")
+_REMARK = re.compile(r"\s(#\D|% |// )")
 
 
 def is_marked(line: str) -> bool:
@@ -87,5 +87,5 @@ def _before_a_part(cells: Cells) -> Cells:
     """The remark starts inside the cell of the grade, and may hold separators."""
     for place, cell in enumerate(cells[1:], 1):
         if (found := _REMARK.search(cell)) and is_number(cell[: found.start()]) and (place > 1 or found[1] == "# "):
-            return [*cells[:place], cell[: found.start()]]
+            return [*cells[:place], cell[: found.start()].strip()]
     return cells

@@ -45,6 +45,7 @@ def _as_table(outline: Outline, options: ReadOptions) -> Qrels:
     has_corner = bool(names) and is_a(INDEX, names[0])  # as pandas and R leave it above the names of rows
     has_index = has_corner and width > 2 and are_row_numbers(outline.column(0))
     is_numeric = all(are_numbers(outline.column(place)) for place in range(width > 1, width))
+    is_numeric &= not (options.graph and width == 2)
     if is_numeric and loaded and _is_a_matrix([*loaded.values()], bool(names), has_corner, has_index):
         return dense.read(outline, options)
 

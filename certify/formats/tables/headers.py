@@ -43,8 +43,8 @@ def is_header(first: Cells, below: Sequence[Cells], options: ReadOptions, is_spa
         verdict = (is_a_word and are_distinct(names) and not are_binary(names)) or are_names(
             first if is_number(corner) else names, entries, options, in_a_row=True
         )
-        is_sure = is_matrix or is_a(QUERY, corner) or (are_binary(columns[0]) and not counts_up(first))
-        return verdict if is_sure or not verdict else None
+        is_sure = is_a(QUERY, corner) or (are_binary(columns[0]) and not counts_up(first))
+        return verdict if is_matrix else bool(verdict) and (is_sure or None)
     return counts_up(first, 2) and _are_numbers_names(first, columns, is_spaced)
 
 

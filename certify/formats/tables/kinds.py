@@ -54,13 +54,19 @@ def is_no_id(column: Column) -> bool:
 
 
 def is_subtopic(column: Column, documents: Column) -> bool:
-    """Some qrels have the small numbers of subtopics or rounds in place of the iteration. Grades do not follow them."""
-    is_small = all(are_iterations([cell]) or 0 <= (number_in(cell) or -1) <= SMALL for cell in column.values)
-    return is_small and not is_time(documents) and (is_digit(column) or not is_grade(documents))
+    """Some qrels have subtopics, rounds or assessors in place of the iteration: digits, or far fewer than documents."""
+    if is_time(documents) or is_digit(documents):
+        return False
+    is_small = all(are_iterations([cell]) or 0 <= (number_in(cell) or -1) <= HIGHEST_GRADE for cell in column.values)
+    return is_small or (2 * len(column.values) <= len(documents.values) and not is_grade(documents))
+
+
+def is_whole(column: Column) -> bool:
+    return column.is_numeric and not has_fractions(column)
 
 
 def is_level(column: Column) -> bool:
-    return is_digit(column) and not has_fractions(column)
+    return is_digit(column) and is_whole(column)
 
 
 def is_digit(column: Column) -> bool:

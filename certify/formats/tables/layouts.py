@@ -10,12 +10,11 @@ from certify.formats.tables.sheet import Cells, used
 from certify.formats.values import HIGHEST_GRADE, is_number, number_in
 from certify.options import ReadOptions
 
-# The column of numbers is the first of these that a header names. Beside positives, only the first four count.
+# The column of numbers is the first of these that a header names. Beside positives, only the first three count.
 MEASURES = (
     (known.GRADE, Meaning.GRADES),
     (known.SCORE, Meaning.HIGHER_IS_BETTER),
     (known.RATING, Meaning.GRADES),
-    (known.VALUE, Meaning.UNNAMED),
     (known.SIMILARITY, Meaning.SCORES),
     (known.DISTANCE, Meaning.DISTANCES),
     (known.RANK, Meaning.DISTANCES),
@@ -77,7 +76,7 @@ def named(names: Sequence[object]) -> Layout | None:
         return None
     [document], are_positives = documents, documents is positives
     are_results = is_a(known.RESULTS, names[document])
-    for role, meaning in MEASURES[: 4 if are_positives else None]:
+    for role, meaning in MEASURES[: 3 if are_positives else None]:
         if not (found := places_of(role, names)):
             continue
         if len(found) > 1 or (are_positives and negatives):  # it is open whose numbers they are

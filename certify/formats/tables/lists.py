@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
-from itertools import chain, repeat
+from itertools import chain
 from statistics import median
 
 from certify.formats.qrels import Qrels, from_lists
@@ -25,10 +25,11 @@ def read(sheet: Sheet, options: ReadOptions, headed: bool) -> Qrels:
     titles = _titles(sheet, rows, options)
     for number, _ in rows[sheet.headed : titles]:
         sheet.remarks["the text above the lists was left out"].add(number)
-    end = -1 if headed and all(str(cells[0]).endswith(":") for _, cells in rows[titles:]) else None
+    has_colons = headed and all(str(cells[0]).endswith(":") for _, cells in rows[titles:])
+    lines = [(number, _without_signs(cells) if has_colons else cells) for number, cells in rows[titles:]]
     lists = (
-        (number, cells[0][:end] if headed else place, zip(_documents(cells[headed:]), repeat(1)))
-        for place, (number, cells) in enumerate(rows[titles:])
+        (number, cells[0] if headed else place, ((cell, 1) for cell in _documents(cells[headed:]) if cell != ""))
+        for place, (number, cells) in enumerate(lines)
     )
     title, format = ("an adjacency list", "lists") if headed else ("a list of sets", "sets")
     qrels = replace(from_lists(lists, f"{title}, {sheet.kind}", options, sheet.unit), resolved={"format": format})
@@ -39,7 +40,7 @@ def read(sheet: Sheet, options: ReadOptions, headed: bool) -> Qrels:
 def is_adjacency_list(sheet: Sheet, options: ReadOptions, whole: bool = False) -> bool:
     """Whether lines of different lengths each start with a new id, which is no document of theirs."""
     rows = list(sheet.rows()) if whole else sheet.sample
-    lines = [cells[: used(cells)] for _, cells in rows[_titles(sheet, rows, options) :]]
+    lines = [cells[: used(cells) or 1] for _, cells in rows[_titles(sheet, rows, options) :]]
     heads, lists = [str(cells[0]).removesuffix(":") for cells in lines], [_documents(cells[1:]) for cells in lines]
     items, lengths = list(chain.from_iterable(lists)), Counter(map(len, lines))
     are_ids = are_distinct(heads) and all(cell and isinstance(cell, str) for cell in heads + items)
@@ -80,19 +81,24 @@ def read_results(outline: Outline, options: ReadOptions) -> Qrels:
 
 
 def _may_be_sets(heads: Sequence[str], lists: Sequence[Cells]) -> bool:
-    """A first number may be a document if it is in order with its line, or like the documents and in no order."""
+    """A first id may be a document if it is one elsewhere; a number, if it rises with its line or is in no order."""
     if not all(map(_is_index, chain(heads, *lists))):
-        return False
-    lines = [[int(head), *map(int, rest)] for head, rest in zip(heads, lists, strict=True)]
-    firsts, items = [line[0] for line in lines], [item for line in lines for item in line[1:]]
+        return bool({*heads} & (items := {*chain(*lists)})) and not items <= {*heads}
+    lines = [[int(head), *map(int, own)] for head, own in zip(heads, lists, strict=True)]
+    firsts, rest = [line[0] for line in lines], [item for line in lines for item in line[1:]]
     if max(firsts) - min(firsts) == len(firsts) - 1:  # they count the lines
         return False
-    is_alike = min(items) <= median(firsts) <= max(items) and median(items) < 4 * median(firsts)
+    is_alike = min(rest) <= median(firsts) <= max(rest) and median(rest) < 4 * median(firsts)
     return (is_alike and firsts != sorted(firsts)) or all(line == sorted(line) for line in lines)
 
 
 def _is_index(cell: object) -> bool:
     return str(cell).isdecimal() and str(cell).isascii() and len(str(cell)) < 20
+
+
+def _without_signs(cells: Cells) -> Cells:
+    """Makes plain ids of `q1: d1, d2`."""
+    return [cells[0][:-1], *(str(cell).removesuffix(",") for cell in cells[1:])]
 
 
 def _documents(cells: Cells) -> Cells:

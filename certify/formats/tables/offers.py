@@ -38,29 +38,30 @@ def _offers(outline: Outline) -> Iterator[Offer]:
         amounts = [named(*pair, place) for place in others if place not in digits and not rank][:1]
         yield from ({"columns": own} for own in (*amounts, *([query, field] for field in fields or [documents])))
         if not rank:
-            yield from ({"columns": named(*pair, at)} | TOP_K for at in others[-1:] if amounts or outline.names)
+            runs = [{"columns": named(*pair, place)} | TOP_K for place in others[-1:] if amounts or outline.names]
+            yield from (*runs, *(run | {"format": "distances"} for run in runs if outline.is_known))
             yield from formats
             formats = []
     yield from formats
 
 
 def _pairs(outline: Outline, columns: dict[int, Column], digits: list[int]) -> list[tuple[int, int]]:
-    """Times come last as ids, and digits as documents. Fractions and TREC's iteration are neither."""
+    """Fractions and TREC's iteration are no ids. Times seldom are, and digits are seldom documents."""
     if (query := place_of(LISTER, outline.names)) is not None:
         document = place_of(DOCUMENT, outline.names)
         return [(query, place) for place in columns if place != query and document in (None, place)]
     ids = [place for place, column in columns.items() if not kinds.has_fractions(column)]
     ids = [place for place in ids if place == ids[0] or not are_iterations(columns[place].values)]
-    times = [place for place in ids if kinds.is_time(columns[place])]
+    times = [place for place in ids if kinds.is_date(columns[place])]
     pairs = list(combinations(sorted(sorted(ids, key=times.__contains__)[:MOST_IDS]), 2))
     pairs = [pair for pair in pairs if pair[1] not in digits or pair == pairs[0] or times]
-    return sorted(pairs, key=lambda pair: pair[1] in digits)
+    return sorted(pairs, key=lambda pair: pair[0] in times or pair[1] in times)
 
 
 def _formats(outline: Outline, numbers: list[int], digits: list[int]) -> list[Offer]:
     if outline.width in (2, 3) and all(LEVEL.fullmatch(str(cell)) for cell in outline.column(1)):
         return [{"format": "topic"}]
     formats = ["dense"] if len(numbers) >= outline.width - 1 else []
-    if outline.width > 2 and not any(digits) and not outline.names:
-        formats[:0] = ["training"] if outline.width == 3 else ["lists", "sets"]
+    if not (any(digits) or outline.is_known):
+        formats[:0] = ["training", "lists", "sets"] if outline.width == 3 else ["lists", "sets"]
     return [{"format": format} for format in formats]
