@@ -24,7 +24,7 @@ _END_OF_STREAM = b"\xff\xff\xff\xff\0\0\0\0"
 
 def read_parquet(path: Path, names: Names) -> Table:
     file = pq.ParquetFile(pa.BufferReader(content := _mapped(path)))
-    parts, count = list(parts_of(file.metadata)), file.metadata.num_rows
+    parts, count = parts_of(content), file.metadata.num_rows
     values = sum(part.num_values * WIDTHS.get(part.physical_type, 8) for part in parts)
     charge("values", VECTOR_COPIES * values + sum(part.total_uncompressed_size for part in parts) + ID * count)
     return from_columns(Columns(file.schema_arrow, count, lambda chosen: batches_of(content, chosen, BATCH)), names)

@@ -120,7 +120,8 @@ def _unquoted(line: Line, rest: Iterator[Line], separator: str, width: int) -> t
         fault = str(error)
         if sign != "\t" and len(taken) == 1 and line[1].count('"') % 2 == 0:  # as with a space after a closing quote
             with suppress(csv.Error):
-                return [cell.strip() for cell in next(csv.reader([line[1]], delimiter=sign, skipinitialspace=True))], 1
+                cells = next(csv.reader([line[1].replace(separator, sign)], delimiter=sign, skipinitialspace=True))
+                return [cell.replace("\1", separator).strip() for cell in cells], 1
     if sign != "\t":
         raise InputError(f"line {line[0]}: a quoted cell does not end as it should: {fault}")
     return [re.sub(r'^"([^"]*)"$', r"\1", cell.strip()) for cell in line[1].split(sign)], 0
@@ -158,7 +159,7 @@ def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
         return _between_items(splits)
     for sign, rows in splits.items():
         holds = [len(own) > 1 and (sign != "::" or is_number(own[-1]) or " " not in own[0] + own[1]) for own in rows]
-        if _most(below_title(holds)):
+        if _most(below_title(holds) if len(holds) > 2 else holds):
             return SPACES if SPACES in allowed and options.format != "lists" and _are_spaced(plain, sign) else sign
     return _between_items(splits) if splits and all(len(own) == 1 for own in words) else allowed[-1]
 
@@ -176,7 +177,7 @@ def _between_items(splits: dict[str, list[Cells]]) -> str:
 def _are_spaced(lines: list[Line], sign: str) -> bool:
     """Whether white space makes a table that ends in numbers, where the sign is uneven or a decimal comma. Both may."""
     lines = list(dropwhile(lambda line: sign not in line[1], lines))
-    width = common_width(rows := _tried(lines, sign))
+    width = common_width(rows := _tried(lines, sign) or [line.split(sign) for _, line in lines])
     is_even = all(used(cells) <= width <= len(cells) for cells in rows)
     count = len((words := [line.split() for _, line in (lines if is_even else below_title(lines))])[0])
     if count < 3 or any(len(own) != count or not is_number(own[-1]) or f"{sign} " in " ".join(own) for own in words):

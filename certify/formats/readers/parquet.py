@@ -51,7 +51,7 @@ def sheet_of(content: bytes) -> Sheet:
     """The names of the columns are row 0. pandas stores a frame's index last, and here it comes first."""
     with parsing(DAMAGED):
         file = pq.ParquetFile(pa.BufferReader(content))
-        schema, parts = file.schema_arrow, list(parts_of(file.metadata))
+        schema, parts = file.schema_arrow, parts_of(content)
         index = [name for name in (schema.pandas_metadata or {}).get("index_columns", ()) if name in schema.names]
         names = [*index, *(name for name in schema.names if name not in index)]
         require_entries(file.metadata.num_rows)
@@ -88,10 +88,21 @@ def batches_of(content: Any, names: list[str], rows: int) -> Iterator[Any]:
         yield batch
 
 
-def parts_of(metadata: Any) -> Iterator[Any]:
-    """Yields what the file says of each column in each group of rows."""
-    groups = map(metadata.row_group, range(metadata.num_row_groups))
-    return (group.column(place) for group in groups for place in range(group.num_columns))
+def parts_of(content: Any) -> list[Any]:
+    """Returns what the file says of each column in each group of rows.
+
+    pyarrow aborts the process if that is damaged, but raises an error if it meets the damage in reading a row.
+    """
+    file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=True)
+    groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
+    reserve("values", max((group.total_byte_size for group in groups), default=0))
+    flat = [
+        field.name
+        for field in file.schema_arrow
+        if not pa.types.is_nested(getattr(field.type, "storage_type", field.type))
+    ]
+    next(file.iter_batches(1, columns=flat, use_threads=False), None)  # one row of lists may be of any size
+    return [group.column(place) for group in groups for place in range(group.num_columns)]
 
 
 def longest_text(content: Any, names: list[str]) -> int:
@@ -101,7 +112,7 @@ def longest_text(content: Any, names: list[str]) -> int:
     no longer than its column, which is a useful bound only in a small file.
     """
     metadata, starts = pq.read_metadata(pa.BufferReader(content)), tuple(names)  # paths go on for the items of a list
-    parts = [own for own in parts_of(metadata) if own.physical_type == "BYTE_ARRAY"]
+    parts = [own for own in parts_of(content) if own.physical_type == "BYTE_ARRAY"]
     parts = [own for own in parts if own.path_in_schema.startswith(starts)]
     texts = list({part.path_in_schema for part in parts if part.has_dictionary_page})
     changes = [part for part in parts if "DELTA_BYTE_ARRAY" in part.encodings and len(content) < SMALL]
