@@ -68,16 +68,13 @@ def reader_of(
         if free:
             with sources.naming(options.ignore or "the pairs to ignore"):
                 reading = ignoring(reading, free, options.ignore)
-        if not isinstance(source, str | os.PathLike):
-            return reading
-        return replace(reading, source=name if (name := os.fsdecode(source)).startswith(sources.IRDS) else _last(name))
+        name = os.fsdecode(source) if isinstance(source, str | os.PathLike) else reading.source
+        return replace(
+            reading, source=Path(name).absolute().name if name and not name.startswith(sources.IRDS) else name
+        )
 
     with _opened(source) as qrels_of:
         yield read_with
-
-
-def _last(name: str) -> str:
-    return Path(name).absolute().name
 
 
 @contextmanager

@@ -62,10 +62,9 @@ def parsed_json(block: bytes, first: dict[str, Any]) -> list[Any] | None:
             cells.validate(full=True)  # half a surrogate pair is no UTF-8
     except pa.ArrowInvalid:
         return None
-    floats = (cells for cells, value in zip(columns, first.values(), strict=True) if type(value) is float)
-    is_plain = table.num_rows == block.rstrip().count(b"\n") + 1 and not any(
-        b"+"[0] in _buffers(own)[1] for own in floats
-    )
+    floats = [_buffers(cells)[1] for cells, value in zip(columns, first.values(), strict=True) if type(value) is float]
+    has_exponents = any(ord("+") in spelled for spelled in floats)  # which no id may get
+    is_plain = table.num_rows == block.rstrip().count(b"\n") + 1 and not has_exponents
     return columns if is_plain and all(_is_filled(cells) and not cells.null_count for cells in columns) else None
 
 

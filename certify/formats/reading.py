@@ -59,9 +59,8 @@ class Reading:
 
     def __str__(self) -> str:
         options = str(self.options)
-        return "; ".join(
-            [f"{self.format}, with {options}" if options else self.format, *self.notes, *filter(None, [self.first])]
-        )
+        format = f"{self.format}, with {options}" if options else self.format
+        return "; ".join(filter(None, [format, *self.notes, self.first]))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

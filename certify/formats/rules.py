@@ -61,9 +61,8 @@ def decide(qrels: Qrels, options: ReadOptions, corpus: Iterable[str] | None) -> 
         pair = f"query {matrix.query_id(row)!r:.60} and document {matrix.document_id(column)!r:.60}"
         first = f"the first pair, {pair}, is {'a' if is_positive else 'no'} positive"
     reading = Reading(tidy(matrix), qrels.format, qrels.notes, None, options, tally, repeats, graded=graded)
-    return replace(
-        reading, resolved={name: own for name, own in qrels.resolved.items() if own is not None}, first=first
-    )
+    resolved = {name: value for name, value in qrels.resolved.items() if value is not None}
+    return replace(reading, resolved=resolved, first=first)
 
 
 def _diagonal(matrix: Matrix) -> Sparse:
@@ -162,8 +161,7 @@ def ignoring(reading: Reading, listed: Qrels, file: Path | None) -> Reading:
         raise InputError("the matrix has none of its pairs; --corpus adds documents that the qrels leave out")
     found = coo_array((np.ones(inside.sum(), dtype=bool), (places[0][inside], places[1][inside])), matrix.shape)
     strays, options = int((~inside).sum()), replace(reading.options, ignore=file)
-    note = f"ignored pairs ({found.nnz:,}) are free" + (
-        f", and {strays:,} more are not in the matrix" if strays else ""
-    )
+    more = f", and {strays:,} more are not in the matrix" if strays else ""
+    note = f"ignored pairs ({found.nnz:,}) are free{more}"
     matrix = tidy(freed(matrix, csr_array(found)))
     return replace(reading, matrix=matrix, notes=(*reading.notes, note), options=options, strays=strays)

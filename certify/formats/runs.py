@@ -30,9 +30,8 @@ def settled(qrels: Qrels, options: ReadOptions) -> Qrels:
     if options.format in JUDGEMENTS or (options.columns and options.format not in _SAID):
         return qrels
     if qrels.meaning in _SAID.values():
-        raise Undecided(
-            f"it is {qrels.format}: a system's run has ranks or scores, and no grades", TOP_K, head=qrels.head
-        )
+        reason = f"it is {qrels.format}: a system's run has ranks or scores, and no grades"
+        raise Undecided(reason, TOP_K, head=qrels.head)
     if options.format not in ("trec", "beir", "lists") and (sign := _sign_of_a_run(qrels, options)):
         raise Undecided(f"{sign}, so it may be a system's run", TOP_K, {"format": "qrels"}, head=qrels.head)
     return qrels
@@ -93,15 +92,10 @@ def _top(qrels: Qrels, k: int, options: ReadOptions) -> Qrels:
 
 def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
     """A name says so, or else the ranks beside the numbers do. `order` is that of the ranks, or else of the file."""
-    steps, values, is_unnamed = (
-        _steps(qrels.rows, qrels.grades, order),
-        qrels.tally.values,
-        qrels.meaning is Meaning.UNNAMED,
-    )
-    are_rising = bool((steps >= 0).all() and steps.any())
-    if qrels.meaning is Meaning.DISTANCES or (is_unnamed and are_ranks(qrels.rows, qrels.grades, in_order=True)):
-        return True
-    if is_unnamed and _look_like_ranks(qrels):
+    steps, values = _steps(qrels.rows, qrels.grades, order), qrels.tally.values
+    are_rising, is_unnamed = bool((steps >= 0).all() and steps.any()), qrels.meaning is Meaning.UNNAMED
+    count_up = is_unnamed and (_look_like_ranks(qrels) or are_ranks(qrels.rows, qrels.grades, in_order=True))
+    if qrels.meaning is Meaning.DISTANCES or count_up:
         return True
     if qrels.ranks is not None:
         are_rising &= bool(_steps(qrels.rows, qrels.ranks, order).all())

@@ -113,10 +113,9 @@ def cell_of(value: Any) -> Any:
         return str(int(value))
     if value is None or (isinstance(value, float) and math.isnan(value)):
         return ""
-    is_number = isinstance(value, bool | np.bool_ | Decimal) or (
-        isinstance(value, Real) and -(2**53) < float(value) < 2**53
-    )
-    return str(value) if is_number else tuple(value) if isinstance(value, np.ndarray) and value.ndim else value
+    if isinstance(value, bool | np.bool_ | Decimal) or (isinstance(value, Real) and abs(float(value)) < 2**53):
+        return str(value)
+    return tuple(value) if isinstance(value, np.ndarray) and value.ndim else value
 
 
 def _is_whole(value: Any) -> bool:

@@ -11,6 +11,7 @@ import pytest
 from writers import keywords, offers_in, saved, workbook
 
 from certify import InputError, read_matrix
+from certify.formats import refusals
 
 OBJECTS = {"query": "why", "golden_documents": [{"uuid": "c1", "content": "so"}, {"uuid": "c2", "content": "so"}]}
 
@@ -85,3 +86,15 @@ def test_a_reader_loads_when_its_format_is_met(tmp_path):
         loaded = subprocess.check_output([sys.executable, "-c", script, tmp_path / name], text=True).split()
         assert [module for module in loaded if "formats.readers." in module] == [f"certify.formats.readers.{reader}"]
         assert ("certify.formats.tables" in loaded) == (reader == "delimited") and "certify.vectors.hdf5" not in loaded
+
+
+def test_a_verdict_in_the_last_line_counts(reading):
+    with pytest.raises(InputError, match="'verdict' has no known name"):
+        reading("query,doc,verdict\n" + "".join(f"a,d{n},right\n" for n in range(150)) + "a,x,wrong\n")
+
+
+def test_a_slow_input_names_the_options_that_were_not_tried(reading, monkeypatch):
+    monkeypatch.setattr(refusals, "SECONDS", -1)
+    with pytest.raises(InputError, match=r"There was no time to try .*--format dense") as refusal:
+        reading(REFUSED["a year first"][0])
+    assert len(offers_in(refusal.value)) == 1

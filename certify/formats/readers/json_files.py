@@ -28,9 +28,12 @@ from certify.formats.text import SAMPLE, Text
 from certify.formats.values import listed
 from certify.options import ReadOptions
 
-_DECODER = json.JSONDecoder(
-    object_pairs_hook=lambda pairs: own if len(own := dict(pairs)) == len(pairs) else Repeating(pairs)
-)
+
+def _object(pairs: list[tuple[Any, Any]]) -> dict[Any, Any]:
+    return members if len(members := dict(pairs)) == len(pairs) else Repeating(pairs)
+
+
+_DECODER = json.JSONDecoder(object_pairs_hook=_object)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -71,12 +71,8 @@ def read_svmlight(text: Text, options: ReadOptions) -> Qrels:
     lines = list(dropwhile(lambda line: line[1].isspace() or line[1].lstrip().startswith("#"), text.lines()))
     header = SVMLIGHT_HEADER.fullmatch(lines[0][1].partition("#")[0]) if lines else None
     in_features = bool(header and header[2] is None)
-    examples = [
-        (number, None if own[0].isspace() else _labels(number, own, in_features))
-        for number, own in _matches(
-            lines[bool(header) :], SVMLIGHT.fullmatch, "labels separated by commas, then index:value pairs"
-        )
-    ]
+    found = _matches(lines[bool(header) :], SVMLIGHT.fullmatch, "labels separated by commas, then index:value pairs")
+    examples = [(number, None if own[0].isspace() else _labels(number, own, in_features)) for number, own in found]
     filled = [(number, labels) for number, labels in examples if labels is not None]
     if not header:
         lists = ((number, row, labels) for row, (number, labels) in enumerate(filled))
@@ -91,9 +87,8 @@ def read_svmlight(text: Text, options: ReadOptions) -> Qrels:
     for number, _, label, _ in (entry for entry in entries if not 0 <= entry[2] < shape[1]):
         raise InputError(f"line {number}: the header allows labels from 0 to {shape[1] - 1}, not {label}")
     _, rows, columns, grades = np.array(entries, float).reshape(-1, 4).T
-    return from_array(
-        coo_array((grades, (rows.astype(int), columns.astype(int))), shape), "extreme-classification labels"
-    )
+    matrix = coo_array((grades, (rows.astype(int), columns.astype(int))), shape)
+    return from_array(matrix, "extreme-classification labels")
 
 
 def _labels(number: int, found: re.Match[str], in_features: bool) -> list[tuple[int, float | None]]:

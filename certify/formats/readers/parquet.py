@@ -72,10 +72,8 @@ def batches_of(content: Any, names: list[str], rows: int) -> Iterator[Any]:
     """Yields at most so many rows of these columns at a time, and fewer if they may repeat a long text."""
     with parsing(DAMAGED):
         file, count = pq.ParquetFile(pa.BufferReader(content), page_checksum_verification=True), 0
-        longest = longest_text(content, names)
-        batches = file.iter_batches(
-            max(1, min(rows, BATCH_BYTES // longest // max(1, len(names)))), columns=names, use_threads=False
-        )
+        rows = min(rows, BATCH_BYTES // (longest := longest_text(content, names)) // max(1, len(names)))
+        batches = file.iter_batches(max(1, rows), columns=names, use_threads=False)
     while True:
         with parsing(DAMAGED):
             if (batch := next(batches, None)) is None:
@@ -96,11 +94,8 @@ def parts_of(content: Any) -> list[Any]:
     file = pq.ParquetFile(pa.BufferReader(content), pre_buffer=True)
     groups = list(map(file.metadata.row_group, range(file.num_row_groups)))
     reserve("values", max((group.total_byte_size for group in groups), default=0))
-    flat = [
-        field.name
-        for field in file.schema_arrow
-        if not pa.types.is_nested(getattr(field.type, "storage_type", field.type))
-    ]
+    types = {field.name: getattr(field.type, "storage_type", field.type) for field in file.schema_arrow}
+    flat = [name for name, kind in types.items() if not pa.types.is_nested(kind)]
     next(file.iter_batches(1, columns=flat, use_threads=False), None)  # one row of lists may be of any size
     return [group.column(place) for group in groups for place in range(group.num_columns)]
 

@@ -33,7 +33,7 @@ class Comments:
 
     remarks: Remarks
     above: int  # the number of the marked line just above them, which may be their header
-    width: int
+    width: int  # or 0, if it varies
     numeric: list[int]  # the columns of numbers
     ids: set[str]  # that start them, if all have one form with digits, such as `q17`
 
@@ -43,9 +43,8 @@ class Comments:
         full = [cells for cells in rows if used(cells) <= width <= len(cells)]
         numeric = [place for place in range(1, width) if all(is_number(cells[place]) for cells in full)]
         has_one_form = len({*map(form_of, ids | {cells[0] for cells in rows})}) == 1 and has_digit(ids)
-        return cls(
-            remarks, above, width if 3 * len(full) > 2 * len(rows) else 0, numeric, ids if has_one_form else set()
-        )
+        is_regular = 3 * len(full) > 2 * len(rows)
+        return cls(remarks, above, width if is_regular else 0, numeric, ids if has_one_form else set())
 
     def kept(self, number: int, line: str, cells: Cells, spaced: bool) -> Cells:
         """Returns a line's cells up to any remark. A marked line keeps none, unless it is a header or is data."""
@@ -60,9 +59,8 @@ class Comments:
         heads_numbers = number == self.above and are_names and self.numeric and not (spaced or is_comment(line))
         if used(names) == self.width and (heads_numbers or layouts.named(names)):
             return names
-        is_data = not (is_comment(line) and (spaced or len(cells) < 3 or not self.numeric)) and self._fits(
-            number, cells
-        )
+        may_be_an_id = not is_comment(line) or (not spaced and len(cells) > 2 and self.numeric)  # as `% of water`
+        is_data = may_be_an_id and self._fits(number, cells)
         self.remarks["what starts like a comment but fits was read as data" if is_data else _LEFT_OUT].add(number)
         return cells if is_data else []
 

@@ -21,6 +21,7 @@ WIDE = 5  # columns, from which a table of numbers is a matrix
 
 
 def is_header(first: Cells, below: Sequence[Cells], options: ReadOptions, is_spaced: bool) -> bool | None:
+    """An empty corner, words, the names of a matrix's columns and pandas' 0, 1, 2 are tried in turn."""
     if not below or (first[0] != "" and are_binary(chain(first, *below))):
         return None if len(first) == 2 and not any(has_digit(cell) or is_number(cell) for cell in first) else False
     below = [cells for cells in below if cells != first or any(map(is_number, first))]  # a header may come again
@@ -37,12 +38,9 @@ def is_header(first: Cells, below: Sequence[Cells], options: ReadOptions, is_spa
         return True if entries and (is_matrix or are_binary(entries)) else _are_words_names(words)
     is_unlike = counts_up(first) or counts_up(names) or not any(are_binary([name]) for name in names)
     if is_matrix or (is_unlike and are_binary(entries)):  # numbers may name the columns of a matrix
-        is_a_word = not is_number(corner) and (
-            is_a(QUERY, corner) or (not has_digit(corner) and are_numbers(columns[0]))
-        )
-        verdict = (is_a_word and are_distinct(names) and not are_binary(names)) or are_names(
-            first if is_number(corner) else names, entries, options, in_a_row=True
-        )
+        verdict = are_names(first if is_number(corner) else names, entries, options, in_a_row=True)
+        if is_a(QUERY, corner) or (not (is_number(corner) or has_digit(corner)) and are_numbers(columns[0])):
+            verdict = (are_distinct(names) and not are_binary(names)) or verdict
         is_sure = is_a(QUERY, corner) or (are_binary(columns[0]) and not counts_up(first))
         return verdict if is_matrix else bool(verdict) and (is_sure or None)
     return counts_up(first, 2) and _are_numbers_names(first, columns, is_spaced)

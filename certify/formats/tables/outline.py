@@ -116,9 +116,8 @@ def _by_its_rows(sheet: Sheet, options: ReadOptions) -> Outline:
         if options.header is not False and (verdict or (options.header and (place == first or width > 2))):
             return _headed(sheet, width, place, is_known=False)
     outline = Outline(sheet, width, sheet.sample[:first], [], sheet.sample[first:])
-    is_data = options.header is False or (
-        (options.columns or options.format or options.graph) and all(map(is_number, cells))
-    )
+    has_options = options.columns or options.format or options.graph  # which take a row of numbers for data
+    is_data = options.header is False or (has_options and all(map(is_number, cells)))
     if verdict is None and outline.is_regular and not is_data:
         raise Undecided(f"{sheet.unit} {outline.body[0][0]} may or may not be a header", *HEADER_OR_NOT)
     return outline

@@ -48,13 +48,14 @@ def _may_be_grades(outline: Outline, layout: Layout, place: int, options: ReadOp
     """Whole numbers above 0 change nothing, unless they are ranks or are cut. A few words may be verdicts."""
     if any(map(cell_lists.is_collection, cells := outline.column(place))):
         return any(map(cell_lists.holds_numbers, cells))
-    if not any(map(is_number, cells)):
-        return 1 < len(set(map(str, cells))) <= MOST_VERDICTS
+    if not (has_numbers := any(map(is_number, cells))) and len(set(map(str, cells))) > MOST_VERDICTS:
+        return False
     columns = outline.table([*layout.places, place]).columns
-    numbers, is_cut = np.nan_to_num(columns[place].numbers), options.top_k or options.min_grade is not None
-    return bool(
-        is_cut or numbers.min() <= 0 or (numbers % 1).any() or are_ranks(columns[layout.places[0]].codes, numbers)
-    )
+    if not has_numbers:
+        return 1 < len(columns[place].values) <= MOST_VERDICTS
+    queries, numbers = columns[layout.places[0]].codes, np.nan_to_num(columns[place].numbers)
+    is_cut = options.top_k or options.min_grade is not None
+    return bool(is_cut or numbers.min() <= 0 or (numbers % 1).any() or are_ranks(queries, numbers))
 
 
 def check_form(
@@ -106,9 +107,7 @@ def _may_have_later_ids(columns: Sequence[Column]) -> bool:
     match columns:
         case [first, second, _, _] if not is_time(columns[3]):
             return len(second.values) > 2 and kinds.is_no_id(first)
-        case [_, second, third] if are_iterations(second.values) or (
-            not is_number(second.values[0]) and is_time(second)
-        ):
+        case [_, second, third] if are_iterations(second.values) or (is_time(second) and not second.is_numeric):
             return len(third.codes) > 1
         case [first, second, third] if kinds.is_whole(third) and third.scale.max() >= LEVELS:
             is_alike = third.scale.max() > SMALL and np.median(second.numbers) < 4 * np.median(third.numbers)
