@@ -50,6 +50,6 @@ def verify_about(
             require_about(certificate, reading.matrix, reading.options.unnamed)
     except CertificateRejected as error:
         raise CertificateRejected(f"{path}: {error}") from error
-    if reading and reading.source and reading.options.record():  # they decide which matrix the claims are about
-        certificate.record["reading"]["options"] = reading.options.record()
+    if reading and reading.source and isinstance(recorded := certificate.record.get("reading"), dict):
+        recorded["options"] = reading.options.record()  # they decide which matrix the claims are about
     return certificate, reading

@@ -14,7 +14,7 @@ from certify.formats.tables.comments import is_comment
 from certify.formats.tables.headers import stands_apart
 from certify.formats.tables.sheet import Row, below_title, common_width, used
 from certify.formats.text import Text
-from certify.formats.values import has_digit, id_of, listed
+from certify.formats.values import form_of, has_digit, id_of, listed
 from certify.proof.matrix import MAX_SIDE
 
 Record: TypeAlias = tuple[str, Sequence[Any], Sequence[Any]]  # where it stands, the names of its fields, and them
@@ -59,7 +59,8 @@ def records_in(content: bytes, role: Role, whole: bool = False) -> Iterator[Reco
         cells = [cell.strip() for cell in line.split(separator)]
         if is_comment(line):
             continue
-        if (not has_digit(cells[0]) or names.is_a(names.INDEX, cells[0])) and place_of(role, cells) is not None:
+        is_an_id = has_digit(cells[0]) and form_of(text.sample[-1][1]).startswith(form_of(cells[0]))
+        if not is_an_id and place_of(role, cells) is not None:
             rows = delimited.split(islice(text.lines(), number - 1, None), separator, len(cells))
             return _below_header((row for row in rows if row[1][1:] or not is_comment(row[1][0])), "line", whole)
         if "\t" in line.strip() or (len(cells[0].split()) == 1 and has_digit(cells[0])):

@@ -19,7 +19,8 @@ from certify.options import ReadOptions
 TEXT_SUFFIXES = (".csv", ".tsv", ".txt")
 EXACT_CHARACTER = 200  # the price of each, since every number becomes a fraction
 
-_ROW = re.compile(r'(?![ ]*#)(.*[\t;,])?[ "]*[-+\N{MINUS SIGN}]?[.,]?\d')  # a line is no title if a cell begins so
+# A line is no title if a cell begins as a number does.
+_ROW = re.compile(r'(?![ ]*#)(.*[\t;,])?[ "]*[-+\N{MINUS SIGN}]?([.,]?\d|(?i:nan|inf)\b)')
 
 
 def exactly(array: NDArray[Any]) -> NDArray[Any]:

@@ -38,17 +38,24 @@ AMOUNT = (
     "playtime(forever)?|stars|votes|freq(uency)?|quantity|amount|gain|strength",
 )
 ORDER = ("pos|order",)
-MAYBE_GRADE = (".*(score|rank|sim|dist|cos|logit|prob|label|relevan|rating|grade|judg).*", f"{_THING}(id)?\\d+", *ORDER)
+MAYBE_GRADE = (
+    ".*(score|rank|sim|dist|cos|logit|prob|label|relevan|rating|grade|judg|verdict).*",
+    f"{_THING}(id)?\\d+",
+    *ORDER,
+)
 EDGE_START, EDGE_END = ("source|src|from|row",), ("target|dst|to|col|column",)  # alone, they may mean other things
 
 INDEX = ("|unnamed0|index",)
 TIME = ("(unix|event|review|click)*(time|timestamp|ts|date|datetime|(created|rated|updated)at|epoch)(ms|s)?",)
-DATE = (*TIME, "second|minute|hour|(week)?day|week|month|year")
+DATE = (*TIME, "minute|hour|(week)?day|week|month|year")
 ROW_NAME, TOTAL = (*QUERY, *INDEX, "id|name"), ("(grand)?totals?|sum",)  # in the corner and at the end of a matrix
 NO_GRADE = (
     *INDEX,
     *DATE,
     ".*(stratum|strata|id)|method|iprob|iter(ation)?|q0|round|split|fold|seq(uence)?|snapshot|t|(time)?step",
+)
+BESIDE = (  # a pair, to which they make no difference
+    *NO_GRADE,
     "(remark|comment|note)s?|query(text)?|question|title|text|name|url|price|age|gender|category|genre|city|country",
     "lang(uage)?|domain|dataset|device|author|annotator|assessor|brand",
 )
@@ -60,7 +67,7 @@ NODE = (
 )
 
 # In a corpus or a list of queries, and in an object that a list of documents holds.
-ID = {"query": ("id", QUERY[0]), "document": ("id", *DOCUMENT[:2])}
+ID = {"query": ("id", QUERY[0]), "document": ("id", *DOCUMENT[:3])}
 TEXT = {
     "query": ("text", "query|querytext|question", "contents?"),
     "document": ("text", "contents?|body", "passage|document|abstract"),

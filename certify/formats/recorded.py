@@ -73,7 +73,9 @@ def _stand_in(record: dict[str, Any]) -> Offer:
     resolved = next((own for start, own in _RESOLVED.items() if re.match(start, format)), {})
     if names := re.search(r"\(columns (.*)\)$", format):
         resolved = resolved | {"columns": re.findall(r"'([^']*)'", names[1]) or names[1].split(", ")}
-    if "separated by" in format:
+    if separator := re.search(r"separated by (tab|semicolon|comma|bar|space)s", format):
+        resolved = resolved | {"separator": separator[1]}
+    if separator and not format.startswith(("an adjacency", "a list of sets")):
         resolved = resolved | {"header": "(columns '" in format or "column names" in format}
     if order := re.search(r"each query's (lowest|highest)", str(record.get("notes"))):
         resolved = resolved | {"format": "distances" if order[1] == "lowest" else "scores"}

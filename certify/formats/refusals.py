@@ -71,6 +71,7 @@ def offering(read: Callable[[ReadOptions], Reading], options: ReadOptions) -> Re
             break
         flags = ReadOptions.checked(offer := waiting.popleft())
         try:
+            ReadOptions.checked(options.record() | offer)  # some exclude each other
             reading = read(replace(options, **{name: getattr(flags, name) for name in offer}))
         except Undecided as further:
             waiting += (offer | more for more in further.offers if offer | more != offer)

@@ -85,7 +85,8 @@ def _top(qrels: Qrels, k: int, options: ReadOptions) -> Qrels:
     kept = (_places(rows[order]) < k).astype(np.int8)
     by = "first" if len(qrels.tally.values) == 1 else "lowest" if lowest_first else "highest"
     top = replace(qrels, rows=rows[order], columns=qrels.columns[order], grades=kept, entries=None)
-    if by != "first" and ("columns" in qrels.resolved or qrels.meaning is Meaning.UNNAMED):
+    is_open = "columns" in qrels.resolved or (qrels.meaning is Meaning.UNNAMED and options.format not in JUDGEMENTS)
+    if by != "first" and is_open:
         top = top.resolving(format="distances" if lowest_first else "scores")
     return top.noting(f"the positives are each query's {by} {k:,}")
 

@@ -213,8 +213,12 @@ def test_baskets_are_parted_by_their_commas(reading):
         reading("python c++ a,b\njava go\nrust go\n", format="sets")
 
 
-def test_lists_as_people_type_them(reading):
-    assert parts(reading("q1: d1, d2\nq2: d3\n")) == ([[1, 1, 0], [0, 0, 1]], (("q1", "q2"), ("d1", "d2", "d3")))
+@pytest.mark.parametrize(
+    ("colon", "comma", "format"), [(":", ", ", None), (":", ",", "lists"), ("", ", ", "lists"), ("", ",", "lists")]
+)
+def test_lists_as_people_type_them(reading, colon, comma, format):
+    content = f"q1{colon} d1{comma}d2\nq2{colon} d3{comma}d2{comma}d1\n"
+    assert parts(reading(content, format=format)) == ([[1, 1, 0], [1, 1, 1]], (("q1", "q2"), ("d1", "d2", "d3")))
 
 
 @pytest.mark.parametrize(

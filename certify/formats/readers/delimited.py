@@ -17,7 +17,7 @@ from certify.formats.tables import layouts
 from certify.formats.tables.comments import MARKED, STARTS, Comments, is_comment, is_marked
 from certify.formats.tables.sheet import Batch, Cells, Remarks, Row, Sheet, below_title, common_width, used
 from certify.formats.text import SAMPLE, Line, Text
-from certify.formats.values import are_iterations, decimal_in, is_number
+from certify.formats.values import are_distinct, are_iterations, decimal_in, form_of, has_digit, is_number
 from certify.options import SEPARATORS, ReadOptions
 
 SPACES = " "  # stands for any run of white space
@@ -152,8 +152,8 @@ def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
     words = [line.split() for _, line in below_title(plain)]
     if SPACES in allowed and _most([len(own) > 1 and all(map(_is_decimal, own)) for own in words]):
         allowed = ["\t", SPACES]  # any comma is a decimal one
-    if SPACES in allowed and len({own[0] for own in words if own[0].endswith(":")}) == len(words) > 1:
-        allowed = ["\t", SPACES]  # as in `q1: d1, d2`
+    if SPACES in allowed and _are_typed_lists([line for _, line in plain]):
+        allowed = ["\t", SPACES]
     splits = {sign: _tried(plain, sign) or [own.split(sign) for _, own in plain] for sign in allowed if sign != SPACES}
     if options.format == "sets":
         return _between_items(splits)
@@ -162,6 +162,15 @@ def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
         if _most(below_title(holds) if len(holds) > 2 else holds):
             return SPACES if SPACES in allowed and options.format != "lists" and _are_spaced(plain, sign) else sign
     return _between_items(splits) if splits and all(len(own) == 1 for own in words) else allowed[-1]
+
+
+def _are_typed_lists(lines: list[str]) -> bool:
+    """Whether lines such as `q1: d1, d2`, or such as `q1 d1,d2` in different lengths, each start with a new query."""
+    heads, lists = zip(*(line.strip().partition(" ")[::2] for line in lines), strict=True)
+    items = [re.split("[,;|] ?", rest) for rest in lists]
+    are_alike = len({*map(len, items)}) > 1 and {*map(form_of, chain(*items))} == {form_of(items[0][0])}
+    is_listing = all(head.endswith(":") for head in heads) or (are_alike and has_digit(items[0][0]))
+    return len(lines) > 1 and is_listing and are_distinct(heads) and not re.search("[,;|]", "".join(heads))
 
 
 def _between_items(splits: dict[str, list[Cells]]) -> str:

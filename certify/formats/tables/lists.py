@@ -25,8 +25,10 @@ def read(sheet: Sheet, options: ReadOptions, headed: bool) -> Qrels:
     titles = _titles(sheet, rows, options)
     for number, _ in rows[sheet.headed : titles]:
         sheet.remarks["the text above the lists was left out"].add(number)
-    has_colons = headed and all(str(cells[0]).endswith(":") for _, cells in rows[titles:])
-    lines = [(number, _without_signs(cells) if has_colons else cells) for number, cells in rows[titles:]]
+    lines = rows[titles:]
+    commas = {str(cell).endswith(",") for _, cells in lines for cell in cells[1:-1]}
+    if headed and (commas == {True} or all(str(cells[0]).endswith(":") for _, cells in lines)):
+        lines = [(number, _without_signs(cells)) for number, cells in lines]
     lists = (
         (number, cells[0] if headed else place, ((cell, 1) for cell in _documents(cells[headed:]) if cell != ""))
         for place, (number, cells) in enumerate(lines)
@@ -98,7 +100,7 @@ def _is_index(cell: object) -> bool:
 
 def _without_signs(cells: Cells) -> Cells:
     """Makes plain ids of `q1: d1, d2`."""
-    return [cells[0][:-1], *(str(cell).removesuffix(",") for cell in cells[1:])]
+    return [str(cells[0]).removesuffix(":"), *(str(cell).removesuffix(",") for cell in cells[1:])]
 
 
 def _documents(cells: Cells) -> Cells:

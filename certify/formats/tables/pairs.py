@@ -69,8 +69,8 @@ def _from_cells(outline: Outline, layout: Layout, options: ReadOptions) -> Qrels
     documents = ids(layout.document)
     if options.format not in (*JUDGEMENTS, "trec", "beir") and _may_be_lists(queries, documents, layout):
         reason = f"a cell such as {max(documents.values[:100], key=len)!r:.40} may be one id or several"
-        is_shifted = layout.query and not outline.is_known  # as after row numbers
-        columns = {"columns": list(map(outline.number_of, layout.places))} if is_shifted else {}
+        has_others = len(layout.places) < outline.width and not outline.is_known
+        columns = {"columns": list(map(outline.number_of, layout.places))} if has_others else {}
         raise Undecided(reason, {"format": "lists"} | columns, {"format": "qrels"} | columns)
     grades = np.ones(len(table.numbers), np.int8) if layout.grade is None else numbers(layout.grade, options.blank)
     qrels = from_columns(queries, documents, grades, "", options.graph)

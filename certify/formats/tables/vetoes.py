@@ -21,7 +21,7 @@ from certify.formats.tables.outline import HEADER_OR_NOT, Outline
 from certify.formats.values import SMALL, are_binary, are_iterations, are_numbers, is_number, listed, number_in
 from certify.options import ReadOptions
 
-MOST_VERDICTS = 4  # such as `relevant` and `irrelevant`
+MOST_VERDICTS = 8  # such as `Perfect`, `Good` and `Bad`, with a blank and a slip
 
 
 def against_header(outline: Outline, layout: Layout, options: ReadOptions) -> str | None:
@@ -35,7 +35,7 @@ def against_header(outline: Outline, layout: Layout, options: ReadOptions) -> st
     is_a_run = layout.meaning in (Meaning.SCORES, Meaning.DISTANCES)
     if layout.grade is not None and (options.top_k if is_a_run else not is_a(known.AMOUNT, names[layout.grade])):
         return None
-    others = [at for at, name in enumerate(names) if at not in layout.places and not is_a(known.NO_GRADE, name)]
+    others = [at for at, name in enumerate(names) if at not in layout.places and not is_a(known.BESIDE, name)]
     if others and is_a(known.EDGE_START, names[layout.places[0]]) and not is_a(known.EDGE_END, name):
         return f"the query may be in {names[layout.places[0]]!r} or in {names[others[0]]!r:.40}"
     for place in others:
@@ -48,7 +48,8 @@ def _may_be_grades(outline: Outline, layout: Layout, place: int, options: ReadOp
     """Whole numbers above 0 change nothing, unless they are ranks or are cut. A few words may be verdicts."""
     if any(map(cell_lists.is_collection, cells := outline.column(place))):
         return any(map(cell_lists.holds_numbers, cells))
-    if not (has_numbers := any(map(is_number, cells))) and len(set(map(str, cells))) > MOST_VERDICTS:
+    has_numbers, words = any(map(is_number, cells)), {cell for cell in cells if isinstance(cell, str)}
+    if not (has_numbers or 0 < len(words) <= MOST_VERDICTS):
         return False
     columns = outline.table([*layout.places, place]).columns
     if not has_numbers:
