@@ -121,5 +121,7 @@ def _from_lists(outline: Outline, layout: Layout, options: ReadOptions) -> Qrels
             yield from ((document, 0) for document in cell_lists.negatives(parsers[place](cells[place]), layout.key))
 
     rows = ((number, sheet.fitted(number, cells, outline.width)) for number, cells in sheet.rows_from(outline.start()))
-    lists = ((number, cells[layout.places[0]], judged(cells)) for number, cells in rows if cells != outline.names)
+    query = layout.places[0]
+    end = ":" if not outline.names and all(str(cell).endswith(":") for cell in outline.column(query)) else ""
+    lists = ((at, own[query].removesuffix(end) if end else own[query], judged(own)) for at, own in rows if own != names)
     return from_lists(lists, "", options, sheet.unit)
