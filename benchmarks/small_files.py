@@ -149,5 +149,6 @@ def measured(command: str, path: Path, tree: Path = ROOT) -> tuple[str, str, str
     environment = os.environ | {"PYTHONPATH": str(tree)}
     result = subprocess.run(line, cwd=path.parent, env=environment, capture_output=True, text=True, check=True)
     status, seconds, peak = map(float, result.stdout.split())
-    outcome = "refused" if "past the limit" in result.stderr else "read" if status == 0 else f"status {status:.0f}"
+    is_refused = "past the limit" in result.stderr or "It starts with" in result.stderr
+    outcome = "refused" if is_refused else "read" if status == 0 else f"status {status:.0f}"
     return outcome, f"{seconds:.1f}", f"{peak * 1024 / 1e6:,.0f}"

@@ -4,7 +4,6 @@ from typing import Any
 
 from certify.errors import InputError
 from certify.formats import read
-from certify.formats.corpora import texts_of
 from certify.measure.audit.adapter import FEWEST_QUERIES, Fitting
 from certify.measure.audit.blockers import Blocker, blockers_of, hard, likely_missing
 from certify.proof.arrays import Floats
@@ -46,6 +45,8 @@ def hard_negatives(
     queries = {blocker.query: blocker.query for blocker in found}
     documents = {name: name for blocker in found for name in (blocker.positive, blocker.document)}
     if query_texts is not None:
+        from certify.formats.corpora import texts_of
+
         queries, documents = texts_of(query_texts, queries, "query"), texts_of(document_texts, documents, "document")
     return [
         {
