@@ -126,7 +126,9 @@ def _pairs_to_ignore(ignore: object, options: ReadOptions) -> Qrels:
         try:
             listed = qrels_of(ReadOptions(format="pairs" if is_pairs else None, columns=columns))
         except Undecided as error:  # the options that would settle it are those of the matrix
-            raise InputError(f"{error}; give it a header that names its columns, such as qid,docid") from error
+            if error.offers[:1] != ({"columns": ["1", "2", "3"]},):
+                raise InputError(f"{error}; give it a header that names its columns, such as qid,docid") from error
+            listed = qrels_of(ReadOptions(columns=("1", "2")))  # whatever their grades
         if listed.masked or (listed.entries and not set(listed.entries.values[:4].tolist()) <= {-1, 0, 1}):
             raise InputError("an array of them must hold 0 and 1, with nothing masked")
     return listed.transposed() if options.transpose else listed

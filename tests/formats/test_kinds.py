@@ -133,7 +133,6 @@ GRADED = {
 # These have another reading too. Each comes with the words that pick the right one.
 REFUSED_PAIRS = {
     "weights": (lambda d: d.text((*pair, round(d.rng.random() + 0.01, 3)) for pair in d.pairs), "--format qrels"),
-    "large counts": (lambda d: d.text((*pair, d.rng.integers(200, 5000)) for pair in d.pairs), "--columns 1,2,3"),
     "a year first": (lambda d: d.text((d.rng.integers(2010, 2020), *pair) for pair in d.pairs), "--columns 2,3"),
     "a time between": (lambda d: d.text((q, d.time(), doc) for q, doc in d.pairs), "--columns 1,3"),
     "training triples": (lambda d: spaced(((q, p, d.other(q)) for q, p in d.pairs), "\t"), "--format training"),
@@ -234,6 +233,18 @@ def test_a_first_row_like_the_others_is_data(reading, rows):
 def test_names_and_signs_that_mean_something_else_here(reading, content, pairs):
     found = pairs_of(reading(content.replace("/", "\n")))
     assert found == {tuple(pair.replace("_", " ").split(">")) for pair in pairs.split()}
+
+
+@pytest.mark.parametrize("most", [300, 1000, 5000])
+def test_large_counts_are_read_unless_they_may_be_documents(reading, tmp_path, most):
+    counts = np.random.default_rng(0).integers(1, most, 60).tolist()
+    for document in ("i{}", "{}00000"):
+        rows = [(f"u{n % 7}", document.format(1 + n), count) for n, count in enumerate(counts)]
+        assert reading(spaced(rows)).matrix.positives.nnz == 60
+    (tmp_path / "free").write_text(content := spaced((f"u{n % 7}", 9 * n, count) for n, count in enumerate(counts)))
+    with pytest.raises(InputError, match="--columns 1,2,3"):
+        reading(content)
+    assert reading(content, format="qrels", ignore=tmp_path / "free").matrix.free == 60
 
 
 def test_a_grid_of_nodes_is_no_list(reading):

@@ -21,6 +21,7 @@ REFUSED = {
     "baskets": ("tea,bread,jam\nbread\ncheese,jam,tea,oil\ntea,oil\n", "--format sets"),
     "a year first": ("2015,11,21\n2016,11,22\n2017,12,22\n", "--columns 2,3"),
     "a time between": ("11 1700000000 7\n11 1700000977 8\n12 1700001954 8\n", "--columns 1,3"),
+    "a month between": ("11 202001 201\n11 202002 202\n12 202001 202\n", "--columns 1,3"),
     "ranks from 0": ("a x 0\na y 1\na z 2\nb y 0\nb x 1\n", "--top-k 10"),
     "a short run": ("qid,docid,score\na,x,0.6\na,y,0.4\na,z,0.2\nb,x,0.4\nb,y,0.2\n", "--top-k 10"),
     "unknown objects": (json.dumps(OBJECTS), "--columns query,golden_documents.uuid"),

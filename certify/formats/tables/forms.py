@@ -88,8 +88,9 @@ def _form_of(columns: Sequence[Column], is_cut: bool) -> Layout | None:
             return Layout(0, 1)
         case [_, documents, third] if is_time(third) and not is_time(documents):
             return Layout(0, 1, title="pairs with a time")
-        case [queries, _, third] if is_grade(third) or is_rank(third, queries) or (is_cut and third.is_numeric):
-            return Layout(0, 1, 2, meaning=Meaning.UNNAMED)
+        case [queries, documents, third] if has_numbers(third):
+            is_measure = is_cut or is_grade(third) or is_rank(third, queries) or kinds.is_count(third, documents)
+            return Layout(0, 1, 2, meaning=Meaning.UNNAMED) if is_measure else None
         case [_, iterations, _, fourth] if len(iterations.values) == 1 and has_numbers(fourth):
             return Layout(0, 2, 3, meaning=Meaning.UNNAMED if is_cut else Meaning.GRADES)
         case [_, _, third, fourth] if is_time(fourth) and is_grade(third):

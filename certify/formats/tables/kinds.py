@@ -9,9 +9,10 @@ from certify.formats.runs import are_ranks
 from certify.formats.text import SAMPLE
 from certify.formats.values import HIGHEST_GRADE, SMALL, are_iterations, are_numbers, number_in
 
-YEARS = (1950, 2050)
+YEARS = [(1950 * unit, 2051 * unit) for unit in (1, 100, 1e10)]  # alone, with a month, and down to the second
 # Unix time from 1980 to 2100, in seconds and in thousandths, millionths and billionths of them; and dates as numbers.
 TIMES = [*((3.1e8 * unit, 4.2e9 * unit) for unit in (1, 1e3, 1e6, 1e9)), (1900_01_01, 2099_12_31)]
+_CODE = re.compile(r"(?=.*\d).*[^\W\d]")
 _DATE = re.compile(r"(\d{4}[-/.]\d\d?[-/.]\d\d?|\d\d?[-/.]\d\d?[-/.](\d\d){1,2})([ T].*)?")
 
 
@@ -25,6 +26,12 @@ def is_grade(column: Column) -> bool:
     if not has_numbers(column):
         return False
     return bool(np.nanmax(column.scale) <= SMALL or has_fractions(column) or np.nanmedian(column.numbers) <= SMALL)
+
+
+def is_count(column: Column, documents: Column) -> bool:
+    """Larger numbers are counts if they cannot be documents, which are codes such as `d17`, or ten times as large."""
+    are_codes = all(_CODE.match(str(cell)) for cell in documents.values[:SAMPLE])
+    return column.is_numeric and (are_codes or bool(np.median(documents.numbers) > 10 * column.scale.max()))
 
 
 def is_rank(column: Column, queries: Column, beside: Column | None = None, in_order: bool = False) -> bool:
@@ -45,7 +52,7 @@ def is_probability(column: Column) -> bool:
 
 
 def is_date(column: Column) -> bool:
-    return is_within(column, *YEARS) or is_time(column)
+    return any(is_within(column, *span) for span in YEARS) or is_time(column)
 
 
 def is_no_id(column: Column) -> bool:

@@ -30,8 +30,8 @@ _KNOWN_AS = {
 
 def read(outline: Outline, layout: Layout, options: ReadOptions) -> Qrels:
     has_lists, names, kind = _holds_lists(outline, layout, options), outline.names, outline.sheet.kind
-    if layout.grade is None and not has_lists and outline.width > 2:
-        options.refuse(layout.title or "pairs without a grade", "min_grade")
+    if layout.grade is None and layout.title:
+        options.refuse(layout.title, "min_grade")
     qrels = (_from_lists if has_lists else _from_cells)(outline, layout, options)
     titles = (
         (layout.title, layout.title),
