@@ -413,6 +413,11 @@ class ReadOptions(Table):
         """In an audit, the documents that the matrix does not name are like its other unjudged pairs."""
         return "free" if self.unjudged == "ignore" else "negative"
 
+    @property
+    def is_cut(self) -> bool:
+        """Whether the user has said which numbers count as relevant, so that none need look like a grade."""
+        return bool(self.top_k) or self.min_grade is not None
+
     def refuse(self, subject: str, *names: str) -> None:
         """An option that could have no effect is a sign that the input is not what the user thinks."""
         for name in names:

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 HIGHEST_GRADE = 10  # of the usual scales
 SMALL = 100  # most grades, ratings and counts are at most this, and most ids are not
 LEVEL = re.compile(r"[Ll](\d)", re.ASCII)  # a grade in NTCIR's files
+NUMPY_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 prints an item of a list
 SPREADSHEET_ERRORS = {"#N/A", "#DIV/0!", "#VALUE!", "#REF!", "#NAME?", "#NUM!", "#NULL!"}
 
 _DECIMAL = re.compile(r"[+-]?(\d+([.,]\d*)?|[.,]\d+)([eE][+-]?\d{1,3})?", re.ASCII)

@@ -34,9 +34,8 @@ def read(path: Path, names: Names) -> Table:
     charge("buffers", VECTOR_COPIES * _unpacked_size(content := _mapped(path)))
     is_file = content[:6].to_pybytes() == b"ARROW1"
     found = (pa.ipc.open_file if is_file else pa.ipc.open_stream)(content).read_all()
-    if (
-        not is_file and content[-8:].to_pybytes() != _END_OF_STREAM
-    ):  # cut between two batches, it reads without an error
+    # A stream that is cut between two batches reads without an error.
+    if not is_file and content[-8:].to_pybytes() != _END_OF_STREAM:
         raise ValueError("the stream was cut short, or its writer was not closed")
     charge("rows", ID * found.num_rows)
     found.validate(full=True)

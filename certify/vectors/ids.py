@@ -18,15 +18,15 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
 
     `labels` has an entry for each vector: what its own file calls it, or else its number.
     """
-    from certify.formats import corpora
-    from certify.formats.readers.json_files import document_of
-
     if path.suffix.lower() == ".npy":
         try:
             with path.open("rb") as file:
                 return as_list(read_npy(file, path.stat().st_size))
         except PickledArray as error:
             raise InputError(f"{error}, which are never loaded; save ids as np.array(ids, dtype=str)") from error
+    from certify.formats import corpora
+    from certify.formats.readers.json_files import document_of
+
     content = content_of(path)
     if path.suffix.lower() == ".json" and (text := Text(content)).sample[0][1].lstrip().startswith("["):
         return list(document_of(text))

@@ -13,13 +13,18 @@ from certify.vectors.tables import Table, several_vectors, shape_of, table
 
 def from_object(source: Any, names: Names) -> Table:
     """An array, a tensor, a data frame, a dataset, a list of records, or a dict."""
-    is_arrow = is_instance(source, "pyarrow", "Table") or is_instance(source, "pyarrow", "RecordBatch")
-    if is_arrow or hasattr(source, "with_format") or is_instance(source, "pandas", "DataFrame"):
-        from certify.vectors.arrow import from_dataset, from_frame, from_table
+    if is_instance(source, "pyarrow", "Table") or is_instance(source, "pyarrow", "RecordBatch"):
+        from certify.vectors.arrow import from_table
 
-        return (from_table if is_arrow else from_dataset if hasattr(type(source), "with_format") else from_frame)(
-            source, names
-        )
+        return from_table(source, names)
+    if hasattr(type(source), "with_format"):  # a dataset of Hugging Face
+        from certify.vectors.arrow import from_dataset
+
+        return from_dataset(source, names)
+    if is_instance(source, "pandas", "DataFrame"):
+        from certify.vectors.arrow import from_frame
+
+        return from_frame(source, names)
     if isinstance(source, Mapping):
         return _from_mapping(source, names)
     if isinstance(source, list | tuple) and source and isinstance(source[0], Mapping):

@@ -8,13 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from certify.errors import InputError
-from certify.formats.values import decimal_in, decimals_in, listed
+from certify.formats.values import NUMPY_SCALAR, decimal_in, decimals_in, listed
 from certify.vectors.names import Names
 from certify.vectors.tables import Table, several_vectors, shape_of, table
 
 _PRINTED = re.compile(r"\s*(?:array\(|tensor\()?[\[({\s]+(?:[-+]?\.?\d|np\.)")
 _CALL = re.compile(r"\s*(?:array|tensor)\((\[.*\])[^\]]*\)\s*", re.DOTALL)
-_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as numpy 2 prints the items of a list
 _WHOLE = re.compile(r"[-+]?\d{1,15}")
 
 
@@ -25,7 +24,7 @@ def looks_printed(value: object) -> bool:
 
 def parsed(text: str, where: str) -> NDArray[Any]:
     """A vector as JSON, Python, numpy, torch or a database prints it."""
-    inner = _SCALAR.sub(r"\1", call[1] if (call := _CALL.fullmatch(text)) else text).strip("[](){} \t\r\n")
+    inner = NUMPY_SCALAR.sub(r"\1", call[1] if (call := _CALL.fullmatch(text)) else text).strip("[](){} \t\r\n")
     words = [word.strip() for word in inner.split(",")] if "," in inner else inner.split()
     if "..." in words and looks_printed(text):
         raise InputError(f"{where} was printed with '...' in place of most numbers, which are lost; save it as numbers")

@@ -150,10 +150,9 @@ def _separator(text: Text, plain: list[Line], options: ReadOptions) -> str:
         if place is not None and _most([len(cells) > 1 for cells in rows[place + 1 :]]):
             return sign
     words = [line.split() for _, line in below_title(plain)]
-    if SPACES in allowed and _most([len(own) > 1 and all(map(_is_decimal, own)) for own in words]):
-        allowed = ["\t", SPACES]  # any comma is a decimal one
-    if SPACES in allowed and _are_typed_lists([line for _, line in plain]):
-        allowed = ["\t", SPACES]
+    are_decimals = _most([len(own) > 1 and all(map(_is_decimal, own)) for own in words])
+    if SPACES in allowed and (are_decimals or _are_typed_lists([line for _, line in plain])):
+        allowed = ["\t", SPACES]  # any comma is a decimal one, or is inside a list
     splits = {sign: _tried(plain, sign) or [own.split(sign) for _, own in plain] for sign in allowed if sign != SPACES}
     if options.format == "sets":
         return _between_items(splits)

@@ -11,10 +11,9 @@ from typing import Any
 
 from certify.formats import names
 from certify.formats.names import place_of
-from certify.formats.values import form_of, has_digit, is_number, listed
+from certify.formats.values import NUMPY_SCALAR, form_of, has_digit, is_number, listed
 
 _BRACKETED = re.compile(r"\[.*\]|\{.*\}|c?\(.*\)|set\(\)", re.DOTALL)  # with R's vectors
-_SCALAR = re.compile(r"np\.\w+\(([^()]*)\)")  # as NumPy 2 writes one in a list
 _ITEM = re.compile(r"""'([^'\\]*)'|"([^"\\]*)"|([^\s,;'"]+)""")
 _GRADE = (*names.GRADE, *names.SCORE, *names.RATING)
 
@@ -116,7 +115,7 @@ def _parted(cell: str, sign: str | None) -> Any:
         return [item for part in (cell.split(sign) if sign else [cell]) if (item := part.strip())]
     if re.search(r"\s\.\.\.[\s,]", cell):
         raise ValueError("the list was cut short with ... when it was saved")
-    cell = _SCALAR.sub(r"\1", cell.removeprefix("c"))
+    cell = NUMPY_SCALAR.sub(r"\1", cell.removeprefix("c"))
     # Without commas, Python would join NumPy's texts into one.
     if ("," in cell or ":" in cell or cell == "set()") and not re.search(r"""['"]\s+['"](?![\],])""", cell):
         with suppress(Exception), warnings.catch_warnings(action="ignore"):  # it may be no Python at all

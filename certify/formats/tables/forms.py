@@ -53,17 +53,17 @@ def _as_table(outline: Outline, options: ReadOptions) -> Qrels:
     places = [place for place, column in loaded.items() if any(column.values)][has_index:]
     places[2:] = [place for place in places[2:] if not (names and is_a(TIME, names[place]))]
     columns = [loaded[place] for place in places]
-    if form := _form_of(columns, is_cut=bool(options.top_k) or options.min_grade is not None):
+    if form := _form_of(columns, options.is_cut):
         layout = form.among(places)
         vetoes.check_form(outline, layout, columns, options, may_be_a_matrix=is_numeric and not has_index)
         qrels, numbers = pairs.read(outline, layout, options), list(map(outline.number_of, layout.places))
         return qrels.resolving(format="topic") if form is ONE_TOPIC else qrels.resolving(columns=numbers)
 
-    if width >= WIDE and not (has_corner or _starts_as_trec(columns)) and lists.are_results(outline):
+    is_wide = width >= WIDE and not _starts_as_trec(columns)
+    if is_wide and not has_corner and lists.are_results(outline):
         if not options.top_k:
             raise refusal(outline, "its lines may list a system's results", TOP_K, *lists.OFFERS)
         return lists.read_results(outline, options)
-    is_wide = width >= WIDE and not _starts_as_trec(columns)
     if is_numeric and (is_wide or has_corner or (names and width > 2 and loaded[0].is_distinct)):
         return dense.read(outline, options)
     raise refusal(outline, "it has no known header and none of the standard forms")
@@ -117,4 +117,5 @@ def _starts_as_trec(columns: Sequence[Column]) -> bool:
     """A matrix may have a column of zeros too, and then small entries or more zeros."""
     if len(columns) < 4 or not (are_iterations(columns[1].values) and columns[3].is_numeric):
         return False
-    return columns[1].values[0] != "0" or not (kinds.is_digit(columns[2]) or np.mean(columns[2].numbers == 0) > 1 / 3)
+    is_zero, third = columns[1].values[0] == "0", columns[2]
+    return not (is_zero and (kinds.fits_grade_scale(third) or np.mean(third.numbers == 0) > 1 / 3))

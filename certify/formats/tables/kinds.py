@@ -1,4 +1,4 @@
-"""What the numbers in a whole column can be: grades, ranks, times, or the entries of a matrix."""
+"""What the numbers in a whole column can be: grades, ranks, counts or times."""
 
 import re
 
@@ -62,7 +62,7 @@ def is_no_id(column: Column) -> bool:
 
 def is_subtopic(column: Column, documents: Column) -> bool:
     """Some qrels have subtopics, rounds or assessors in place of the iteration: digits, or far fewer than documents."""
-    if is_time(documents) or is_digit(documents):
+    if is_time(documents) or fits_grade_scale(documents):
         return False
     is_small = all(are_iterations([cell]) or 0 <= (number_in(cell) or -1) <= HIGHEST_GRADE for cell in column.values)
     return is_small or (2 * len(column.values) <= len(documents.values) and not is_grade(documents))
@@ -73,10 +73,10 @@ def is_whole(column: Column) -> bool:
 
 
 def is_level(column: Column) -> bool:
-    return is_digit(column) and is_whole(column)
+    return fits_grade_scale(column) and is_whole(column)
 
 
-def is_digit(column: Column) -> bool:
+def fits_grade_scale(column: Column) -> bool:
     """Whether it keeps to the usual scales of grades."""
     return is_within(column, -HIGHEST_GRADE, HIGHEST_GRADE)
 

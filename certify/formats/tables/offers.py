@@ -22,7 +22,7 @@ def _offers(outline: Outline) -> Iterator[Offer]:
     cells = {place: own for place in range(min(outline.width, MOST_COLUMNS)) if any(own := outline.column(place))}
     columns = {place: Column.of(own) for place, own in cells.items()}
     numbers = [at for at in cells if kinds.has_numbers(columns[at]) or any(map(cell_lists.holds_numbers, cells[at]))]
-    digits = [place for place in numbers if kinds.is_digit(columns[place])]
+    digits = [place for place in numbers if kinds.fits_grade_scale(columns[place])]
     formats = _formats(outline, numbers, digits) if outline.sheet.is_ordered else []
 
     def named(*places: int) -> list[str]:

@@ -16,7 +16,7 @@ from certify.formats.tables import cell_lists
 from certify.formats.tables.layouts import Layout, is_list
 from certify.formats.tables.outline import Outline
 from certify.formats.tables.sheet import Cells
-from certify.formats.values import HIGHEST_GRADE, grade_of, id_of, is_number, listed
+from certify.formats.values import HIGHEST_GRADE, are_distinct, grade_of, id_of, is_number, listed
 from certify.options import JUDGEMENTS, ReadOptions
 
 _KNOWN_AS = {
@@ -87,7 +87,7 @@ def _holds_lists(outline: Outline, layout: Layout, options: ReadOptions) -> bool
     queries = outline.column(layout.query)
     if options.format in JUDGEMENTS or not cell_lists.are_bracketed(cells) or cell_lists.are_bracketed(queries):
         return False  # the last are the nodes of a grid, say
-    return len(set(map(str, queries))) == len(queries) or not any(cell.startswith("(") for cell in cells)
+    return are_distinct(queries) or not any(cell.startswith("(") for cell in cells)
 
 
 def _may_be_lists(queries: Column, documents: Column, layout: Layout) -> bool:

@@ -14,7 +14,6 @@ from certify.formats.qrels import Meaning
 from certify.formats.refusals import Undecided
 from certify.formats.runs import LEVELS, are_ranks
 from certify.formats.tables import cell_lists, kinds
-from certify.formats.tables.kinds import is_time
 from certify.formats.tables.layouts import Layout, is_list
 from certify.formats.tables.offers import refusal
 from certify.formats.tables.outline import HEADER_OR_NOT, Outline
@@ -55,8 +54,7 @@ def _may_be_grades(outline: Outline, layout: Layout, place: int, options: ReadOp
     if not has_numbers:
         return 1 < len(columns[place].values) <= MOST_VERDICTS
     queries, numbers = columns[layout.places[0]].codes, np.nan_to_num(columns[place].numbers)
-    is_cut = options.top_k or options.min_grade is not None
-    return bool(is_cut or numbers.min() <= 0 or (numbers % 1).any() or are_ranks(queries, numbers))
+    return bool(options.is_cut or numbers.min() <= 0 or (numbers % 1).any() or are_ranks(queries, numbers))
 
 
 def check_form(
@@ -82,12 +80,12 @@ def _may_be_entries(columns: Sequence[Column], has_header: bool) -> bool:
     if len(first.codes) < 2 or len(rest) > 2 or (len(rest) == 2 and are_iterations(second.values)):
         return False
     is_varied = bool(rest) and len(rest[-1].values) > 1
-    has_entries = is_varied or (not rest and not second.is_distinct and kinds.is_digit(second))
+    has_entries = is_varied or (not rest and not second.is_distinct and kinds.fits_grade_scale(second))
     if first.is_distinct and ((has_header and has_entries) or all(are_binary(own.values) for own in columns[1:])):
         return True
-    if not (first.is_distinct or kinds.is_digit(first) or kinds.has_fractions(first)):
+    if not (first.is_distinct or kinds.fits_grade_scale(first) or kinds.has_fractions(first)):
         return False
-    if not all(map(kinds.is_digit, columns[1:])):
+    if not all(map(kinds.fits_grade_scale, columns[1:])):
         return False
     repeats = 4 * distinct_pairs(first.codes, columns[1 + len(rest) // 2].codes) < 3 * len(first.codes)
     return kinds.has_fractions(second) or repeats or (is_varied and not (np.diff(first.numbers) >= 0).all())
@@ -106,9 +104,9 @@ def _may_have_names(layout: Layout, names: Sequence[str], columns: Sequence[Colu
 def _may_have_later_ids(columns: Sequence[Column]) -> bool:
     """Whether years, times, row numbers or iterations come before numbers that may be the documents."""
     match columns:
-        case [first, second, _, _] if not is_time(columns[3]):
+        case [first, second, _, _] if not kinds.is_time(columns[3]):
             return len(second.values) > 2 and kinds.is_no_id(first)
-        case [_, second, third] if are_iterations(second.values) or (is_time(second) and not second.is_numeric):
+        case [_, second, third] if are_iterations(second.values) or (kinds.is_time(second) and not second.is_numeric):
             return len(third.codes) > 1
         case [first, second, third] if kinds.is_whole(third) and third.scale.max() >= LEVELS:
             is_alike = third.scale.max() > SMALL and np.median(second.numbers) < 4 * np.median(third.numbers)
