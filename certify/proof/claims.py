@@ -26,7 +26,7 @@ from certify.proof.results import (
     SignRank,
     TrainedMargins,
 )
-from certify.proof.thresholds import ZERO, under
+from certify.proof.thresholds import ZERO, allows, under
 from certify.proof.witness import Bound, Finding, Quantity, Side
 from certify.proof.witnesses.dimension.as_trained import AsTrained
 from certify.proof.witnesses.margin.block_dual import BlockDual
@@ -37,8 +37,9 @@ from certify.proof.witnesses.margin.losses import Losses
 from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.proof.witnesses.rank.integer_factors import IntegerFactors
 from certify.proof.witnesses.rank.refutation import Refutation
+from certify.proof.witnesses.rank.vc_set import most_shattered
 
-TRIVIAL = "trivial"  # the source of bounds that hold for every matrix of the shape
+TRIVIAL = "trivial"  # the source of bounds that need no witness
 MAX_CURVE = 300
 
 
@@ -62,7 +63,7 @@ class Evidence:
         low, high = {
             "sign_rank": (1, min(count, size)),
             "ranking": (1, min(count, size)),
-            "vc_dimension": (0, min(count.bit_length() - 1, size)),
+            "vc_dimension": (0, size),
         }.get(quantity, (0.0, 1.0))
         ends: list[tuple[Side, float]] = [("lower", low), ("upper", high)]
         chosen = self.findings if findings is None else findings
@@ -81,7 +82,8 @@ class Evidence:
     def vc_bounds(self) -> list[Bound]:
         """A set on which every subset is a query's is also shattered up to negation."""
         ranks = [replace(b, quantity="vc_dimension") for b in self.at_zero.bounds("sign_rank") if b.side == "upper"]
-        return ranks + self.bounds("vc_dimension")
+        counted = Bound("vc_dimension", "upper", most_shattered(self.matrix), TRIVIAL)
+        return [*ranks, *self.bounds("vc_dimension"), counted]
 
     def packing_bounds_in(self, dim: int) -> list[Bound]:
         """The packing bounds on the margin that hold in `dim` because they hold in a dimension at least as large."""
@@ -89,7 +91,14 @@ class Evidence:
 
     def has_vectors(self, dim: int) -> bool:
         """Whether some embedding that fits in `dim` has a margin that is positive on every machine."""
-        return any(b.source == Embedding.kind and b.portable <= dim for b in self.deciding(dim, "feasible"))
+        return any(bound.portable <= dim for bound in self._reached_by_vectors(dim))
+
+    def _reached_by_vectors(self, dim: int) -> list[Bound]:
+        """Vectors under a later rule prove that one more dimension is enough, but they are no vectors in it."""
+        serving = [
+            f for f in self.findings if isinstance(f.witness, Embedding) and allows(self.threshold, f.witness.threshold)
+        ]
+        return [b for b in self.bounds("sign_rank", serving) if b.source == Embedding.kind and b.implies(dim)]
 
     def has_integers(self, dim: int) -> bool:
         return any(bound.source == IntegerFactors.kind for bound in self.deciding(dim, "feasible"))
@@ -152,9 +161,8 @@ class Evidence:
 
     def sign_rank(self, claim: dict[str, Any]) -> SignRank:
         bracket, vectors = _confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
-        reaching = [b for b in self.deciding(bracket.upper, "feasible") if b.source == Embedding.kind]
         # A margin within rounding of zero may count or not, depending on the BLAS.
-        possible = (None, bool(reaching), self.has_vectors(bracket.upper))
+        possible = (None, bool(self._reached_by_vectors(bracket.upper)), self.has_vectors(bracket.upper))
         require(
             any(vectors is value for value in possible), "it is wrong about vectors for the sign rank's upper bound"
         )

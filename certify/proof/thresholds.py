@@ -11,7 +11,8 @@ The way back costs a dimension (Proposition 2). Take a margin m <= 2/3 under `pe
 pairs of both signs has |t| <= c. With the coordinate sqrt(c) for each document and -t / sqrt(c) for that query, its
 scores fall by t, and no squared length is above 1 + c. Any other query can be that new axis or its negation, for a
 margin of sqrt(c / (1 + c)) >= 1/2. So one more dimension has the margin z = m / (2 - m) <= 1/2 at threshold zero.
-A greater margin is also one of 2/3. Hence an upper bound z < 1/2 at threshold zero gives m <= 2 z / (1 + z).
+A greater margin is also one of 2/3. Hence an upper bound z < 1/2 at threshold zero gives m <= 2 z / (1 + z), and the
+least dimensions with a positive margin under any two rules differ by at most one.
 """
 
 from dataclasses import replace
@@ -42,10 +43,10 @@ def under(threshold: str, bound: Bound) -> Bound | None:
     by_vectors = (bound.side == "lower") == (bound.quantity in MARGINS)
     if by_vectors == allows(threshold, bound.threshold):
         return replace(bound, threshold=threshold)
+    if bound.quantity == "sign_rank":
+        return replace(bound, threshold=threshold, value=bound.value + 1 if by_vectors else max(bound.value - 1, 1))
     if by_vectors or bound.threshold != ZERO or bound.quantity == "fixed_documents":
         return None
-    if bound.quantity == "sign_rank":
-        return replace(bound, threshold=threshold, value=max(bound.value - 1, 1))
     z = Fraction(bound.value)
     lifted = round_up(2 * z / (1 + z)) if 2 * z < 1 else 1.0
     slack = 3 * bound.slack if 2 * bound.portable < 1 else 1.0  # another machine may find z on the other side of 1/2

@@ -79,7 +79,7 @@ def stored(tmp_path_factory):
         ("curve", ("sign_rank", "ranking", "lower"), 5),
         ("curve", ("sign_rank", "ranking", "upper"), 3),
         ("curve", ("sign_rank", "vc_dimension", "lower"), 3),
-        ("curve", ("sign_rank", "vc_dimension", "upper"), 2),
+        ("curve", ("sign_rank", "vc_dimension", "upper"), 1),
         ("curve", ("sign_rank", "vectors"), 1),
         ("curve", ("sign_rank", "vectors"), False),
         ("curve", ("target", "margin"), 10**400),

@@ -3,6 +3,7 @@
 from dataclasses import replace
 from fractions import Fraction
 
+import brute_force as truth
 import numpy as np
 import pytest
 from forging import MATRICES, PAIRS, as_matrix, partial_signs
@@ -77,12 +78,44 @@ def test_complements_share_a_vector_only_where_the_rule_allows(rule, rows, colum
         ("fixed_documents", "upper", 0.25, "zero", (0.25, None, None)),
         ("sign_rank", "lower", 5, "zero", (5, 4, 4)),
         ("sign_rank", "upper", 5, "zero", (5, 5, 5)),
-        ("sign_rank", "upper", 5, "per-query", (None, None, 5)),
+        ("sign_rank", "upper", 5, "global", (6, 5, 5)),
+        ("sign_rank", "upper", 5, "per-query", (6, 6, 5)),
     ],
 )
 def test_a_bound_crosses_to_another_rule_only_as_proved(quantity, side, value, own, expected):
     found = (under(rule, Bound(quantity, side, value, "some", threshold=own)) for rule in RULES)
     assert tuple(bound and bound.value for bound in found) == expected
+
+
+def checked_on_a_circle(rule):
+    """An identity has the sign rank 3, and these vectors rank it in dimension 2."""
+    circle = np.exp(2j * np.pi * np.arange(6) / 6).view(float).reshape(6, 2)
+    return certify.check(np.eye(6), certify.Embedding(circle, circle), threshold=rule)
+
+
+@pytest.mark.parametrize("rule", RULES[1:])
+def test_vectors_under_a_free_rule_bound_the_sign_rank_but_are_not_its_vectors(rule):
+    rank = checked_on_a_circle(rule).sign_rank
+    assert (rank.upper, rank.upper_source, rank.vectors, rank.ranking.upper) == (3, "embedding", False, 2)
+
+
+@pytest.mark.parametrize("rule", RULES[1:])
+@pytest.mark.parametrize(("claim", "reason"), [({"upper": 2}, "proves only 3"), ({"vectors": True}, "about vectors")])
+def test_they_prove_no_more_at_threshold_zero(tmp_path, rule, claim, reason):
+    checked_on_a_circle(rule).save(tmp_path / "a.npz")
+    forgery = Forgery(tmp_path / "a.npz")
+    forgery.summary["sign_rank"] |= claim
+    with pytest.raises(CertificateRejected, match=reason):
+        certify.verify(forgery.write(tmp_path / "b.npz"))
+
+
+@given(seeds, free_rules)
+def test_the_sign_rank_that_they_prove_holds(seed, rule):
+    rng, dim = np.random.default_rng(seed), 1 + seed % 3
+    U, V = (side / np.linalg.norm(side, axis=1, keepdims=True) for side in rng.normal(size=(2, 5, dim)))
+    signs = np.where(rng.uniform(-0.9, 0.9, (5 if rule == "per-query" else 1, 1)) < U @ V.T, 1, -1)
+    rank = certify.check(signs > 0, certify.Embedding(U, V), threshold=rule).sign_rank
+    assert truth.sign_rank(signs) <= rank.upper <= dim + 1 and truth.ranking_dimension(signs) <= rank.ranking.upper
 
 
 @given(st.floats(1e-9, 0.49))

@@ -6,6 +6,7 @@ import numpy as np
 
 from certify.proof.arrays import Indices, Signs, indices, require, signs
 from certify.proof.matrix import Matrix
+from certify.proof.thresholds import PER_QUERY
 from certify.proof.witness import Bound, Finding, Witness
 
 
@@ -19,6 +20,11 @@ class SignChanges(Witness):
 
     If the negations also change at most k times, a further query without positives fits too. All documents
     then lie on one side of a hyperplane, which saves a dimension in ranking: see `Embedding`.
+
+    If they never change, unit vectors save it too: dimension c = max(k, 2) is enough under `per-query`. Proof. Put
+    x = (t, ..., t^(c-1)). The c-th derivative of |x|^2 is positive for t > 0, so by Rolle's theorem a combination of 1,
+    x and |x|^2 that has c given roots there changes sign at them and nowhere else. Spare roots go past the last place.
+    Over |x|^2 + 1, that is a query less its threshold, at the unit vector (2 x, |x|^2 - 1) / (|x|^2 + 1).
 
     With `transposed`, queries and documents change places.
     """
@@ -49,6 +55,8 @@ class SignChanges(Witness):
         rank = Bound("sign_rank", "upper", self.changes + 1, self.kind)
         if self.transposed:
             return Finding(self, (rank,))
-        return Finding(
-            self, (rank, Bound("ranking", "upper", max(self.changes, int(negation_changes.sum()), 1), self.kind))
-        )
+        ranking = Bound("ranking", "upper", max(self.changes, int(negation_changes.sum()), 1), self.kind)
+        if negation_changes.any():
+            return Finding(self, (rank, ranking))
+        on_a_sphere = Bound("sign_rank", "upper", max(self.changes, 2), self.kind, threshold=PER_QUERY)
+        return Finding(self, (rank, ranking, on_a_sphere))
