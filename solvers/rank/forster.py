@@ -1,5 +1,6 @@
 """Searches for weights x, y >= 0 and multipliers with S * B >= x y' that make |x| |y| / ||B|| large."""
 
+import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
@@ -9,7 +10,8 @@ from certify.solvers.arrays import Floats, Indices, Signs
 
 # Steps of each of the two searches.
 WEIGHT_STEPS, MULTIPLIER_STEPS = 40, 60
-POWER_STEPS = 30
+# Steps that find a norm to about 0.1%, and halvings that find a shift. It then has few digits, and compresses well.
+KRYLOV_STEPS, SHIFT_STEPS = 20, 18
 # Rows and columns with less than this share of the largest weight are dropped.
 NEGLIGIBLE = 1e-3
 
@@ -24,12 +26,52 @@ class Weighted:
     bound: float
 
 
-def plain(S: Signs, rng: np.random.Generator) -> float:
-    """sqrt(N n) / ||S||, estimated from above by the power method."""
-    entries, vector = S.astype(np.float32), rng.standard_normal(S.shape[1:], dtype=np.float32)
-    for _ in range(POWER_STEPS):
-        vector = entries.T @ (entries @ (vector / np.linalg.norm(vector)))
-    return float(np.sqrt(S.size / np.linalg.norm(vector)))
+@dataclass(frozen=True)
+class Shifted:
+    """Both bounds are estimates from above."""
+
+    shift: float
+    bound: float
+    plain_bound: float  # without a shift
+
+
+def ceiling(S: Signs) -> float:
+    """No bound of `shifted` passes this, which takes only counting. It is small for a sparse matrix.
+
+    Let the rarer sign have the share p, at most k pairs in a row or column, and w times the weight of the other. Then
+    ||B|| >= w sqrt k, and ||B|| >= (1 - p - w p) sqrt(N n). The larger of the two is least where they meet.
+    """
+    rare = S > 0 if S.sum() < 0 else S < 0
+    counts = [np.count_nonzero(rare, axis=axis) for axis in (0, 1)]
+    share, longest = counts[0].sum() / S.size, max(counts[0].max(), counts[1].max(), 1)
+    return float((1 + share * math.sqrt(S.size / longest)) / (1 - share))
+
+
+def shifted(S: Signs, rng: np.random.Generator) -> Shifted:
+    """With equal weights and B = S + s, the bound is (1 - |s|) sqrt(N n) / ||S + s||. It has one peak in s.
+
+    The shift s weighs the positives against the negatives, which cancels the largest singular value of an unbalanced
+    matrix. It has rank one, so one Krylov space gives the norm for every s.
+    """
+    mean = float(S.mean())
+    centred = (S if len(S) >= S.shape[1] else S.T).astype(np.float32) - np.float32(mean)
+    count, size = centred.shape
+    basis = np.linalg.qr(np.c_[np.ones(size), centred.sum(axis=0), rng.standard_normal(size)].astype(np.float32)).Q
+    for _ in range(KRYLOV_STEPS):
+        basis = np.linalg.qr(np.c_[basis, (centred @ basis[:, -3:]).T.dot(centred).T]).Q
+    images, ones = (centred @ basis).astype(np.float64), basis.sum(axis=0, dtype=np.float64)
+    gram, mixed = images.T @ images, np.outer(images.sum(axis=0), ones)
+
+    def bound(shift: float) -> float:
+        rest = mean + shift
+        square = np.linalg.eigvalsh(gram + rest * (mixed + mixed.T) + rest**2 * count * np.outer(ones, ones))[-1]
+        return (1 - abs(shift)) * math.sqrt(S.size / square)
+
+    low, high = -1.0, 1.0
+    for _ in range(SHIFT_STEPS):
+        middle, step = (low + high) / 2, (high - low) / 1024
+        low, high = (middle, high) if bound(middle + step) > bound(middle) else (low, middle)
+    return Shifted(middle, bound(middle), bound(0.0))
 
 
 def weigh(S: Signs) -> Weighted:

@@ -15,7 +15,7 @@ from certify import Matrix, generate, sign_rank
 from certify.proof.witnesses.rank.degeneracy import Degeneracy
 from certify.questions import rank
 from certify.solvers.peeling import peel
-from certify.solvers.rank import ordering, planar, separation, shattering
+from certify.solvers.rank import forster, ordering, planar, separation, shattering
 
 
 @pytest.fixture
@@ -140,6 +140,39 @@ def test_weights_and_multipliers_strengthen_forster(monkeypatch, without_descent
     bracket = sign_rank(ones).sign_rank
     assert bracket.lower_source == "weighted_forster"
     assert bracket.lower > np.ceil(90 / np.linalg.norm(np.where(ones, 1, -1), 2))
+
+
+def projective_plane(order):
+    points = [(1, *rest) for rest in itertools.product(range(order), repeat=2)]
+    points = np.array([*points, *((0, 1, last) for last in range(order)), (0, 0, 1)])
+    return points @ points.T % order == 0
+
+
+@pytest.mark.parametrize("complement", [False, True])
+def test_a_weight_for_each_sign_serves_a_projective_plane(monkeypatch, without_descent, tmp_path, complement):
+    """For the order q the bound is 1 + (q + 1) / sqrt q, which is 6.004 here."""
+    monkeypatch.setattr(rank, "quick_searches", lambda *_: ((rank.lower.small_norms,),))
+    certify.embed(shuffled(projective_plane(23)) ^ complement, 6).save(path := tmp_path / "a.npz")
+    found = certify.verify(path).embedding
+    assert (found.verdict, found.reason) == ("impossible", "weighted_forster") and path.stat().st_size < 400_000
+
+
+@pytest.mark.parametrize(("shape", "density"), [((150, 90), 0.05), ((70, 200), 0.9), ((99, 99), 0.5), ((4, 30), 0.3)])
+def test_the_best_shift_is_found_and_stays_under_its_ceiling(shape, density):
+    rng = np.random.default_rng(0)
+    signs = np.where(rng.random(shape) < density, 1, -1).astype(np.int8)
+
+    def bound(shift):
+        return (1 - abs(shift)) * np.sqrt(signs.size) / np.linalg.norm(signs + shift, 2)
+
+    found = forster.shifted(signs, rng)
+    assert (found.plain_bound, found.bound) == pytest.approx((bound(0), bound(found.shift)), rel=1e-3)
+    assert 0.999 * max(map(bound, np.linspace(-0.99, 0.99, 67))) <= found.bound <= forster.ceiling(signs)
+
+
+def test_no_shift_is_sought_where_counts_rule_out_a_gain(monkeypatch, without_descent):
+    monkeypatch.setattr(forster, "shifted", None)
+    assert sign_rank(generate("sparse", 200, 200, 2)).sign_rank.lower >= 3
 
 
 def test_degeneracy_bounds_a_forest_with_long_rows_and_columns():

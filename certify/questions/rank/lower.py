@@ -12,7 +12,7 @@ from certify.proof.witnesses.rank.forster import Forster, WeightedForster
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.proof.witnesses.rank.vc_set import VCSet
 from certify.questions.budget import Budget
-from certify.questions.evidence import bracket
+from certify.questions.evidence import bracket, tightest
 from certify.questions.problem import Problem
 from certify.questions.reduction import for_solvers, in_range, oriented
 from certify.questions.stage import Steps
@@ -70,12 +70,14 @@ def vc_sets(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     signs, rows, columns = _dense(problem, Partial(matrix.offsets[rows][:, columns], matrix.unlisted), rows, columns)
     for found in shattering.search(np.pad(signs, ((0, 0), (1, 0)), constant_values=-1), anchored=True):
         if found:
-            yield VCSet(columns[found.columns[1:] - 1], rows[found.rows])
+            known = yield VCSet(columns[found.columns[1:] - 1], rows[found.rows])
+            if tightest(known.vc_bounds()).gap == 0:
+                return
         yield None
 
 
 def small_norms(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
-    """Forster's bound: on the matrix, on the submatrix that the best weights favour, and with those weights."""
+    """Forster's bound: on the matrix with a weight for each sign, and on a submatrix with the best weights."""
 
     def gains(bound: float) -> bool:
         return bool(bound > bracket(known, "sign_rank").lower * (1 + 1e-9))
@@ -85,8 +87,11 @@ def small_norms(problem: Problem, known: Evidence, budget: Budget) -> Steps[None
     S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
     if not gains(math.sqrt(min(S.shape))):  # it never passes that root
         return
-    if gains(forster.plain(S, problem.rng("forster"))):
-        yield Forster(rows, columns)
+    if gains(forster.ceiling(S)) and gains((whole := forster.shifted(S, problem.rng("forster"))).bound):
+        if math.ceil(whole.plain_bound) >= whole.bound:  # as good, and it stores no multipliers
+            known = yield Forster(rows, columns)
+        if gains(whole.bound):
+            yield WeightedForster(rows, columns, np.ones(len(rows)), np.ones(len(columns)), S + whole.shift)
     known = yield None
     if max(S.shape) > (side := SPARSE_WEIGHTED_SIDE if (S > 0).mean() < SPARSE else WEIGHTED_SIDE):
         j, i = hard_submatrix(csr_array(S > 0, dtype=np.int8), side)
