@@ -3,15 +3,19 @@
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from certify.proof.claims import Evidence
-from certify.proof.thresholds import GLOBAL, ZERO
+from certify.proof.thresholds import GLOBAL, PER_QUERY, ZERO
 from certify.proof.witnesses.margin.block_dual import BlockDual
 from certify.proof.witnesses.margin.dual import Dual
+from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions.budget import Budget
-from certify.questions.evidence import embedding_of, keep_best, margin_of, only_for, tightest
+from certify.questions.evidence import bracket, embedding_of, keep_best, margin_of, only_for, tightest
 from certify.questions.problem import Problem
-from certify.questions.reduction import embedding_from, factors_for
+from certify.questions.reduction import embedding_from, factors_for, order_from
 from certify.questions.stage import Ledger, Steps, run_stage
+from certify.solvers.rank import ordering
 
 if TYPE_CHECKING:
     from certify.solvers.margin.balancing import Sharing
@@ -27,11 +31,21 @@ def carried_over(problem: Problem, ledger: Ledger, budget: Budget) -> Ledger:
     def search(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
         for finding in filter(margin_of, known.at_zero.embeddings()):
             yield embedding_from(problem.merged, factors_for(problem.merged, problem.matrix, embedding_of(finding)))
+        if problem.options.rule == PER_QUERY:
+            yield from _order_without_negations(problem, known)
 
     if problem.options.rule == ZERO:
         return ledger
     ledger = ledger.under(problem.options.rule)
     return ledger.plus(run_stage("threshold", search, problem, ledger.known, budget).quietly())
+
+
+def _order_without_negations(problem: Problem, known: Evidence) -> Steps[None]:
+    """Only such an order saves a dimension, and those at threshold zero negate every complementary document."""
+    if any(isinstance(f.witness, SignChanges) and np.ptp(f.witness.negations) for f in known.findings):
+        merged = problem.without_copies.merged
+        if (found := ordering.at_once(merged.matrix.positives)).most < bracket(known, "sign_rank").upper:
+            yield order_from(found, merged.documents, transposed=False)
 
 
 def pruned(known: Evidence) -> Evidence:

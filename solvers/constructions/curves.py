@@ -42,6 +42,19 @@ def trigonometric(positives: Sparse, order: Indices, negations: Signs, degree: i
     return _in_place(queries / weights, weights * np.cos(a) ** powers[::-1] * np.sin(a) ** powers, order, negations)
 
 
+def without_constant(curve: Factors) -> Factors:
+    """Takes a dimension from the trigonometric curve of an even degree 2k, without negations.
+
+    The query (cos^2 + sin^2)^k scores all documents alike. Without that direction they still have equal lengths, and
+    all scores of a query move by the same amount, which becomes its threshold.
+    """
+    k = curve.columns.shape[1] // 2
+    constant = np.zeros((2 * k + 1, 1))
+    constant[::2, 0] = [math.comb(k, power) / math.sqrt(math.comb(2 * k, 2 * power)) for power in range(k + 1)]
+    others = np.linalg.qr(constant, mode="complete").Q[:, 1:]
+    return Factors(curve.rows @ others, curve.columns @ others)
+
+
 def _changes(positives: Sparse, order: Indices, negations: Signs, degree: int) -> tuple[Indices, Floats]:
     """For each row, the places after which its sign changes, padded with -1, and its sign in the first place."""
     count, columns = positives.shape[0], positives.T.tocsr()

@@ -6,13 +6,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 from forging import MATRICES, PAIRS
-from helpers import holds, overlap
+from helpers import holds, overlap, shuffled
 from scipy.linalg import block_diag
 
 import certify
 from benchmarks.thresholds import by_clarabel, small_signs
 from certify import InputError
 from certify.report.figures.curve import dimension_figure
+from certify.report.text.certificate import describe
 
 each_free_rule = pytest.mark.parametrize("rule", ["global", "per-query"])
 
@@ -115,6 +116,64 @@ def test_a_curve_saves_one_dimension_and_no_more(rule):
     upper = next(line for line in axes.lines if line.get_label() == "no embedding does better")
     assert dict(upper.get_xydata())[3] == 0 < dict(upper.get_xydata())[4] and "zero" not in axes.get_ylabel()
     assert rule in certify.html_report(certificate)
+
+
+def with_few_positives(form, k):
+    """Signs with k positives in a row at most, up to complement, and with every such subset of 3k + 2 documents."""
+    signs = 2 * shuffled(certify.generate("subsets", 3 * k + 2, k).toarray().astype(np.int8)) - 1
+    if form == "complementary documents":
+        rest = 2 * certify.generate("subsets", 3 * k + 2, k - 1).toarray().astype(np.int8) - 1
+        return np.block([[rest, np.full((len(rest), 2), signs)] for signs in ([1, -1], [-1, 1])])
+    if form == "partial":
+        return np.where((signs < 0) & (np.random.default_rng(0).random(signs.shape) < 0.1), 0, signs)
+    constant = np.ones_like(signs[:1])
+    return np.r_[signs, -signs[:3], constant, -constant] if form == "complementary queries" else signs
+
+
+@pytest.mark.parametrize(
+    ("form", "k"),
+    [("plain", 1), ("plain", 3), ("partial", 2), ("complementary queries", 2), ("complementary documents", 2)],
+)
+def test_with_a_threshold_for_each_query_the_curve_takes_twice_the_positives(form, k):
+    signs = with_few_positives(form, k)
+    found = certify.embed(signs, 2 * k, method="trigonometric", threshold="per-query").embedding
+    margins = signs * (found.queries @ found.documents.T - found.thresholds[:, None])
+    assert found.documents.shape[1] == 2 * k and margins[signs != 0].min() >= found.margin.lower > 1e-5
+
+
+@pytest.mark.slow
+def test_the_curve_serves_where_training_fails():
+    found = certify.embed(certify.generate("subsets", 46, 2), 4, threshold="per-query").embedding
+    assert found.vectors and found.margin.lower > 5e-5
+
+
+def test_an_order_settles_the_dimension_where_floats_cannot():
+    ones = certify.generate("sparse", 300, 300, 30)
+    found = certify.check(ones, certify.Order(range(300)), dim=60, threshold="per-query").embedding
+    assert (found.verdict, found.reason, found.vectors) == ("feasible", "sign_changes", False)
+
+
+@each_free_rule
+@pytest.mark.parametrize(
+    ("method", "dim", "cosine"), [("trigonometric", 2, np.cos(np.pi / 10)), ("simplex", 19, -1 / 19)]
+)
+def test_an_identity_needs_no_bias_under_either_rule(rule, method, dim, cosine):
+    found = certify.embed(np.eye(20), dim, method=method, threshold=rule).embedding
+    assert found.margin.lower == pytest.approx((1 - cosine) / 2, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    ("method", "rule", "dim", "needed"),
+    [("trigonometric", "global", 4, 5), ("vandermonde", "per-query", 4, 5), ("simplex", "per-query", 6, 7)],
+)
+def test_a_construction_says_what_it_needs_under_the_rule(method, rule, dim, needed):
+    with pytest.raises(InputError, match=f"needs dimension {needed} here"):
+        certify.embed(PAIRS, dim, method=method, threshold=rule)
+
+
+def test_a_dimension_that_ranks_but_is_left_open_says_why():
+    text = describe(certify.check(np.tri(3), certify.Order([0, 1, 2]), dim=1, threshold="per-query"))
+    assert "is left open" in text and "lets documents differ in length" in " ".join(text.split())
 
 
 @pytest.mark.slow

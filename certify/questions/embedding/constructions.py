@@ -11,6 +11,8 @@ from functools import partial
 import numpy as np
 
 from certify.proof.claims import Evidence
+from certify.proof.merging import Merged
+from certify.proof.thresholds import GLOBAL, PER_QUERY
 from certify.proof.witnesses.rank.order import SignChanges
 from certify.questions.budget import Budget
 from certify.questions.embedding import refitting
@@ -22,6 +24,7 @@ from certify.solvers import machine
 from certify.solvers.arrays import Factors, signs_of, unit
 from certify.solvers.constructions import curves, sparse_rows
 from certify.solvers.rank import ordering
+from certify.solvers.rank.ordering import Order
 
 # Pairs that the checker scores in a few seconds. Past it a curve is not tried unasked: its margin would be lost anyway.
 MOST_PAIRS = 2e8
@@ -35,25 +38,46 @@ class Unsuited(Exception):
 
 def on_the_curve(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Steps[None]:
     """Proposes vectors for the best order, if it fits in `dim` and float64 can hold them."""
-    shape, degree = problem.merged.matrix.shape, min(dim - 1, curves.HIGHEST_DEGREE)
+    shape, degree = problem.merged.matrix.shape, min(dim - 1 + problem.lift, curves.HIGHEST_DEGREE)
     if max(shape) * (min(shape) + degree**2) <= MOST_PAIRS:  # a polynomial costs as much as degree^2 pairs
         with suppress(Unsuited):
             yield embedding_from(problem.merged, _curve(curves.trigonometric, problem, known, budget, dim))
 
 
 def _curve(curve: Callable[..., Factors], problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
+    def needs(transposed: bool, order: Order) -> int:
+        saves = curve is curves.trigonometric and not transposed and _needs_no_constant(merged, order)
+        return order.most if saves else order.most + 1
+
     merged, held = problem.merged, [f.witness for f in known.findings if isinstance(f.witness, SignChanges)]
-    if order := min(held, key=lambda order: order.changes, default=None):
-        transposed, best = order.transposed, order_among(merged, order)
-    else:
-        orders = ((side, ordering.at_once(oriented(merged, side)[0])) for side in (False, True))
-        transposed, best = min(orders, key=lambda pair: pair[1].most)
-    if best.most >= dim:
-        raise Unsuited(f"needs dimension {best.most + 1} here: the best order found has {best.most} sign changes")
+    orders = [(order.transposed, order_among(merged, order)) for order in held] or [
+        (side, ordering.at_once(oriented(merged, side)[0])) for side in (False, True)
+    ]
+    transposed, best = min(orders, key=lambda pair: (needs(*pair), pair[1].most))
+    if (needed := needs(transposed, best)) > dim:
+        raise Unsuited(f"needs dimension {needed} here: the best order found has {best.most} sign changes")
     if best.most > curves.HIGHEST_DEGREE:
         raise Unsuited(f"would be lost in float64: the best order found has {best.most} sign changes")
     factors = curve(oriented(merged, transposed)[0], best.columns, best.negations, best.most)
+    if needed == best.most:
+        return curves.without_constant(factors)
     return factors.transposed() if transposed else factors
+
+
+def _needs_no_constant(merged: Merged, order: Order) -> bool:
+    """Whether thresholds can stand in for the constant coordinate of the trigonometric curve.
+
+    Unit queries with equally many positives are sure to have one threshold only on a circle.
+    """
+    if order.most == 0 or order.most % 2 or np.ptp(order.negations):
+        return False
+    return _needs_no_bias(merged) and (merged.threshold == PER_QUERY or order.most == 2)
+
+
+def _needs_no_bias(merged: Merged) -> bool:
+    """Whether the rule allows thresholds that depend on a query's number of positives."""
+    alike = np.ptp(np.diff(merged.matrix.positives.indptr)) == 0
+    return merged.threshold == PER_QUERY or (merged.threshold == GLOBAL and bool(alike))
 
 
 def _simplex(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:
@@ -62,11 +86,13 @@ def _simplex(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Fac
         positives = oriented(problem.merged, transposed)[0]
         size, k = positives.shape[1], sparse_rows.sparsity(positives)
         balanced = bool((2 * np.diff(positives.indptr) == size).all())
-        options.append((sparse_rows.subsets_margin(size, k)[0] if size > 1 else 1.0, size - balanced, transposed))
+        unbiased = balanced or (size > 1 and not transposed and _needs_no_bias(problem.merged))
+        options.append((sparse_rows.subsets_margin(size, k)[0] if size > 1 else 1.0, size - unbiased, transposed))
     if not (fitting := [option for option in options if option[1] <= dim]):
         raise Unsuited(f"needs dimension {min(needed for _, needed, _ in options):,} here")
-    _, needed, transposed = max(fitting)
-    return _densely(problem, transposed, needed, sparse_rows.biased_simplex)
+    _, needed, transposed = max(fitting, key=lambda option: (option[0], -option[1]))
+    found = _densely(problem, transposed, needed, sparse_rows.biased_simplex)
+    return Factors(found.rows[:, :needed], found.columns[:, :needed])  # the bias is the last coordinate
 
 
 def _khatri_rao(problem: Problem, known: Evidence, budget: Budget, dim: int) -> Factors:

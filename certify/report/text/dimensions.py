@@ -61,6 +61,10 @@ def in_dimension(certificate: Checked, result: InDimension) -> Iterator[str]:
             yield f"Dimension {dim} is enough for a positive margin{without}."
         else:
             yield f"Whether dimension {dim} is enough is left open: the verdict is unknown."
+            if result.ranking == "feasible":
+                yield _RANKING["feasible"]
+                if result.threshold == "per-query":
+                    yield "That lets documents differ in length, whereas a margin is about unit vectors."
         if result.query_margins:
             reached, queries = int((result.query_margins.lower > 0).sum()), certificate.matrix.shape[0]
             each = ", each with a threshold of its own" * (result.threshold == "global")
