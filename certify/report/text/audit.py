@@ -237,9 +237,9 @@ def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
 
 def _benefits(audit: Audit) -> Iterator[str]:
     if audit.model and audit.model.benefits.lifted_margin:
-        yield from _bought("The model's margin", audit.model.benefits, audit)
+        yield from _bought("the model's margin", audit.model.benefits, audit)
     elif audit.benefits.lifted_margin:
-        yield from _bought("With the best query vectors, the margin", audit.benefits, audit)
+        yield from _bought("the margin of the best query vectors", audit.benefits, audit)
     if audit.lipschitz is None:
         return
     if audit.quantize:
@@ -261,17 +261,18 @@ def _benefits(audit: Audit) -> Iterator[str]:
 
 
 def _bought(whose: str, benefits: Benefits, audit: Audit) -> Iterator[str]:
-    yield (
-        f"{whose} lifts to at least {at_least(benefits.lifted_margin, 3)} at threshold zero"
-        f" in {audit.dim + 1} dimensions{among(audit, 'for')} (Proposition 2)."
-    )
+    if audit.threshold != "zero":
+        yield (
+            f"{whose.capitalize()} lifts to at least {at_least(benefits.lifted_margin, 3)} at threshold zero"
+            f" in {audit.dim + 1} dimensions{among(audit, 'for')} (Proposition 2)."
+        )
     if (least := benefits.smallest_subset) is not None:
         sizes = span(least, benefits.largest_subset)
         relevant = len(np.unique(audit.task.judged.positives.indices))
         yield (
             f"The queries{' with something to rank' * bool(audit.nothing_to_rank)} are all subsets of one size."
-            f" So among the {relevant:,} documents that are relevant to some query, it proves every set of {sizes}"
-            f" retrievable (Propositions 4 and 5)."
+            f" So among the {relevant:,} documents that are relevant to some query, {whose} proves every set of"
+            f" {sizes} retrievable (Propositions 4 and 5)."
         )
 
 

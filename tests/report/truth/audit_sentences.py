@@ -279,7 +279,7 @@ def _(t, relevant, more_relevant, others, more_others):
 
 
 @knows(
-    r"(The model's margin|With the best query vectors, the margin) lifts to at least NUM at threshold zero in INT"
+    r"(The model's margin|The margin of the best query vectors) lifts to at least NUM at threshold zero in INT"
     rf" dimensions{AMONG} \(Proposition 2\)\."
 )
 def _(t, whose, margin, dim, among):
@@ -294,12 +294,13 @@ def _(t, whose, margin, dim, among):
     shared = np.sqrt(np.abs(thresholds).max() + 1e-30)
     U, V = np.c_[queries, -thresholds / shared], np.c_[t.at.documents / longest, np.full(t.S.shape[1], shared)]
     lifted = (t.at.S * (unit(U) @ unit(V).T)).min(where=t.at.S != 0, initial=1)
-    return covers(t, among) and dim == U.shape[1] and margin <= lifted + TIE
+    return t.rule != "zero" and covers(t, among) and dim == U.shape[1] and margin <= lifted + TIE
 
 
 @knows(
     r"The queries(?: with something to rank)? are all subsets of one size\. So among the INT documents that are"
-    r" relevant to some query, it proves every set of INT(?: to INT)? retrievable \(Propositions 4 and 5\)\."
+    r" relevant to some query, (?:the model's margin|the margin of the best query vectors) proves every set of"
+    r" INT(?: to INT)? retrievable \(Propositions 4 and 5\)\."
 )
 def _(t, count, least, most):
     relevant, rows = np.flatnonzero((t.S > 0).any(axis=0)), {tuple(np.flatnonzero(row > 0)) for row in t.at.S}

@@ -58,6 +58,7 @@ def seen_in_corners():
     return [
         read(pairs, axes, pairs, lipschitz=1.9999996),
         read(np.r_[pairs, -np.ones((1, 4), int)], np.eye(5), named=4, threshold="zero", lipschitz=2),
+        read(pairs, axes - 0.25, pairs, threshold="zero"),
         read(pairs, axes, -pairs, lipschitz=2),
         read(pairs, axes, -pairs, spoil=lambda witness: replace(witness, vectors=-witness.vectors)),
         read(pairs, axes, pairs, spoil=unsolved),
@@ -97,3 +98,11 @@ def test_all_that_is_said_of_a_random_audit_is_true(seed):
 @pytest.mark.slow
 def test_all_that_is_said_at_the_corners_is_true_and_shows_every_known_sentence():
     assert not AUDIT.unseen(*seen_in_corners(), *map(seen_in_random, range(9)))
+
+
+@pytest.mark.parametrize(("rule", "lifts"), [("zero", False), ("per-query", True)])
+def test_only_a_margin_under_a_free_threshold_is_said_to_lift(rule, lifts):
+    pairs = truth.subsets(4, 2)
+    certificate = certify.audit(pairs > 0, np.eye(4), pairs.astype(float), threshold=rule)
+    for text in (describe_audits(certificate.audits), certify.html_report(certificate)):
+        assert ("lifts" in text) == lifts and "retrievable" in text
