@@ -85,7 +85,8 @@ def rule(typed: Any, metavar: str | None, wanted: str, accept: Callable[[Any], A
 
 
 def whole(metavar: str, least: int, most: float = math.inf) -> Rule:
-    wanted = f"a whole number from {least} " + ("up" if most > 1e18 else f"to the limit of {most:,}")
+    end = "up" if most == math.inf else f"to the limit of {most:,.16g}"
+    wanted = f"a whole number from {least} {end}"
     return rule(int, metavar, wanted, lambda v: n if (n := as_count(v)) is not None and least <= n <= most else None)
 
 
@@ -136,22 +137,22 @@ def variants(metavar: str, each: Rule) -> Rule:
     return Rule(list[str], check, metavar)
 
 
-def _dimensions(noun: str, given: Any) -> tuple[int | None, ...]:
+def _dimensions(noun: str, given: Any) -> tuple[int, ...]:
     """Each once, in the order given."""
-    listed = islice(chain.from_iterable(map(_expanded, _listed(given))), 100 * MOST_POINTS)
-    dims = tuple(dict.fromkeys(None if dim is None else DIMENSION.check("the dimension", dim) for dim in listed))
+    listed = islice(chain.from_iterable(_expanded(noun, part) for part in _listed(given)), 100 * MOST_POINTS)
+    dims = tuple(dict.fromkeys(DIMENSION.check(noun, dim) for dim in listed))
     if len(dims) > MOST_POINTS:
         raise InputError(f"{noun} takes up to {MOST_POINTS} dimensions")
     return dims
 
 
-def _expanded(part: Any) -> Iterable[Any]:
+def _expanded(noun: str, part: Any) -> Iterable[Any]:
     if not isinstance(part, str):
         return [part]
     start, dash, end = part.partition("-")
     first, last = count_in(start), count_in(end if dash else start)
     if first is None or last is None or first > last:
-        raise InputError(f"--dims takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
+        raise InputError(f"{noun} takes numbers and rising ranges, as in 5,8,12-16, not {part!r}")
     return range(first, last + 1)
 
 

@@ -21,6 +21,8 @@ TOLERANCE = 0.01
 BASELINES = ("sigmoid", "infonce")
 METHODS = ("auto", *BASELINES, "vandermonde", "trigonometric", "simplex", "khatri-rao", "gaussian", "projection")
 QUANTIZATIONS = ("float16", "int8", "int4", "binary")
+THRESHOLD = choice(("zero", "global", "per-query"))
+THRESHOLD_HELP = "What separates positives from negatives: zero, one threshold for all pairs, or one for each query."
 MOST_VARIANTS = 500  # of an audit
 MOST_DOCUMENTS = 50_000_000  # the checker's limit on a side of the matrix
 
@@ -35,7 +37,8 @@ MEASURING = (*SIZING, "compare")
 CHECK = ("check",)
 MATCHING = (*MEASURING, *CHECK, "run", "embed")  # vectors to the rows and columns of a matrix
 VERIFYING = ("verify", "report")
-READING = (*QUESTIONS, *MEASURING, *CHECK, "info")
+PLAN = ("plan",)
+READING = (*QUESTIONS, *MEASURING, *CHECK, *PLAN, "info")
 
 # What `--format` may say of a table or an array, whatever kind of file holds it.
 JUDGEMENTS = ("qrels", "pairs", "triples")
@@ -59,7 +62,7 @@ class Options(Table):
         required_in=("embed",),
     )
     dims: tuple[int, ...] = option(
-        (), rules.DIMENSIONS, ("curve",), "The dimensions. [default: a few, from the sign rank up]", noun="a curve"
+        (), rules.DIMENSIONS, ("curve",), "The dimensions. [default: a few, from the sign rank up]", noun="--dims"
     )
     target_margin: float | None = option(
         None,
@@ -80,14 +83,7 @@ class Options(Table):
         SDP,
         f"Stop once (upper - lower) / upper of the best margin is proved to be this. [default: {GAP}]",
     )
-    rule: str = option(
-        "zero",
-        choice(("zero", "global", "per-query")),
-        (*SDP, *CHECK),
-        "What separates positives from negatives: zero, one threshold for all pairs, or one for each query.",
-        noun="threshold",
-        keyword="threshold",
-    )
+    rule: str = option("zero", THRESHOLD, (*SDP, *CHECK), THRESHOLD_HELP, noun="threshold", keyword="threshold")
     exact: bool = option(
         False,
         rules.STRICT_SWITCH,
@@ -288,8 +284,6 @@ class Options(Table):
             raise InputError(
                 f"only the methods {' and '.join(BASELINES)} take a number of steps; the others stop by themselves"
             )
-        if not all(self.dims):
-            raise InputError("each dimension of a curve must be a whole number")
         object.__setattr__(self, "dims", tuple(sorted(self.dims)))
         if self.keep and self.target_margin:
             raise InputError("give a target margin or a share to keep, not both")
@@ -331,6 +325,46 @@ class Options(Table):
         return {keyword: _as_json(values[part.name]) for keyword, part, _ in self.declared(*commands)}
 
 
+@dataclass(frozen=True, kw_only=True)
+class PlanOptions(Table):
+    """The sizes of a task that is not written down, and what is asked about it."""
+
+    documents: int | None = option(
+        None, whole("N", 2, 10**30), PLAN, "The size of the corpus, as 1e9. [default: that of MATRIX]"
+    )
+    relevant: int | None = option(
+        None,
+        whole("K", 1, 10**9),
+        PLAN,
+        "Every set of this many documents is a query. With --queries, the most positives that one has.",
+    )
+    queries: int | None = option(
+        None, whole("Q", 1, 10**30), PLAN, "Plan for any this many different queries, in place of all subsets."
+    )
+    margin: float | None = option(
+        None,
+        number("M", "a number from 1e-300 to 1", lambda margin: 1e-300 <= margin <= 1),
+        PLAN,
+        "The margin wanted. [default: half the best]",
+    )
+    quantize: str | None = option(
+        None, choice(QUANTIZATIONS), PLAN, "Want the margin that survives this number format."
+    )
+    dim: tuple[int, ...] = option(
+        (),
+        replace(rules.DIMENSIONS, typed=list[str], metavar="D[,D...]"),
+        PLAN,
+        "Ask the other way round: which margins do these dimensions give?",
+        flags=("--dim", "-d"),
+    )
+    threshold: str = option("zero", THRESHOLD, PLAN, THRESHOLD_HELP)
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.margin and self.quantize:
+            raise InputError("give either --margin or --quantize, which picks the margin")
+
+
 def _separator(given: str) -> str | None:
     return next((name for name, sign in SEPARATORS.items() if given.lower() in (name, sign)), None)
 
@@ -367,7 +401,7 @@ class ReadOptions(Table):
     top_k: int | None = option(  # the commands that measure have a --top-k of their own, which serves for both
         None,
         whole("K", 1),
-        (*QUESTIONS, *CHECK, "info"),
+        (*QUESTIONS, *CHECK, *PLAN, "info"),
         "MATRIX is a run or a list of neighbours: each query's best K are its positives.",
     )
     min_grade: float | None = option(

@@ -11,12 +11,12 @@ import certify
 from certify.cli.arguments import Parser, read_counts
 from certify.cli.output import Exit, exiting_on_error, show
 from certify.option_rules import Table, flag
-from certify.options import Options, ReadOptions
+from certify.options import Options, PlanOptions, ReadOptions
 
 Command = Callable[..., Exit | None]
 
 # A parameter with one of these names stands for the flags of a table, and gets their values by keyword.
-TABLES: dict[str, type[Table]] = {"options": Options, "reading": ReadOptions}
+TABLES: dict[str, type[Table]] = {"options": Options, "reading": ReadOptions, "sizes": PlanOptions}
 
 app = typer.Typer(
     no_args_is_help=True,

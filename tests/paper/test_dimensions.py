@@ -13,8 +13,9 @@ from scipy.special import beta
 from scipy.stats import beta as beta_law, kstest
 
 from certify import Embedding, check, embed, generate, plan
-from certify.solvers import formulas
 from certify.solvers.constructions import sparse_rows
+from certify.solvers.formulas.sufficient import khatri_rao_gap
+from certify.solvers.formulas.task import Task
 
 PAIRS, MANY_PAIRS = generate("subsets", 7, 2).toarray(), generate("subsets", 20, 2).toarray()
 
@@ -42,9 +43,8 @@ def necessary(theorem, n, k, margin):
 
 
 def planned_gap(n, k, r):
-    """The Delta of Theorem 1.6, from the margin that `plan` takes for it."""
-    margin = formulas.khatri_rao_margin(n, k, r)
-    return margin * (2 * math.sqrt(k) + 2) / (1 + margin)
+    """The Delta that `plan` takes for Theorem 1.6."""
+    return khatri_rao_gap(Task(n, k), r)
 
 
 def test_theorem_1_3(packed):

@@ -12,7 +12,7 @@ import certify
 from certify import generate
 from certify.solvers import levenshtein, matching
 from certify.solvers.constructions import code_starts, kerdock, leech
-from certify.solvers.formulas import LATTICE_CODES
+from certify.solvers.formulas.sufficient import LATTICE_CODES
 from certify.solvers.specified import Partial
 
 

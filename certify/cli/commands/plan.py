@@ -1,25 +1,58 @@
 """`certify plan`."""
 
+from pathlib import Path
 from typing import Annotated
 
-from typer import Option
+from typer import Argument, Option
 
 from certify.cli import flags
 from certify.cli.app import command
-from certify.cli.output import show, show_json
+from certify.cli.arguments import written
+from certify.cli.output import note, show, show_json
+from certify.errors import InputError
+from certify.options import PlanOptions, ReadOptions
 
 
 @command
 def plan(
-    documents: Annotated[int, Option(metavar="N", help="The size of the corpus, as 1e9.")],
-    relevant: Annotated[int, Option(metavar="K", help="Every set of this many documents is a query.")],
-    margin: Annotated[float | None, Option(metavar="M", help="The margin wanted. [default: half the best]")] = None,
+    matrix: Annotated[
+        str | None, Argument(metavar="[MATRIX]", help="Take the queries and their positives from these judgements.")
+    ] = None,
+    *,
+    sizes: flags.Keywords,
+    all_formulas: Annotated[bool, Option("--all-formulas", help="Also show what each formula gives.")] = False,
+    plot: Annotated[Path | None, written(metavar="FILE", help="Also draw the margins: .png, .svg or .pdf.")] = None,
+    latex: flags.Latex = False,
     json: flags.Json = False,
     quiet: flags.Quiet = False,
+    reading: flags.Keywords,
 ) -> None:
-    """Dimensions for a corpus too large to write down, by formula."""
-    from certify.measure import planning
-    from certify.report.text.plan import describe_plan
+    """What dimension a corpus needs, or what a dimension gives, by formula."""
+    from certify.measure.planning import planned
+    from certify.report.text.plan import describe_plan, plan_in_latex
 
-    result = planning.plan(documents, relevant, margin)
-    show_json(result.summary()) if json else show(describe_plan(result))
+    options = PlanOptions(**sizes)
+    if matrix is None and (unused := str(ReadOptions.checked(reading))):
+        raise InputError(f"there is no MATRIX to read with {unused}")
+    if plot:
+        from certify.api.outputs import require_picture
+        from certify.api.paths import ensure_safe_to_write, files_behind
+
+        require_picture(plot)
+        ensure_safe_to_write(files_behind(matrix or "", reading), {"the plot": plot})
+    if matrix is None:
+        result = planned(options, None)
+    else:
+        from certify.cli.reading import read_aloud
+
+        result = planned(options, read_aloud(matrix, reading, quiet).matrix)
+
+    if json:
+        show_json(result.summary() | ({"latex": plan_in_latex(result, all_formulas)} if latex else {}))
+    else:
+        show((plan_in_latex if latex else describe_plan)(result, all_formulas))
+    if plot:
+        from certify.api.outputs import save_picture
+        from certify.report.figures.plan import plan_figure
+
+        note(f"Wrote {save_picture(plan_figure(result), plot)}", quiet)

@@ -1,40 +1,136 @@
-"""A plan as a few sentences and one table."""
+"""A plan as three sentences and a small table, and on request the table of all its formulas."""
 
+from collections.abc import Iterator
 from fractions import Fraction
 
-from certify.measure.planning import Plan
-from certify.report.numbers import at_least, at_most, span
-from certify.report.text.certificate import table, wrapped
-from certify.solvers.formulas import best_margin
+from certify.measure.planning import HALF_THE_BEST, Margins, Plan
+from certify.report.numbers import at_least, at_most, counted, span
+from certify.report.parts import Table
+from certify.report.text.dimensions import UNDER
+from certify.report.text.latex import tabular
+from certify.report.text.layout import laid_out
+
+MOST_COLUMNS = 8  # more dimensions get a row each
+CAVEAT = "These are formulas, not certificates, and limits of geometry: a trained model may need more."
+MEANING = {
+    "zero": "relevant documents have a cosine of at least the margin, and the others at most its negative",
+    "global": "every relevant pair leads every other pair in cosine by twice the margin",
+    "per-query": "relevant documents lead the others in cosine by twice the margin",
+}
 
 
-def describe_plan(plan: Plan) -> str:
-    lower, upper = best_margin(plan.documents, min(plan.relevant, plan.documents - plan.relevant))
-    rank, ranking = int(plan.sign_rank.value), f"{plan.ranking.value:,}"
-    parts = [
-        _verdict(plan, upper),
-        f"That is for a query on every set of {plan.relevant:,} among {plan.documents:,} documents, at threshold zero."
-        " These figures are formulas, not certificates.",
-        f"The best margin in any dimension is {at_least(lower)} to {at_most(upper)}. Some positive margin takes"
-        f" dimension {rank:,}. Top-k ranking by dot product, with a threshold for each query, takes {ranking}.",
-    ]
-    rows = [
-        ("", "at least", "at most", "formula"),
-        ("best margin", at_least(lower), at_most(upper), plan.best_margin.source),
-        ("dimension for top-k ranking", ranking, ranking, plan.ranking.source),
-        ("sign rank", f"{rank:,}", f"{rank:,}", plan.sign_rank.source),
-        *(("dimension for that margin", f"{figure.value:,}", "", figure.source) for figure in plan.necessary),
-        *(("dimension for that margin", "", f"{figure.value:,}", figure.source) for figure in plan.sufficient),
-    ]
-    return "\n\n".join([*map(wrapped, parts), "\n".join(table(rows))])
+def describe_plan(plan: Plan, all_formulas: bool = False) -> str:
+    scope = f"That is for {task_in_words(plan)}, {UNDER[plan.threshold]}: {MEANING[plan.threshold]}."
+    return laid_out([f"{_answer(plan)} {scope} {CAVEAT}", *_tables(plan, all_formulas)])
 
 
-def _verdict(plan: Plan, best: Fraction) -> str:
+def plan_in_latex(plan: Plan, all_formulas: bool = False) -> str:
+    """The comment says what the figures are about, since a table travels without its text."""
+    about = f"% By formula, not certified: {task_in_words(plan)}, {UNDER[plan.threshold]}."
+    return "\n".join([about, "\n\n".join(map(tabular, _tables(plan, all_formulas)))])
+
+
+def task_in_words(plan: Plan) -> str:
+    documents = f"among {plan.documents:,} documents"
+    if not plan.queries:
+        return f"a query on every set of {plan.relevant:,} {documents}"
+    queries = "any " + counted(plan.queries, "query", "queries")
+    if plan.distinct_queries == plan.queries > 1:
+        queries = f"any {plan.queries:,} different queries"
+    elif plan.distinct_queries and plan.distinct_queries > 1:
+        queries += f", {plan.distinct_queries:,} of them different,"
+    return f"{queries} with at most {plan.relevant:,} relevant {documents}"
+
+
+def _answer(plan: Plan) -> str:
+    if plan.dimensions and plan.margin_basis == HALF_THE_BEST:
+        return _on_dimensions(plan)
+    if plan.quantize:
+        where = f" from dimension {plan.survives_from:,} up" if plan.survives_from else ""
+        margin = f"By {plan.margin_basis}, a margin of {plan.margin!r} survives {plan.quantize}{where}, and it"
+    elif plan.sufficient:
+        share = at_least(100 * Fraction(repr(plan.margin)) / plan.task.best_margin[0 if plan.queries else 1], 3)
+        of = "the best that is guaranteed" if plan.queries else "the best"
+        margin = f"A margin of {plan.margin!r}, at least {share}% of {of},"
+    else:
+        margin = f"A margin of {plan.margin!r}"
+    lower, upper = plan.task.best_margin
     if not plan.necessary:
-        return f"A margin of {plan.margin!r} is out of reach in every dimension."
-    least, most = (f"{figures[0].value:,}" for figures in (plan.necessary, plan.sufficient))
-    share = at_least(100 * Fraction(repr(plan.margin)) / best, 3)
+        return f"{margin} is out of reach in every dimension: none passes {at_most(upper)}."
+    least = f"{plan.necessary[0].value:,}"
+    if not plan.sufficient:
+        return f"{margin} takes dimension {least} or more, and no formula guarantees more than {at_least(lower)}."
+    return f"{margin} takes dimension {span(least, f'{plan.sufficient[0].value:,}')}."
+
+
+def _on_dimensions(plan: Plan) -> str:
+    """Speaks of the largest dimension. The table has the others."""
+    own = max(plan.dimensions, key=lambda margins: margins.dim)
+    guaranteed, typical, limit = _printed(own)
+    if own.limit.value == 0:
+        return f"In dimension {own.dim:,} no model has a positive margin."
+    promised = f"some vectors have a margin of {guaranteed}" if own.guaranteed.value else "no margin is guaranteed"
     return (
-        f"A margin of {plan.margin!r}, at least {share}% of the best, takes dimension {span(least, most)}."
-        f" No model below dimension {least} can have it, however it is trained, and in {most} some vectors do."
+        f"In dimension {own.dim:,} {promised}, no model passes {limit}, and a typical query against {_at_random(plan)}"
+        f" is predicted to have {typical}."
     )
+
+
+def _tables(plan: Plan, all_formulas: bool) -> Iterator[Table]:
+    if plan.dimensions:
+        yield _by_dimension(plan)
+    elif rows := list(_for_the_margin(plan)):
+        yield Table((f"for a margin of {plan.margin!r}", "dimension"), rows)
+    if all_formulas:
+        yield Table(("", "at least", "at most", "formula"), list(_formulas(plan)), alignments="<>><")
+
+
+def _for_the_margin(plan: Plan) -> Iterator[tuple[str, str]]:
+    rows = {
+        "no model does with less, however it is trained": plan.necessary[0] if plan.necessary else None,
+        f"typical against {_at_random(plan)} (a prediction)": plan.typical,
+        "enough for some vectors": plan.sufficient[0] if plan.sufficient else None,
+        "enough if the documents are made for these very queries": plan.fitted,
+        "top-k ranking by dot product, if any margin will do": plan.ranking,
+    }
+    return ((name, f"{figure.value:,}") for name, figure in rows.items() if figure)
+
+
+def _by_dimension(plan: Plan) -> Table:
+    names = ["guaranteed", "typical (a prediction)", "passed by no model"]
+    lines = [[f"{own.dim:,}", *_printed(own)] for own in plan.dimensions]
+    if plan.quantize:
+        names.append(f"needed by {plan.quantize}")
+        lines = [[*line, f"{own.needed:g}"] for line, own in zip(lines, plan.dimensions, strict=True)]
+    if len(lines) > MOST_COLUMNS:
+        return Table(["dimension", *names], lines, alignments=">")
+    head, *rows = zip(["margin in dimension", *names], *lines, strict=True)
+    return Table(head, rows)
+
+
+def _at_random(plan: Plan) -> str:
+    return "random documents with a bias" if plan.threshold == "zero" else "random documents"
+
+
+def _printed(own: Margins) -> tuple[str, str, str]:
+    return at_least(own.guaranteed.value, 3), f"{own.typical.value:.3g}", at_most(own.limit.value, 3)
+
+
+def _formulas(plan: Plan) -> Iterator[tuple[str, str, str, str]]:
+    lower, upper = plan.task.best_margin
+    yield "best margin", at_least(lower), at_most(upper), plan.best_margin.source
+    for name, exact in (("dimension for top-k ranking", plan.ranking), ("sign rank", plan.sign_rank)):
+        if exact:
+            yield name, f"{exact.value:,}", f"{exact.value:,}", exact.source
+    name = f"dimension for {plan.margin!r}"
+    yield from ((name, f"{figure.value:,}", "", figure.source) for figure in plan.necessary)
+    yield from ((name, "", f"{figure.value:,}", figure.source) for figure in plan.sufficient)
+    if plan.fitted:
+        yield "the same, with fitted documents", "", f"{plan.fitted.value:,}", plan.fitted.source
+    if plan.typical:
+        typical = f"{plan.typical.value:,}"
+        yield "the same, for a typical query", typical, typical, plan.typical.source
+    for own in plan.dimensions:
+        guaranteed, _, limit = _printed(own)
+        yield f"margin in dimension {own.dim:,}", guaranteed, "", own.guaranteed.source
+        yield f"margin in dimension {own.dim:,}", "", limit, own.limit.source

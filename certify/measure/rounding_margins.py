@@ -1,0 +1,51 @@
+"""The margin that survives a number format, when both the queries and the documents are rounded."""
+
+import math
+from decimal import ROUND_CEILING, Context, Decimal
+
+import numpy as np
+
+from certify.proof.quantization import BITS, worst_errors
+from certify.solvers.formulas import gaussian, sufficient
+from certify.solvers.formulas.formula import least
+from certify.solvers.formulas.task import Task
+
+PROPOSITION_8, TYPICAL_ERROR = "Proposition 8", "the typical rounding error"
+
+
+def needed(scheme: str, documents: int, dim: int) -> float:
+    """Returns the most that rounding should move a score, rounded up to two digits.
+
+    For float16 that is Proposition 8: vectors that move by e move a score by at most 2 e + e^2. For integers its worst
+    case, sqrt(d) steps, is above most best margins, and for signs it has none. So those get the typical error of a
+    score between vectors in random position, times sqrt(2 ln n) for the worst of n documents.
+    """
+    worst_of_all = math.sqrt(2 * math.log(documents))
+    if scheme == "float16":
+        error = float(worst_errors(np.ones(1), np.ones(1), dim, scheme)[0])
+        moved = 2 * error + error**2
+    elif scheme == "binary":  # signs have the cosine (2 / pi) asin(c), give or take 1 / sqrt(d)
+        moved = worst_of_all * math.pi / 2 / math.sqrt(dim)
+    else:  # each side adds a variance of step^2 / 12, and the largest coordinate sets the step
+        step = math.sqrt(2 * math.log(2 * dim) / dim) / (2 ** (BITS[scheme] - 1) - 1)
+        moved = worst_of_all * step / math.sqrt(6)
+    return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(Decimal(moved)))
+
+
+def to_survive(task: Task, scheme: str) -> tuple[float, str, int | None]:
+    """Returns a margin for a plan to aim at, what says that it survives, and the dimension from which it does.
+
+    The margin needed depends on the dimension, so it is taken in the least dimension that gives it. The typical error
+    shrinks from there on. Proposition 8's grows, so that margin survives in every dimension up to one that is enough.
+    """
+    proved, formulas = scheme == "float16", sufficient.formulas(task)
+
+    def gives_it(dim: int) -> bool:
+        margin = needed(scheme, task.n, dim)
+        return any(own.holds(dim, margin) for own in formulas) or (
+            not proved and gaussian.is_typical(task, dim, margin)
+        )
+
+    dim = least(gives_it) or task.subsets.n
+    margin = min(needed(scheme, task.n, dim), 1.0)
+    return (margin, PROPOSITION_8, None) if proved else (margin, TYPICAL_ERROR, dim)

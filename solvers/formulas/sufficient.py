@@ -1,0 +1,142 @@
+"""Conditions under which some vectors in dimension d have the margin m. docs/mathematics.md states each.
+
+Every construction here makes its documents without a look at the queries.
+"""
+
+import math
+from fractions import Fraction
+from functools import partial
+from itertools import count
+
+from scipy.special import betainccinv, betaln, chdtri
+
+from certify.solvers.constructions.sparse_rows import khatri_rao_order, subsets_margin
+from certify.solvers.formulas.formula import CARE, Formula
+from certify.solvers.formulas.gaussian import squared_width
+from certify.solvers.formulas.task import Task, log_binomial
+
+# A dimension, a number of points, and their largest cosine.
+_KISSING = {8: 240, 16: 4320, 17: 5346, 18: 7398, 19: 10668, 20: 17400, 21: 27720, 22: 49896, 23: 93150, 24: 196560}
+_LAYERS = ((23, 11178, 2 / 5), (23, 4600, 1 / 3), (22, 891, 1 / 4))
+LATTICE_CODES = (*((dim, size, 1 / 2) for dim, size in _KISSING.items()), *_LAYERS)
+
+
+def formulas(task: Task) -> list[Formula]:
+    """Returns those for this task. All but two go through the task of all subsets that contains it."""
+    return [
+        Formula("Theorem 1.1, on the trigonometric curve", partial(curve, task.subsets)),
+        Formula("Theorem 1.4, through Gordon's inequality", partial(projection, task.subsets)),
+        Formula("Theorem 1.6", partial(khatri_rao, task)),
+        Formula("Appendix D.2", partial(simplex, task.subsets), "sharpened"),
+        Formula("A greedy spherical code", partial(greedy_code, task.subsets)),
+        Formula("A Kerdock or dual BCH code", partial(binary_code, task.subsets)),
+        Formula("A section of the Leech lattice", partial(lattice_code, task.subsets)),
+        Formula("Gordon's inequality, on Gaussian documents", partial(gaussian_documents, task)),
+    ]
+
+
+def gaussian_documents(task: Task, d: int, m: float) -> bool:
+    """Draw M Gaussian documents in dimension p, and keep the n shortest. Half the time none is then longer than r.
+
+    By duality, a query of length at most 1 gives the scores that `squared_width` asks for unless some weights on the
+    documents show otherwise. Gordon's inequality puts the expected slack against all weights at sqrt(p - 1/2) less the
+    width. The slack is 1-Lipschitz in the draw, so it falls short by s with a probability of at most exp(-s^2 / 2).
+
+    For all subsets that is one event, whose width counts the k worst documents. Otherwise there is one for each query,
+    and keeping only n documents makes it at most C(M, k) / C(n, k) times as likely. One further coordinate holds the
+    bias, or fills the documents up to unit length. Under a global threshold, a second does so for the queries.
+    """
+    n, k, p = task.n, task.k, d - (2 if task.rule == "global" else 1)
+    if p < 1:
+        return False
+    spare = -(-n // max(5, k // 2))  # more would shorten r further, but C(M, k) would outgrow that gain
+    r = math.sqrt(chdtri(float(p), spare / (n + spare))) * (1 + CARE)
+    if task.queries:
+        share, log_events = 1.0, math.log(task.queries) + k * math.log1p(spare / (n - k + 1))
+    else:
+        share, log_events = k / (n + spare), 0.0
+    width = math.sqrt(squared_width(k, n + spare, r, m, task.at_zero, share))
+    return (width + math.sqrt(2 * (math.log(2) + log_events))) * (1 + CARE) <= math.sqrt(p - 1 / 2)
+
+
+def projection(task: Task, d: int, m: float) -> bool:
+    """Theorem 1.4, through Gordon's inequality."""
+    a, best = math.sqrt(d - 1 / 2), subsets_margin(task.n, task.k)[0]
+    return (best * a - math.sqrt(2 * math.log(2 * task.n))) / (a + math.sqrt(2 * math.log(task.n))) >= m * (1 + CARE)
+
+
+def khatri_rao(task: Task, d: int, m: float) -> bool:
+    """Theorem 1.6, on the symmetric r x r matrices. Positives score 1, and negatives at most 1 - Delta."""
+    r = khatri_rao_order(d - 1 if task.at_zero else d)
+    if not 2 <= task.k <= r - 2:
+        return False
+    return _margin(task, khatri_rao_gap(task, r), 1, math.sqrt(task.k)) >= m * (1 + CARE)
+
+
+def khatri_rao_gap(task: Task, r: int) -> float:
+    """Returns the Delta of Theorem 1.6, which a union bound over all negative pairs allows."""
+    n, k = task.subsets.n, task.k
+    log_negatives = min(log_binomial(n, k), math.log(task.queries or math.inf)) + math.log(n - k)
+    return min(math.exp(2 * (betaln(k / 2, (r - k) / 2) - math.log(2) - log_negatives) / (r - k)), 1.0)
+
+
+def curve(task: Task, d: int, m: float) -> bool:
+    """The trigonometric curve of Theorem 1.1, whose margin is at least the product of sin^2((2j - 1) pi / 2n).
+
+    A threshold for each query takes the place of its constant coordinate.
+    """
+    n, k = task.n, task.k
+    if n < 4 * k or k > 1000:  # each factor is below 1/2, so the product has left the floats by then
+        return False
+    reached = 2 * sum(math.log(math.sin((2 * j - 1) * math.pi / (2 * n))) for j in range(1, k + 1))
+    return d >= (2 * k if task.rule == "per-query" else 2 * k + 1) and reached >= math.log(m) + CARE
+
+
+def simplex(task: Task, d: int, m: float) -> bool:
+    """Appendix D.2 reaches the best margin itself, with the corners of a simplex and a bias coordinate if need be."""
+    return d >= (task.n if task.negated else task.n - 1) and Fraction(repr(m)) <= task.best_margin[0]
+
+
+def greedy_code(task: Task, d: int, m: float) -> bool:
+    """Points can be added to a code until their caps cover the sphere (Chabauty, Shannon and Wyner)."""
+    if (length := _code_length(task, d)) < 2:
+        return False
+    pairs = task.n / (2 if task.k == 1 else 1) * (1 + CARE)  # of opposite caps, whose share is an incomplete beta
+    return _serves(task, math.sqrt(betainccinv(0.5, (length - 1) / 2, 1 / pairs)) * (1 + CARE), m)
+
+
+def binary_code(task: Task, d: int, m: float) -> bool:
+    """The codes of `constructions/kerdock.py`, of length 2^t. With one positive, a word and its negation both count."""
+    words = task.n / 2 if task.k == 1 else task.n
+    for t in range(4, _code_length(task, d).bit_length()):
+        field = t - 1 + t % 2
+        terms = next(terms for terms in count(1) if 2 ** (t + field * terms) >= words)
+        if terms <= (field - 1) // 2 and _serves(task, 2 ** (terms - 1 - (t - t % 2) / 2), m):
+            return True
+    return False
+
+
+def lattice_code(task: Task, d: int, m: float) -> bool:
+    """The shortest vectors of the laminated lattices, and three layers of the Leech lattice's."""
+    fitting = (cosine for dim, size, cosine in LATTICE_CODES if dim <= _code_length(task, d) and size >= task.n)
+    return task.k == 1 and any(_serves(task, cosine, m) for cosine in fitting)
+
+
+def _code_length(task: Task, d: int) -> int:
+    """A coordinate goes to the bias at threshold zero. Under a global one, it gives the queries one length."""
+    return d - 1 if task.at_zero or (task.rule == "global" and task.k > 1) else d
+
+
+def _serves(task: Task, c: float, m: float) -> bool:
+    """Whether sums of k documents are queries with this margin, if cosines are at most c, or for k > 1 within +-c.
+
+    A sum scores its own at least 1 - (k - 1) c and the others at most k c, and its squared length is at most
+    k + k (k - 1) c.
+    """
+    k = task.k
+    return _margin(task, 1 - (2 * k - 1) * c, 1 - (k - 1) * c, math.sqrt(k + k * (k - 1) * c)) >= m * (1 + CARE)
+
+
+def _margin(task: Task, gap: float, high: float, length: float) -> float:
+    """Returns the margin of queries of this length that score positives at least `high` and negatives `gap` less."""
+    return gap / (2 * length + 2 * high - gap) if task.at_zero and gap > 0 else gap / (2 * length)

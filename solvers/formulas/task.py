@@ -1,0 +1,102 @@
+"""A retrieval task that is known only by its sizes, and what follows from them in any dimension."""
+
+import math
+from dataclasses import dataclass
+from fractions import Fraction
+from functools import cached_property
+
+from scipy.special import betaln
+
+from certify.solvers.formulas.formula import least
+
+
+@dataclass(frozen=True)
+class Task:
+    """A query on every k-subset of n documents, k <= n / 2. With `queries`, any so many with at most k positives.
+
+    Of those, `distinct` are known to differ. What is necessary then holds for each such task, and not just the hardest.
+    """
+
+    n: int
+    k: int
+    rule: str = "zero"
+    queries: int | None = None
+    distinct: int = 1
+
+    @property
+    def at_zero(self) -> bool:
+        return self.rule == "zero"
+
+    @cached_property
+    def subsets(self) -> "Task":
+        """The task of all subsets that contains this one: k spare documents fill each query up to k positives."""
+        return Task(self.n + self.k, self.k, self.rule) if self.queries else self
+
+    @cached_property
+    def best_margin(self) -> tuple[Fraction, Fraction]:
+        """Bounds on the best margin in any dimension.
+
+        All subsets have n / (2 R), with R^2 = (n - 1) k (n - k), or n / (2 R + n - 2k) at threshold zero. The bounds
+        are equal if that is rational. Else they agree to 150 digits, closer than any float comes for n <= 1e30.
+        """
+        if self.queries:
+            within = Task(self.identity, 1, self.rule).best_margin[1] if self.identity > 1 else Fraction(1)
+            return self.subsets.best_margin[0], min(within, self._simplex_of_queries())
+        n, k = self.n, self.k
+        low, high = _root(Fraction(4 * (n - 1) * k * (n - k)))
+        bias = n - 2 * k if self.at_zero else 0
+        return n / (high + bias), n / (low + bias)
+
+    @property
+    def sign_rank(self) -> int:
+        """Theorem 1.1, for all subsets. Below n = 3k + 1, the lower bound comes from the signs of dependencies."""
+        return min(2 * self.k + 1, self.n - 1)
+
+    @property
+    def ranking(self) -> int:
+        """One below the sign rank. Up to n = 3 it equals it, as no query can put the middle of a line first."""
+        return self.sign_rank - 1 if self.n > 3 else self.sign_rank
+
+    @cached_property
+    def identity(self) -> int:
+        """The size of an identity that is surely a submatrix. Of all subsets, take those that share k - 1 documents.
+
+        More than k! s^k different sets hold s + 1 that meet only in a common core (Erdős and Rado's sunflower), and at
+        most one of those is the core itself.
+        """
+        if not self.queries:
+            return self.n - self.k + 1
+        k = min(self.k, 30)  # 30! is already more than any number of queries
+        return (least(lambda s: math.factorial(k) * s**k >= self.distinct) or 1) - 1
+
+    @property
+    def negated(self) -> bool:
+        """Whether the negated queries are so many further ones. No query is then the complement of another."""
+        return self.at_zero and self.n > 2 * self.k
+
+    @cached_property
+    def log_apart(self) -> float:
+        """The log of a number of unit vectors that the margin m keeps 2 m apart: the queries, and their negations."""
+        count = math.log(self._queries_apart) if self.queries else log_binomial(self.n, self.k)
+        return count + math.log(2) if self.negated else count
+
+    @property
+    def _queries_apart(self) -> int:
+        """Nested sets can share a vector if each has its own threshold. Those of the commonest size are not nested."""
+        return max(-(-(self.distinct - 1) // self.k), 1) if self.rule == "per-query" else self.distinct
+
+    def _simplex_of_queries(self) -> Fraction:
+        """Among c unit vectors, two are no further apart than the corners of a simplex: m^2 <= c / (2 c - 2)."""
+        count = self._queries_apart
+        return _root(Fraction(count, 2 * count - 2))[1] if count > 2 else Fraction(1)
+
+
+def log_binomial(n: int, k: int) -> float:
+    return float(-math.log(n + 1) - betaln(float(k + 1), float(n - k + 1))) if 0 < k < n else 0.0
+
+
+def _root(square: Fraction) -> tuple[Fraction, Fraction]:
+    """Returns the square root rounded down and up, to 150 places."""
+    scale = 10**150
+    low = Fraction(math.isqrt(math.floor(square * scale**2)), scale)
+    return low, low if low**2 == square else low + Fraction(1, scale)
