@@ -157,6 +157,11 @@ def test_a_weight_for_each_sign_serves_a_projective_plane(monkeypatch, without_d
     assert (found.verdict, found.reason) == ("impossible", "weighted_forster") and path.stat().st_size < 400_000
 
 
+def test_it_gets_its_turn_after_other_searches_have_used_their_time(monkeypatch, without_descent):
+    monkeypatch.setattr(rank, "QUICK_SHARE", 1e-9)
+    assert sign_rank(projective_plane(23)).sign_rank.lower == 7
+
+
 @pytest.mark.parametrize(("shape", "density"), [((150, 90), 0.05), ((70, 200), 0.9), ((99, 99), 0.5), ((4, 30), 0.3)])
 def test_the_best_shift_is_found_and_stays_under_its_ceiling(shape, density):
     rng = np.random.default_rng(0)

@@ -51,7 +51,8 @@ def sign_rank(problem: Problem, known: Evidence, budget: Budget, thorough: bool,
         if stop:
             break
     if thorough:
-        known, _ = yield from _in_turns([lower.vc_sets], problem, known, budget.share(VC_SHARE))
+        owed = [lower.small_norms] if stop is Stop.TIME_LIMIT else []  # it comes last, and may gain most at once
+        known, _ = yield from _in_turns([*owed, lower.vc_sets], problem, known, budget.share(VC_SHARE))
         known, stop = yield from _from_both_ends(problem, known, budget, endless)
     elif not stop and dim <= bracket(known, "sign_rank").lower + 1:
         known, stop = yield from _in_turns(each_side(partial(refutations.search, only=dim)), problem, known, budget)

@@ -26,6 +26,8 @@ SHATTERING_SIDE = 3000
 TALL, FEW_COLUMNS = 20, 12
 # Forster's weights cost an SVD a step. Sparse matrices, where they seldom help, get the smaller submatrix.
 WEIGHTED_SIDE, SPARSE_WEIGHTED_SIDE, SPARSE = 400, 100, 0.1
+# The check of a norm cannot be cut short. It takes about these seconds for each entry, times the shorter side.
+NORM_SECONDS = 2e-10
 # What better multipliers have been seen to add to the weighted bound, at most.
 MULTIPLIERS_GAIN = 1.25
 
@@ -87,7 +89,8 @@ def small_norms(problem: Problem, known: Evidence, budget: Budget) -> Steps[None
     S, rows, columns = S[np.ix_(j, i)], rows[j], columns[i]
     if not gains(math.sqrt(min(S.shape))):  # it never passes that root
         return
-    if gains(forster.ceiling(S)) and gains((whole := forster.shifted(S, problem.rng("forster"))).bound):
+    in_time = budget.allows(NORM_SECONDS * S.size * min(S.shape))
+    if in_time and gains(forster.ceiling(S)) and gains((whole := forster.shifted(S, problem.rng("forster"))).bound):
         if math.ceil(whole.plain_bound) >= whole.bound:  # as good, and it stores no multipliers
             known = yield Forster(rows, columns)
         if gains(whole.bound):
