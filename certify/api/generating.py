@@ -5,17 +5,12 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from scipy.sparse import save_npz
-
 from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
+from certify.formats.writing import write_matrix
 from certify.proof.arrays import Sparse
 from certify.proof.matrix import FREE, Matrix, pattern
 from certify.solvers.families import MOST_ENTRIES, extent_of, generate
-from certify.storage import replacing
-
-MOST_COMPRESSED = 5_000_000  # entries; more could pack so well that the file is refused as too small for them
 
 
 def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) -> dict[str, Any]:
@@ -29,17 +24,13 @@ def write_generated(path: Path, family: str, sizes: Sequence[float], seed: int) 
             extent.ensure_room()
             raise InputError(f"{path}: the matrix is too large to write densely; use .npz")
         replace(extent, scratch=extent.scratch + pairs).ensure_room()
-    summary = _summary(entries := generate(family, *sizes, seed=seed))
-    with replacing(path) as file:
-        if path.suffix == ".npy":
-            np.save(file, entries.toarray())
-        else:
-            save_npz(file, entries, compressed=entries.nnz < MOST_COMPRESSED)
-    return summary
+    matrix = _matrix_of(generate(family, *sizes, seed=seed))
+    write_matrix(matrix, path)
+    return matrix.summary()
 
 
-def _summary(entries: Sparse) -> dict[str, Any]:
+def _matrix_of(entries: Sparse) -> Matrix:
     """As reading would give it, in a fraction of the memory. A family that lists its negatives leaves the rest free."""
     if entries.data.min(initial=0) < 0:
-        return Matrix(pattern(entries > 0), pattern(entries < 0), FREE).summary()
-    return Matrix.full(entries).summary()
+        return Matrix(pattern(entries > 0), pattern(entries < 0), FREE)
+    return Matrix.full(entries)

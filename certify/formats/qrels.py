@@ -67,6 +67,13 @@ class Qrels:
     def resolving(self, **options: Any) -> "Qrels":
         return replace(self, resolved=self.resolved | options)
 
+    def named(self, queries: Sequence[str], documents: Sequence[str]) -> "Qrels":
+        """Gives an array the ids that its file holds, on each side that has any."""
+        for side, ids, count in zip(("query", "document"), (queries, documents), self.shape, strict=True):
+            if ids and not len(ids) == len(set(ids)) == count:
+                raise InputError(f"it needs {count:,} {side} ids, and has {len(ids):,}, {len(set(ids)):,} distinct")
+        return replace(self, query_ids=tuple(queries) or None, document_ids=tuple(documents) or None)
+
     def transposed(self) -> "Qrels":
         swapped = replace(self, shape=(self.shape[1], self.shape[0]), rows=self.columns, columns=self.rows)
         return replace(

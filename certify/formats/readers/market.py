@@ -1,8 +1,10 @@
 """Matrix Market. The parser is our own, so that a missing, surplus or malformed entry is named by its line."""
 
+import json
 import re
 from array import array
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -19,9 +21,19 @@ _BANNER = re.compile(
     r"\s*%+\s*matrixmarket\s+matrix\s+(coordinate|array)\s+(pattern|real|double|integer|unsigned-integer)"
     r"\s+(general|symmetric|skew-symmetric|hermitian)\s*"
 )
+# A comment such as `% query-id "q7"` names the next row, and `% document-id "d3"` the next column.
+_ID = re.compile(r'% (query|document)-id ("(?:[^"\\\x00-\x1f]|\\["\\/bfnrt]|\\u[0-9a-fA-F]{4})*+")\s*')
 
 
 def read(text: Text, options: ReadOptions) -> Qrels:
+    ids: dict[str, list[str]] = {"query": [], "document": []}
+    for _, comment in takewhile(lambda line: line[1].startswith("%"), text.filled_lines()):
+        if found := _ID.fullmatch(comment):
+            ids[found[1]].append(json.loads(found[2]))
+    return _numbers(text).named(ids["query"], ids["document"])
+
+
+def _numbers(text: Text) -> Qrels:
     number, first = text.sample[0]
     if not (banner := _BANNER.fullmatch(first.lower())):
         raise InputError(f"line {number} is not the banner of a Matrix Market matrix of real numbers")

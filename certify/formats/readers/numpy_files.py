@@ -14,7 +14,7 @@ from certify.errors import InputError
 from certify.formats.arrays import from_numbers
 from certify.formats.catalog import PICKLED
 from certify.formats.libraries import parsing
-from certify.formats.limits import allowance, require_entries, require_shape
+from certify.formats.limits import ID, allowance, charge, require_entries, require_shape
 from certify.formats.qrels import Qrels
 from certify.formats.refusals import several
 from certify.formats.values import listed
@@ -45,9 +45,19 @@ def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Qrel
         if pickled and (options.key in pickled or not any(array.ndim == 2 for array in matrices.values())):
             raise InputError(PICKLED)
         if "" in matrices and options.key is None:  # parts without a prefix are what the file is about
-            matrices = {"": matrices[""]}
-        qrels = _from_one_of(matrices, format, options)
+            qrels = _from_one_of({"": matrices[""]}, format, options)
+            qrels = qrels.named(_ids(arrays.get("query_ids")), _ids(arrays.get("document_ids")))
+        else:
+            qrels = _from_one_of(matrices, format, options)
     return qrels.noting(f"pickled members ({len(pickled):,}) were not loaded") if pickled else qrels
+
+
+def _ids(array: NDArray[Any] | None) -> list[str]:
+    """Only a list of texts counts as ids."""
+    if array is None or array.dtype.kind != "U" or array.ndim != 1:
+        return []
+    charge("ids", ID * len(array))
+    return list(array.tolist())
 
 
 def _from_one_of(arrays: Mapping[str, Any], format: str, options: ReadOptions) -> Qrels:
