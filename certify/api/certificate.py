@@ -12,7 +12,11 @@ from numpy.typing import NDArray
 from certify.measure.audit.results import Measurements, measurements_of
 from certify.measure.search import search_of
 from certify.measure.wrong_pairs import WrongPairs
+from certify.options import GAP, Options
 from certify.proof.certificate import Checked
+from certify.proof.matrix import Matrix
+from certify.questions.budget import Budget, Progress
+from certify.questions.core import QUERY_COUNT, core_of
 from certify.questions.exact import stored_integers
 from certify.saving import write_certificate
 from certify.solvers.training.engine import Seen
@@ -47,6 +51,50 @@ class Certificate(Checked):
     def integers(self) -> tuple[NDArray[Any], NDArray[Any]] | None:
         """Stored integer vectors for every row and column: as int64, or as Python's own where they need more."""
         return stored_integers(self)
+
+    def core(
+        self,
+        queries: int | None = None,
+        *,
+        gap: float = GAP,
+        device: str = "auto",
+        time_limit: float | None = None,
+        progress: Progress | None = None,
+    ) -> Matrix | None:
+        """Finds the submatrix that limits the answer. `write_matrix` saves it, and every question takes it.
+
+        On its own it has the lower bound on the sign rank and, within `gap`, the upper bound on the best margin,
+        of those that this certificate holds. The margin is under the certificate's threshold.
+
+        Parameters
+        ----------
+        queries
+            Asks instead for so many queries with all documents: the hardest for the best margin that a search finds.
+            If the matrix has no more, that is all of it.
+        gap
+            The share by which the core's upper bound may exceed the whole's. A wider gap gives a smaller core.
+        device
+            Where a large SDP is solved, as in `best_margin`.
+        time_limit
+            The seconds after which the best core so far is returned. The default is 600.
+        progress
+            A function that is called with the stage's name and a short status.
+
+        Returns
+        -------
+        Matrix or None
+            The submatrix, in the order of the whole. Its ids are the whole's, or else its numbers there from 0.
+            It is None if nothing limits the answer, since the bounds are trivial.
+
+        Raises
+        ------
+        InputError
+            If an argument makes no sense, or the certificate has no best margin and, without `queries`, no sign rank.
+        """
+        count = None if queries is None else QUERY_COUNT.check("the number of queries", queries)
+        options = Options(gap=gap, device=device, time_limit=time_limit)
+        found = core_of(self, options, Budget.of(options.time_limit, progress).promised(), count)
+        return found.matrix if found else None
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the certificate atomically. An older file that it does not supersede becomes a numbered backup."""

@@ -9,11 +9,13 @@ import numpy as np
 
 from certify.api.paths import ensure_safe_to_write
 from certify.errors import InputError
+from certify.formats.writing import ensure_fits, writer_for
 from certify.options import Options
 from certify.proof.certificate import Checked
 from certify.proof.matrix import Matrix
 from certify.questions.answer import Start
 from certify.questions.budget import Stop
+from certify.questions.core import QUERY_COUNT
 from certify.questions.embedding.checkpoint import writer_of
 from certify.questions.exact import stored_integers
 from certify.questions.reduction import for_solvers, merge_duplicates
@@ -34,6 +36,8 @@ class AnswerFiles:
     embedding: Path | None
     plot: Path | None
     sdpa: Path | None = None
+    core: Path | None = None
+    core_queries: int | None = None
 
     @property
     def checkpoint(self) -> Path | None:
@@ -44,8 +48,14 @@ class AnswerFiles:
             raise InputError("--save-embedding needs --dim")
         if self.sdpa and self.options.rule != "zero":
             raise InputError("--export-sdpa writes the SDP at threshold zero")
+        if self.core_queries is not None:
+            QUERY_COUNT.check("--core-queries", self.core_queries)
+            if not self.core:
+                raise InputError("--core-queries needs --save-core")
+        if self.core and not writer_for(self.core).holds_ids:
+            raise InputError(f"{self.core}: this format cannot hold the core's ids; use .npz")
         require_picture(self.plot)
-        named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint}
+        named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint, "the core": self.core}
         ensure_safe_to_write(
             inputs, named | {"the embedding": self.embedding, "the plot": self.plot, "the SDP": self.sdpa}
         )
@@ -55,6 +65,8 @@ class AnswerFiles:
             raise InputError(f"vectors of dimension {dim} would not fit in memory; leave out --save-embedding")
         if self.sdpa and (size := sdpa.BYTES_PER_PAIR * _merged(matrix).specified) > LARGEST_SDPA:
             raise InputError(f"the SDP would take about {size / 1e9:,.0f} GB as text; leave out --export-sdpa")
+        if self.core:  # without a number of queries, its size is not known yet
+            ensure_fits(self.core, matrix, min(self.core_queries or 0, matrix.shape[0]) * matrix.shape[1])
 
     def start(self, init: Path | None, resume: bool) -> Start:
         """A run that ended by itself left no checkpoint, and is resumed from the vectors in its certificate."""

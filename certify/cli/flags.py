@@ -62,6 +62,16 @@ SaveEmbedding = Annotated[Path | None, written(metavar="FILE.npz", help="Also wr
 ExportSdpa = Annotated[
     Path | None, written(metavar="FILE", help="Also write the SDP in SDPA's sparse format, for another solver.")
 ]
+SaveCore = Annotated[
+    Path | None,
+    written(
+        metavar="FILE",
+        help="Also write the submatrix that limits the answer, with its ids: .npz, .csv, .tsv, .qrels, .jsonl or .mtx.",
+    ),
+]
+CoreQueries = Annotated[
+    int | None, Option(metavar="N", help="Make that core the hardest N queries for the margin, with all documents.")
+]
 Theory = Annotated[bool, Option("--theory", help="Add what follows for discrepancy and for communication.")]
 Latex = Annotated[bool, Option("--latex", help="Print the table in LaTeX instead of text.")]
 AllowLarge = Annotated[bool, Option("--allow-large", help="Check even if that takes very long.")]

@@ -1,0 +1,31 @@
+"""What `--save-core` does once the certificate is safe: it finds the core, writes it and says what it is."""
+
+from dataclasses import replace
+from typing import Any
+
+from certify.api.outputs import AnswerFiles
+from certify.cli.output import complain, live_progress, note, show
+from certify.formats.writing import write_matrix
+from certify.proof.certificate import Checked
+from certify.questions.budget import Budget
+from certify.questions.core import core_of
+from certify.report.text.certificate import wrapped
+from certify.report.text.core import core_summary, describe_core
+
+
+def find_and_save(
+    certificate: Checked, files: AnswerFiles, budget: Budget, as_text: bool, quiet: bool
+) -> dict[str, Any] | None:
+    """Returns the core's part of the JSON, if there is one. Unless the answer is `as_text`, its sentence is a note."""
+    assert files.core
+    with budget.deferring_interrupt():
+        with live_progress(quiet) as progress:
+            core = core_of(certificate, files.options, replace(budget, progress=progress), files.core_queries)
+        if core is None:
+            complain(f"{files.core} was not written: only a trivial bound was proved, so no submatrix limits it")
+            return None
+        write_matrix(core.matrix, files.core)
+    sentence = describe_core(core, certificate.matrix)
+    show(f"\n{wrapped(sentence)}") if as_text else note(sentence, quiet)
+    note(f"Wrote {files.core}", quiet)
+    return {"file": str(files.core)} | core_summary(core)
