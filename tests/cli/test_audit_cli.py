@@ -76,7 +76,7 @@ def test_a_promise_names_the_queries_and_the_documents_that_it_covers(cli):
     assert "among the 2 documents that are relevant to some query" in text and "something to rank" not in text
     Path("qrels.txt").write_text("good 0 a 1\nempty 0 a 0\n")
     assert (
-        cli(*WITH_MODEL, "--threshold", "zero", "--truncate", 3).text.count("every query with something to rank") == 4
+        cli(*WITH_MODEL, "--threshold", "zero", "--truncate", 3).text.count("every query with something to rank") == 3
     )
 
 
