@@ -16,7 +16,7 @@ from certify.options import Options, PlanOptions, ReadOptions
 Command = Callable[..., Exit | None]
 
 # A parameter with one of these names stands for the flags of a table, and gets their values by keyword.
-TABLES: dict[str, type[Table]] = {"options": Options, "reading": ReadOptions, "sizes": PlanOptions}
+TABLES: dict[str, type[Table]] = {"options": Options, "reading": ReadOptions, "planning": PlanOptions}
 
 app = typer.Typer(
     no_args_is_help=True,

@@ -19,7 +19,7 @@ def plan(
         str | None, Argument(metavar="[MATRIX]", help="Take the queries and their positives from these judgements.")
     ] = None,
     *,
-    sizes: flags.Keywords,
+    planning: flags.Keywords,
     all_formulas: Annotated[bool, Option("--all-formulas", help="Also show what each formula gives.")] = False,
     plot: Annotated[Path | None, written(metavar="FILE", help="Also draw the margins: .png, .svg or .pdf.")] = None,
     latex: flags.Latex = False,
@@ -31,7 +31,7 @@ def plan(
     from certify.measure.planning import planned
     from certify.report.text.plan import describe_plan, plan_in_latex
 
-    options = PlanOptions(**sizes)
+    options = PlanOptions(**planning)
     if matrix is None and (unused := str(ReadOptions.checked(reading))):
         raise InputError(f"there is no MATRIX to read with {unused}")
     if plot:
