@@ -25,7 +25,7 @@ from certify.proof.witnesses.margin.spectral_dual import SpectralDual
 from certify.proof.witnesses.rank.counting import PatternCount
 from certify.proof.witnesses.rank.forster import Forster, WeightedForster
 from certify.proof.witnesses.rank.refutation import Refutation
-from certify.questions.budget import Budget, Stop
+from certify.questions.budget import MOMENT, Budget, Stop
 from certify.questions.evidence import bracket, keep_best
 from certify.questions.problem import Problem
 from certify.questions.stage import run_stage
@@ -115,20 +115,35 @@ def _smallest(matrix: Matrix, limit: _Limit, options: Options, budget: Budget) -
 
 def _hardest(matrix: Matrix, limit: _Limit, count: int, options: Options, budget: Budget) -> Core:
     """Returns the queries that outlast the rounds, unless the heaviest of the whole are harder."""
-    columns, heavy = np.arange(matrix.shape[1]), limit.heaviest[0]
-    order = _led_by(heavy, np.argsort(-np.diff(matrix.positives.indptr), kind="stable"))
-    rows, stop = np.sort(order[:count]), None
+    order = _led_by(limit.heaviest[0], np.argsort(-np.diff(matrix.positives.indptr), kind="stable"))
+    rows, columns, stop = np.sort(order[:count]), np.arange(matrix.shape[1]), None
     if count >= matrix.shape[0]:
         return Core(_named(matrix, (rows, columns)), limit.margin.lower, limit.margin.upper)
-    margin = _solved(matrix, (rows, columns), options, budget.share(SOLVE_SHARE)).margin
-    rounds, rough = budget.share(ROUNDS_SHARE), replace(options, gap=ROUGH_GAP)
-    while (surplus := min(int(KEPT * (len(heavy) - count)), MOST_SURPLUS)) > 0 and not (stop := rounds.stop):
-        heavy = _solved(matrix, (order[: count + surplus], columns), rough, rounds.share(SOLVE_SHARE)).heaviest[0]
-        order = _led_by(heavy, order)
+    first = budget.share(SOLVE_SHARE)
+    if first.stop or first.remaining < MOMENT:  # the queries should not come without a bound
+        first = Budget.of(MOMENT, budget.progress).promised()
+    margin = _solved(matrix, (rows, columns), options, first).margin
+    if margin.upper > (1 + (options.gap or GAP)) * limit.margin.lower:  # else no queries are harder
+        order, stop = _after_rounds(matrix, order, len(limit.heaviest[0]), count, options, budget.share(ROUNDS_SHARE))
     if not np.array_equal(last := np.sort(order[:count]), rows):
         found = _solved(matrix, (last, columns), options, budget).margin
         rows, margin = (last, found) if found.upper < margin.upper else (rows, margin)
     return Core(_named(matrix, (rows, columns)), margin.lower, margin.upper, stop=budget.stop or stop)
+
+
+def _after_rounds(
+    matrix: Matrix, order: Indices, weighed: int, count: int, options: Options, budget: Budget
+) -> tuple[Indices, Stop | None]:
+    """Weighs ever fewer of the first queries, down to `count`. Returns the new order, and what cut the rounds short."""
+    listed = np.bincount(matrix.offsets.indices, minlength=matrix.shape[1]) > 0
+    listed[listed.argmin()] = True  # one document stands for all that no query lists
+    columns, rough = np.flatnonzero(listed), replace(options, gap=ROUGH_GAP)
+    while (surplus := min(int(KEPT * (weighed - count)), MOST_SURPLUS)) > 0:
+        if budget.stop:
+            return order, budget.stop
+        heavy, _ = _solved(matrix, (order[: count + surplus], columns), rough, budget.share(SOLVE_SHARE)).heaviest
+        order, weighed = _led_by(heavy, order), len(heavy)
+    return order, None
 
 
 def _led_by(leaders: Indices, order: Indices) -> Indices:

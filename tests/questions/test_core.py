@@ -128,6 +128,7 @@ def test_a_search_that_is_cut_short_still_has_a_true_core(queries, stop):
     core = core_of(whole, Options(), budget, queries)
     again = certify.best_margin(core.matrix).margin
     assert core.stop is stop and again.lower <= core.margin_upper and (core.margin_lower or 0) <= again.upper
+    assert core.margin_upper <= 1.01 * again.upper
     assert core.matrix.shape[0] == (queries or len(whole.margin.hard_core.queries))
 
 
