@@ -40,7 +40,7 @@ if TYPE_CHECKING:
         missing_judgements as missing_judgements,
         query_adapter as query_adapter,
     )
-    from certify.api.reports import html_report as html_report
+    from certify.api.reports import html_report as html_report, latex as latex
     from certify.api.verification import verify as verify
     from certify.batches.summary import Batch as Batch, BatchJob as BatchJob
     from certify.errors import (
@@ -77,7 +77,6 @@ if TYPE_CHECKING:
     from certify.report.figures.plan import plan_figure as plan_figure
     from certify.report.figures.query_margins import spread_figure as spread_figure
     from certify.report.html.answer import html_summary as html_summary
-    from certify.report.text.certificate import latex as latex
     from certify.solvers.families import generate as generate
 
 __version__ = "0.1.0"

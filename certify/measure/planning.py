@@ -169,7 +169,7 @@ def planned(options: PlanOptions, matrix: Matrix | None) -> Plan:
         necessary=tuple(sorted(too_few, key=lambda figure: -figure.value)) if within_reach else (),
         sufficient=enough,
         typical=typical[0] if typical and within_reach else None,
-        fitted=_fitted(task, margin, first or 1, enough[0]) if enough else None,
+        fitted=_fitted(task, margin, first or 1, enough),
         dimensions=tuple(margins_in(task, dim, options.quantize) for dim in options.dim),
     )
 
@@ -245,16 +245,20 @@ def _dimensions(formulas: Iterable[Formula], margin: float, first: int) -> tuple
     return tuple(sorted(filter(None, map(solved, formulas)), key=lambda figure: figure.value))
 
 
-def _fitted(task: Task, margin: float, first: int, enough: Figure) -> Figure | None:
-    """Returns a dimension below `enough` that serves if the documents are made for these very queries.
+def _fitted(task: Task, margin: float, first: int, enough: tuple[Figure, ...]) -> Figure | None:
+    """Returns a dimension below all that are `enough`, if one serves with documents made for these very queries.
 
     Those that no query wants can then share a vector. Or all are projected on the span of the queries, where under a
     free threshold one more coordinate makes up their length.
     """
     if not (queries := task.queries):
         return None
-    span = Formula("The span of the queries", lambda dim, _: dim >= (queries if task.at_zero else queries + 1))
-    merged = sufficient.formulas(replace(task, n=min(task.n, queries * task.k + 1)))
-    wanted = [replace(own, form="with one vector for all unwanted documents") for own in merged]
-    best = _dimensions([span, *wanted], margin, first)[0]
-    return best if best.value < enough.value else None
+    merged = replace(task, n=min(task.n, queries * task.k + 1))
+    span = queries if task.at_zero else queries + 1
+    formulas = [
+        Formula("The span of the queries", lambda dim, margin: dim >= span and margin <= _best(merged)),
+        Formula("An axis for each query", partial(sufficient.axes, queries)),
+        *(replace(own, form="with one vector for all unwanted documents") for own in sufficient.formulas(merged)),
+    ]
+    found = _dimensions(formulas, margin, first)
+    return found[0] if found and (not enough or found[0].value < enough[0].value) else None

@@ -6,7 +6,7 @@ from functools import lru_cache
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from certify.solvers.formulas.formula import crossing
+from certify.solvers.formulas.formula import CARE, crossing
 from certify.solvers.formulas.task import Task
 
 FAR = 40.0  # standard deviations, beyond which nothing here has any weight
@@ -21,7 +21,7 @@ def is_typical(task: Task, d: int, m: float) -> bool:
     At threshold zero the documents share one of their coordinates, for the bias.
     """
     k, p = min(task.k, task.n // 2), d - 1 if task.at_zero else d
-    return p > 1 and squared_width(k, task.n - k, math.sqrt(p), m, task.at_zero, by_angle=True) <= p + 1
+    return p > 1 and squared_width(k, task.n - k, math.sqrt(p), m, task.at_zero, by_angle=True) * (1 + CARE) <= p + 1
 
 
 def squared_width(

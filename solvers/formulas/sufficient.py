@@ -22,8 +22,8 @@ LATTICE_CODES = (*((dim, size, 1 / 2) for dim, size in _KISSING.items()), *_LAYE
 
 
 def formulas(task: Task) -> list[Formula]:
-    """Returns those for this task. All but two go through the task of all subsets that contains it."""
-    return [
+    """Returns those for this task. Most go through the task of all subsets that contains it."""
+    always = [
         Formula("Theorem 1.1, on the trigonometric curve", partial(curve, task.subsets)),
         Formula("Theorem 1.4, through Gordon's inequality", partial(projection, task.subsets)),
         Formula("Theorem 1.6", partial(khatri_rao, task)),
@@ -33,6 +33,8 @@ def formulas(task: Task) -> list[Formula]:
         Formula("A section of the Leech lattice", partial(lattice_code, task.subsets)),
         Formula("Gordon's inequality, on Gaussian documents", partial(gaussian_documents, task)),
     ]
+    on_axes = Formula("An axis for each document", partial(axes, task.n))
+    return [*always, on_axes] if task.queries else always
 
 
 def gaussian_documents(task: Task, d: int, m: float) -> bool:
@@ -95,6 +97,11 @@ def curve(task: Task, d: int, m: float) -> bool:
 def simplex(task: Task, d: int, m: float) -> bool:
     """Appendix D.2 reaches the best margin itself, with the corners of a simplex and a bias coordinate if need be."""
     return d >= (task.n if task.negated else task.n - 1) and Fraction(repr(m)) <= task.best_margin[0]
+
+
+def axes(count: int, d: int, m: float) -> bool:
+    """With an axis for each vector of one side, the other side's signs are their own vectors, whatever they are."""
+    return d >= count and Fraction(repr(m)) ** 2 * count <= 1
 
 
 def greedy_code(task: Task, d: int, m: float) -> bool:

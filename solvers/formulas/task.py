@@ -38,10 +38,13 @@ class Task:
 
         All subsets have n / (2 R), with R^2 = (n - 1) k (n - k), or n / (2 R + n - 2k) at threshold zero. The bounds
         are equal if that is rational. Else they agree to 150 digits, closer than any float comes for n <= 1e30.
+        Given queries have that of all subsets around them, or 1 / sqrt n if that is more.
         """
         if self.queries:
             within = Task(self.identity, 1, self.rule).best_margin[1] if self.identity > 1 else Fraction(1)
-            return self.subsets.best_margin[0], min(within, self._simplex_of_queries())
+            return max(self.subsets.best_margin[0], _root(Fraction(1, self.n))[0]), min(
+                within, self._simplex_of_queries()
+            )
         n, k = self.n, self.k
         low, high = _root(Fraction(4 * (n - 1) * k * (n - k)))
         bias = n - 2 * k if self.at_zero else 0

@@ -125,7 +125,7 @@ def test_a_file_named_dash_can_still_be_asked_for(cli):
 
 @pytest.mark.parametrize(
     ("typed", "missing"),
-    [("margin", "MATRIX"), ("embed m.npy", "--dim"), ("batch m.npy", "--output"), ("plan --documents 9", "--relevant")],
+    [("margin", "MATRIX"), ("embed m.npy", "--dim"), ("batch m.npy", "--output")],
 )
 def test_what_is_required_is_asked_for(cli, typed, missing):
     np.save("m.npy", np.eye(2))

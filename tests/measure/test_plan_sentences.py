@@ -98,7 +98,7 @@ PLAN.knows(r"\|dimension for top-k ranking\|INT\|INT\|Theorem 1\.1, with a thres
 )
 
 
-@PLAN.knows(r"A margin of NUM is out of reach in every dimension: none passes NUM\.")
+@PLAN.knows(r"A margin of NUM is out of reach in every dimension, as none passes NUM\.")
 def _(t, margin, most):
     t.margin = margin
     return min(margin, most + Fraction(1, 10**99)) > best_margin(t.n, t.k, t.rule)
@@ -115,7 +115,8 @@ def _(t, margin, percent, least, most):
 
 
 PLAN.knows(r"\|for a margin of NUM\|dimension\|")(lambda t, margin: margin == t.margin)
-PLAN.knows(r"\|no model does with less, however it is trained\|INT\|")(lambda t, dim: dim == t.bracket[0])
+PLAN.knows(r"\|no model has it with less, however it is trained\|INT\|")(lambda t, dim: dim == t.bracket[0])
+PLAN.knows(r"\|enough for it\|none\|")(lambda t: t.margin > best_margin(t.n, t.k, t.rule))
 PLAN.knows(r"\|enough for some vectors\|INT\|")(lambda t, dim: dim == t.bracket[1])
 
 
@@ -130,8 +131,7 @@ def _(t, biased, dim):
 )
 def _(t, dim, again):
     p = float(dim - (t.rule == "zero"))
-    lost_in_floats = dim > 1e9  # the margin is then within 1e-9 of the best
-    fits = lost_in_floats or squared_width(t, t.n - t.rare, math.sqrt(p), 1, by_angle=True) <= (p + 1) * (1 + 1e-6)
+    fits = squared_width(t, t.n - t.rare, math.sqrt(p), 1, by_angle=True) <= (p + 1) * (1 + 1e-6)
     return dim == again == t.typical and fits
 
 
@@ -386,7 +386,7 @@ def squared_width(t, negatives, r, share, by_angle=False):
         return math.log(t.rare * tail_square(A, cut) / share + negatives * tail_square(-x, -math.inf))
 
     return math.exp(
-        minimize_scalar(at, bounds=(-r * m, min(14, 1.5 * r) if by_angle else 14), options={"xatol": 1e-4}).fun
+        minimize_scalar(at, bounds=(-r * m, min(14, math.pi / 2 * r) if by_angle else 14), options={"xatol": 1e-4}).fun
     )
 
 

@@ -34,7 +34,9 @@ def test_the_sum_of_the_largest_gaussians():
 def test_the_ends_hold_every_small_matrix_between_them(shape):
     for S in truth.up_to_order(*shape):
         if (S > 0).any():
-            for own in plan(matrix=S > 0, dim=[1, 2, 3, 4, 8]).dimensions:
+            found = plan(matrix=S > 0, dim=[1, 2, 3, 4, 8])
+            assert not found.fitted or found.margin <= truth.margin_in(S, int(found.fitted.value))[1] + 1e-6
+            for own in found.dimensions:
                 lower, upper = truth.margin_in(S, own.dim)
                 assert own.guaranteed.value <= upper + 1e-6 and own.limit.value >= lower - 1e-6, (S, own)
 

@@ -94,6 +94,24 @@ def test_given_queries_take_no_argument_about_all_subsets():
     assert plan(20, 2, queries=1e6).distinct_queries == 20 + 190
 
 
+def test_an_axis_for_each_query_or_document_serves_any_task(cli):
+    assert plan(1e6, 10, margin=0.44, queries=5).fitted.value == 5 and not plan(1e6, 10, margin=0.45, queries=5).fitted
+    assert (
+        "3 to 5, with documents made for these very queries."
+        in cli(*TEN_OF_MANY, "--queries", 5, "--margin", 0.44).text
+    )
+    dense = plan(100, 90, margin=0.1, queries=1000)
+    assert dense.best_margin.value == 0.1 and dense.sufficient[0].value == 100
+
+
+def test_each_dimension_gets_a_verdict_on_the_margin(cli):
+    lines = cli(
+        *TEN_OF_MANY, "--threshold", "per-query", "--margin", 0.08, "--dim", "128,384,768,4096"
+    ).out.splitlines()
+    assert re.split(r"  +", lines[-1].strip()) == ["a margin of 0.08 is", "ruled out", "open", "typical", "guaranteed"]
+    assert r"enough for it & none \\" in cli(*TEN_OF_MANY, "--margin", 0.3, "--latex").out
+
+
 def test_a_matrix_supplies_the_queries_and_the_positives(cli, tmp_path):
     (path := tmp_path / "q.qrels").write_text("a 0 x 1\na 0 y 1\nb 0 x 1\nb 0 y 1\nc 0 z 1\nd 0 x 2\n")
     found = cli("plan", path, "--documents", "1e6", "--json").json["plan"]
@@ -116,7 +134,7 @@ def test_the_answer_is_three_sentences_and_four_rows_at_most(cli, more):
     sentences, table = cli(*TEN_OF_MANY, *more.split()).out.strip().split("\n\n")
     assert len(re.findall(r"\.(?:\s|$)", sentences)) == 3 and 2 <= len(table.split("\n")) <= 5
     assert "limits of geometry: a trained model may need more." in " ".join(sentences.split())
-    assert all("prediction" in line for line in table.split("\n") if "typical" in line)
+    assert all("prediction" in line for line in table.split("\n") if line.startswith("  typical"))
     assert "Theorem" not in table and "Corollary 1" in cli(*TEN_OF_MANY, *more.split(), "--all-formulas").out
 
 
@@ -134,8 +152,8 @@ def test_each_format_picks_its_margin_and_says_why(cli):
     found = [plan(1e7, 10, quantize=scheme) for scheme in ("float16", "int8", "int4", "binary")]
     assert [own.margin for own in found] == sorted({own.margin for own in found})
     assert found[0].margin > 2 * 2.0**-11 and found[0].necessary == plan(1e7, 10, found[0].margin).necessary
-    assert "By Proposition 8" in cli(*TEN_OF_MANY, "--quantize", "float16").out
-    assert "By the typical rounding error" in cli(*TEN_OF_MANY, "--quantize", "int8").out
+    assert "by Proposition 8" in cli(*TEN_OF_MANY, "--quantize", "float16").text
+    assert "by the typical rounding error" in cli(*TEN_OF_MANY, "--quantize", "int8").text
 
 
 @pytest.mark.parametrize(("n", "k"), [(46, 2), (1e4, 1), (1e7, 10), (1e12, 1e4)])

@@ -16,7 +16,7 @@ from certify.options import PlanOptions, ReadOptions
 @command
 def plan(
     matrix: Annotated[
-        str | None, Argument(metavar="[MATRIX]", help="Take the queries and their positives from these judgements.")
+        str | None, Argument(metavar="MATRIX", help="Take the queries and their positives from these judgements.")
     ] = None,
     *,
     planning: flags.Keywords,

@@ -1,5 +1,7 @@
 """A plan's three margins against the dimension."""
 
+import textwrap
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
@@ -11,7 +13,7 @@ from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, plain_ax
 from certify.report.text.dimensions import UNDER
 from certify.report.text.plan import task_in_words
 
-POINTS = 60
+POINTS = 48
 REACH = 4  # the axis goes this factor past the dimensions that the plan names
 
 
@@ -36,15 +38,19 @@ def plan_figure(plan: Plan) -> Figure:
     axes.plot(places, typical, color=MODEL, ls="--", label="typical (a prediction)", **style)
     axes.plot(places, guaranteed, color=REACHED, label="guaranteed", **style)
     if plan.quantize:
-        axes.plot(places, [point.needed or 0 for point in points], color=QUIET, ls=":", label=f"{plan.quantize} needs")
+        axes.plot(
+            places, [point.needed or 0 for point in points], color=QUIET, ls=":", label=f"needed by {plan.quantize}"
+        )
     elif not asked or plan.margin_basis != HALF_THE_BEST:
-        axes.axhline(plan.margin, color=QUIET, ls=":", label="wanted")
+        axes.axhline(plan.margin, color=QUIET, ls=":", label=f"wanted: {plan.margin!r}")
 
     # Few queries have a limit far above what is guaranteed, which would flatten the other curves.
-    top = 1.08 * max(min(limit.max(), 2 * plan.best_margin.value), typical.max(), plan.margin)
+    top = 1.08 * max(min(limit.max(), 2 * plan.best_margin.value), plan.best_margin.value, typical.max())
     axes.set(xscale="log", xlabel="dimension", ylabel=f"margin {UNDER[plan.threshold]}", ylim=(0, top))
     axes.xaxis.set_major_locator(LogLocator(subs=(1, 3) if dims[-1] < 10**4 * dims[0] else (1,)))
-    axes.xaxis.set_major_formatter(lambda dim, _: f"{dim:,.0f}" if dim < 1e6 else f"{dim:.0e}".replace("e+0", "e"))
+    axes.xaxis.set_major_formatter(
+        lambda dim, _: f"{dim:,.0f}" if dim < 1e6 else f"{Decimal(dim):.0e}".replace("+", "")
+    )
     axes.xaxis.set_minor_formatter(NullFormatter())
-    axes.set_title(f"By formula, for {task_in_words(plan)}", loc="left", fontsize=10, wrap=True)
+    axes.set_title(textwrap.fill(f"By formula, for {task_in_words(plan)}", 62), loc="left", fontsize=10)
     return with_legend(axes)

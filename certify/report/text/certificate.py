@@ -1,6 +1,5 @@
 """A certificate as a few sentences and one table."""
 
-import re
 import shutil
 import textwrap
 from collections.abc import Iterator, Sequence
@@ -63,19 +62,6 @@ def answers(certificate: Checked) -> dict[str, list[str]]:
     if certificate.losses:
         found["losses"] = list(on_losses(certificate.losses))
     return found
-
-
-def latex(certificate: Checked, theory: bool = False) -> str:
-    """The table of brackets as a LaTeX tabular, which needs no package. `theory` adds what follows from them."""
-
-    def number(text: str) -> str:
-        return "$" + re.sub(r"e\+?(-?\d+)$", r" \\cdot 10^{\1}", text) + "$" if text[:1].isdigit() else text
-
-    head, *rows = (
-        f"{name} & {number(low)} & {number(high)} & {why} \\\\"
-        for name, low, high, why in bracket_rows(certificate, theory)
-    )
-    return "\n".join([r"\begin{tabular}{lrrl}", r"\hline", head, r"\hline", *rows, r"\hline", r"\end{tabular}"])
 
 
 def wrapped(paragraph: str) -> str:

@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from certify.measure.planning import HALF_THE_BEST, Margins, Plan
+from certify.measure.planning import GIVEN, HALF_THE_BEST, Margins, Plan
+from certify.measure.rounding_margins import PROPOSITION_8
 from certify.report.numbers import at_least, at_most, counted, span
 from certify.report.parts import Table
 from certify.report.text.dimensions import UNDER
@@ -11,7 +12,6 @@ from certify.report.text.latex import tabular
 from certify.report.text.layout import laid_out
 
 MOST_COLUMNS = 8  # more dimensions get a row each
-CAVEAT = "These are formulas, not certificates, and limits of geometry: a trained model may need more."
 MEANING = {
     "zero": "relevant documents have a cosine of at least the margin, and the others at most its negative",
     "global": "every relevant pair leads every other pair in cosine by twice the margin",
@@ -20,14 +20,13 @@ MEANING = {
 
 
 def describe_plan(plan: Plan, all_formulas: bool = False) -> str:
-    scope = f"That is for {task_in_words(plan)}, {UNDER[plan.threshold]}: {MEANING[plan.threshold]}."
-    return laid_out([f"{_answer(plan)} {scope} {CAVEAT}", *_tables(plan, all_formulas)])
+    return laid_out([" ".join(_sentences(plan)), *_tables(plan, all_formulas)])
 
 
 def plan_in_latex(plan: Plan, all_formulas: bool = False) -> str:
-    """The comment says what the figures are about, since a table travels without its text."""
-    about = f"% By formula, not certified: {task_in_words(plan)}, {UNDER[plan.threshold]}."
-    return "\n".join([about, "\n\n".join(map(tabular, _tables(plan, all_formulas)))])
+    """The sentences become comments, so that the table does not travel without them."""
+    comments = (f"% {sentence}" for sentence in _sentences(plan))
+    return "\n".join([*comments, "\n\n".join(map(tabular, _tables(plan, all_formulas)))])
 
 
 def task_in_words(plan: Plan) -> str:
@@ -42,25 +41,38 @@ def task_in_words(plan: Plan) -> str:
     return f"{queries} with at most {plan.relevant:,} relevant {documents}"
 
 
-def _answer(plan: Plan) -> str:
-    if plan.dimensions and plan.margin_basis == HALF_THE_BEST:
-        return _on_dimensions(plan)
-    if plan.quantize:
-        where = f" from dimension {plan.survives_from:,} up" if plan.survives_from else ""
-        margin = f"By {plan.margin_basis}, a margin of {plan.margin!r} survives {plan.quantize}{where}, and it"
-    elif plan.sufficient:
-        share = at_least(100 * Fraction(repr(plan.margin)) / plan.task.best_margin[0 if plan.queries else 1], 3)
-        of = "the best that is guaranteed" if plan.queries else "the best"
-        margin = f"A margin of {plan.margin!r}, at least {share}% of {of},"
-    else:
-        margin = f"A margin of {plan.margin!r}"
+def _sentences(plan: Plan) -> tuple[str, str, str]:
+    only_dimensions = plan.dimensions and plan.margin_basis == HALF_THE_BEST
+    return (
+        _on_dimensions(plan) if only_dimensions else f"A margin of {plan.margin!r}{_takes(plan)}{_survives(plan)}.",
+        f"That is for {task_in_words(plan)}, {UNDER[plan.threshold]}: {MEANING[plan.threshold]}.",
+        "These are formulas, not certificates, and limits of geometry: a trained model may need more.",
+    )
+
+
+def _takes(plan: Plan) -> str:
     lower, upper = plan.task.best_margin
     if not plan.necessary:
-        return f"{margin} is out of reach in every dimension: none passes {at_most(upper)}."
+        return f" is out of reach in every dimension, as none passes {at_most(upper)}"
     least = f"{plan.necessary[0].value:,}"
-    if not plan.sufficient:
-        return f"{margin} takes dimension {least} or more, and no formula guarantees more than {at_least(lower)}."
-    return f"{margin} takes dimension {span(least, f'{plan.sufficient[0].value:,}')}."
+    if plan.sufficient:
+        share = at_least(100 * Fraction(repr(plan.margin)) / (lower if plan.queries else upper), 3)
+        best = "the best that is guaranteed" if plan.queries else "the best"
+        return f", at least {share}% of {best}, takes dimension {span(least, f'{plan.sufficient[0].value:,}')}"
+    if plan.fitted:
+        return f" takes dimension {span(least, f'{plan.fitted.value:,}')}, with documents made for these very queries"
+    return f" takes dimension {least} or more, and no formula guarantees it in any"
+
+
+def _survives(plan: Plan) -> str:
+    if not plan.quantize:
+        return ""
+    if plan.margin_basis == PROPOSITION_8:
+        return f"; by {PROPOSITION_8}, it survives {plan.quantize}"
+    return (
+        f"; by {plan.margin_basis}, it should survive {plan.quantize} on nearly every query"
+        f" from dimension {plan.survives_from:,} up"
+    )
 
 
 def _on_dimensions(plan: Plan) -> str:
@@ -68,7 +80,7 @@ def _on_dimensions(plan: Plan) -> str:
     own = max(plan.dimensions, key=lambda margins: margins.dim)
     guaranteed, typical, limit = _printed(own)
     if own.limit.value == 0:
-        return f"In dimension {own.dim:,} no model has a positive margin."
+        return f"In dimension {own.dim:,} no model has a positive margin on every query."
     promised = f"some vectors have a margin of {guaranteed}" if own.guaranteed.value else "no margin is guaranteed"
     return (
         f"In dimension {own.dim:,} {promised}, no model passes {limit}, and a typical query against {_at_random(plan)}"
@@ -77,35 +89,43 @@ def _on_dimensions(plan: Plan) -> str:
 
 
 def _tables(plan: Plan, all_formulas: bool) -> Iterator[Table]:
-    if plan.dimensions:
-        yield _by_dimension(plan)
-    elif rows := list(_for_the_margin(plan)):
-        yield Table((f"for a margin of {plan.margin!r}", "dimension"), rows)
+    yield _by_dimension(plan) if plan.dimensions else _for_the_margin(plan)
     if all_formulas:
         yield Table(("", "at least", "at most", "formula"), list(_formulas(plan)), alignments="<>><")
 
 
-def _for_the_margin(plan: Plan) -> Iterator[tuple[str, str]]:
-    rows = {
-        "no model does with less, however it is trained": plan.necessary[0] if plan.necessary else None,
+def _for_the_margin(plan: Plan) -> Table:
+    figures = {
+        "no model has it with less, however it is trained": plan.necessary[0] if plan.necessary else None,
         f"typical against {_at_random(plan)} (a prediction)": plan.typical,
         "enough for some vectors": plan.sufficient[0] if plan.sufficient else None,
         "enough if the documents are made for these very queries": plan.fitted,
         "top-k ranking by dot product, if any margin will do": plan.ranking,
     }
-    return ((name, f"{figure.value:,}") for name, figure in rows.items() if figure)
+    rows = [(name, f"{figure.value:,}") for name, figure in figures.items() if figure]
+    unreached = [] if plan.necessary else [("enough for it", "none")]
+    return Table((f"for a margin of {plan.margin!r}", "dimension"), [*unreached, *rows])
 
 
 def _by_dimension(plan: Plan) -> Table:
-    names = ["guaranteed", "typical (a prediction)", "passed by no model"]
+    names = ["guaranteed for all queries", "typical for one (a prediction)", "no model passes on all"]
     lines = [[f"{own.dim:,}", *_printed(own)] for own in plan.dimensions]
-    if plan.quantize:
-        names.append(f"needed by {plan.quantize}")
-        lines = [[*line, f"{own.needed:g}"] for line, own in zip(lines, plan.dimensions, strict=True)]
+    if plan.margin_basis != HALF_THE_BEST:
+        names.append(f"a margin of {plan.margin!r} is" if plan.margin_basis == GIVEN else f"needed by {plan.quantize}")
+        for line, own in zip(lines, plan.dimensions, strict=True):
+            line.append(f"{own.needed:g}" if own.needed else _verdict(own, plan.margin))
     if len(lines) > MOST_COLUMNS:
         return Table(["dimension", *names], lines, alignments=">")
     head, *rows = zip(["margin in dimension", *names], *lines, strict=True)
     return Table(head, rows)
+
+
+def _verdict(own: Margins, margin: float) -> str:
+    if margin > own.limit.value:
+        return "ruled out"
+    if margin <= own.guaranteed.value:
+        return "guaranteed"
+    return "typical" if margin <= own.typical.value else "open"
 
 
 def _at_random(plan: Plan) -> str:
