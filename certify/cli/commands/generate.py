@@ -14,7 +14,7 @@ from certify.cli.output import note, show_json
 @command
 def generate(
     family: Annotated[str, Argument(metavar="FAMILY")],
-    numbers: Annotated[list[float], Argument(metavar="SIZE...")],
+    sizes: Annotated[list[float], Argument(metavar="SIZE...")],
     options: flags.Keywords,
     output: Annotated[
         Path | None,
@@ -39,8 +39,8 @@ def generate(
     """
     from certify.api.generating import write_generated
 
-    path = output or Path("-".join([family, *(f"{size:.12g}" for size in numbers)]) + ".npz")
-    summary = write_generated(path, family, numbers, **options)
+    path = output or Path("-".join([family, *(f"{size:.12g}" for size in sizes)]) + ".npz")
+    summary = write_generated(path, family, sizes, **options)
     if json:
         show_json({"matrix": summary})
     note("Wrote {}: {queries:,} x {documents:,}, with {positives:,} positives".format(path, **summary), quiet)
