@@ -52,6 +52,7 @@ if TYPE_CHECKING:
         SolverUnavailable as SolverUnavailable,
     )
     from certify.formats import read_matrix as read_matrix
+    from certify.formats.writing import write_matrix as write_matrix
     from certify.measure.audit.blockers import Blocker as Blocker
     from certify.measure.audit.results import Comparison as Comparison, Measurements as Measurements, Sizes as Sizes
     from certify.measure.planning import Margins as Margins, Plan as Plan, plan as plan
