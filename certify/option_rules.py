@@ -15,6 +15,7 @@ from typing import Any
 from certify.errors import InputError
 
 MOST_DIGITS = 4300  # of a count; Python prints no longer integer
+LARGEST_INT64 = 2**63 - 1  # a limit that messages need not name
 MOST_POINTS = 250  # dimensions in a list, which leaves room in a curve's file for those that a target adds
 # Fewer dimensions, a code, or both with + between them.
 INDEX_NAME = re.compile(
@@ -85,7 +86,7 @@ def rule(typed: Any, metavar: str | None, wanted: str, accept: Callable[[Any], A
 
 
 def whole(metavar: str, least: int, most: float = math.inf) -> Rule:
-    end = "up" if most == math.inf else f"to the limit of {most:,.16g}"
+    end = "up" if most in (math.inf, LARGEST_INT64) else f"to the limit of {most:,.16g}"
     wanted = f"a whole number from {least} {end}"
     return rule(int, metavar, wanted, lambda v: n if (n := as_count(v)) is not None and least <= n <= most else None)
 
@@ -186,7 +187,7 @@ def _is(value: Any, kind: type) -> bool:
     return isinstance(value, kind) and not isinstance(value, bool)
 
 
-DIMENSION = whole("D", 1, 2**63 - 1)
+DIMENSION = whole("D", 1, LARGEST_INT64)
 DIMENSIONS = Rule(str, _dimensions, "5,8,12-16")
 SWITCH = Rule(bool, lambda _, value: bool(value))
 STRICT_SWITCH = rule(bool, None, "True or False", lambda value: value if isinstance(value, bool) else None)

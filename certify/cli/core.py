@@ -9,8 +9,8 @@ from certify.formats.writing import write_matrix
 from certify.proof.certificate import Checked
 from certify.questions.budget import Budget
 from certify.questions.core import core_of
-from certify.report.text.certificate import wrapped
 from certify.report.text.core import core_summary, describe_core
+from certify.report.text.layout import wrapped
 
 
 def find_and_save(

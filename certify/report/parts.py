@@ -3,6 +3,13 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+# How every sentence and axis names a rule for the threshold.
+UNDER = {
+    "zero": "at threshold zero",
+    "global": "with one threshold for all pairs",
+    "per-query": "with a threshold for each query",
+}
+
 
 @dataclass(frozen=True)
 class Table:

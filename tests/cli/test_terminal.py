@@ -18,7 +18,7 @@ import certify
 from certify import terminal
 from certify.cli import main
 from certify.cli.commands import app
-from certify.report.text.certificate import table
+from certify.report.text.layout import table
 
 # An escape code, its one-byte form, a forged line, a return, a change of direction, markup and an undecodable byte.
 ODD = "=\x1b[2J\x9b2J\nFORGED\r\u202e[bold]\udcff"

@@ -17,6 +17,7 @@ from certify.proof.thresholds import RULES, under
 from certify.proof.witness import Bound
 from certify.proof.witnesses.margin.dual import Dual
 from certify.proof.witnesses.margin.embedding import Embedding
+from certify.report.text.certificate import describe
 
 free_rules = st.sampled_from(RULES[1:])
 
@@ -95,7 +96,8 @@ def checked_on_a_circle(rule):
 
 @pytest.mark.parametrize("rule", RULES[1:])
 def test_vectors_under_a_free_rule_bound_the_sign_rank_but_are_not_its_vectors(rule):
-    rank = checked_on_a_circle(rule).sign_rank
+    rank = (certificate := checked_on_a_circle(rule)).sign_rank
+    assert "one more coordinate to move it to zero" in " ".join(describe(certificate).split())
     assert (rank.upper, rank.upper_source, rank.vectors, rank.ranking.upper) == (3, "embedding", False, 2)
 
 

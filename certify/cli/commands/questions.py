@@ -53,7 +53,8 @@ def ask(
     from certify.questions.budget import Budget
     from certify.questions.core import CORE_SHARE
     from certify.report.presentation import Style
-    from certify.report.text.certificate import shortfalls, wrapped
+    from certify.report.text.certificate import shortfalls
+    from certify.report.text.layout import wrapped
 
     chosen, style = Options.of(command, options), Style(theory, latex)
     budget = Budget.of(chosen.time_limit)

@@ -15,7 +15,7 @@ from certify.proof.witnesses.dimension.packing import Volume
 from certify.proof.witnesses.dimension.shattered_packing import ShatteredPacking
 from certify.report.figures.common import LIMIT, QUIET, REACHED, plain_axes, with_legend
 from certify.report.numbers import counted
-from certify.report.text.dimensions import UNDER
+from certify.report.parts import UNDER
 
 MOST_TICKS = 14
 PACKING = {

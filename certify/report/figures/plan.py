@@ -10,7 +10,7 @@ from matplotlib.ticker import LogLocator, NullFormatter
 
 from certify.measure.planning import HALF_THE_BEST, Plan, margins_in
 from certify.report.figures.common import LIMIT, MODEL, QUIET, REACHED, plain_axes, with_legend
-from certify.report.text.dimensions import UNDER
+from certify.report.parts import UNDER
 from certify.report.text.plan import task_in_words
 
 POINTS = 48

@@ -23,9 +23,9 @@ from certify.report.figures.query_margins import draw_query_margins
 from certify.report.html.answer import LISTED, LONGEST_ID, answer
 from certify.report.html.proof_sources import proof_sources
 from certify.report.numbers import at_least, at_most, printable
+from certify.report.parts import UNDER
 from certify.report.query_margins import QueryMargins, margins_of_audit, margins_of_vectors
 from certify.report.text.certificate import shortfalls
-from certify.report.text.dimensions import UNDER
 
 TIE = 1e-4  # margins this close to the least one, in proportion, single out no query
 

@@ -2,7 +2,7 @@
 
 from certify.batches.summary import Batch, BatchJob
 from certify.report.numbers import at_least, at_most, counted, printable, span
-from certify.report.text.certificate import table
+from certify.report.text.layout import table
 
 WIDEST_NAME = 44
 

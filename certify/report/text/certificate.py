@@ -1,7 +1,5 @@
 """A certificate as a few sentences and one table."""
 
-import shutil
-import textwrap
 from collections.abc import Iterator, Sequence
 from fractions import Fraction
 from itertools import accumulate
@@ -18,9 +16,9 @@ from certify.questions.stage import PLAN
 from certify.report.numbers import at_least, at_most, counted, digits_for, gap_at_most, printable, quoted, span
 from certify.report.text import dimensions
 from certify.report.text.dimensions import rounded_bounds
+from certify.report.text.layout import table, wrapped
 from certify.report.text.losses import on_losses
 from certify.solvers.training.engine import CLOSE, Seen
-from certify.terminal import as_shown, width_of
 
 NAMED = 3  # ids in a sentence, on each side
 CORE_SHARE = 0.9
@@ -62,11 +60,6 @@ def answers(certificate: Checked) -> dict[str, list[str]]:
     if certificate.losses:
         found["losses"] = list(on_losses(certificate.losses))
     return found
-
-
-def wrapped(paragraph: str) -> str:
-    width = min(shutil.get_terminal_size((100, 24)).columns, 100)
-    return textwrap.fill(paragraph, width, break_on_hyphens=False, break_long_words=False)
 
 
 def describe_matrix(matrix: Matrix) -> str:
@@ -165,6 +158,8 @@ def _sign_rank(rank: SignRank, asked: InDimension | None, threshold: str) -> Ite
         yield f"Dimension {refuted.dim} fails: {dimensions.why_refuted(refuted)}"
     if rank.vectors is False and not rank.exact:
         yield "The upper bound comes without usable vectors."
+        if threshold != "zero" and rank.upper_source == "embedding":
+            yield "Those under a free threshold take one more coordinate to move it to zero."
     if ranking := rank.ranking:
         needed = span(ranking.lower, ranking.upper)
         yield f"Top-k ranking by dot product, where each query has a threshold of its own, takes dimension {needed}."
@@ -195,14 +190,3 @@ def bracket_rows(certificate: Checked, theory: bool = False) -> Iterator[tuple[s
         yield "discrepancy", *rounded_bounds(implied.discrepancy), "the best margin"
     if theory and (bits := implied.communication):
         yield "unbounded-error communication, bits", str(bits.lower), str(bits.upper), "the sign rank"
-
-
-def table(rows: Sequence[Sequence[str]], alignments: str = "<>><") -> list[str]:
-    """Columns past the given alignments go to the right."""
-    shown = [[as_shown(cell) for cell in row] for row in rows]
-    widths = [max(map(width_of, column)) for column in zip(*shown, strict=True)]
-
-    def padded(cell: str, width: int, alignment: str) -> str:
-        return format(cell, f"{alignment}{width - width_of(cell) + len(cell)}")
-
-    return [f"  {'  '.join(map(padded, row, widths, alignments.ljust(len(widths), '>')))}".rstrip() for row in shown]

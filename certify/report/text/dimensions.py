@@ -17,15 +17,10 @@ from certify.proof.target import Target
 from certify.proof.witnesses.rank.integer_factors import BASE, IntegerFactors
 from certify.proof.witnesses.rank.shattering import ShatteredSet
 from certify.report.numbers import at_least, at_most, counted, digits_for, quoted
+from certify.report.parts import UNDER
 from certify.solvers.rank import integers
 
 MOST_NAMED = 20  # ids of a refutation, on each side
-
-UNDER = {
-    "zero": "at threshold zero",
-    "global": "with one threshold for all pairs",
-    "per-query": "with a threshold for each query",
-}
 
 _RANKING = {
     "impossible": "Top-k ranking is ruled out as well.",

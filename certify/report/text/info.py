@@ -5,7 +5,8 @@ from collections.abc import Iterator
 from certify.measure.info import Grades, Profile, Side
 from certify.proof.matrix import Matrix
 from certify.report.numbers import counted
-from certify.report.text.certificate import describe_matrix, wrapped
+from certify.report.text.certificate import describe_matrix
+from certify.report.text.layout import wrapped
 
 
 def describe_profile(matrix: Matrix, found: Profile) -> str:

@@ -6,8 +6,7 @@ from fractions import Fraction
 from certify.measure.planning import GIVEN, HALF_THE_BEST, Margins, Plan
 from certify.measure.rounding_margins import PROPOSITION_8
 from certify.report.numbers import at_least, at_most, counted, span
-from certify.report.parts import Table
-from certify.report.text.dimensions import UNDER
+from certify.report.parts import UNDER, Table
 from certify.report.text.latex import tabular
 from certify.report.text.layout import laid_out
 

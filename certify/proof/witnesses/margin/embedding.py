@@ -83,7 +83,10 @@ class Embedding(Witness):
     """
 
     kind = "embedding"
-    argument = "Stored vectors score every pair that is not free on its right side, by at least their margin."
+    argument = (
+        "Stored vectors score every pair that is not free on its right side, by at least their margin, and one more"
+        " coordinate would move a free threshold to zero."
+    )
 
     query_representatives: Indices
     document_representatives: Indices

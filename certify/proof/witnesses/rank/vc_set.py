@@ -35,11 +35,14 @@ def most_shattered(matrix: Matrix) -> int:
     One query has all c as positives, and another has them as negatives. Each of the c is in half of the subsets, so it
     has 2^(c-1) positives and as many negatives, which also makes 2^c queries.
     """
-    of_queries = min(int(counts.max()) for counts in _counts_of_signs(matrix, axis=1))
-    return min(of_queries, int(np.minimum(*_counts_of_signs(matrix, axis=0)).max()).bit_length())
+    count, size = matrix.shape
+    in_rows = [np.diff(own.indptr) for own in (matrix.positives, matrix.exceptions)]
+    wanted, positives = np.unique(matrix.positives.indices, return_counts=True)  # other columns have no positive
+    listed = np.sort(matrix.exceptions.indices)
+    exceptions = np.searchsorted(listed, wanted, "right") - np.searchsorted(listed, wanted, "left")
 
+    def negatives(positives: Indices, exceptions: Indices, length: int) -> Indices:
+        return exceptions if matrix.unlisted == FREE else length - positives - exceptions
 
-def _counts_of_signs(matrix: Matrix, axis: int) -> tuple[Indices, Indices]:
-    """Returns the numbers of positives and of negatives along the axis."""
-    positives, exceptions = (np.asarray(own.count_nonzero(axis=axis)) for own in (matrix.positives, matrix.exceptions))
-    return positives, exceptions if matrix.unlisted == FREE else matrix.shape[axis] - positives - exceptions
+    most_even = np.minimum(positives, negatives(positives, exceptions, count)).max(initial=0)
+    return min(int(in_rows[0].max()), int(negatives(in_rows[0], in_rows[1], size).max()), int(most_even).bit_length())
