@@ -52,8 +52,8 @@ class AnswerFiles:
             QUERY_COUNT.check("--core-queries", self.core_queries)
             if not self.core:
                 raise InputError("--core-queries needs --save-core")
-        if self.core and not writer_for(self.core).holds_ids:
-            raise InputError(f"{self.core}: this format cannot hold the core's ids; use .npz")
+        if self.core:
+            writer_for(self.core, with_ids=True)
         require_picture(self.plot)
         named = {"the certificate": self.certificate, "the checkpoint": self.checkpoint, "the core": self.core}
         ensure_safe_to_write(

@@ -1,12 +1,17 @@
 """What `--save-core` does once the certificate is safe: it finds the core, writes it and says what it is."""
 
+import os
 from dataclasses import replace
+from itertools import count, filterfalse
+from pathlib import Path
 from typing import Any
 
 from certify.api.outputs import AnswerFiles
 from certify.cli.output import complain, live_progress, note, show
+from certify.errors import InputError
 from certify.formats.writing import write_matrix
 from certify.proof.certificate import Checked
+from certify.proof.matrix import Matrix
 from certify.questions.budget import Budget
 from certify.questions.core import core_of
 from certify.report.text.core import core_summary, describe_core
@@ -24,8 +29,20 @@ def find_and_save(
         if core is None:
             complain(f"{files.core} was not written: only a trivial bound was proved, so no submatrix limits it")
             return None
-        write_matrix(core.matrix, files.core)
+        path = _written(core.matrix, files.core)
     sentence = describe_core(core, certificate.matrix)
     show(f"\n{wrapped(sentence)}") if as_text else note(sentence, quiet)
-    note(f"Wrote {files.core}", quiet)
-    return {"file": str(files.core)} | core_summary(core)
+    note(f"Wrote {path}", quiet)
+    return {"file": str(path)} | core_summary(core)
+
+
+def _written(core: Matrix, path: Path) -> Path:
+    """Only the core itself shows that some formats cannot hold it. An .npz under a free name then keeps the result."""
+    try:
+        write_matrix(core, path)
+    except InputError as refusal:
+        complain(refusal)
+        names = (Path(f"{path}.{number}.npz" if number else f"{path}.npz") for number in count())
+        path = next(filterfalse(os.path.lexists, names))
+        write_matrix(core, path)
+    return path

@@ -14,6 +14,8 @@ from certify.formats.refusals import showing
 from certify.formats.text import Text
 from certify.options import LAYOUTS, ReadOptions
 
+# The member by which an .npz says that its `query_ids` and `document_ids` name its rows and columns.
+HAS_IDS = "has_ids"
 PICKLED = "it holds pickled objects, which are never loaded; save the matrix with scipy.sparse.save_npz or numpy.save"
 
 SVMLIGHT = re.compile(

@@ -18,6 +18,7 @@ from scipy.sparse import csr_array
 from certify.csv_lines import csv_lines
 from certify.errors import InputError
 from certify.formats import read
+from certify.formats.catalog import HAS_IDS
 from certify.proof.arrays import Sparse
 from certify.proof.matrix import FREE, Matrix
 from certify.solvers.families import MOST_ENTRIES
@@ -71,9 +72,11 @@ def write_matrix(matrix: object, path: str | os.PathLike[str]) -> None:
             raise InputError(f"{path}: it would not be read back as the same matrix{_advice(path, matrix)}")
 
 
-def writer_for(path: Path) -> Writer:
-    if (writer := WRITERS.get(path.suffix.lower())) is None:
-        raise InputError(f"{path}: a matrix is written as one of {', '.join(WRITERS)}")
+def writer_for(path: Path, with_ids: bool = False) -> Writer:
+    writers = {suffix: writer for suffix, writer in WRITERS.items() if writer.holds_ids or not with_ids}
+    if (writer := writers.get(path.suffix.lower())) is None:
+        what = "a matrix with ids" if with_ids else "a matrix"
+        raise InputError(f"{path}: {what} is written as one of {', '.join(writers)}")
     return writer
 
 
@@ -137,7 +140,8 @@ def _npz(file: IO[bytes], matrix: Matrix) -> None:
     members = {part: getattr(entries, part) for part in ("indices", "indptr", "shape", "data")}
     ids = {side: own for side in ("query_ids", "document_ids") if (own := getattr(matrix, side))}
     compression = ZIP_DEFLATED if entries.nnz + sum(map(len, ids.values())) < MOST_COMPRESSED else ZIP_STORED
-    pack(file, members | {"format": b"csr", "_is_array": True} | ids, compression)
+    marks = {"format": b"csr", "_is_array": True} | ({HAS_IDS: True} if ids else {})
+    pack(file, members | marks | ids, compression)
 
 
 def _npy(file: IO[bytes], matrix: Matrix) -> None:

@@ -153,13 +153,14 @@ def planned(options: PlanOptions, matrix: Matrix | None) -> Plan:
     enough = _dimensions(sufficient.formulas(task), margin, first or 1)
     typical = _dimensions([_typical(task)], margin, first or 1)
     sharpened = "sharpened" if task.n <= 3 * task.k else None
+    on_axes = task.best_margin[0] > task.subsets.best_margin[0]
     return Plan(
         documents=n,
         relevant=k,
         queries=queries,
         distinct_queries=distinct,
         threshold=options.threshold,
-        best_margin=Figure(best, BEST_MARGIN, "sharpened"),
+        best_margin=Figure(best, sufficient.AXES) if on_axes else Figure(best, BEST_MARGIN, "sharpened"),
         sign_rank=None if queries else Figure(task.sign_rank, "Theorem 1.1", sharpened),
         ranking=None if queries else Figure(task.ranking, RANKING, sharpened),
         margin=margin,

@@ -15,6 +15,7 @@ from certify.solvers.formulas.formula import CARE, Formula
 from certify.solvers.formulas.gaussian import squared_width
 from certify.solvers.formulas.task import Task, log_binomial
 
+AXES = "An axis for each document"
 # A dimension, a number of points, and their largest cosine.
 _KISSING = {8: 240, 16: 4320, 17: 5346, 18: 7398, 19: 10668, 20: 17400, 21: 27720, 22: 49896, 23: 93150, 24: 196560}
 _LAYERS = ((23, 11178, 2 / 5), (23, 4600, 1 / 3), (22, 891, 1 / 4))
@@ -33,7 +34,7 @@ def formulas(task: Task) -> list[Formula]:
         Formula("A section of the Leech lattice", partial(lattice_code, task.subsets)),
         Formula("Gordon's inequality, on Gaussian documents", partial(gaussian_documents, task)),
     ]
-    on_axes = Formula("An axis for each document", partial(axes, task.n))
+    on_axes = Formula(AXES, partial(axes, task.n))
     return [*always, on_axes] if task.queries else always
 
 

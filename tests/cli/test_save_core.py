@@ -47,7 +47,7 @@ def test_the_hardest_queries_come_with_all_documents(cli, qrels):
         (["--core-queries", 3], "--core-queries needs --save-core"),
         (["--save-core", "c.npz", "--core-queries", 0], "--core-queries needs a whole number"),
         (["--save-core", "c.pdf"], "one of .npz"),
-        (["--save-core", "c.npy"], "ids; use .npz"),
+        (["--save-core", "c.npy"], "with ids is written as one of .npz"),
         (["--save-core", "a.qrels"], "also the input"),
         (["--save-core", "c.npz", "-o", "c.npz"], "also the certificate"),
         (["--save-core", "nowhere/c.npz"], "cannot write"),
@@ -58,6 +58,17 @@ def test_what_cannot_work_is_refused_before_the_work(cli, qrels, arguments, word
     outcome = cli("margin", qrels, *arguments)
     assert (outcome.status, outcome.out) == (2, "") and words in outcome.err
     assert [path.name for path in Path().iterdir()] == [qrels]
+
+
+def test_a_core_that_its_format_cannot_hold_is_kept_under_a_free_name(cli):
+    Path("w.json").write_text(
+        '{"q1": ["user", "item"], "q2": ["item", "pear"], "q3": ["pear", "user"], "q4": ["user"]}'
+    )
+    Path("w.csv.npz").write_text("older")
+    outcome = cli("margin", "w.json", "--save-core", "w.csv", "--json")
+    assert outcome.status == 2 and "would not be read back" in outcome.err and not Path("w.csv").exists()
+    assert outcome.json["core"]["file"] == "w.csv.1.npz" and Path("w.csv.npz").read_text() == "older"
+    assert certify.read_matrix("w.csv.1.npz").summary() == outcome.json["core"]["matrix"]
 
 
 def test_a_trivial_bound_has_no_core(cli):

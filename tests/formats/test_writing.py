@@ -108,6 +108,8 @@ def test_scipy_reads_the_files_too():
 def test_stored_ids_must_fit(ids):
     write_matrix(SIGNS, "m.npz")
     np.savez("m.npz", **dict(np.load("m.npz")), query_ids=ids)
+    assert read_matrix("m.npz").query_ids is None  # in another program's file, that array may mean anything
+    np.savez("m.npz", **dict(np.load("m.npz")), has_ids=True)
     comments = "".join(f'% query-id "{name}"\n' for name in ids)
     Path("m.mtx").write_text(f"%%MatrixMarket matrix coordinate pattern general\n{comments}4 4 1\n1 1\n")
     for path in ("m.npz", "m.mtx"):

@@ -101,6 +101,7 @@ def test_an_axis_for_each_query_or_document_serves_any_task(cli):
         in cli(*TEN_OF_MANY, "--queries", 5, "--margin", 0.44).text
     )
     dense = plan(100, 90, margin=0.1, queries=1000)
+    assert dense.best_margin.theorem == "An axis for each document"
     assert dense.best_margin.value == 0.1 and dense.sufficient[0].value == 100
 
 
@@ -109,6 +110,8 @@ def test_each_dimension_gets_a_verdict_on_the_margin(cli):
         *TEN_OF_MANY, "--threshold", "per-query", "--margin", 0.08, "--dim", "128,384,768,4096"
     ).out.splitlines()
     assert re.split(r"  +", lines[-1].strip()) == ["a margin of 0.08 is", "ruled out", "open", "typical", "guaranteed"]
+    few = ("--documents", 100, "--relevant", 10, "--queries", 4, "--margin", 0.1, "--dim", "4,100")
+    assert re.split(r"  +", cli("plan", *few).out.splitlines()[-1])[-2:] == ["if fitted", "guaranteed"]
     assert r"enough for it & none \\" in cli(*TEN_OF_MANY, "--margin", 0.3, "--latex").out
 
 

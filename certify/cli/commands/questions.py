@@ -99,6 +99,8 @@ def ask(
         )
     if save_core and budget.interrupted.is_set():
         return Exit.INTERRUPTED
+    if (core := about_core.get("core")) and core["file"] != str(save_core):
+        return Exit.UNUSABLE
     return status_after(certificate, required, quiet)
 
 

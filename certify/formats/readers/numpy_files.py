@@ -12,7 +12,7 @@ from scipy import sparse
 
 from certify.errors import InputError
 from certify.formats.arrays import from_numbers
-from certify.formats.catalog import PICKLED
+from certify.formats.catalog import HAS_IDS, PICKLED
 from certify.formats.libraries import parsing
 from certify.formats.limits import ID, allowance, charge, require_entries, require_shape
 from certify.formats.qrels import Qrels
@@ -45,10 +45,10 @@ def read_npz(content: bytes, options: ReadOptions, format: str = ".npz") -> Qrel
         if pickled and (options.key in pickled or not any(array.ndim == 2 for array in matrices.values())):
             raise InputError(PICKLED)
         if "" in matrices and options.key is None:  # parts without a prefix are what the file is about
-            qrels = _from_one_of({"": matrices[""]}, format, options)
+            matrices = {"": matrices[""]}
+        qrels = _from_one_of(matrices, format, options)
+        if HAS_IDS in arrays:
             qrels = qrels.named(_ids(arrays.get("query_ids")), _ids(arrays.get("document_ids")))
-        else:
-            qrels = _from_one_of(matrices, format, options)
     return qrels.noting(f"pickled members ({len(pickled):,}) were not loaded") if pickled else qrels
 
 

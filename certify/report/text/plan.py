@@ -80,7 +80,11 @@ def _on_dimensions(plan: Plan) -> str:
     guaranteed, typical, limit = _printed(own)
     if own.limit.value == 0:
         return f"In dimension {own.dim:,} no model has a positive margin on every query."
-    promised = f"some vectors have a margin of {guaranteed}" if own.guaranteed.value else "no margin is guaranteed"
+    promised = (
+        f"some vectors have a margin of {guaranteed}"
+        if own.guaranteed.value
+        else "no general formula guarantees a margin"
+    )
     return (
         f"In dimension {own.dim:,} {promised}, no model passes {limit}, and a typical query against {_at_random(plan)}"
         f" is predicted to have {typical}."
@@ -112,19 +116,19 @@ def _by_dimension(plan: Plan) -> Table:
     if plan.margin_basis != HALF_THE_BEST:
         names.append(f"a margin of {plan.margin!r} is" if plan.margin_basis == GIVEN else f"needed by {plan.quantize}")
         for line, own in zip(lines, plan.dimensions, strict=True):
-            line.append(f"{own.needed:g}" if own.needed else _verdict(own, plan.margin))
+            line.append(f"{own.needed:g}" if own.needed else _verdict(plan, own))
     if len(lines) > MOST_COLUMNS:
         return Table(["dimension", *names], lines, alignments=">")
     head, *rows = zip(["margin in dimension", *names], *lines, strict=True)
     return Table(head, rows)
 
 
-def _verdict(own: Margins, margin: float) -> str:
-    if margin > own.limit.value:
+def _verdict(plan: Plan, own: Margins) -> str:
+    """Goes by the dimensions for the margin, which are exact where a dimension's margins are rounded."""
+    if not plan.necessary or own.dim < plan.necessary[0].value:
         return "ruled out"
-    if margin <= own.guaranteed.value:
-        return "guaranteed"
-    return "typical" if margin <= own.typical.value else "open"
+    figures = {"guaranteed": next(iter(plan.sufficient), None), "typical": plan.typical, "if fitted": plan.fitted}
+    return next((word for word, figure in figures.items() if figure and own.dim >= figure.value), "open")
 
 
 def _at_random(plan: Plan) -> str:
