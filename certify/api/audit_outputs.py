@@ -10,8 +10,8 @@ import numpy as np
 
 from certify.api import remedies
 from certify.api.models import Model
-from certify.api.outputs import require_picture, save_picture
 from certify.api.paths import ensure_safe_to_write
+from certify.api.pictures import require_picture, save_picture
 from certify.csv_lines import csv_lines
 from certify.errors import InputError
 from certify.formats.reading import Graded

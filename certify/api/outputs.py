@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from certify.api.paths import ensure_safe_to_write
+from certify.api.pictures import require_picture, save_picture
 from certify.errors import InputError
 from certify.formats.writing import ensure_fits, writer_for
 from certify.options import Options
@@ -115,14 +116,3 @@ class AnswerFiles:
 
 def _merged(matrix: Matrix) -> Partial:
     return for_solvers(merge_duplicates(matrix).matrix)
-
-
-def require_picture(path: Path | None) -> None:
-    if path and path.suffix.lower() not in (".png", ".svg", ".pdf"):
-        raise InputError(f"{path}: a picture is written as .png, .svg or .pdf")
-
-
-def save_picture(figure: Any, path: Path) -> Path:
-    with replacing(path) as file:
-        figure.savefig(file, format=path.suffix[1:].lower(), dpi=150)
-    return path

@@ -34,8 +34,8 @@ def sizes(
     """Measure smaller indexes of a model's vectors, and recommend one."""
     from certify.api.measuring import sizes_of
     from certify.api.models import Model
-    from certify.api.outputs import require_picture, save_picture
     from certify.api.paths import ensure_safe_to_write, files_behind
+    from certify.api.pictures import require_picture, save_picture
     from certify.cli.reading import read_aloud
     from certify.cli.vectors import named_files, paths_in, say_how_read
     from certify.questions.budget import Budget

@@ -28,6 +28,7 @@ def plan(
     reading: flags.Keywords,
 ) -> None:
     """What dimension a corpus needs, or what a dimension gives, by formula."""
+    from certify.api.pictures import require_picture, save_picture
     from certify.measure.planning import planned
     from certify.report.text.plan import describe_plan, plan_in_latex
 
@@ -35,7 +36,6 @@ def plan(
     if matrix is None and (unused := str(ReadOptions.checked(reading))):
         raise InputError(f"there is no MATRIX to read with {unused}")
     if plot:
-        from certify.api.outputs import require_picture
         from certify.api.paths import ensure_safe_to_write, files_behind
 
         require_picture(plot)
@@ -52,7 +52,6 @@ def plan(
     else:
         show((plan_in_latex if latex else describe_plan)(result, all_formulas))
     if plot:
-        from certify.api.outputs import save_picture
         from certify.report.figures.plan import plan_figure
 
         note(f"Wrote {save_picture(plan_figure(result), plot)}", quiet)

@@ -111,7 +111,7 @@ def _for_the_margin(plan: Plan) -> Table:
 
 
 def _by_dimension(plan: Plan) -> Table:
-    names = ["guaranteed for all queries", "typical for one (a prediction)", "no model passes on all"]
+    names = ["guaranteed (worst query)", "typical (a prediction)", "no model passes (worst query)"]
     lines = [[f"{own.dim:,}", *_printed(own)] for own in plan.dimensions]
     if plan.margin_basis != HALF_THE_BEST:
         names.append(f"a margin of {plan.margin!r} is" if plan.margin_basis == GIVEN else f"needed by {plan.quantize}")
