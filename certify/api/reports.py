@@ -6,29 +6,18 @@ from pathlib import Path
 from typing import Any
 
 from certify.errors import CertificateRejected, CertificateUnreadable, InputError
-from certify.measure.planning import Plan
 from certify.option_rules import as_count
 from certify.options import Options
 from certify.proof.audit.corpus import Corpus
 from certify.proof.certificate import Checked, verify_again, verify_file
 from certify.questions.budget import Progress
 from certify.report.html.page import Failure, Page
-from certify.report.presentation import brackets_in_latex
-from certify.report.text.plan import plan_in_latex
 from certify.storage import replacing
 from certify.vectors import read_audited
 
 Source = Checked | str | os.PathLike[str]
 
 PICTURED = 20  # certificates. The pictures of each take about a second, and 0.2 MB.
-
-
-def latex(certificate: Checked | Plan, theory: bool = False) -> str:
-    """The table of a certificate or a plan as a LaTeX tabular, which needs no package.
-
-    `theory` adds what follows from a certificate's brackets.
-    """
-    return plan_in_latex(certificate) if isinstance(certificate, Plan) else brackets_in_latex(certificate, theory)
 
 
 def html_report(

@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, replace
 from fractions import Fraction
 from functools import partial
 from itertools import accumulate
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
@@ -22,7 +22,6 @@ from certify.solvers.formulas.task import Task
 
 HALF_THE_BEST, GIVEN = "half the best", "given"
 BEST_MARGIN, RANKING = "Corollary 1 and appendix D.2", "Theorem 1.1, with a threshold for each query"
-TYPICAL = "Gardner's formula", "corrected for few dimensions, a prediction"
 
 
 @dataclass(frozen=True)
@@ -32,6 +31,10 @@ class Figure:
     value: float
     theorem: str
     form: str | None = None  # how it differs from the printed theorem
+
+    @classmethod
+    def by(cls, formula: Formula, value: float) -> Self:
+        return cls(value, formula.theorem, formula.form)
 
     @property
     def source(self) -> str:
@@ -142,17 +145,17 @@ def plan(
 def planned(options: PlanOptions, matrix: Matrix | None) -> Plan:
     n, k, queries, distinct = _sizes(options) if matrix is None else _sizes_of(matrix, options)
     task = _task(n, k, options.threshold, queries, distinct)
-    best, margin, basis, first = _best(task), options.margin, GIVEN, None
+    best, margin, basis, survives_from = _best(task), options.margin, GIVEN, None
     if options.quantize:
-        margin, basis, first = rounding_margins.to_survive(task, options.quantize)
+        margin, basis, survives_from = rounding_margins.to_survive(task, options.quantize)
     elif margin is None:
         margin, basis = float(f"{best / 2:.3g}"), HALF_THE_BEST
 
+    first = survives_from or 1
     within_reach = Fraction(repr(margin)) <= task.best_margin[1]
-    too_few = [Figure(_first_allowed(own, margin), own.theorem, own.form) for own in necessary.formulas(task)]
-    enough = _dimensions(sufficient.formulas(task), margin, first or 1)
-    typical = _dimensions([_typical(task)], margin, first or 1)
-    sharpened = "sharpened" if task.n <= 3 * task.k else None
+    too_few = [Figure.by(own, _first_allowed(own, margin)) for own in necessary.formulas(task)]
+    enough = _dimensions(sufficient.formulas(task), margin, first)
+    typical = _dimensions([gaussian.prediction(task)], margin, first)
     on_axes = task.best_margin[0] > task.subsets.best_margin[0]
     return Plan(
         documents=n,
@@ -161,16 +164,16 @@ def planned(options: PlanOptions, matrix: Matrix | None) -> Plan:
         distinct_queries=distinct,
         threshold=options.threshold,
         best_margin=Figure(best, sufficient.AXES) if on_axes else Figure(best, BEST_MARGIN, "sharpened"),
-        sign_rank=None if queries else Figure(task.sign_rank, "Theorem 1.1", sharpened),
-        ranking=None if queries else Figure(task.ranking, RANKING, sharpened),
+        sign_rank=None if queries else Figure(task.sign_rank, "Theorem 1.1", task.rank_form),
+        ranking=None if queries else Figure(task.ranking, RANKING, task.rank_form),
         margin=margin,
         margin_basis=basis,
         quantize=options.quantize,
-        survives_from=first,
+        survives_from=survives_from,
         necessary=tuple(sorted(too_few, key=lambda figure: -figure.value)) if within_reach else (),
         sufficient=enough,
         typical=typical[0] if typical and within_reach else None,
-        fitted=_fitted(task, margin, first or 1, enough),
+        fitted=_fitted(task, margin, first, enough),
         dimensions=tuple(margins_in(task, dim, options.quantize) for dim in options.dim),
     )
 
@@ -182,14 +185,15 @@ def margins_in(task: Task, dim: int, quantize: str | None = None) -> Margins:
     for own in reversed(sufficient.formulas(task)):
         start = guaranteed.value or SMALLEST_MARGIN
         if (found := last_margin(partial(own.holds, dim), start, best) or 0.0) > guaranteed.value:
-            guaranteed = Figure(found, own.theorem, own.form)
+            guaranteed = Figure.by(own, found)
     limit = Figure(most, "The limit in any dimension")
     for own in reversed(necessary.formulas(task)):
         if limit.value and (found := last_margin(partial(own.holds, dim), limit.value, SMALLEST_MARGIN) or 0.0):
-            limit = Figure(found if found > SMALLEST_MARGIN else 0.0, own.theorem, own.form)
-    typical = last_margin(partial(gaussian.is_typical, task, dim), SMALLEST_MARGIN, 1.0) or 0.0
+            limit = Figure.by(own, found if found > SMALLEST_MARGIN else 0.0)
+    prediction = gaussian.prediction(task)
+    typical = last_margin(partial(prediction.holds, dim), SMALLEST_MARGIN, 1.0) or 0.0
     needed = rounding_margins.needed(quantize, task.n, dim) if quantize else None
-    return Margins(dim, guaranteed, Figure(typical, *TYPICAL), limit, needed)
+    return Margins(dim, guaranteed, Figure.by(prediction, typical), limit, needed)
 
 
 def _task(n: int, k: int, threshold: str, queries: int | None, distinct: int | None) -> Task:
@@ -228,10 +232,6 @@ def _best(task: Task) -> float:
     return best if Fraction(repr(best)) <= exact else math.nextafter(best, 0)
 
 
-def _typical(task: Task) -> Formula:
-    return Formula(TYPICAL[0], partial(gaussian.is_typical, task), TYPICAL[1])
-
-
 def _first_allowed(formula: Formula, margin: float) -> int:
     return least(lambda dim: not formula.holds(dim, margin)) or 1
 
@@ -241,7 +241,7 @@ def _dimensions(formulas: Iterable[Formula], margin: float, first: int) -> tuple
 
     def solved(formula: Formula) -> Figure | None:
         dim = least(lambda dim: formula.holds(dim, margin), first)
-        return Figure(dim, formula.theorem, formula.form) if dim else None
+        return Figure.by(formula, dim) if dim else None
 
     return tuple(sorted(filter(None, map(solved, formulas)), key=lambda figure: figure.value))
 

@@ -5,7 +5,7 @@ from decimal import ROUND_CEILING, Context, Decimal
 
 import numpy as np
 
-from certify.proof.quantization import BITS, worst_errors
+from certify.proof.quantization import largest_code, worst_errors
 from certify.solvers.formulas import gaussian, sufficient
 from certify.solvers.formulas.formula import least
 from certify.solvers.formulas.task import Task
@@ -27,7 +27,7 @@ def needed(scheme: str, documents: int, dim: int) -> float:
     elif scheme == "binary":  # signs have the cosine (2 / pi) asin(c), give or take 1 / sqrt(d)
         moved = worst_of_all * math.pi / 2 / math.sqrt(dim)
     else:  # each side adds a variance of step^2 / 12, and the largest coordinate sets the step
-        step = math.sqrt(2 * math.log(2 * dim) / dim) / (2 ** (BITS[scheme] - 1) - 1)
+        step = math.sqrt(2 * math.log(2 * dim) / dim) / largest_code(scheme)
         moved = worst_of_all * step / math.sqrt(6)
     return float(Context(prec=2, rounding=ROUND_CEILING).create_decimal(Decimal(moved)))
 
@@ -38,13 +38,12 @@ def to_survive(task: Task, scheme: str) -> tuple[float, str, int | None]:
     The margin needed depends on the dimension, so it is taken in the least dimension that gives it. The typical error
     shrinks from there on. Proposition 8's grows, so that margin survives in every dimension up to one that is enough.
     """
-    proved, formulas = scheme == "float16", sufficient.formulas(task)
+    proved = scheme == "float16"
+    formulas = sufficient.formulas(task) if proved else [*sufficient.formulas(task), gaussian.prediction(task)]
 
     def gives_it(dim: int) -> bool:
         margin = needed(scheme, task.n, dim)
-        return any(own.holds(dim, margin) for own in formulas) or (
-            not proved and gaussian.is_typical(task, dim, margin)
-        )
+        return any(formula.holds(dim, margin) for formula in formulas)
 
     dim = least(gives_it) or task.subsets.n
     margin = min(needed(scheme, task.n, dim), 1.0)

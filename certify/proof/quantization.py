@@ -26,7 +26,7 @@ def encode(vectors: Floats, scheme: str) -> tuple[NDArray[Any], Floats]:
     if scheme == "float16":
         with np.errstate(over="ignore", under="ignore"):
             return vectors.astype(np.float16), np.ones(len(vectors))
-    mantissas, exponents = np.frexp(np.abs(vectors).max(axis=1) / _largest_code(scheme))
+    mantissas, exponents = np.frexp(np.abs(vectors).max(axis=1) / largest_code(scheme))
     steps = np.ldexp(mantissas.astype(np.float32).astype(np.float64), exponents)
     return np.rint(vectors / np.where(steps > 0, steps, 1.0)[:, None]).astype(np.int8), steps
 
@@ -55,9 +55,9 @@ def fits(vectors: Floats, scheme: object) -> bool:
         return bool((np.abs(vectors) == 1).all())
     if scheme == "float16":
         return bool((np.abs(vectors) <= 65504).all() and (vectors.astype(np.float16) == vectors).all())
-    largest = _largest_code(str(scheme)) if scheme in ("int8", "int4") else 0
+    largest = largest_code(str(scheme)) if scheme in ("int8", "int4") else 0
     return bool((np.abs(vectors) <= largest).all() and (vectors == np.round(vectors)).all())
 
 
-def _largest_code(scheme: str) -> int:
+def largest_code(scheme: str) -> int:
     return (1 << (BITS[scheme] - 1)) - 1

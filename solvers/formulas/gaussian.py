@@ -1,16 +1,21 @@
 """Expectations over standard Gaussians, and what they predict for random documents."""
 
 import math
-from functools import lru_cache
+from functools import lru_cache, partial
 
 import numpy as np
 from scipy.special import ndtri, ndtri_exp
 
-from certify.solvers.formulas.formula import CARE, crossing
+from certify.solvers.formulas.formula import CARE, Formula, crossing
 from certify.solvers.formulas.task import Task
 
 FAR = 40.0  # standard deviations, beyond which nothing here has any weight
 HALVINGS = 64  # of the range of x, which grows with the root of the dimension
+
+
+def prediction(task: Task) -> Formula:
+    """Returns the formula for the margin that a typical query of this task reaches."""
+    return Formula("Gardner's formula", partial(is_typical, task), "corrected for few dimensions, a prediction")
 
 
 def is_typical(task: Task, d: int, m: float) -> bool:

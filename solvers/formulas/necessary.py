@@ -39,7 +39,7 @@ def formulas(task: Task) -> list[Formula]:
         return for_any_queries
     fewest = task.sign_rank if task.at_zero else task.ranking
     return [
-        Formula("Theorem 1.1", lambda d, _: d < fewest, "sharpened" if task.n <= 3 * task.k else None),
+        Formula("Theorem 1.1", lambda d, _: d < fewest, task.rank_form),
         *for_any_queries,
         from_zero("Theorem 1.5", shattering, "with C = 1/4"),
         from_zero("Theorem F.1, sharpened", shattered_packing),

@@ -60,6 +60,11 @@ class Task:
         """One below the sign rank. Up to n = 3 it equals it, as no query can put the middle of a line first."""
         return self.sign_rank - 1 if self.n > 3 else self.sign_rank
 
+    @property
+    def rank_form(self) -> str | None:
+        """How those two differ from Theorem 1.1, whose printed lower bound starts at n = 3k + 1."""
+        return "sharpened" if self.n <= 3 * self.k else None
+
     @cached_property
     def identity(self) -> int:
         """The size of an identity that is surely a submatrix. Of all subsets, take those that share k - 1 documents.

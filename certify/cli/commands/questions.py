@@ -68,11 +68,12 @@ def ask(
     with live_progress(quiet) as progress:
         own = budget.share(1 - CORE_SHARE) if save_core and command != "rank" else budget
         certificate = answer(command, source, chosen, replace(own, progress=progress), start, scheduler)
-    about_core: dict[str, Any] = {"core": None} if save_core else {}
+    core: dict[str, Any] | None = None
 
     def present() -> None:
         remarks = " ".join(shortfalls(certificate))
         if json or latex:
+            about_core = {"core": core} if save_core else {}
             show_json(style.summary(certificate) | about_core) if json else show(style.text(certificate))
             note(remarks, quiet or not remarks)
         else:
@@ -87,7 +88,7 @@ def ask(
         for path in files.write_extras(certificate):
             note(f"Wrote {path}", quiet)
         if save_core:
-            about_core["core"] = find_and_save(certificate, files, budget.promised(), not (json or latex), quiet)
+            core = find_and_save(certificate, files, budget.promised(), not (json or latex), quiet)
     finally:
         if waits:
             present()
@@ -99,7 +100,7 @@ def ask(
         )
     if save_core and budget.interrupted.is_set():
         return Exit.INTERRUPTED
-    if (core := about_core.get("core")) and core["file"] != str(save_core):
+    if core and core["file"] != str(save_core):  # it is kept under another name
         return Exit.UNUSABLE
     return status_after(certificate, required, quiet)
 

@@ -70,10 +70,11 @@ def vc_sets(problem: Problem, known: Evidence, budget: Budget) -> Steps[None]:
     complements = np.flatnonzero(queries.signs < 0)  # here they are other rows
     rows = np.r_[queries.kept, complements[np.unique(queries.representatives[complements], return_index=True)[1]]]
     signs, rows, columns = _dense(problem, Partial(matrix.offsets[rows][:, columns], matrix.unlisted), rows, columns)
+    most = tightest(known.vc_bounds()).upper
     for found in shattering.search(np.pad(signs, ((0, 0), (1, 0)), constant_values=-1), anchored=True):
         if found:
             known = yield VCSet(columns[found.columns[1:] - 1], rows[found.rows])
-            if tightest(known.vc_bounds()).gap == 0:
+            if bracket(known, "vc_dimension").lower == most:
                 return
         yield None
 

@@ -19,14 +19,13 @@ REACH = 4  # the axis goes this factor past the dimensions that the plan names
 
 def plan_figure(plan: Plan) -> Figure:
     """The guaranteed, typical and greatest margin of a plan's task. Dots mark the dimensions that were asked for."""
-    asked = [own.dim for own in plan.dimensions]
+    task, asked = plan.task, [own.dim for own in plan.dimensions]
     ends = [int(figures[0].value) for figures in (plan.necessary, plan.sufficient) if figures]
     named = [*asked, *ends, *([int(plan.typical.value)] if plan.typical else [])]
     if not plan.sufficient:  # the curves then rise far below any dimension that the margin names
-        named += [plan.task.k, min(1000 * plan.task.k, plan.documents)]
+        named += [task.k, min(1000 * task.k, plan.documents)]
     spread = np.geomspace(max(min(named) / REACH, 1), float(REACH * max(named)), POINTS)
     dims = sorted({*map(round, spread.tolist()), *named})
-    task = plan.task
     points = [margins_in(task, dim, plan.quantize) for dim in dims]
     places, dots = np.array(dims, dtype=float), [dim in asked for dim in dims]
     guaranteed, typical, limit = np.array([(p.guaranteed.value, p.typical.value, p.limit.value) for p in points]).T
