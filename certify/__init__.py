@@ -55,7 +55,8 @@ if TYPE_CHECKING:
     from certify.formats import read_matrix as read_matrix
     from certify.formats.writing import write_matrix as write_matrix
     from certify.measure.audit.blockers import Blocker as Blocker
-    from certify.measure.audit.results import Comparison as Comparison, Measurements as Measurements, Sizes as Sizes
+    from certify.measure.audit.record import Measurements as Measurements
+    from certify.measure.audit.results import Comparison as Comparison, Sizes as Sizes
     from certify.measure.planning import Margins as Margins, Plan as Plan, plan as plan
     from certify.measure.wrong_pairs import WrongPairs as WrongPairs
     from certify.proof.audit.results import Audit as Audit
@@ -75,9 +76,10 @@ if TYPE_CHECKING:
     from certify.report.figures.comparison import comparison_figure as comparison_figure
     from certify.report.figures.curve import curve_figure as curve_figure, dimension_figure as dimension_figure
     from certify.report.figures.matrix import core_figure as core_figure, matrix_figure as matrix_figure
-    from certify.report.figures.measurements import sizes_figure as sizes_figure, turns_figure as turns_figure
     from certify.report.figures.plan import plan_figure as plan_figure
     from certify.report.figures.query_margins import spread_figure as spread_figure
+    from certify.report.figures.sizes import sizes_figure as sizes_figure
+    from certify.report.figures.turns import turns_figure as turns_figure
     from certify.report.html.answer import html_summary as html_summary
     from certify.solvers.families import generate as generate
 

@@ -16,7 +16,7 @@ from certify.csv_lines import csv_lines
 from certify.errors import InputError
 from certify.formats.reading import Graded
 from certify.measure.audit.blockers import Blocker, blockers_of, likely_missing
-from certify.measure.audit.results import measurements_of
+from certify.measure.audit.record import measurements_of
 from certify.options import Options
 from certify.proof.audit.results import REACHABLE, largest
 from certify.proof.certificate import Checked
@@ -102,7 +102,8 @@ class AuditFiles:
 def _figure(certificate: Checked) -> object:
     """The sizes if there are several, and else the turns."""
     from certify.report.figures.audit import audit_figure
-    from certify.report.figures.measurements import sizes_figure, turns_figure
+    from certify.report.figures.sizes import sizes_figure
+    from certify.report.figures.turns import turns_figure
 
     found = measurements_of(certificate)
     if found and found.sizes:

@@ -38,6 +38,7 @@ def audit(
     rescore: int | Iterable[int] | None = None,
     variants: Mapping[str, tuple[object, ...]] | None = None,
     tolerance: float = TOLERANCE,
+    metric: str | None = None,
     top_k: int = TOP_K,
     packed: bool | None = None,
     bit_order: str | None = None,

@@ -9,7 +9,7 @@ from typing import Any, Self
 import msgspec
 from numpy.typing import NDArray
 
-from certify.measure.audit.results import Measurements, measurements_of
+from certify.measure.audit.record import Measurements, measurements_of
 from certify.measure.search import search_of
 from certify.measure.wrong_pairs import WrongPairs
 from certify.options import GAP, Options

@@ -61,7 +61,7 @@ def audit(
     from certify.cli.answering import save_and_present, status_after
     from certify.cli.reading import read_aloud
     from certify.cli.vectors import named_files, paths_in, say_how_read
-    from certify.measure.audit.results import measurements_of
+    from certify.measure.audit.record import measurements_of
     from certify.questions.budget import Budget
     from certify.report.text.audit import describe_audits
     from certify.vectors import files_of

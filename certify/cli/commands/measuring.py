@@ -57,7 +57,7 @@ def sizes(
         found = sizes_of(source, model, own, chosen, Budget.of(None, progress))
     show_json({"measurements": {"sizes": found.summary()}}) if json else show(laid_out([MEASURED, *index_parts(found)]))
     if plot:
-        from certify.report.figures.measurements import sizes_figure
+        from certify.report.figures.sizes import sizes_figure
 
         note(f"Wrote {save_picture(sizes_figure(found), plot)}", quiet)
 

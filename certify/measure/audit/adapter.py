@@ -11,7 +11,7 @@ from functools import cached_property
 import numpy as np
 
 from certify.measure.audit import intervals
-from certify.measure.audit.results import Adapter
+from certify.measure.audit.record import Adapter
 from certify.measure.audit.retrieval import Evaluation
 from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.best_queries import unit_vectors

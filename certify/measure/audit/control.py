@@ -10,7 +10,7 @@ import numpy as np
 from scipy.sparse import csr_array, vstack
 
 from certify.measure.audit import intervals
-from certify.measure.audit.results import Control
+from certify.measure.audit.record import Control
 from certify.proof.arrays import Floats, Indices, row_of_entry
 from certify.proof.audit.best_queries import unit_vectors
 from certify.proof.audit.corpus import EncodedVectors

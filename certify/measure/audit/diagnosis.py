@@ -6,9 +6,10 @@ import numpy as np
 
 from certify.measure.audit import control
 from certify.measure.audit.adapter import Fitting
-from certify.measure.audit.blockers import in_the_way, near_duplicates
+from certify.measure.audit.blockers import in_the_way
 from certify.measure.audit.indexes import name_of
-from certify.measure.audit.results import Measurements, PerQuery, Worst
+from certify.measure.audit.labels import near_duplicates
+from certify.measure.audit.record import Measurements, PerQuery, Worst
 from certify.measure.audit.sizes import Bench
 from certify.options import Options
 from certify.proof.arrays import Floats, Indices

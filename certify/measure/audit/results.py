@@ -5,8 +5,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 
-from certify.proof.certificate import Checked
-
 Number = Annotated[float, msgspec.Meta(ge=-1e12, le=1e12)]
 Count = Annotated[int, msgspec.Meta(ge=0, le=2**53)]
 Size = Annotated[int, msgspec.Meta(ge=1, le=2**53)]
@@ -44,45 +42,6 @@ class Quality:
 
 
 @dataclass(frozen=True)
-class Control:
-    """Least turns in degrees, up to 90: the model's, and with the documents shuffled."""
-
-    queries: Count
-    median_turn: Number
-    median_control: Number
-    ratio: Interval | None  # of the mean turns; None if the control needs no turn, or for one query
-    better: bool  # the whole interval lies below 1
-
-
-@dataclass(frozen=True)
-class NearDuplicate:
-    query: str
-    positive: str
-    negative: str
-    fails: bool | None  # None without the model's queries
-
-
-@dataclass(frozen=True)
-class Worst:
-    row: Count
-    query: str
-    ndcg_at_10: Number
-    in_the_way: list[str]  # the heaviest negatives
-    more: Count
-
-
-@dataclass(frozen=True)
-class Adapter:
-    """nDCG@10 of each query, before and after an adapter that was fitted without it."""
-
-    queries: Count
-    folds: Count
-    before: Number
-    after: Number
-    gain: Interval
-
-
-@dataclass(frozen=True)
 class IndexSize:
     name: str
     bytes_per_vector: Size
@@ -107,29 +66,6 @@ class Sizes(Summarised):
     rows: Annotated[list[IndexSize], msgspec.Meta(min_length=2)]
     recommended: str | None  # the name of a row; None if there are too few queries to tell
     similarity: str | None = None  # older records lack it
-
-
-@dataclass(frozen=True)
-class PerQuery:
-    row: Count
-    ndcg_at_10: Number
-    turn: Number | None
-    control: Number | None
-
-
-@dataclass(frozen=True)
-class Measurements(Summarised):
-    """Of an audit. All but `sizes` is about its largest variant."""
-
-    top_k: Size
-    near_duplicates: list[NearDuplicate]
-    counted: Counted | None
-    quality: Quality | None
-    control: Control | None
-    worst: list[Worst]
-    adapter: Adapter | None
-    sizes: Sizes | None
-    each: list[PerQuery]
 
 
 @dataclass(frozen=True)
@@ -161,13 +97,3 @@ class Comparison(Summarised):
     models: list[ModelQuality]
     pairs: list[Pair]
     each: dict[str, dict[str, float]]  # nDCG@10 by query, and then by model
-
-
-def measurements_of(certificate: Checked) -> Measurements | None:
-    """From the record. None if it holds none, or none of this form."""
-    try:
-        found = msgspec.convert(certificate.record.get("measurements"), Measurements)
-    except (msgspec.ValidationError, UnicodeError):
-        return None
-    rows = [own.row for own in found.worst] + [own.row for own in found.each]
-    return found if certificate.audits and max(rows, default=0) < certificate.matrix.shape[0] else None

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 
-from certify.measure.audit.results import measurements_of
+from certify.measure.audit.record import measurements_of
 from certify.proof.audit.results import largest
 from certify.proof.certificate import Checked
 from certify.report.html.rendering import render

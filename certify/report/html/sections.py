@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from fractions import Fraction
 
-from certify.measure.audit.results import measurements_of
+from certify.measure.audit.record import measurements_of
 from certify.proof.audit.results import largest
 from certify.proof.certificate import Checked
 from certify.proof.results import InDimension, Refuted, SignRank
@@ -18,8 +18,9 @@ from certify.report.figures.matrix import (
     matrix_figure,
     refutation_figure,
 )
-from certify.report.figures.measurements import sizes_figure, turns_figure, turns_in
 from certify.report.figures.query_margins import draw_query_margins
+from certify.report.figures.sizes import sizes_figure
+from certify.report.figures.turns import turns_figure, turns_in
 from certify.report.html.answer import LISTED, LONGEST_ID, answer
 from certify.report.html.proof_sources import proof_sources
 from certify.report.numbers import at_least, at_most, printable

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.measure.audit.results import Measurements
+from certify.measure.audit.record import Measurements
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model, Turns, largest

@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from certify.csv_lines import csv_lines
-from certify.measure.audit.results import Measurements
+from certify.measure.audit.record import Measurements
 from certify.proof.audit.results import REACHABLE, UNREACHABLE, Audit, largest
 
 _DIAGNOSES = {REACHABLE: "a better query vector would do", UNREACHABLE: "the documents forbid it"}

@@ -4,7 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certify.measure.audit.results import Adapter, Control, Counted, Measurements, NearDuplicate, Quality
+from certify.measure.audit.record import Adapter, Control, Measurements, NearDuplicate
+from certify.measure.audit.results import Counted, Quality
 from certify.proof.audit.results import UNREACHABLE, Audit
 from certify.report.numbers import at_least, at_most, counted, printable, quoted
 from certify.report.parts import Part, Table
