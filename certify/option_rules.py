@@ -165,9 +165,15 @@ def _index(value: Any) -> str | None:
 def _share(value: Any) -> float | None:
     with suppress(ValueError, OverflowError):
         share = float(value[:-1]) / 100 if isinstance(value, str) and value.endswith("%") else value
-        if (_is(share, Real) or isinstance(share, str)) and 0 < float(share) < 1:
+        if (_is(share, Real) or isinstance(share, str)) and 0 <= float(share) < 1:
             return float(share)
     return None
+
+
+def _metric(value: Any) -> str | None:
+    """A measure of ir_measures prints as its name."""
+    is_named = isinstance(value, str) or type(value).__module__.startswith("ir_measures.")
+    return (str(value).strip() or None) if is_named else None
 
 
 def _columns(value: Any) -> tuple[str, ...] | None:
@@ -194,7 +200,8 @@ STRICT_SWITCH = rule(bool, None, "True or False", lambda value: value if isinsta
 FILE = rule(Path, "FILE", "a path", lambda value: Path(value) if isinstance(value, str | os.PathLike) else None)
 ZERO = rule(str, "0", "0", lambda value: "0" if str(value).lower() in ("0", "zero") else None)
 COLUMNS = rule(str, "Q,D[,G[,R]]", "QUERY,DOCUMENT[,GRADE[,RANK]], as distinct names or numbers from 1", _columns)
-SHARE = rule(str, "SHARE", "above 0 and below 1, or a percentage such as 1%", _share)
+SHARE = rule(str, "SHARE", "above 0 and below 1, a percentage such as 1%, or 0", _share)
+METRIC = rule(str, "NAME", "the name of a measure of ir_measures, such as R@100", _metric)
 INDEX = rule(
     str,
     None,

@@ -33,7 +33,8 @@ SDP = (*TRAINING, "margin")
 QUESTIONS = (*SDP, "rank")
 AUDIT = ("audit",)
 SIZING = (*AUDIT, "sizes")
-MEASURING = (*SIZING, "compare")
+COMPARE = ("compare",)
+MEASURING = (*SIZING, *COMPARE)
 CHECK = ("check",)
 MATCHING = (*MEASURING, *CHECK, "run", "embed")  # vectors to the rows and columns of a matrix
 VERIFYING = ("verify", "report")
@@ -193,8 +194,25 @@ class Options(Table):
     tolerance: float = option(
         TOLERANCE,
         rules.SHARE,
-        SIZING,
+        MEASURING,
         "The share of the quality that a smaller index may lose, as 0.01 or 1%.",
+        help_in={"compare": "The share of the baseline's quality that another system may lose, as 0.01 or 1%."},
+    )
+    metric: str | None = option(
+        None,
+        rules.METRIC,
+        MEASURING,
+        "The measure of quality, by its name in ir_measures, as R@100 or RR@10. [default: nDCG@10]",
+        help_in={"audit": "The measure for the table of indexes, as R@100 or RR@10. [default: nDCG@10]"},
+    )
+    baseline: str | None = option(
+        None,
+        text("NAME", "the name of a system"),
+        COMPARE,
+        "Exit with 1 if another system is shown to be worse than this one by more than --tolerance.",
+    )
+    chunks: bool = option(
+        False, rules.STRICT_SWITCH, COMPARE, "A document may have several vectors under its id, and scores by the best."
     )
     top_k: int = option(
         TOP_K,

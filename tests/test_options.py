@@ -34,7 +34,19 @@ OTHERS = {
         "family",
         "arguments",
     ),
-    *("init", "checkpoint", "resume", "executor", "jobs", "output", "progress", "variants", "models"),
+    *(
+        "init",
+        "checkpoint",
+        "resume",
+        "executor",
+        "jobs",
+        "output",
+        "progress",
+        "variants",
+        "models",
+        "runs",
+        "save_index",
+    ),
 }
 
 

@@ -137,7 +137,8 @@ def contents_of(vectors: Vectors) -> str:
     """Says how many vectors there are, and of what kind."""
     (count, dim), dtype = vectors.vectors.shape, vectors.vectors.dtype
     kind = TYPES[dtype] if vectors.bits == 8 * dtype.itemsize else f"{vectors.bits}-bit"
-    return f"{counted(count, f'{kind} vector')} of {counted(dim, 'dimension')}"
+    chunks = f", which are the chunks of {counted(len(set(vectors.owners)), 'document')}" if vectors.owners else ""
+    return f"{counted(count, f'{kind} vector')} of {counted(dim, 'dimension')}{chunks}"
 
 
 def _are_signs(found: Vectors) -> bool:

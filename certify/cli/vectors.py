@@ -7,7 +7,7 @@ from pathlib import Path
 from certify.api.models import Model, contents_of
 from certify.cli.output import note
 from certify.errors import InputError
-from certify.formats import Reading
+from certify.formats import Reading, catalog
 from certify.option_rules import count_in
 from certify.options import Options
 from certify.questions.audit.matching import how_matched
@@ -40,6 +40,20 @@ def named_files(given: Iterable[str] | None, flag: str, with_bytes: bool) -> dic
         if name.strip() in found:
             raise InputError(f"{flag} has the name {name.strip()!r:.40} twice")
         found[name.strip()] = (*(Path(os.path.expanduser(part)) for part in parts), *size)  # noqa: PTH111
+    return found
+
+
+def run_files(given: Iterable[str] | None) -> dict[str, tuple[str, str] | str]:
+    """From NAME=FILE, or from NAME=FILE,FORMAT."""
+    found: dict[str, tuple[str, str] | str] = {}
+    for text in given or ():
+        name, _, rest = (part.strip() for part in text.partition("="))
+        if not (name and rest):
+            raise InputError(f"--run takes NAME=FILE or NAME=FILE,FORMAT, not {text!r:.100}")
+        if name in found:
+            raise InputError(f"--run has the name {name!r:.40} twice")
+        path, _, format = (whole := os.path.expanduser(rest)).rpartition(",")  # noqa: PTH111
+        found[name] = (path, format.strip().lower()) if path and format.strip().lower() in catalog.NAMES else whole
     return found
 
 

@@ -5,8 +5,8 @@ formats of files, `tables` says what columns mean, and `refusals` words what nei
 """
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -21,7 +21,7 @@ from certify.formats.rules import decide, ignoring, tidy
 from certify.options import ReadOptions
 from certify.proof.matrix import Matrix
 
-__all__ = ["ReadOptions", "Reading", "read", "read_matrix", "reader_of"]
+__all__ = ["ReadOptions", "Reading", "read", "read_matrix", "read_run", "reader_of"]
 
 
 def read_matrix(source: object, **options: Any) -> Matrix:
@@ -49,6 +49,34 @@ def read(source: object, **options: Any) -> Reading:
             documents = ids_in(content)
     with reader_of(source, checked, documents, ignore) as read_with:
         return offering(read_with, checked)
+
+
+def read_run(source: object, format: str | None, depth: int) -> Qrels:
+    """Returns a system's results, whose grades are scores. Of a dense matrix it takes each query's best `depth`.
+
+    A refusal names each `format` that would read it.
+    """
+    with _opened(source) as qrels_of:
+
+        def read_as(format: str | None) -> Qrels:
+            options = ReadOptions(format=format, top_k=depth)
+            return runs.scored(qrels_of(options), options)
+
+        try:
+            return read_as(format)
+        except Undecided as refusal:
+            reason, working = str(refusal), {}
+            for name in (offer["format"] for offer in refusal.offers if offer.keys() == {"format"}):
+                with suppress(InputError):
+                    working[name] = read_as(name)
+        if isinstance(source, Mapping):  # as ir_measures, BEIR and ranx take one
+            usual = "scores" if all(isinstance(own, Mapping) for own in source.values()) else "lists"
+            if usual in working:
+                return working[usual]
+        if not working:
+            raise InputError(f"{reason}; give it a header that names its columns, such as qid,docid,score")
+        example = "--run NAME=FILE,{}" if isinstance(source, str | os.PathLike) else "(run, {!r})"
+        raise InputError(f"{reason}; if it is a run, pass it as {' or '.join(map(example.format, working))}")
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""A system's run is no set of judgements: refuses one, or takes each query's top k where that is asked for."""
+"""A system's run is no set of judgements: refuses one, takes each query's top k, or scores its documents."""
 
 from dataclasses import replace
 from typing import Any
@@ -11,7 +11,7 @@ from certify.formats.qrels import Meaning, Qrels
 from certify.formats.refusals import TOP_K, Undecided
 from certify.formats.values import SMALL
 from certify.options import JUDGEMENTS, ReadOptions
-from certify.proof.arrays import Indices
+from certify.proof.arrays import Floats, Indices
 
 LEVELS, FINE_LEVELS = 6, 12  # of the usual scales: from 0 to 5, and with halves or up to 10
 SHORTEST_RESULT_LIST = 5  # where equal lengths are the only evidence
@@ -77,11 +77,11 @@ def _top(qrels: Qrels, k: int, options: ReadOptions) -> Qrels:
     """Scores decide, as in trec_eval, and ranks or else the order of the file break ties. The rest are negatives."""
     qrels = _without_padding(qrels, options.graph)
     rows, grades = qrels.rows, qrels.grades.astype(float)
-    order = np.argsort(rows, kind="stable") if qrels.ranks is None else np.lexsort((qrels.ranks, rows))
-    lowest_first = options.format == "distances" if options.format in _SAID else _is_lowest_first(qrels, order)
+    order = _listed_order(qrels)
+    graded = "--top-k is for a system's run, and this seems to hold grades, among which --min-grade picks"
+    lowest_first = options.format == "distances" if options.format in _SAID else _is_lowest_first(qrels, order, graded)
     order = order[np.lexsort((grades[order] if lowest_first else -grades[order], rows[order]))]
-    pairs = rows[order].astype(np.int64) * qrels.shape[1] + qrels.columns[order]
-    order = order[np.sort(np.unique(pairs, return_index=True)[1])]  # a document that is listed twice takes one place
+    order = _once_each(qrels, order)
     kept = (_places(rows[order]) < k).astype(np.int8)
     by = "first" if len(qrels.tally.values) == 1 else "lowest" if lowest_first else "highest"
     top = replace(qrels, rows=rows[order], columns=qrels.columns[order], grades=kept, entries=None)
@@ -91,8 +91,50 @@ def _top(qrels: Qrels, k: int, options: ReadOptions) -> Qrels:
     return top.noting(f"the positives are each query's {by} {k:,}")
 
 
-def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
-    """A name says so, or else the ranks beside the numbers do. `order` is that of the ranks, or else of the file."""
+def scored(qrels: Qrels, options: ReadOptions) -> Qrels:
+    """Returns a run with each pair once, and with scores for grades, the best highest. May raise Undecided."""
+    qrels = _without_padding(replace(qrels, meaning=_SAID.get(options.format or "", qrels.meaning)), graph=False)
+    scores, how = _scores(qrels, options.format)
+    kept = _once_each(qrels, np.argsort(-scores, kind="stable"))
+    if repeats := len(scores) - len(kept):
+        how += f"; documents that a query lists again ({repeats:,}) keep their best place"
+    rows, columns = qrels.rows[kept], qrels.columns[kept]
+    return replace(qrels, rows=rows, columns=columns, grades=scores[kept], ranks=None, entries=qrels.tally).noting(how)
+
+
+def _scores(qrels: Qrels, format: str | None) -> tuple[Floats, str]:
+    """Returns a score for each pair, and in words which come first."""
+    order, numbers = _listed_order(qrels), qrels.grades.astype(float)
+    if numbers.min() == numbers.max():
+        if qrels.meaning in _SAID.values():
+            return numbers, "all its scores are equal, so the ids decide, as in trec_eval"
+        is_even = np.ptp(np.bincount(qrels.rows)) == 0
+        if not (is_even or format or qrels.ranks is not None or qrels.meaning is Meaning.LISTS):
+            reason = "it seems to hold judgements, since it has no ranks or scores, and its lists differ in length"
+            raise Undecided(reason, {"format": "lists"}, {"format": "pairs"})
+        numbers[order] = -_places(qrels.rows[order])
+        return numbers, "the best are those listed first"
+    is_falling = (_steps(qrels.rows, numbers, order) < 0).all()  # scores of k, k - 1, ... 1 are no ranks
+    if format in _SAID or (is_falling and qrels.meaning is not Meaning.DISTANCES):
+        lowest_first = format == "distances"
+    else:
+        lowest_first = _is_lowest_first(qrels, order, "it seems to hold judgements, since its numbers look like grades")
+    return (-numbers, "the best have the lowest numbers") if lowest_first else (numbers, "the best score highest")
+
+
+def _listed_order(qrels: Qrels) -> Indices:
+    """Orders the pairs by query, and then by rank or else as the file does."""
+    return np.argsort(qrels.rows, kind="stable") if qrels.ranks is None else np.lexsort((qrels.ranks, qrels.rows))
+
+
+def _once_each(qrels: Qrels, order: Indices) -> Indices:
+    """A document that is listed twice takes one place, which is its first in this order."""
+    pairs = qrels.rows[order].astype(np.int64) * qrels.shape[1] + qrels.columns[order]
+    return np.asarray(order[np.sort(np.unique(pairs, return_index=True)[1])])
+
+
+def _is_lowest_first(qrels: Qrels, order: Indices, if_graded: str) -> bool:
+    """A name says so, or else the ranks beside the numbers do. `if_graded` is the reason for refusing grades."""
     steps, values = _steps(qrels.rows, qrels.grades, order), qrels.tally.values
     are_rising, is_unnamed = bool((steps >= 0).all() and steps.any()), qrels.meaning is Meaning.UNNAMED
     count_up = is_unnamed and (_look_like_ranks(qrels) or are_ranks(qrels.rows, qrels.grades, in_order=True))
@@ -105,8 +147,7 @@ def _is_lowest_first(qrels: Qrels, order: Indices) -> bool:
     is_ranked = (steps < 0).all() or (steps > 0).all() or len(values) == 1
     is_a_scale = len(values) <= (4 if (values % 1).any() else LEVELS) and qrels.meaning is not Meaning.SCORES
     if is_a_scale and (qrels.entries or not is_ranked):
-        reason = "--top-k is for a system's run, and this seems to hold grades, among which --min-grade picks"
-        raise Undecided(reason, {"format": "scores"}, head=qrels.head)
+        raise Undecided(if_graded, {"format": "scores"}, head=qrels.head)
     if are_rising and (is_unnamed or qrels.ranks is not None):
         offers = ({"format": name} for name in _SAID)
         raise Undecided("each query's numbers rise, so its best may come first or last", *offers, head=qrels.head)

@@ -21,9 +21,9 @@ from certify.vectors.names import DOCUMENTS, QUERIES, Names
 from certify.vectors.objects import from_object
 from certify.vectors.packing import aligned, refuse_if_like_bits, settled
 from certify.vectors.readers import reader_of
-from certify.vectors.tables import Table, Vectors
+from certify.vectors.tables import Table, Vectors, as_list
 
-__all__ = ["DOCUMENTS", "QUERIES", "Vectors", "aligned", "files_of", "read_audited", "read_vectors"]
+__all__ = ["DOCUMENTS", "QUERIES", "Vectors", "aligned", "files_of", "ids_given", "read_audited", "read_vectors"]
 
 _DEFAULTS = Options()
 
@@ -38,11 +38,18 @@ def read_vectors(source: object, ids: object = None, side: Names = DOCUMENTS, op
         shards = _files(Path(origin), Path(ids) if isinstance(ids, str | os.PathLike) else None).shards
         with naming(origin):
             require_one_corpus(shards)
-    found = _read(source, ids, side, options)
+    found = _read(source, ids, replace(side, may_repeat=options.chunks and side is DOCUMENTS), options)
     if options.packed is not False:
         with naming(origin or side.vectors[0]):
             refuse_if_like_bits(found.vectors)
     return found
+
+
+def ids_given(ids: object, side: Names) -> tuple[str, ...]:
+    """Reads a file or a list of ids that comes without vectors."""
+    with _reading(Path(ids)) if isinstance(ids, str | os.PathLike) else naming(side.ids[0]):
+        names = read_ids(Path(ids)) if isinstance(ids, str | os.PathLike) else as_list(ids)
+        return validated_ids(names, len(names))
 
 
 def read_audited(source: object, ids: object, options: Options) -> Corpus | None:
@@ -79,9 +86,16 @@ def _read(source: object, ids: object, side: Names, options: Options) -> Vectors
     else:
         with naming(origin if ids is None else side.ids[0]):
             ids = table.ids if ids is None else ids
-            found = None if ids is None else validated_ids(ids, len(table.vectors))
+            found = None if ids is None else validated_ids(ids, len(table.vectors), side.may_repeat)
+    owners = found if side.may_repeat and found and len(set(found)) < len(found) else None
     return Vectors(
-        table.vectors, found, bits=bits, metrics=metrics, lacks_bit_order=lacks_bit_order, like_bits=table.like_bits
+        table.vectors,
+        None if owners else found,
+        bits=bits,
+        metrics=metrics,
+        lacks_bit_order=lacks_bit_order,
+        like_bits=table.like_bits,
+        owners=owners,
     )
 
 
@@ -104,7 +118,7 @@ def _read_files(source: Path, ids_path: Path | None, names: Names, options: Opti
 def _ids_from(path: Path, table: Table, side: Names) -> tuple[str, ...]:
     count = len(table.vectors)
     with _reading(path):
-        return validated_ids(read_ids(path, table.ids or range(count), side.ids), count)
+        return validated_ids(read_ids(path, table.ids or range(count), side.ids), count, side.may_repeat)
 
 
 def _joined(shards: list[Table]) -> Table:

@@ -16,7 +16,7 @@ from certify.formats.limits import VECTOR_COPIES, charge
 from certify.formats.values import listed
 from certify.vectors.names import Names, names_ids
 from certify.vectors.rows import looks_printed, parsed, stacked
-from certify.vectors.tables import Table, several_vectors, table
+from certify.vectors.tables import Table, several_vectors, sparse_vectors, table
 
 _NUMBERED = re.compile(r"(.*?)(\d{1,9})")
 
@@ -64,10 +64,12 @@ def _vector_columns(columns: Columns, names: Names) -> list[str]:
     printed = [name for name, kind in types.items() if _is_text(kind) and looks_printed(columns.first(name))]
     if (called := names.called_vectors(printed)) is not None:
         return [called]
+    if not lists and (coordinates := _coordinates([own for own in columns.schema if own.name not in columns.index])):
+        return coordinates
+    if len(lists or printed) != 1 and (sparse := _sparse_column(types)):
+        raise sparse_vectors(f"the column {sparse!r:.40} holds terms with their weights")
     if lists:
         return [names.vectors_in(types, lists)]
-    if coordinates := _coordinates([field for field in columns.schema if field.name not in columns.index]):
-        return coordinates
     if not printed and (called := names.called_vectors(types)) is not None:
         if not _is_text(types[called]):
             raise InputError(f"the column {called!r} holds {types[called]!s:.60}, and not lists of numbers")
@@ -132,6 +134,17 @@ def _vectors(columns: Columns, chosen: list[str]) -> NDArray[Any]:
     if start != columns.count:
         raise ValueError(f"it promises {columns.count:,} rows, and holds {start:,}")
     return vectors
+
+
+def _sparse_column(types: dict[str, Any]) -> str | None:
+    """Finds a column of maps or dicts of numbers, or of indices beside their values."""
+    if {"indices", "values"} <= types.keys():
+        return "values"
+    for name, kind in types.items():
+        fields = [field.type for field in kind] if pa.types.is_struct(kind) else []
+        if pa.types.is_map(kind) or (fields and all(_is_number(_innermost(own)) for own in fields)):
+            return name
+    return None
 
 
 def _spread(batch: Any, chosen: list[str], start: int) -> NDArray[Any]:

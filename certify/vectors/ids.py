@@ -10,7 +10,7 @@ from certify.formats.sources import content_of
 from certify.formats.text import Text
 from certify.formats.values import id_of
 from certify.proof.archive import PickledArray, read_npy
-from certify.vectors.tables import as_list
+from certify.vectors.tables import ONE_EACH, as_list
 
 
 def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = ()) -> list[Any]:
@@ -42,12 +42,12 @@ def read_ids(path: Path, labels: Sequence[Any] = (), headers: Collection[str] = 
     return [corpora.field(by_label[str(label)], ("beirdocid",), "beir-docid") for label in labels]
 
 
-def validated_ids(ids: object, count: int) -> tuple[str, ...]:
+def validated_ids(ids: object, count: int, may_repeat: bool = False) -> tuple[str, ...]:
     names = tuple(name if type(name) is str else _as_text(name) for name in as_list(ids))
     if len(names) != count:
         raise InputError(f"there are {len(names):,} ids for {count:,} vectors")
-    if len(set(names)) < count:
-        raise InputError(f"the id {Counter(names).most_common(1)[0][0]!r} names more than one vector")
+    if not may_repeat and len(set(names)) < count:
+        raise InputError(f"the id {Counter(names).most_common(1)[0][0]!r} names more than one vector; {ONE_EACH}")
     return names
 
 

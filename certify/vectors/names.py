@@ -18,6 +18,7 @@ class Names:
 
     vectors: tuple[str, ...]
     ids: tuple[str, ...]  # none where the ids are given apart
+    may_repeat: bool = False  # an id, as that of a document does for each of its chunks
 
     def called_vectors(self, names: Collection[Any]) -> Any:
         return _first(self.vectors, names)

@@ -13,7 +13,7 @@ from certify.formats import limits
 from certify.proof.archive import Archive, PickledArray, open_archive
 from certify.vectors.names import Names, names_ids
 from certify.vectors.objects import from_object
-from certify.vectors.tables import Table, table
+from certify.vectors.tables import Table, sparse_vectors, table
 
 
 def read_npy(path: Path, names: Names) -> Table:
@@ -29,7 +29,7 @@ def read_npz(path: Path, names: Names) -> Table:
     with open_archive(path, limits.allowance()) as archive:
         members = [name.removesuffix(".npy") for name in archive.names]
         if "format" in members and "shape" in members and "data" in members:
-            raise InputError("it holds a sparse matrix; save it dense, if it holds vectors and not judgements")
+            raise sparse_vectors("it holds a sparse matrix")
         others = [name for name in members if not names_ids(name)]
         ids = names.ids_in(members)
         try:

@@ -37,6 +37,8 @@ def _from_mapping(source: Mapping[Any, Any], names: Names) -> Table:
     shapes = {name: shape_of(value) for name, value in source.items()}
     tables = [name for name, shape in shapes.items() if len(shape) > 1]
     if names.called_vectors(tables) is None:
+        if names.may_repeat and len(tables) == len(shapes) > 1:  # each document has a table of its chunks
+            return table([row for own in source.values() for row in own], [key for key in source for _ in source[key]])
         if _has_a_vector_for_each_id(shapes, tables, names):
             return table([value[0] if len(shapes[name]) == 2 else value for name, value in source.items()], [*source])
         if not tables:

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from certify.errors import InputError
 from certify.formats.values import NUMPY_SCALAR, decimal_in, decimals_in, listed
 from certify.vectors.names import Names
-from certify.vectors.tables import Table, several_vectors, shape_of, table
+from certify.vectors.tables import Table, refuse_if_sparse, several_vectors, shape_of, table
 
 _PRINTED = re.compile(r"\s*(?:array\(|tensor\()?[\[({\s]+(?:[-+]?\.?\d|np\.)")
 _CALL = re.compile(r"\s*(?:array|tensor)\((\[.*\])[^\]]*\)\s*", re.DOTALL)
@@ -74,6 +74,8 @@ def from_records(records: Iterable[tuple[str, Any]], names: Names) -> Table:
 
 def _vector_field(record: Mapping[Any, Any], names: Names, where: str) -> Any:
     found = [name for name, value in record.items() if _is_vector(value)]
+    if names.called_vectors(found) is None and len(found) != 1:
+        refuse_if_sparse(record)
     try:
         return names.called_vectors(found) or names.called_vectors(record) or names.vectors_in(record, found)
     except InputError as error:

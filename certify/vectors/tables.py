@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from itertools import islice
 from numbers import Number
 from typing import Any, Literal
 
@@ -12,9 +13,14 @@ from numpy.typing import NDArray
 
 from certify.errors import InputError
 from certify.proof.audit.corpus import BFLOAT16, MAX_DIM, TYPES, Corpus
+from certify.vectors.names import names_ids
 
 _FLOAT8 = ("float8_e4m3", "float8_e5m2")  # float16 holds every value of these, and of their variants
-_POOL = "an audit needs one vector for each text, so pool those of tokens, or concatenate batches"
+ONE_EACH = (
+    "`certify compare --chunks` takes a row for each chunk of a document, with its id repeated, and `certify compare"
+    " --run` takes the results of any other system"
+)
+_POOL = f"a text needs a single vector here, so pool those of tokens, or concatenate batches; {ONE_EACH}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,6 +49,7 @@ class Vectors(Corpus):
     metrics: frozenset[str] = frozenset()  # that its shards declare
     lacks_bit_order: bool = False  # it was unpacked in an order that neither its file nor the user gave
     like_bits: bool | None = None  # if it was unpacked: whether its bytes looked like bits, where that can be told
+    owners: tuple[str, ...] | None = None  # of chunks, in place of `ids`: the document that each belongs to
 
 
 def table(
@@ -84,13 +91,29 @@ def several_vectors(where: str) -> InputError:
     return InputError(f"{where} holds several vectors; {_POOL}")
 
 
+def sparse_vectors(what: str) -> InputError:
+    return InputError(
+        f"{what}, and only dense vectors are read; search with sparse vectors yourself, and pass the results to"
+        " `certify compare --run`; judgements are no vectors"
+    )
+
+
+def refuse_if_sparse(entries: Mapping[Any, Any]) -> None:
+    """For a dict without a dense vector: it may be, or hold, weights by term or a list of indices with their values."""
+    inner = (value for value in entries.values() if isinstance(value, Mapping))
+    for own in (entries, *islice(inner, 3)):
+        are_weights = all(isinstance(value, Number) for value in own.values()) and not any(map(names_ids, own))
+        if own and (are_weights or {"indices", "values"} <= own.keys()):
+            raise sparse_vectors("it holds dicts of weights by term")
+
+
 def _require_rows(array: NDArray[Any]) -> None:
     if array.size == 0:
         advice = "it is empty"
     elif array.ndim < 2:
         advice = "ids are given apart from the vectors" if array.dtype.kind in "iu" else "one vector needs (1, d)"
     elif array.ndim > 2:
-        advice = _POOL
+        advice = f"that is several vectors for each text, and {_POOL}"
     elif array.shape[1] > MAX_DIM:
         advice = f"the limit is {MAX_DIM:,} dimensions"
     else:
@@ -107,6 +130,8 @@ def _as_array(vectors: Any) -> NDArray[Any]:
     try:
         array = np.asarray(_from_torch(vectors))
     except (ValueError, TypeError, RuntimeError) as error:
+        if len(shape := shape_of(vectors)) > 2 and any(shape_of(own)[:1] > (1,) for own in vectors):
+            raise several_vectors(f"each of its {shape[0]:,} items") from error
         raise InputError(f"the vectors must be numbers, in dense rows of one length{_odd_row(vectors)}") from error
     if array.dtype.kind in "OUST":
         raise InputError(f"expected vectors of numbers, and found {_contents(vectors, array)}")
@@ -116,11 +141,13 @@ def _as_array(vectors: Any) -> NDArray[Any]:
 
 
 def _refuse_other_things(source: Any) -> None:
-    kind = type(source).__name__
+    kind, first = type(source).__name__, source[0] if isinstance(source, list | tuple) and source else source
+    if hasattr(first, "toarray") or "sparse" in str(getattr(first, "layout", "")):
+        raise sparse_vectors(f"it is a sparse matrix ({type(first).__name__})")
+    if isinstance(first, Mapping):
+        raise sparse_vectors("it holds dicts")
     if source is None or isinstance(source, Number):
         found = "None" if source is None else f"the number {source!s:.40}"
-    elif hasattr(source, "toarray") or "sparse" in str(getattr(source, "layout", "")):
-        found = f"a sparse matrix ({kind}); make it dense, if it holds vectors and not judgements"
     elif callable(source) or (hasattr(source, "encode") and not isinstance(source, str)):
         found = f"a model or a function ({kind}); encode the texts with it, and pass the result"
     else:
@@ -157,6 +184,4 @@ def _contents(source: Any, array: NDArray[Any]) -> str:
         return f"strings, such as {odd.item() if isinstance(odd, np.generic) else odd!r:.40}; {advice}"
     if isinstance(odd, os.PathLike):
         return "a list of paths; pass the folder that holds the shards"
-    if isinstance(odd, Mapping):
-        return "dicts; sparse vectors must be made dense, and judgements are no vectors"
     return f"{odd!r:.40} among them" if odd is not None or None in array.flat else "numbers that no type holds"

@@ -8,7 +8,7 @@ from typer import Argument, Context, Option
 from certify.cli import flags
 from certify.cli.app import command
 from certify.cli.arguments import written
-from certify.cli.output import live_progress, note, show, show_json
+from certify.cli.output import Exit, live_progress, note, show, show_json
 from certify.errors import InputError
 from certify.options import Options, ReadOptions
 
@@ -28,11 +28,15 @@ def sizes(
     context: Context,
     variants: flags.Variants = None,
     plot: Annotated[Path | None, written(metavar="FILE.png", help="Also plot the quality against the bytes.")] = None,
+    save_index: Annotated[
+        Path | None,
+        written(metavar="FILE", help="Measure each index in FAISS, and write the recommended one with its transform."),
+    ] = None,
     json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> None:
     """Measure smaller indexes of a model's vectors, and recommend one."""
-    from certify.api.measuring import sizes_of
+    from certify.api.measuring import require_measurable, sizes_of, write_index
     from certify.api.models import Model
     from certify.api.paths import ensure_safe_to_write, files_behind
     from certify.api.pictures import require_picture, save_picture
@@ -47,15 +51,19 @@ def sizes(
     if matrix is None and (given := str(ReadOptions.checked(reading))):
         raise InputError(f"there is no MATRIX to read with {given}")
     require_picture(plot)
+    require_measurable(chosen, own, save_index)
     inputs = [file for path in (documents, queries, *paths_in(own)) for file in files_of(path)]
-    ensure_safe_to_write([*files_behind(matrix or "", reading), *inputs, document_ids, query_ids], {"the plot": plot})
+    outputs = {"the plot": plot, "the index": save_index}
+    ensure_safe_to_write([*files_behind(matrix or "", reading), *inputs, document_ids, query_ids], outputs)
 
     source = None if matrix is None else read_aloud(matrix, reading, quiet, context)
     model = Model.read(documents, queries, document_ids, query_ids, chosen)
     say_how_read(model, documents, queries, source, chosen, quiet)
     with live_progress(quiet) as progress:
-        found = sizes_of(source, model, own, chosen, Budget.of(None, progress))
+        found, bench = sizes_of(source, model, own, chosen, Budget.of(None, progress), in_faiss=bool(save_index))
     show_json({"measurements": {"sizes": found.summary()}}) if json else show(laid_out([MEASURED, *index_parts(found)]))
+    if save_index:
+        note(f"Wrote {write_index(found, bench, save_index)}", quiet)
     if plot:
         from certify.report.figures.sizes import sizes_figure
 
@@ -67,22 +75,27 @@ def compare(
     matrix: flags.Matrix,
     reading: flags.Keywords,
     models: Annotated[
-        list[str], Option("--model", metavar="NAME=DOCUMENTS,QUERIES", help="A model's vectors. Give two or more.")
-    ],
+        list[str] | None, Option("--model", metavar="NAME=DOCUMENTS,QUERIES", help="A model's vectors. Repeat it.")
+    ] = None,
     *,
+    runs: Annotated[
+        list[str] | None,
+        Option("--run", metavar="NAME=FILE[,FORMAT]", help="The results of any system, such as a TREC run. Repeat it."),
+    ] = None,
     document_ids: flags.DocumentIds = None,
     query_ids: flags.QueryIds = None,
     options: flags.Keywords,
     context: Context,
-    table: Annotated[Path | None, written(metavar="FILE.csv", help="Also write each query's nDCG@10.")] = None,
+    table: Annotated[Path | None, written(metavar="FILE.csv", help="Also write each query's metric.")] = None,
     json: flags.Json = False,
     quiet: flags.Quiet = False,
-) -> None:
-    """Measure which of several models retrieves better, and on which queries."""
+) -> Exit:
+    """Measure which of several systems retrieves better, and whether any is worse than a baseline."""
     from certify.api.measuring import comparison_of
     from certify.api.paths import ensure_safe_to_write, files_behind
     from certify.cli.reading import read_aloud
-    from certify.cli.vectors import named_files, paths_in
+    from certify.cli.vectors import named_files, paths_in, run_files
+    from certify.formats import sources
     from certify.questions.budget import Budget
     from certify.report.text.layout import MEASURED, laid_out
     from certify.report.text.models import comparison_parts, comparison_table
@@ -90,14 +103,16 @@ def compare(
     from certify.vectors import files_of
 
     chosen, named = Options.of("compare", options), named_files(models, "--model", with_bytes=False)
-    inputs = [file for path in paths_in(named) for file in files_of(path)]
+    inputs, results = [file for path in paths_in(named) for file in files_of(path)], run_files(runs)
+    inputs += [file for run in results.values() for file in sources.files_of(run if isinstance(run, str) else run[0])]
     ensure_safe_to_write([*files_behind(matrix, reading), *inputs, document_ids, query_ids], {"the table": table})
     source = read_aloud(matrix, reading, quiet, context)
     with live_progress(quiet) as progress:
-        found = comparison_of(source, named, document_ids, query_ids, chosen, Budget.of(None, progress))
+        found = comparison_of(source, named, results, document_ids, query_ids, chosen, Budget.of(None, progress))
     if json:
         show_json({"measurements": {"comparison": found.summary()}})
     else:
         show(laid_out([MEASURED, *comparison_parts(found)]))
     if table:
         note(f"Wrote {write_lines(table, comparison_table(found))}", quiet)
+    return Exit.NOT_PROVED if found.gate and not found.gate.passed else Exit.ANSWERED

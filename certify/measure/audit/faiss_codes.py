@@ -17,7 +17,7 @@ def offers(code: str) -> bool:
 
 
 def require_fit(code: str, count: int, dim: int) -> None:
-    _faiss(code)
+    library(code)
     if code.startswith("sq"):
         return
     if dim % (parts := int(code.partition("q")[2])):
@@ -33,12 +33,13 @@ class Codec:
     shared_bytes: int
 
     @classmethod
-    def trained(cls, code: str, sample: NDArray[np.float32]) -> "Codec":
-        faiss, dim, number = _faiss(code), sample.shape[1], int(code.partition("q")[2])
+    def trained(cls, code: str, sample: NDArray[np.float32], by_distance: bool = False) -> "Codec":
+        faiss, dim, number = library(code), sample.shape[1], int(code.partition("q")[2])
+        metric = faiss.METRIC_L2 if by_distance else faiss.METRIC_INNER_PRODUCT
         if code.startswith("sq"):
-            index = faiss.index_factory(dim, f"SQ{number}", faiss.METRIC_INNER_PRODUCT)
+            index = faiss.index_factory(dim, f"SQ{number}", metric)
         else:
-            index = faiss.IndexPQ(dim, number, 8, faiss.METRIC_INNER_PRODUCT)
+            index = faiss.IndexPQ(dim, number, 8, metric)
             index.pq.cp.min_points_per_centroid = 1  # else it complains on standard error, once for each part
         if code.startswith("opq"):
             rotation, trial = faiss.OPQMatrix(dim, number), faiss.ProductQuantizer(dim, number, 8)
@@ -53,9 +54,9 @@ class Codec:
         )
 
 
-def _faiss(code: str) -> Any:
+def library(user: str) -> Any:
     try:
         import faiss
     except ImportError as error:
-        raise SolverUnavailable(f"{code} needs FAISS; install it with pip install '.[faiss]'") from error
+        raise SolverUnavailable(f"{user} needs FAISS; install it with pip install '.[faiss]'") from error
     return faiss

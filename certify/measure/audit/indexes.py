@@ -110,7 +110,7 @@ class Source:
 
     def require_fit(self, name: str) -> None:
         """Whatever would keep `index` from making it."""
-        (count, full), (_, dim, code) = self.documents.shape, self._parsed(name)
+        (count, full), (_, dim, code) = self.documents.shape, self.parsed(name)
         if dim > full:
             raise InputError(f"the index {name} needs more than the vectors' {full} dimensions")
         if code and faiss_codes.offers(code):
@@ -124,9 +124,9 @@ class Source:
         if name == FULL:
             size = -(-self.full.shape[1] * self.bits // 8)
             return Index(name, size, Searchable.encoded(self.full), self.queries).searched_by(self.similarity)
-        (reduction, dim, code), steps, shared, bits = self._parsed(name), list[Step](), 0, self.bits
+        (reduction, dim, code), steps, shared, bits = self.parsed(name), list[Step](), 0, self.bits
         if reduction == "pca":
-            axes, mean = self._axes[:, :dim], self._mean
+            axes, mean = self.axes[:, :dim], self.mean
             steps, bits = [self._scaled, lambda block: (block - mean) @ axes], 32
             shared = 4 * (axes.size + (mean.size if self.similarity == "euclidean" else 0))
         elif reduction:
@@ -135,7 +135,7 @@ class Source:
         scaling = [self._scaled] if cosine or not (reduction == "pca" or code in ("binary", "asymmetric")) else []
         if code and faiss_codes.offers(code):
             on_queries = [*steps, *scaling]
-            sample = Made(self.documents, tuple(on_queries)).rows(self._sample, np.float32)
+            sample = Made(self.documents, tuple(on_queries)).rows(self.sample, np.float32)
             codec = faiss_codes.Codec.trained(code, sample)
             steps, size, shared = [*on_queries, codec.decoded], codec.bytes_per_vector, shared + codec.shared_bytes
         else:
@@ -148,7 +148,8 @@ class Source:
         documents, queries = Made(self.documents, tuple(steps)), Made(self.queries, tuple(on_queries)).rows(slice(None))
         return Index(name, size, Searchable.of(documents), queries, shared).searched_by(self.similarity)
 
-    def _parsed(self, name: str) -> tuple[str | None, int, str | None]:
+    def parsed(self, name: str) -> tuple[str | None, int, str | None]:
+        """Returns the reduction, the dimension that it leaves, and the code."""
         parts = INDEX_NAME.fullmatch("" if name == FULL else name)
         assert parts is not None
         return parts["reduction"], int(parts["dim"] or self.documents.shape[1]), parts["code"]
@@ -158,23 +159,25 @@ class Source:
         return unit_rows(block) if self.similarity == "cosine" else block / self.full.longest
 
     @cached_property
-    def _sample(self) -> Indices:
+    def sample(self) -> Indices:
+        """The documents that axes and codebooks are learnt from."""
         return np.sort(self.random.permutation(len(self.documents))[:TRAINING])
 
     def _tiles(self) -> Iterator[Floats]:
-        parts = np.array_split(self._sample, 1 + len(self._sample) // 4096)
+        parts = np.array_split(self.sample, 1 + len(self.sample) // 4096)
         return map(Made(self.documents, (self._scaled,)).rows, parts)
 
     @cached_property
-    def _mean(self) -> Floats:
-        """Only distances allow the mean to be taken off. It is part of every product."""
+    def mean(self) -> Floats:
+        """The mean of the scaled documents, or zero: only distances allow it to be taken off."""
         if self.similarity != "euclidean":
             return np.zeros(self.documents.shape[1])
-        return np.asarray(sum(tile.sum(axis=0) for tile in self._tiles()) / len(self._sample))
+        return np.asarray(sum(tile.sum(axis=0) for tile in self._tiles()) / len(self.sample))
 
     @cached_property
-    def _axes(self) -> Floats:
-        tiles = (tile - self._mean for tile in self._tiles())
+    def axes(self) -> Floats:
+        """The principal axes in columns, from the strongest down."""
+        tiles = (tile - self.mean for tile in self._tiles())
         return np.asarray(np.linalg.eigh(sum(tile.T @ tile for tile in tiles))[1][:, ::-1], dtype=np.float64)
 
 

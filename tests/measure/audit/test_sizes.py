@@ -205,3 +205,24 @@ def test_without_faiss_its_codes_say_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "faiss", None)
     with pytest.raises(SolverUnavailable, match=r"pip install '\.\[faiss\]'"):
         by_name(index="pq4")
+
+
+def test_axes_that_outweigh_what_they_save_are_not_recommended():
+    random = np.random.default_rng(0)
+    documents, relevant = random.normal(size=(6, 64)).astype(np.float32), np.eye(6)[np.arange(600) % 6]
+    found = certify.sizes(relevant, documents, relevant @ documents, index="pca8,float16")
+    assert [row.verdict for row in found.rows] == ["within"] * 3 and found.recommended == "float16"
+
+
+def test_the_metric_decides_the_verdicts_and_the_picture():
+    usual, deep = (
+        certify.sizes(ROWS, DOCUMENTS, QUERIES, index="first10", tolerance="5%", metric=metric)
+        for metric in (None, "r@300")
+    )
+    assert (usual.metric, usual.recommended) == ("nDCG@10", "full size")
+    assert (deep.metric, deep.recommended) == ("R@300", "first10")
+    assert deep.rows[1].value == pytest.approx(recall(QUERIES[:, :10] @ unit(DOCUMENTS[:, :10]).T, 300))
+    assert deep.rows[1].ndcg_at_10 == usual.rows[1].value
+    assert certify.sizes_figure(deep).axes[0].get_ylabel() == "R@300"
+    with pytest.raises(InputError, match="fewer than the 300 places"):
+        by_name(index="binary", rescore=100, metric="R@300")
