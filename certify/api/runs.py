@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from certify.errors import InputError
-from certify.formats import Reading, catalog, read_run
+from certify.formats import Reading, catalog, read_run, spellings
 from certify.formats.qrels import Meaning, Qrels
 from certify.measure.audit.runs import Run
 from certify.options import Options
@@ -41,6 +41,8 @@ def run_of(
     run = Run.of(reading, listed, options)
     size = f"{counted(len(listed.rows), 'result')} for {counted(listed.shape[0], 'query', 'queries')}"
     others = [f"queries that the matrix lacks ({count:,}) are left out"] if (count := (run.rows < 0).sum()) else []
+    others += spellings.notes_on_unmatched(listed.query_ids or (), matrix.query_ids or (), "query")
+    others += spellings.notes_on_unmatched(listed.document_ids or (), matrix.document_ids or (), "document")
     return run, "; ".join([size, *listed.notes, *others])
 
 

@@ -65,18 +65,19 @@ def read_run(source: object, format: str | None, depth: int) -> Qrels:
         try:
             return read_as(format)
         except Undecided as refusal:
-            reason, working = str(refusal), {}
-            for name in (offer["format"] for offer in refusal.offers if offer.keys() == {"format"}):
-                with suppress(InputError):
-                    working[name] = read_as(name)
+            reason, offers, working = str(refusal), refusal.offers, {}
+        for name in (offer["format"] for offer in offers if offer.keys() == {"format"}):
+            with suppress(InputError):
+                working[name] = read_as(name)
         if isinstance(source, Mapping):  # as ir_measures, BEIR and ranx take one
             usual = "scores" if all(isinstance(own, Mapping) for own in source.values()) else "lists"
             if usual in working:
                 return working[usual]
-        if not working:
-            raise InputError(f"{reason}; give it a header that names its columns, such as qid,docid,score")
         example = "--run NAME=FILE,{}" if isinstance(source, str | os.PathLike) else "(run, {!r})"
-        raise InputError(f"{reason}; if it is a run, pass it as {' or '.join(map(example.format, working))}")
+        ways = [f"if it is a run, pass it as {' or '.join(map(example.format, working))}"] if working else []
+        if any(offer.keys() & {"columns", "header"} for offer in offers):
+            ways.append("a header such as qid,docid,score would name its columns")
+        raise InputError("; ".join([reason, *ways]))
 
 
 @contextmanager

@@ -10,6 +10,7 @@ CHUNK = 2**16  # ids that are searched as one text
 
 _MISSING = {"NA", "N/A", "n/a", "NaN", "nan", "null", "NULL", "None", "<NA>", *SPREADSHEET_ERRORS}
 _POINT_ZERO = re.compile(r"\.0+$", re.MULTILINE)
+_THOUSANDS = re.compile(r"(?<=\d)[,.' ](?=\d{3}\b)")
 
 
 def notes_on(ids: Sequence[str], side: str) -> Iterator[str]:
@@ -19,6 +20,18 @@ def notes_on(ids: Sequence[str], side: str) -> Iterator[str]:
             yield f"{side} ids that differ only in {how} ({len(twins):,}, such as {first} and {second}) are kept apart"
     if missing := sorted(_MISSING.intersection(ids)):
         yield f"the {side} id {missing[0]!r} may stand for a missing value, and is kept"
+
+
+def notes_on_unmatched(ids: Sequence[str], judged: Sequence[str], side: str) -> Iterator[str]:
+    """Notes a run's ids that miss a judged one only by their spelling, as after a trip through a spreadsheet."""
+    known = {_loosely(name): name for name in set(judged).difference(ids)}
+    if near := sorted(name for name in set(ids).difference(judged) if _loosely(name) in known):
+        example = f"{near[0][:40]!a} and {known[_loosely(near[0])][:40]!a}"
+        yield f"{side} ids that nearly match a judged one ({len(near):,}, such as {example}) do not count as it"
+
+
+def _loosely(name: str) -> str:
+    return _without_point(_THOUSANDS.sub("", _normalized(name))).strip().casefold()
 
 
 def _normalized(text: str) -> str:

@@ -255,6 +255,13 @@ def test_the_command_exits_with_1_only_for_a_loss_that_is_shown(cli):
         assert outcome.status == 2 and message in outcome.err
 
 
+def test_ids_that_a_spreadsheet_has_respelled_are_pointed_out(cli):
+    Path("qrels").write_text("q 0 1268 1\nq 0 7 1\n")
+    Path("run.csv").write_text('qid,docid,score\nq,"1,268",0.9\nq,7,0.4\nq,7,0.1\n')
+    notes = cli("compare", "qrels", "--run", "it=run.csv").err
+    assert "such as '1,268' and '1268'" in notes and "lists again (1)" in notes
+
+
 def test_the_figures_of_bm25_and_of_chunks(data):
     bm25 = certify.compare(data / "cranqrel", runs={"it": data / "cranfield.bm25.run"}, metric="R@100").models[0]
     assert (round(bm25.quality.graded_ndcg_at_10, 4), round(bm25.value, 4)) == (0.3170, 0.6959)
