@@ -11,7 +11,7 @@ from scipy.sparse import csr_array
 from certify.proof.certificate import Checked
 from certify.proof.kinds import KINDS
 from certify.proof.layout import FORMAT_VERSION
-from certify.proof.witness import is_written
+from certify.proof.witness import Witness, is_written
 from certify.storage import Backup, drafting, pack
 from certify.supersession import reason_to_keep
 
@@ -30,8 +30,7 @@ def _members(certificate: Checked) -> dict[str, Any]:
     for name, pairs in (("positives", matrix.positives), ("exceptions", matrix.exceptions)):
         members |= {f"matrix.{name}.indptr": pairs.indptr, f"matrix.{name}.indices": pairs.indices}
 
-    entries = []
-    for place, witness in enumerate(certificate.witnesses):
+    def entry_of(witness: Witness, place: str) -> dict[str, Any]:
         entry: dict[str, Any] = {"kind": witness.kind}
         for part in (part for part in fields(witness) if is_written(part, getattr(witness, part.name))):
             value, name = getattr(witness, part.name), f"{place}.{witness.kind}.{part.name}"
@@ -39,14 +38,16 @@ def _members(certificate: Checked) -> dict[str, Any]:
                 members[name] = value
                 entry[part.name] = {"array": name}
             elif isinstance(value, csr_array):
-                members |= {f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")}
+                members.update({f"{name}.{array}": getattr(value, array) for array in ("data", "indices", "indptr")})
                 entry[part.name] = {"sparse": name, "columns": int(value.shape[1])}
             elif type(value) in KINDS.values():
-                entry[part.name] = {"witness": certificate.witnesses.index(value)}
+                listed = value in certificate.witnesses
+                entry[part.name] = {"witness": certificate.witnesses.index(value)} if listed else entry_of(value, name)
             else:
                 entry[part.name] = value
-        entries.append(entry)
+        return entry
 
+    entries = [entry_of(witness, str(place)) for place, witness in enumerate(certificate.witnesses)]
     manifest = {
         "format_version": FORMAT_VERSION,
         "summary": certificate.summary(),

@@ -142,7 +142,7 @@ class Evidence:
 
     def margin(self, claim: dict[str, Any]) -> BestMargin:
         bounds = self.bounds("margin")
-        bracket = _confirm_bracket(claim, bounds, "the best margin")
+        bracket = confirm_bracket(claim, bounds, "the best margin")
         spectral = claim.get("spectral_upper")
         if spectral is not None:
             _confirm(spectral, "upper", SpectralDual.kind, bounds, "the best margin")
@@ -160,7 +160,7 @@ class Evidence:
         )
 
     def sign_rank(self, claim: dict[str, Any]) -> SignRank:
-        bracket, vectors = _confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
+        bracket, vectors = confirm_integers(claim, self.bounds("sign_rank"), "the sign rank"), claim.get("vectors")
         # A margin within rounding of zero may count or not, depending on the BLAS.
         possible = (None, bool(self._reached_by_vectors(bracket.upper)), self.has_vectors(bracket.upper))
         require(
@@ -168,9 +168,9 @@ class Evidence:
         )
         ranking = vc_dimension = None
         if "ranking" in claim:
-            ranking = _confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
+            ranking = confirm_integers(claim["ranking"], self.ranking_bounds(), "the dimension for ranking")
         if "vc_dimension" in claim:
-            vc_dimension = _confirm_integers(claim["vc_dimension"], self.vc_bounds(), "the VC dimension")
+            vc_dimension = confirm_integers(claim["vc_dimension"], self.vc_bounds(), "the VC dimension")
         refuted = self._refuted(bracket.lower_source)
         return SignRank(
             **bracket.summary(),
@@ -193,7 +193,7 @@ class Evidence:
         dim, verdict, reason, vectors = (claim.get(key) for key in ("dim", "verdict", "reason", "vectors"))
         require(type(dim) is int and 1 <= dim < 2**63, "the dimension must be a positive 64-bit integer")
         assert isinstance(dim, int)
-        margin = _confirm_bracket(claim.get("margin"), self.margin_bounds_in(dim), f"the margin in dimension {dim}")
+        margin = confirm_bracket(claim.get("margin"), self.margin_bounds_in(dim), f"the margin in dimension {dim}")
         decided = any(bound.source == reason for bound in self.deciding(dim, verdict))
         require(decided or (verdict, reason) == ("unknown", None), f"the verdict on dimension {dim} is not proved")
 
@@ -202,7 +202,7 @@ class Evidence:
         require(vectors is False or (vectors is True and separates), "no stored vectors have a positive margin")
         fixed = per_query = None
         if embedding and hull:
-            fixed = _confirm_bracket(
+            fixed = confirm_bracket(
                 claim.get("fixed_documents"), self.fixed_document_bounds(dim), "the margin for fixed documents"
             )
             assert embedding.per_query is not None and hull.per_query is not None
@@ -253,7 +253,7 @@ class Evidence:
         for name in (floors := ("infonce_floor", "infonce_spread")):
             _confirm(claim.get(name), "lower", Losses.kind, on(name), name)
         names = ("sigmoid", "sigmoid_margin", "infonce")
-        confirmed: dict[str, Any] = {name: _confirm_bracket(claim.get(name), on(name), name) for name in names}
+        confirmed: dict[str, Any] = {name: confirm_bracket(claim.get(name), on(name), name) for name in names}
         confirmed |= {name: claim[name] for name in floors}
         return LossBounds(witness.queries.shape[1], witness.inverse_temperature, witness.bias, **confirmed)
 
@@ -289,7 +289,7 @@ def _confirm(value: Any, side: Side, source: object, bounds: Sequence[Bound], na
     require(best.implies(value), f"it claims that {name} is {relation} {value}, but proves only {best.value}")
 
 
-def _confirm_bracket(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[Any]:
+def confirm_bracket(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[Any]:
     require(isinstance(claim, dict), f"there is no bracket on {name}")
     bracket = Bracket(*(claim.get(key) for key in ("lower", "upper", "lower_source", "upper_source")))
     _confirm(bracket.lower, "lower", bracket.lower_source, bounds, name)
@@ -297,8 +297,8 @@ def _confirm_bracket(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[
     return bracket
 
 
-def _confirm_integers(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[int]:
-    bracket = _confirm_bracket(claim, bounds, name)
+def confirm_integers(claim: Any, bounds: Sequence[Bound], name: str) -> Bracket[int]:
+    bracket = confirm_bracket(claim, bounds, name)
     require(type(bracket.lower) is type(bracket.upper) is int, f"{name} must be an integer")
     return bracket
 

@@ -12,6 +12,7 @@ from certify.errors import CertificateUnreadable
 from certify.proof.archive import COPIES, DAMAGE, WIDE, Allowance, Archive, TooLarge, open_archive
 from certify.proof.arrays import Sparse, compressed_rows
 from certify.proof.audit.corpus import Corpus
+from certify.proof.audit.dimension import AboutJudgements
 from certify.proof.audit.subject import Subject
 from certify.proof.kinds import KINDS
 from certify.proof.matrix import MAX_SIDE, Matrix
@@ -64,18 +65,21 @@ def _contents(archive: Archive, documents: Corpus | None) -> Contents:
         raise ValueError(f"it lists more than {MAX_WITNESSES} witnesses")
     witnesses: list[Witness] = []
     for place, entry in enumerate(entries):
-        kind = _get(entry, "kind", str)
-        if kind not in KINDS:
-            raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
-        keys = entry.keys() - {"kind"}
-        _require_fields(kind, keys)
-        parts = {key: _part(archive, entry[key], f"{place}.{kind}.{key}", witnesses) for key in keys}
-        witness = KINDS[kind](**parts)
+        witness = _witness(archive, entry, str(place), witnesses)
         witnesses.append(replace(witness, supplied=documents) if isinstance(witness, Subject) else witness)
     if archive.unread:  # numpy.load could hand such a member out in place of a checked one
         raise ValueError(f"nothing refers to the member {min(archive.unread)!r}")
     summary, record = _get(manifest, "summary", dict), _get(manifest, "record", dict)
     return Contents(matrix, witnesses, summary, record, archive.allowance)
+
+
+def _witness(archive: Archive, entry: Any, name: str, earlier: list[Witness]) -> Witness:
+    kind = _get(entry, "kind", str)
+    if kind not in KINDS:
+        raise CertificateUnreadable(f"this release does not know the witness {kind!r}; upgrade certify")
+    keys = entry.keys() - {"kind"}
+    _require_fields(kind, keys)
+    return KINDS[kind](**{key: _part(archive, entry[key], f"{name}.{kind}.{key}", earlier) for key in keys})
 
 
 def _require_fields(kind: str, keys: set[str]) -> None:
@@ -112,7 +116,7 @@ def _matrix(archive: Archive, entry: dict[str, Any]) -> Matrix:
 
 
 def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) -> object:
-    """One field of a witness: a JSON scalar, an earlier witness, or the array or sparse matrix called `name`."""
+    """One field of a witness: a JSON scalar, a witness, or the array or sparse matrix called `name`."""
     if isinstance(value, list):
         raise ValueError(f"the field {name} is a JSON list")
     if not isinstance(value, dict):
@@ -125,6 +129,8 @@ def _part(archive: Archive, value: object, name: str, earlier: list[Witness]) ->
         return compressed_rows(data, indices, indptr, _get(value, "columns", int), name)
     if value.keys() == {"witness"} and 0 <= _get(value, "witness", int) < len(earlier):
         return earlier[value["witness"]]
+    if earlier and name.endswith(f".{AboutJudgements.kind}.witness"):
+        return _witness(archive, value, name, [])  # it is about another matrix, so it holds and refers to no other
     raise ValueError(f"the field {name} names neither its own arrays nor an earlier witness")
 
 

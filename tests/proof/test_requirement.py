@@ -45,7 +45,7 @@ def all_certificates(rng):
     vectors = certify.Embedding(signs + rng.normal(size=signs.shape) / 9, np.eye(4))
     own = certify.check(ones, vectors, certify.Dual(signs), threshold=rule)
     audit = certify.audit(ones, documents, similarity="dot", truncate=[None, 2], turns=False, time_limit=60)
-    matrix, (subject, full, cut) = audit.matrix, audit.witnesses
+    matrix, (subject, full, cut, *_) = audit.matrix, audit.witnesses
     known = Evidence(matrix, [witness.check(matrix) for witness in own.witnesses], rule)
     sections = strongest_claims(known, ["margin", "sign_rank"]) | {"embedding": claims_in_dimension(known, dim)}
     sections["curve"] = [claims_in_dimension(known, 4)]

@@ -10,15 +10,17 @@ best_queries            the two witnesses that each query's minimum-norm point g
 cone                    and the two that the projection of the model's vector gives
 isometry                what the documents' Gram matrices say of every set of k
 benefits, model         what follows from a margin, and from the model's own query vectors
+dimension               what any vectors of the same dimension could do
 results, claims         from findings to verdicts and counts
 """
 
 from certify.proof.audit.best_queries import BestQueries
 from certify.proof.audit.cone import LeastTurns
+from certify.proof.audit.dimension import AboutJudgements
 from certify.proof.audit.isometry import Isometry
 from certify.proof.audit.subject import Subject
 from certify.proof.witness import Witness
 
-__all__ = ["WITNESSES", "BestQueries", "Isometry", "LeastTurns", "Subject"]
+__all__ = ["WITNESSES", "AboutJudgements", "BestQueries", "Isometry", "LeastTurns", "Subject"]
 
-WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries, LeastTurns, Isometry)
+WITNESSES: tuple[type[Witness], ...] = (Subject, BestQueries, LeastTurns, Isometry, AboutJudgements)

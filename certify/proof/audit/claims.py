@@ -18,6 +18,7 @@ from certify.proof.arrays import Floats, Indices, require
 from certify.proof.audit.benefits import all_subsets, benefits
 from certify.proof.audit.best_queries import Brackets
 from certify.proof.audit.cone import Turned
+from certify.proof.audit.dimension import confirm_dimension
 from certify.proof.audit.isometry import Spread
 from certify.proof.audit.model import judge_model, promise_of_quantization
 from certify.proof.audit.results import (
@@ -51,8 +52,12 @@ def confirm_audits(findings: Sequence[Finding], claims: Any) -> tuple[Audit, ...
     multipliers, audits = ((PORTABLE, PORTABLE), (LEAST, GREATEST), (GREATEST, LEAST)), []
     for (found, turned, spread), claim in zip(variants, claims, strict=True):
         made, by_least, by_greatest = (judge(found, *pair, turned, spread) for pair in multipliers)
-        audits.append(_confirmed(claim, made, by_least, by_greatest, "an audit"))
-        _require_sums(audits[-1])
+        require(isinstance(claim, dict), "an audit is not an object")
+        audit = _confirmed(claim | {"dimension": None}, made, by_least, by_greatest, "an audit")
+        _require_sums(audit)
+        if "dimension" in claim:  # it has witnesses of its own, whose bounds carry their own slack
+            audit = replace(audit, dimension=confirm_dimension(claim["dimension"], audit, findings))
+        audits.append(audit)
     return tuple(audits)
 
 

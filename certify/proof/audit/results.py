@@ -134,6 +134,15 @@ class AllSubsets:
     lifted_margin: float  # and at threshold zero, in one more dimension
 
 
+@dataclass(frozen=True)
+class Dimension:
+    """Whether any vectors of the audit's dimension put all positives first, for every query with something to rank."""
+
+    verdict: str  # feasible, impossible or unknown
+    least: Bracket[int]  # the least dimension in which some do
+    margin: Bracket[float]  # the best that unit vectors of the audit's dimension can have
+
+
 @dataclass(frozen=True, eq=False)
 class Audit:
     """One variant of a model's vectors. Arrays have an entry for each row of the matrix."""
@@ -172,6 +181,7 @@ class Audit:
     numbered_from: int | None = optional(None)
     turns: Turns | None = optional(None)
     all_subsets: AllSubsets | None = optional(None)
+    dimension: Dimension | None = optional(None)
 
     @property
     def query_ids(self) -> list[str]:

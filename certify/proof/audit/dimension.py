@@ -1,0 +1,105 @@
+"""What any vectors of an audit's dimension could do for its judgements, whoever made them.
+
+The audit's judgements are not the certificate's matrix: the corpus may add documents or lack some, and pairs may have
+been freed. So the ordinary witnesses are checked against a matrix that is derived from the audit's own task.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from scipy.sparse import csr_array, hstack
+
+from certify.proof.arrays import Sparse, require
+from certify.proof.audit.results import Audit, Dimension
+from certify.proof.audit.subject import Subject
+from certify.proof.claims import Evidence, confirm_bracket, confirm_integers
+from certify.proof.matrix import FREE, Matrix, pattern
+from certify.proof.thresholds import PER_QUERY
+from certify.proof.witness import Bound, Finding, Witness
+
+
+def judged_matrix(subject: Subject, matrix: Matrix) -> Matrix:
+    """Returns the queries with something to rank, by the documents that have a listed pair with one of them.
+
+    Every other document is free for all of these queries, or a negative for all. The negative ones can share a vector,
+    so one last column stands for them. Hence vectors serve this matrix exactly if they can serve the whole corpus.
+    """
+    judged = subject.task(matrix).judged
+    require(judged.rankable.any(), "no query has anything to rank")
+    listing = judged.listing.with_rows(np.flatnonzero(judged.rankable))
+    listed, count, unlisted_are_free = np.unique(listing.offsets.indices), listing.shape[0], listing.unlisted == FREE
+    # The background lies outside the listed documents if unlisted pairs are free, and otherwise contains them.
+    has_others = len(judged.background) > (0 if unlisted_are_free else len(listed))
+
+    def narrowed(pairs: Sparse, last_column: bool) -> Sparse:
+        kept = csr_array((pairs.data, np.searchsorted(listed, pairs.indices), pairs.indptr), (count, len(listed)))
+        return pattern(hstack([kept, csr_array(np.full((count, int(has_others)), last_column))]))
+
+    return Matrix(narrowed(listing.positives, False), narrowed(listing.exceptions, unlisted_are_free), listing.unlisted)
+
+
+@dataclass(frozen=True, eq=False)
+class AboutJudgements(Witness):
+    """Another witness, which is about `judged_matrix`. It proves nothing of the certificate's own matrix."""
+
+    kind = "about_judgements"
+    argument = "Witnesses such as those of the main job, checked against the judgements as they were audited."
+
+    subject: Subject
+    witness: Witness
+
+    def work(self, matrix: Matrix) -> float:
+        judged = self._matrix(matrix)
+        return self.witness.work(judged)
+
+    def memory(self, matrix: Matrix) -> float:
+        judged = self._matrix(matrix)
+        return self.witness.memory(judged)
+
+    def check(self, matrix: Matrix) -> "OfJudgements":
+        judged = self._matrix(matrix)
+        return OfJudgements(witness=self, bounds=(), finding=self.witness.check(judged))
+
+    def _matrix(self, matrix: Matrix) -> Matrix:
+        require(isinstance(self.subject, Subject), "a witness about judgements must refer to an audit's subject")
+        require(isinstance(self.witness, Witness), "a witness about judgements must hold a witness")
+        return judged_matrix(self.subject, matrix)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class OfJudgements(Finding):
+    witness: AboutJudgements
+    finding: Finding
+
+
+def dimension_bounds(audit: Audit, findings: Sequence[Finding]) -> tuple[list[Bound], list[Bound]]:
+    """Returns the bounds on the least dimension that serves, and on the best margin of unit vectors in the audit's.
+
+    To serve is to put every positive first under the audit's threshold, whatever its goal. A lower bound on the
+    dimension holds for dot products too: at threshold zero lengths change no sign, and otherwise it is one on ranking.
+    If every query is reachable under that goal, the audit's own documents are a witness as well.
+    """
+    subject, source = audit.task.subject, audit.witness.kind
+    own = [found.finding for found in findings if isinstance(found, OfJudgements) and found.witness.subject is subject]
+    evidence = Evidence(judged_matrix(subject, audit.task.matrix), own, audit.threshold)
+    ranks, margins = evidence.bounds("sign_rank"), evidence.margin_bounds_in(audit.dim)
+    for_any_lengths = evidence.ranking_bounds() if audit.threshold == PER_QUERY else ranks
+    least = [b for b in for_any_lengths if b.side == "lower"] + [b for b in ranks if b.side == "upper"]
+    if audit.goal == "all" and audit.margin.lower > 0:
+        least.append(Bound("sign_rank", "upper", audit.dim, source))
+        if audit.similarity == "cosine":
+            margins.append(Bound("margin", "lower", audit.margin.lower, source))
+    return least, margins
+
+
+def confirm_dimension(claim: Any, audit: Audit, findings: Sequence[Finding]) -> Dimension:
+    """The verdict follows from the two brackets, and the caller compares it with the claim's."""
+    require(isinstance(claim, dict), "an audit's dimension is not an object")
+    on_least, on_margin = dimension_bounds(audit, findings)
+    least = confirm_integers(claim.get("least"), on_least, "the least dimension for the judgements")
+    margin = confirm_bracket(claim.get("margin"), on_margin, f"the judgements' margin in dimension {audit.dim}")
+    if least.upper <= audit.dim or margin.lower > 0:
+        return Dimension("feasible", least, margin)
+    return Dimension("impossible" if least.lower > audit.dim else "unknown", least, margin)

@@ -1,0 +1,81 @@
+"""Asks of an audit's judgements what `embed` asks of a matrix, but only by the methods that take a moment."""
+
+from dataclasses import replace
+from functools import partial
+
+from certify.options import Options
+from certify.proof.audit.dimension import (
+    AboutJudgements,
+    OfJudgements,
+    confirm_dimension,
+    dimension_bounds,
+    judged_matrix,
+)
+from certify.proof.audit.results import Audit, largest
+from certify.proof.certificate import Checked
+from certify.proof.claims import Evidence
+from certify.proof.witnesses.margin.embedding import Embedding
+from certify.questions import free_threshold, margin
+from certify.questions.answer import MARGIN, RANK
+from certify.questions.budget import Budget
+from certify.questions.embedding import packing_bounds, training
+from certify.questions.embedding.methods import planned_dimension
+from certify.questions.embedding.task import EmbeddingTask
+from certify.questions.evidence import margin_of, only_for, tightest
+from certify.questions.problem import Problem
+from certify.questions.rank import sign_rank
+from certify.questions.stage import Ledger, run_stage
+from certify.solvers.margin.costs import step_seconds
+from certify.solvers.margin.plan import QUICK_STEP
+
+# The searches end by themselves, mostly within a fraction of a second. These seconds end them on a hard matrix.
+MOST_SECONDS = 10.0
+GAP = 0.02  # of the best margin, which is printed to two digits
+# Vectors are trained if no others have half of the upper bound, with this share of the usual effort. Fewer dimensions
+# than the audit's answer for it too, and these keep most of the margin of usual judgements at a fraction of the cost.
+EFFORT, MOST_TRAINED = 0.02, 32
+
+
+def with_dimensions(checked: Checked, seed: int, budget: Budget) -> Checked:
+    """Adds `dimension` to each audit. All variants share the witnesses, and vectors are sought for the largest."""
+    audits = checked.audits or ()
+    subject = audits[0].task.subject
+    if not audits[0].task.judged.rankable.any():
+        return checked
+    options = Options(dim=largest(audits).dim, rule=subject.threshold, gap=GAP, seed=seed, device="cpu")
+    problem = Problem.of(judged_matrix(subject, checked.matrix), options)
+    known = _evidence(problem, audits, budget.less(max(budget.remaining - MOST_SECONDS, 0.0)))
+    findings = [
+        OfJudgements(witness=AboutJudgements(subject, found.witness), bounds=(), finding=found)
+        for found in known.findings
+        if not isinstance(found.witness, Embedding) or margin_of(found) > 0
+    ]
+
+    def with_dimension(audit: Audit) -> Audit:
+        least, best = (tightest(bounds).summary() for bounds in dimension_bounds(audit, findings))
+        return replace(audit, dimension=confirm_dimension({"least": least, "margin": best}, audit, findings))
+
+    witnesses = (*checked.witnesses, *(found.witness for found in findings))
+    return replace(checked, audits=tuple(map(with_dimension, audits)), witnesses=witnesses)
+
+
+def _evidence(problem: Problem, audits: tuple[Audit, ...], budget: Budget) -> Evidence:
+    """Returns the findings that are worth storing."""
+    audit, dims, ledger = largest(audits), [own.dim for own in audits], Ledger(Evidence(problem.matrix, ()))
+    # To rule a dimension out under a free threshold, the next one must be ruled out at threshold zero.
+    at_zero = replace(problem.at_zero, options=replace(problem.at_zero.options, dim=min(dims) + problem.lift))
+    quick = partial(sign_rank, thorough=False, endless=False)
+    ledger = ledger.plus(run_stage(RANK, quick, at_zero, ledger.known, budget.share(1 / 2), problem.first_passes))
+    ledger = free_threshold.carried_over(problem, ledger, budget)
+    if ledger.known.deciding(audit.dim, "impossible"):
+        return only_for(ledger.known, [])
+
+    # A small SDP is solved. Without time, a larger one gets an explicit embedding and the dual of its hardest part.
+    is_small = step_seconds(problem.merged.matrix.shape) <= QUICK_STEP
+    share = budget.share(1 / 2 if is_small else 0)
+    ledger = ledger.plus(run_stage(MARGIN, margin.best_margin, problem, ledger.known, share, problem.first_passes))
+    ledger = packing_bounds.bound_in(problem, ledger, budget, dims)
+    best = tightest(ledger.known.margin_bounds_in(audit.dim))
+    if best.lower < best.upper / 2 and (dim := planned_dimension(problem, budget, min(audit.dim, MOST_TRAINED))[0]):
+        ledger = ledger.plus(training.anneal(problem, ledger.known, budget, EmbeddingTask(dim), effort=EFFORT))
+    return free_threshold.pruned(only_for(ledger.known, dims))
