@@ -1,6 +1,6 @@
 """`certify audit` on Cranfield, against all 1,400 documents, beside scipy's NNLS and ir_measures. NNLS adds the most
-violated pairs until none is left, and proves nothing. Our seconds are the whole command, with the control, the adapter
-and checking."""
+violated pairs until none is left, and proves nothing. Our seconds are the whole command, with the findings, the adapter
+and checking. The last table counts how often each finding credits noise, and the models."""
 
 import json
 import tempfile
@@ -16,8 +16,7 @@ import certify
 from benchmarks.measuring import command, data_file, header, row
 from certify.solvers.arrays import unit_rows
 
-HIDDEN, LISTED = 0.3, 100  # the share of positives that is hidden, and the length of the list that should find them
-NOISE_DRAWS = 40
+DRAWS = 40
 
 
 def run() -> None:
@@ -35,22 +34,29 @@ def run() -> None:
         for name, goal in [*((name, "all") for name in models), ("minilm", "top-k"), ("minilm", "first")]:
             row(name, goal, *_command(Path(folder), *models[name], goal))
 
-    header(
-        "Documents", "Turns off NNLS", "NNLS, s", "nDCG@10 off ir_measures", "Adapter's gain", "Hidden positives found"
-    )
+    header("Documents", "Turns off NNLS", "NNLS, s", "nDCG@10 off ir_measures")
     for name in ("minilm", "multiqa"):
         found = certify.audit(qrels, *models[name])
-        gain = found.measurements.adapter.gain
+        row(name, *_beside_nnls(found.audits[0]), f"{_off_ir_measures(found, qrels, *models[name]):.0e}")
+
+    cases = {
+        "minilm": lambda seed: models["minilm"],
+        "multiqa": lambda seed: models["multiqa"],
+        "Noise as queries": lambda seed: (documents, _noise(queries, seed)),
+        "Queries permuted": lambda seed: (documents, _permuted(queries, seed)),
+        "Noise as documents": lambda seed: (_noise(documents, seed), queries),
+    }
+    header("Vectors", "Draws", "Queries credited", "Mean ratio", "Documents credited", "A remedy advised")
+    for name, vectors in cases.items():
+        draws = [certify.audit(qrels, *vectors(seed), seed=seed).measurements for seed in range(1, DRAWS + 1)]
         row(
             name,
-            *_beside_nnls(found.audits[0]),
-            f"{_off_ir_measures(found, qrels, *models[name]):.0e}",
-            f"{gain.estimate:+.3f} ({gain.lower:+.3f} to {gain.upper:+.3f})",
-            _hidden_found(qrels, *models[name]),
+            DRAWS,
+            sum(draw.control.better for draw in draws),
+            f"{np.mean([draw.control.ratio.estimate for draw in draws]):.2f}",
+            sum(draw.clustering.closer for draw in draws),
+            sum(draw.next_step != "check_vectors" for draw in draws),
         )
-    draws = (certify.audit(qrels, _noise(documents, seed), queries, seed=seed) for seed in range(1, NOISE_DRAWS + 1))
-    credited = sum(draw.measurements.control.better for draw in draws)
-    print(f"\nNoise was called better than the control in {credited} of {NOISE_DRAWS} draws.")
 
 
 def _vectors(model: str, side: str) -> dict[str, np.ndarray]:
@@ -60,6 +66,10 @@ def _vectors(model: str, side: str) -> dict[str, np.ndarray]:
 
 def _noise(like: dict[str, np.ndarray], seed: int) -> dict[str, np.ndarray]:
     return dict(zip(like, np.random.default_rng(seed).standard_normal((len(like), 384), np.float32), strict=True))
+
+
+def _permuted(vectors: dict[str, np.ndarray], seed: int) -> dict[str, np.ndarray]:
+    return dict(zip(vectors, np.random.default_rng(seed).permutation(list(vectors.values())), strict=True))
 
 
 def _command(folder: Path, documents: dict, queries: dict, goal: str) -> list[str]:
@@ -114,20 +124,3 @@ def _off_ir_measures(found: certify.Certificate, qrels: dict, documents: dict, q
     measure, run, ours = ir_measures.nDCG @ 10, _scores(documents, queries), found.measurements.quality
     theirs = [ir_measures.calc_aggregate([measure], own, run)[measure] for own in (qrels, binary)]
     return float(np.abs(np.subtract(theirs, [ours.graded_ndcg_at_10, ours.binary_ndcg_at_10])).max())
-
-
-def _hidden_found(qrels: dict, documents: dict, queries: dict) -> str:
-    """Of the list of likely missing judgements, and of as many unjudged pairs with the highest scores."""
-    rng, shown = np.random.default_rng(0), {}
-    for query, own in qrels.items():
-        kept = {name: grade for name, grade in own.items() if grade <= 0 or rng.random() > HIDDEN}
-        shown[query] = kept if max(kept.values(), default=0) > 0 else own
-    ours = [
-        (own.query, own.document) for own in certify.missing_judgements(certify.audit(shown, documents, queries), shown)
-    ]
-    scores = _scores(documents, queries)
-    unjudged = sorted(
-        ((q, d) for q in shown for d in documents if d not in shown[q]), key=lambda pair: -scores[pair[0]][pair[1]]
-    )
-    first, second = (sum(qrels[q].get(d, 0) > 0 for q, d in pairs[:LISTED]) for pairs in (ours, unjudged))
-    return f"{first} of {LISTED}; by score {second}"

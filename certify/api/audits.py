@@ -7,6 +7,7 @@ import msgspec
 
 from certify.api.certificate import Certificate, delivered
 from certify.api.models import Model, own_variants, scanning_backends, usable
+from certify.api.texts import NO_TEXTS, TextSources
 from certify.errors import InputError
 from certify.formats import Reading, read
 from certify.options import TOLERANCE, TOP_K, Options
@@ -25,6 +26,8 @@ def audit(
     *,
     document_ids: object = None,
     query_ids: object = None,
+    query_texts: object = None,
+    document_texts: object = None,
     ignore: object = None,
     threshold: str = "per-query",
     goal: str = "all",
@@ -63,15 +66,17 @@ def audit(
     to vectors. `certificate.audits` has an entry for each pair of `truncate` and `quantize`, and
     `certificate.measurements` what is not proved. `variants` is as for `certify.sizes`. `resume`
     is an earlier audit, or its file, whose solved queries are kept. `ignore` holds pairs to leave free.
+    `query_texts` and `document_texts`, each a dict by id or a file, are shown beside the ids in a report.
     `executor` spreads the queries: a `concurrent.futures.Executor`, a Dask client, or a Dask scheduler's address.
 
     With `all_subsets`, the question is whether every set of so many documents can be returned, and `matrix` is None.
     """
     options = Options.of("audit", locals())
     budget = Budget.of(options.time_limit, progress)
+    texts = TextSources(query_texts, document_texts)
     model = Model.read(documents, queries, document_ids, query_ids, options)
     reading = None if matrix is None else read(matrix, ignore=ignore)
-    return delivered(audited(reading, model, variants, options, budget, resume, executor))
+    return delivered(audited(reading, model, variants, options, budget, resume, executor, texts))
 
 
 @usable()
@@ -83,10 +88,12 @@ def audited(
     budget: Budget,
     resume: Earlier | None = None,
     executor: object = None,
+    texts: TextSources = NO_TEXTS,
 ) -> Checked:
     """Every input is found to fit before the work starts."""
     from certify.measure.audit.diagnosis import measured  # these load numba
     from certify.measure.audit.sizes import Bench
+    from certify.questions.audit.dimension import with_dimensions
     from certify.questions.audit.distributed import Helpers
     from certify.questions.audit.proposing import Proposer
     from certify.questions.audit.solving import Solver
@@ -111,6 +118,7 @@ def audited(
     elif reading is None:
         raise InputError("an audit needs a matrix of judgements, or --all-subsets K")
     question = Question.of(reading, model.documents, model.queries, options, resume)
+    texts.require_readable(reading.matrix)
     bench = None
     if model.queries and reading.matrix.positives.nnz:
         bench = Bench.of(reading, question.task, model.documents, model.queries, own, measuring, backends.scan)
@@ -121,8 +129,8 @@ def audited(
         checked = question.answer(proposer, budget)
         record = dict(checked.record)
         if not (record["interrupted"] or options.all_subsets):
-            record["measurements"] = msgspec.to_builtins(
-                measured(checked.audits or (), bench, proposer, options, budget)
-            )
+            checked = with_dimensions(checked, options.seed, budget.named("dimension"))
+            found = measured(checked.audits or (), reading, bench, proposer, options, budget)
+            record["measurements"] = msgspec.to_builtins(texts.added_to(found, checked.audits or (), budget))
     ending = {"seconds": round(budget.elapsed, 3), "interrupted": budget.interrupted.is_set()}
     return replace(checked, record=record | {"notes": notes + backends.notes} | ending)

@@ -13,7 +13,7 @@ UNDER = {
 
 @dataclass(frozen=True)
 class Table:
-    """Columns past the given `alignments` go to the right. `notes` has a remark, or nothing, to follow each row."""
+    """Columns past the given `alignments` go to the right. `notes` has some lines, or none, to follow each row."""
 
     head: Sequence[str] | None
     rows: Sequence[Sequence[str]]

@@ -154,7 +154,7 @@ def test_packed_bits_are_read_when_told_and_else_pointed_out(cli):
         *arguments, "--packed", "--queries", "floats.npy", "--json", "--save-adapter", "w.npy", "--plot", "t.svg"
     )
     assert "--packed" not in done.err and done.json["audits"][0]["ranked_correctly"] > 20
-    assert np.load("w.npy").shape == (128, 128) and "shuffled" in Path("t.svg").read_text()
+    assert np.load("w.npy").shape == (128, 128) and "permuted" in Path("t.svg").read_text()
     for command in ("verify", "report"):
         given = (command, CERTIFICATE, "--documents", "bits.npy", *["--pictures", 0] * (command == "report"))
         assert (cli(*given).status, cli(*given, "--packed").status) == (1, 0)

@@ -222,9 +222,13 @@ def test_measurements_stand_in_frames_of_their_own_and_a_damaged_record_is_left_
     certify.audit(rows, documents, queries, index="pca8", variants={name: (documents, 3)}).save(tmp_path / "audit")
     html = html_report(tmp_path / "audit")
     frames = re.findall(r'<aside class="measured">.*?</aside>', html, re.DOTALL)
-    assert [len(Page(frame).all("img")) for frame in frames] == [1, 0, 1] and name in Page(frames[2]).text
+    assert [len(Page(frame).all("img")) for frame in frames] == [0, 0, 1] and name in Page(frames[2]).text
     assert all("not checked" in frame for frame in frames) and "Recommendation" in frames[2]
-    outside = Page(re.sub("|".join(map(re.escape, frames)), "", html)).text
+    first = re.search(r'<div class="first">.*?</figure>', html, re.DOTALL)[0]
+    assert re.findall("<dt>(.*?)</dt>", first) == ["Dimension", "Documents", "Queries", "Labels"]
+    assert re.findall(r'class="standing[^>]*>(\w+)', first) == [*["proved"] * 2, *["measured"] * 3, "advice"]
+    assert len(Page(first).all("img")) == 1 and html.index(first) < html.index(frames[0])
+    outside = Page(re.sub("|".join(map(re.escape, [first, *frames])), "", html)).text
     assert "least turn" in outside and not re.search("control|nDCG|adapter", outside)
     for damage in (
         {"top_k": "ten"},

@@ -42,7 +42,9 @@ def audit(
     hard_negatives: Annotated[
         Path | None, written(metavar="FILE.jsonl", help="Also write them as triplets for sentence-transformers.")
     ] = None,
-    query_texts: Annotated[Path | None, Option(metavar="FILE", help="For triplets of texts in place of ids.")] = None,
+    query_texts: Annotated[
+        Path | None, Option(metavar="FILE", help="The queries' texts, to show beside their ids and to train on.")
+    ] = None,
     document_texts: Annotated[Path | None, Option(metavar="FILE", help="Likewise, as in BEIR's corpus.jsonl.")] = None,
     save_adapter: Annotated[
         Path | None, written(metavar="FILE.npy", help="Also write a linear adapter W, for queries @ W.")
@@ -53,11 +55,12 @@ def audit(
     json: flags.Json = False,
     quiet: flags.Quiet = False,
 ) -> Exit:
-    """How far a model's queries are from being served, what is in their way, and how far its index can shrink."""
+    """Whether a model is held back by its dimension, its documents, its queries or the labels, and what to do."""
     from certify.api.audit_outputs import AuditFiles
     from certify.api.audits import audited
     from certify.api.models import Model
     from certify.api.paths import default_name, files_behind
+    from certify.api.texts import TextSources
     from certify.cli.answering import save_and_present, status_after
     from certify.cli.reading import read_aloud
     from certify.cli.vectors import named_files, paths_in, say_how_read
@@ -92,7 +95,8 @@ def audit(
         note(f"There is no {files.certificate} to resume from, so the audit starts afresh", quiet)
 
     with live_progress(quiet) as progress:
-        certificate = audited(source, model, own, chosen, replace(budget, progress=progress), earlier, scheduler)
+        budget, texts = replace(budget, progress=progress), TextSources(query_texts, document_texts)
+        certificate = audited(source, model, own, chosen, budget, earlier, scheduler, texts)
     found = measurements_of(certificate)
 
     def present() -> None:

@@ -1,71 +1,61 @@
-"""The least turns beside a control: the same queries, with the documents shuffled among the judgements.
+"""Whether the queries know their own positives: their least turns, beside those of the same queries permuted.
 
-An angle alone flatters vectors that are spread out, so that noise needs a smaller one than a good model does. The
-control has the model's own geometry, and none of its knowledge.
+An angle alone flatters vectors that are spread out, so that noise needs a smaller one than a good model does. And any
+query at all needs a smaller one where positives cluster. The control keeps the documents, the judgements and the set
+of query vectors, and only gives each query's judgements to another's vector.
 """
 
-from dataclasses import replace
-
 import numpy as np
-from scipy.sparse import csr_array, vstack
+from scipy.special import stdtrit
 
 from certify.measure.audit import intervals
-from certify.measure.audit.record import Control
-from certify.proof.arrays import Floats, Indices, row_of_entry
+from certify.measure.audit.record import PERMUTED, Control
+from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.best_queries import unit_vectors
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.results import Audit
-from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
 from certify.questions.audit.cases import Cases
 from certify.questions.audit.proposing import SHORTEST, Proposer
 from certify.questions.budget import Budget
 from certify.questions.problem import rng
 from certify.solvers.arrays import Targets
 
+# The control takes as many queries as one scan scores in so many multiplications. So few give a ratio to about 7%.
+SCAN_WORK, FEWEST_QUERIES = 1e9, 100
 SPREAD_SAMPLE = 4000  # documents, for their covariance
 
 
 def beside_control(audit: Audit, proposer: Proposer, seed: int, budget: Budget) -> tuple[Indices, Floats, Floats]:
-    """The rows that the time reached, with the model's turn and the control's: the solver's angles, up to 90."""
+    """Returns a sample of rows, with the model's turn and the control's: the solver's angles, up to 90 degrees.
+
+    The sample is in random order, and each row gets the vector of the one before it, so that none keeps its own.
+    """
     assert audit.turns is not None
     task, witness, variant = audit.task, audit.turns.witness, audit.witness.variant
-    own = task.queries(variant).vectors(np.searchsorted(audit.sample, witness.queries))
-    cases = Cases(
-        shuffled(task.judged.with_rows(witness.queries), rng(seed, "control")), Targets(own, np.zeros(len(own)))
-    )
+    count = max(int(SCAN_WORK / (audit.documents * audit.dim)), FEWEST_QUERIES)
+    places = rng(seed, "control").permutation(len(witness.queries))[:count]
+    rows = witness.queries[places]
+    own = task.queries(variant).vectors(np.searchsorted(audit.sample, rows))
+    cases = Cases(task.judged.with_rows(rows), Targets(np.roll(own, 1, axis=0), np.zeros(len(own))))
     done, points = proposer.completed([], cases, np.arange(len(own)), task.documents(variant), budget, checked=False)
-    turns = np.einsum("ij,ij->i", own, unit_vectors(witness.vectors))[done]
+    turns = np.einsum("ij,ij->i", own, unit_vectors(witness.vectors[places]))[done]
     controls = np.where(points.distances < SHORTEST, 0.0, points.distances)
-    return witness.queries[done], _degrees(turns), _degrees(controls)
+    return rows[done], _degrees(turns), _degrees(controls)
 
 
 def compared(audit: Audit, rows: Indices, turns: Floats, controls: Floats) -> Control:
+    """Queries that are lucky together count as fewer, both in the variance and in Student's degrees of freedom.
+
+    What all query vectors share is the same in the control, so only their deviations from the mean can be lucky.
+    """
     task, variant = audit.task, audit.witness.variant
     own = task.queries(variant).vectors(np.searchsorted(audit.sample, rows))
-    ratio = intervals.ratio(turns, controls, design_effect(task.judged.with_rows(rows), own, task.documents(variant)))
-    return Control(
-        len(rows), float(np.median(turns)), float(np.median(controls)), ratio, bool(ratio and ratio.upper < 1)
-    )
-
-
-def shuffled(judged: Judgements, random: np.random.Generator) -> Judgements:
-    """Each query's positives are drawn anew, from its positives and negatives."""
-    listing, background, counts = judged.listing, judged.background, np.diff(judged.positives.indptr)
-    if len(background) == 0:
-        listed = listing.offsets
-        signs = listed.data[np.lexsort((random.random(listed.nnz), row_of_entry(listed)))]
-        mixed = csr_array((signs, listed.indices, listed.indptr), listed.shape)
-        return replace(judged, listing=Matrix(pattern(mixed > 0), pattern(mixed < 0), FREE))
-    free, named = listing.exceptions, judged.named | (judged.unnamed == NEGATIVE)
-    if listing.unlisted == FREE:
-        free = csr_array(vstack([pattern(judged.signs(row) == FREE) for row in np.arange(len(counts))[:, None]]))
-    pool, drawn = np.flatnonzero(named), []
-    for count, its_free in zip(counts, np.split(free.indices, free.indptr[1:-1]), strict=True):
-        candidates = pool[random.choice(len(pool), count + len(its_free), replace=False)]
-        drawn.append(candidates[~np.isin(candidates, its_free)][:count])
-    positives = csr_array((np.ones(counts.sum()), np.concatenate(drawn), judged.positives.indptr), judged.shape)
-    return replace(judged, listing=Matrix(pattern(positives), pattern(free)), named=named)
+    effect = design_effect(task.judged.with_rows(rows), own - own.mean(axis=0), task.documents(variant))
+    fewer, usual = stdtrit(np.maximum([len(rows) / effect - 1, len(rows) - 1], 1), 1 - intervals.RISK / 2)
+    ratio = intervals.ratio(turns, controls, effect * float(fewer / usual) ** 2)
+    medians = float(np.median(turns)), float(np.median(controls))
+    return Control(len(rows), *medians, ratio, bool(ratio and ratio.upper < 1), PERMUTED)
 
 
 def design_effect(judged: Judgements, queries: Floats, documents: EncodedVectors) -> float:

@@ -1,14 +1,17 @@
 """All that is measured beside an audit."""
 
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 
-from certify.measure.audit import control
+from certify.formats import Reading
+from certify.measure.audit import control, labels
 from certify.measure.audit.adapter import Fitting
 from certify.measure.audit.blockers import in_the_way
+from certify.measure.audit.clustering import clustering
 from certify.measure.audit.indexes import name_of
-from certify.measure.audit.labels import near_duplicates
+from certify.measure.audit.next_step import next_step
 from certify.measure.audit.record import Measurements, PerQuery, Worst
 from certify.measure.audit.sizes import Bench
 from certify.options import Options
@@ -23,17 +26,27 @@ NAMED = 3  # documents in the way of each
 
 
 def measured(
-    audits: Sequence[Audit], bench: Bench | None, proposer: Proposer, options: Options, budget: Budget
+    audits: Sequence[Audit], reading: Reading, bench: Bench | None, proposer: Proposer, options: Options, budget: Budget
 ) -> Measurements:
     """The time limit ends the control. Ctrl-C leaves out whatever has not begun."""
     audit = largest(audits)
-    duplicates = list(near_duplicates(audit))
-    if bench is None:
-        return Measurements(options.top_k, duplicates, None, None, None, [], None, None, [])
+    found = Measurements(
+        top_k=options.top_k,
+        near_duplicates=list(labels.near_duplicates(audit)),
+        conflicts=[*labels.judged_both_ways(reading), *labels.copied_queries(audit, rng(options.seed, "copies"))],
+        clustering=clustering(audit, rng(options.seed, "clustering")),
+    )
+    if bench:
+        found = _with_queries(found, audit, bench, proposer, options, budget)
+    return replace(found, next_step=next_step(audit, found))
 
+
+def _with_queries(
+    found: Measurements, audit: Audit, bench: Bench, proposer: Proposer, options: Options, budget: Budget
+) -> Measurements:
     turns: dict[int, tuple[float, float]] = {}
     beside = adapter = None
-    if audit.turns:
+    if audit.turns and audit.turns.solved > 1:
         rows, own, shuffled = control.beside_control(audit, proposer, options.seed, budget.named("control"))
         turns = dict(zip(rows.tolist(), zip(own.tolist(), shuffled.tolist(), strict=True), strict=True))
         beside = control.compared(audit, rows, own, shuffled) if turns else None
@@ -48,9 +61,15 @@ def measured(
         PerQuery(row, ndcg, *turns.get(row, (None, None)))
         for row, ndcg in zip(evaluation.rows.tolist(), scores.ndcg.tolist(), strict=True)
     ]
-    worst, sizes = list(_worst(audit, evaluation.rows, scores.ndcg)), bench.sizes("judgements", budget)
-    return Measurements(
-        options.top_k, duplicates, evaluation.counted, scores.means(), beside, worst, adapter, sizes, each
+    return replace(
+        found,
+        counted=evaluation.counted,
+        quality=scores.means(),
+        control=beside,
+        worst=list(_worst(audit, evaluation.rows, scores.ndcg)),
+        adapter=adapter,
+        sizes=bench.sizes("judgements", budget),
+        each=each,
     )
 
 

@@ -1,22 +1,50 @@
 """What an audit measures, as its certificate's record holds it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Final, Literal
 
 import msgspec
 
 from certify.measure.audit.results import Count, Counted, Interval, Number, Quality, Size, Sizes, Summarised
 from certify.proof.certificate import Checked
 
+PERMUTED: Final = "queries permuted"
+
+Step = Literal[
+    "more_dimensions",
+    "other_documents",
+    "mend_labels",
+    "give_queries",
+    "run_control",
+    "check_vectors",
+    "chunks",
+    "adapter",
+    "train",
+    "smaller_index",
+]
+
 
 @dataclass(frozen=True)
 class Control:
-    """Least turns in degrees, up to 90: the model's, and with the documents shuffled."""
+    """Least turns in degrees, up to 90: the model's, and the control's."""
 
     queries: Count
     median_turn: Number
     median_control: Number
     ratio: Interval | None  # of the mean turns; None if the control needs no turn, or for one query
     better: bool  # the whole interval lies below 1
+    # A stored record that names no kind has the second, which credits any queries where positives cluster.
+    kind: Literal["queries permuted", "documents shuffled"] = "documents shuffled"
+
+
+@dataclass(frozen=True)
+class Clustering:
+    """The mean cosine between two positives of a query, over queries that have several."""
+
+    queries: Count
+    cosine: Number
+    by_chance: Number  # with the documents shuffled
+    closer: bool  # than in every shuffle
 
 
 @dataclass(frozen=True)
@@ -25,6 +53,23 @@ class NearDuplicate:
     positive: str
     negative: str
     fails: bool | None  # None without the model's queries
+
+
+@dataclass(frozen=True)
+class Conflict:
+    """The document is relevant to the query, and is not to its `copy`, which has the same vector."""
+
+    query: str
+    document: str
+    copy: str | None  # None if the input lists this very pair both ways
+
+
+@dataclass(frozen=True)
+class Texts:
+    """The first words of the queries and documents that a report names, by id."""
+
+    queries: dict[str, str] = field(default_factory=dict)
+    documents: dict[str, str] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -73,13 +118,17 @@ class Measurements(Summarised):
 
     top_k: Size
     near_duplicates: list[NearDuplicate]
-    counted: Counted | None
-    quality: Quality | None
-    control: Control | None
-    worst: list[Worst]
-    adapter: Adapter | None
-    sizes: Sizes | None
-    each: list[PerQuery]
+    counted: Counted | None = None
+    quality: Quality | None = None
+    control: Control | None = None
+    worst: list[Worst] = field(default_factory=list)
+    adapter: Adapter | None = None
+    sizes: Sizes | None = None
+    each: list[PerQuery] = field(default_factory=list)
+    clustering: Clustering | None = None
+    conflicts: list[Conflict] | None = None  # None in a stored record that did not look for them
+    next_step: Step | None = None
+    texts: Texts = field(default_factory=Texts)
 
 
 def measurements_of(certificate: Checked) -> Measurements | None:

@@ -1,4 +1,4 @@
-"""How far a model's queries must turn, beside the controls."""
+"""How far a model's queries must turn, beside the control."""
 
 import numpy as np
 from matplotlib.figure import Figure
@@ -12,13 +12,13 @@ from certify.report.figures.common import QUIET, REACHED, plain_axes, with_legen
 def turns_figure(certificate: Checked) -> Figure:
     """The distribution of an audit's least turns, beside that of the control."""
     found = measurements_of(certificate) if isinstance(certificate, Checked) else None
-    if found is None or not turns_in(found):
+    if found is None or found.control is None or not turns_in(found):
         raise InputError("the certificate holds no turns with a control")
     turns = np.clip(turns_in(found), 0, 90).T
     edges = np.linspace(0, max(10 * np.ceil(turns.max() / 10), 10), int(np.clip(2 * len(turns[0]) ** 0.5, 10, 45)) + 1)
-    axes = plain_axes(3.6)
+    axes = plain_axes(3.2)
     for values, name, colour in zip(
-        turns[::-1], ("the control: documents shuffled", "the model"), (QUIET, REACHED), strict=True
+        turns[::-1], (f"the control: {found.control.kind}", "the model"), (QUIET, REACHED), strict=True
     ):
         counts, median = np.histogram(values, edges)[0], float(np.median(values))
         axes.stairs(counts, edges, fill=True, color=colour, alpha=0.25)

@@ -46,6 +46,8 @@ def _cited(certificate: Checked) -> Iterator[tuple[str, str]]:
         yield "best_queries", "which queries are reachable, and their best margins"
         if audit.turns:
             yield "least_turns", "how far the model's queries must turn"
+        if audit.dimension:
+            yield "about_judgements", "what any vectors of this dimension could do"
         if audit.all_subsets:
             yield "isometry", "the isometry constant, and the margin of every set"
         yield "audit_subject", "what the model's own vectors do" if audit.model else "which vectors were audited"

@@ -103,7 +103,7 @@ def _pictures(certificate: Checked, core: bool, margins: QueryMargins | None) ->
     if margins:
         yield "queries", {"uri": svg_uri(draw_query_margins(margins))}
     found = measurements_of(certificate)
-    if found and turns_in(found):
+    if found and found.control and turns_in(found):
         yield "turns", {"uri": svg_uri(turns_figure(certificate))}
     if found and found.sizes:
         yield "indexes", {"uri": svg_uri(sizes_figure(found.sizes))}

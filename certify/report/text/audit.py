@@ -6,7 +6,7 @@ from typing import Literal, get_args
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.measure.audit.record import Measurements
+from certify.measure.audit.record import Measurements, Texts
 from certify.proof.audit.benefits import Benefits, radius
 from certify.proof.audit.claims import NEGLIGIBLE, PORTABLE
 from certify.proof.audit.results import REACHABLE, UNDECIDED, Audit, Model, Turns, largest
@@ -17,14 +17,15 @@ from certify.report.query_margins import own_margins
 from certify.report.text import measurements
 from certify.report.text.all_subsets import subset_parts
 from certify.report.text.audit_sizes import among, describe_sizes, size_of
+from certify.report.text.findings import NEXT_STEPS, findings
 from certify.report.text.index_sizes import index_parts
-from certify.report.text.layout import MEASURED, PROVED, laid_out
-from certify.report.text.measurements import degrees, queries as _queries, some_of
+from certify.report.text.layout import MEASURED, PROVED, laid_out, wrapped
+from certify.report.text.measurements import degrees, queries as _queries
+from certify.report.text.names import NAMED, listed, note_on
 
-Topic = Literal["setting", "headline", "answer", "queries", "sizes", "remedies", "indexes"]
+Topic = Literal["setting", "figures", "answer", "queries", "sizes", "remedies", "indexes"]
 
 WORST = 5  # queries on screen
-NAMED = 3  # ids in a list
 
 _RULES = {
     "per-query": "every positive must outrank every negative, as in top-k search",
@@ -33,19 +34,22 @@ _RULES = {
 _UNNAMED = {"negative": "negatives", "free": "free"}
 _SECTIONS: tuple[tuple[str, tuple[Topic, ...]], ...] = (
     ("", ("setting",)),
-    (MEASURED, ("headline",)),
+    (MEASURED, ("figures",)),
     (PROVED, ("answer", "queries", "sizes")),
     ("== What to do, as measured ==", ("remedies", "indexes")),
 )
 
 
 def describe_audits(audits: Sequence[Audit], found: Measurements | None = None) -> str:
-    """Proofs and measurements stand under their own headings."""
-    parts, shown = audit_parts(audits, found), []
+    """The findings lead. Behind them, proofs and measurements stand under their own headings."""
+    parts, lines = audit_parts(audits, found), [str(finding) for finding in findings(largest(audits), found)]
+    shown: list[Part] = []
+    if found and found.next_step:
+        shown.append(f"Next step: {NEXT_STEPS[found.next_step]}")
     for heading, topics in _SECTIONS:
         if under := [part for topic in topics for part in parts[topic]]:
             shown += [heading, *under] if heading else under
-    return laid_out(shown)
+    return "\n\n".join(filter(None, ["\n".join(map(wrapped, lines)), laid_out(shown)]))
 
 
 def audit_parts(
@@ -58,12 +62,14 @@ def audit_parts(
     shrunk = bool(len(audits) > 1 or audits[0].truncate or audits[0].quantize)
     audit, blocked = largest(audits), max(audits, key=lambda audit: audit.unreachable)
     diagnosed = f"Unless another size is named, this is about {size_of(audit)}."
-    hardest: list[Part] = [_paragraph(_twins(audit)), _hardest(audit, "", worst, longest_id)]
+    texts = found.texts if found else Texts()
+    hardest: list[Part] = [_paragraph(_twins(audit)), _hardest(audit, "", worst, longest_id, texts)]
     if blocked.unreachable > audit.unreachable:
-        hardest += [_hardest(blocked, f" at {size_of(blocked)}", worst, longest_id), _paragraph(_twins(blocked))]
+        where = f" at {size_of(blocked)}"
+        hardest += [_hardest(blocked, where, worst, longest_id, texts), _paragraph(_twins(blocked))]
     parts: dict[Topic, Iterable[Part]] = {
         "setting": [_paragraph([*_setting(audit), *[diagnosed] * shrunk])],
-        "headline": measurements.headline(found, audit) if found else [],
+        "figures": measurements.figures(found, audit) if found else [],
         "answer": [
             _paragraph(_failures(audit, audit.model)) if audit.model else "",
             _paragraph(_turns(audit, audit.turns)) if audit.turns else "",
@@ -212,27 +218,29 @@ def _twins(audit: Audit) -> Iterator[str]:
         yield "Shrinking may have merged them." if shrunk else "Look for duplicate documents and missing judgements."
 
 
-def _hardest(audit: Audit, where: str, count: int, longest_id: int) -> Part:
-    """Blocked ones first, led by the simplest. Beside a model only those: a best margin says little of it."""
+def least_room(audit: Audit, count: int) -> list[int]:
+    """Returns the rows that are blocked, led by the simplest, and then those of least margin.
+
+    Beside a model it returns only the first kind, since a best margin says little of the model.
+    """
     margins, blocked = audit.query_margins, _too_close(audit)
     rows = audit.witness.queries[blocked[audit.witness.queries]] if audit.model else audit.witness.queries
-    if len(rows) == 0:
-        return ""
     involved = np.array([len(audit.weights_of(audit.witness, row)[0]) if blocked[row] else 0 for row in rows.tolist()])
     order = np.lexsort((involved, margins.lower[rows] > 0, np.where(blocked, -1, margins.lower)[rows]))
-    lines, notes = [], []
-    for row in rows[order[:count]].tolist():
+    return list(rows[order[:count]].tolist())
+
+
+def _hardest(audit: Audit, where: str, count: int, longest_id: int, texts: Texts) -> Part:
+    margins, blocked, lines, notes = audit.query_margins, _too_close(audit), [], []
+    for row in least_room(audit, count):
+        name, sides = audit.task.matrix.query_id(row), audit.closest(row) if blocked[row] else ((), ())
         best = f">= {at_least(lower, 4)}" if (lower := margins.lower[row]) else f"<= {at_most(margins.upper[row], 1)}"
-        lines.append([printable(audit.task.matrix.query_id(row), longest_id), str(audit.verdicts[row]), best])
-        notes.append(_in_the_way(*audit.closest(row)) if blocked[row] else "")
-    return Table(["query", "verdict", "best margin"], lines, f"The queries with the least room{where}:", "<<>", notes)
-
-
-def _in_the_way(positives: Sequence[str], negatives: Sequence[str]) -> str:
-    sides = ((positives, "relevant"), (negatives, "not relevant"))
-    return "in the way: " + "; ".join(
-        f"{kind} {some_of(list(ids[:NAMED]), len(ids[NAMED:]))}" for ids, kind in sides if ids
-    )
+        lines.append([printable(name, longest_id), str(audit.verdicts[row]), best])
+        kinds = zip(("relevant", "not relevant"), sides, strict=True)
+        in_the_way = "; ".join(f"{kind} {listed(ids, texts.documents)}" for kind, ids in kinds if ids)
+        notes.append(note_on(name, texts.queries, in_the_way))
+    title = f"The queries with the least room{where}:"
+    return Table(["query", "verdict", "best margin"], lines, title, "<<>", notes) if lines else ""
 
 
 def _benefits(audit: Audit) -> Iterator[str]:
@@ -280,9 +288,8 @@ def _ceiling(audit: Audit, shrunk: bool) -> Iterator[str]:
     if audit.audited == 0:
         return
     yield "Being reachable is only a ceiling, and even random vectors may reach it."
-    if audit.model is None:
-        yield from ["Without --queries, the audit can rule a size out but cannot recommend one."] * shrunk
-        yield "Pass --queries to see what the model really does."
+    if audit.model is None and shrunk:
+        yield "Without --queries, the audit can rule a size out but cannot recommend one."
 
 
 def _signed(lower: float, audit: Audit) -> str:

@@ -34,7 +34,7 @@ def table(rows: Sequence[Sequence[str]], alignments: str = "<>><") -> list[str]:
 def _aligned(part: Table) -> str:
     lines = table([part.head, *part.rows] if part.head else part.rows, part.alignments)
     for place, note in enumerate(part.notes, bool(part.head)):
-        lines[place] += note and f"\n{_indented(note)}"
+        lines[place] += "".join(f"\n{_indented(line)}" for line in note.splitlines())
     return "\n".join([wrapped(part.title), *lines] if part.title else lines)
 
 

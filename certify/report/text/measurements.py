@@ -4,39 +4,44 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from certify.measure.audit.record import Adapter, Control, Measurements, NearDuplicate
+from certify.measure.audit.record import Adapter, Clustering, Conflict, Control, Group, Measurements, Texts
 from certify.measure.audit.results import Counted, Quality
 from certify.proof.audit.results import UNREACHABLE, Audit
 from certify.report.numbers import at_least, at_most, counted, printable, quoted
 from certify.report.parts import Part, Table
-
-NAMED = 3  # pairs of near-duplicates
+from certify.report.text.names import NAMED, listed, named, note_on
 
 
 def queries(count: int) -> str:
     return counted(count, "query", "queries")
 
 
-def headline(found: Measurements, audit: Audit) -> list[str]:
-    """Near-duplicates lead if they explain half of the failures. The control would then only distract."""
-    failures = audit.audited - audit.model.served if audit.model else 0
-    cause = " ".join(_duplicates(found.near_duplicates, failures, bool(audit.truncate or audit.quantize)))
-    standing = [*(_beside_control(found.control) if found.control else _no_control(audit))]
-    standing += _quality(found.quality, found.counted, found.top_k) if found.quality and found.counted else []
-    leading = 2 * sum(bool(pair.fails) for pair in found.near_duplicates) >= failures
-    return list(filter(None, [cause, " ".join(standing)][:: 1 if leading else -1]))
+def figures(found: Measurements, audit: Audit) -> Iterator[str]:
+    """Yields the paragraphs behind the measured findings."""
+    standing = [*(_quality(found.quality, found.counted, found.top_k) if found.quality and found.counted else ())]
+    if found.control:
+        standing += _beside_control(found.control)
+    elif audit.turns:
+        standing.append("There is no control, without which the turns say nothing of the model.")
+    yield " ".join(standing)
+    yield _clustering(found.clustering) if found.clustering else ""
+    yield " ".join(_duplicates(found, audit))
+    yield " ".join(_conflicts(found.conflicts or [], found.texts))
 
 
 def remedies(found: Measurements, audit: Audit, worst: int, longest_id: int) -> Iterator[Part]:
-    if listed := found.worst[:worst]:
-        turned = ["least turn (proved)"] * bool(audit.turns)
-        rows = [
-            [printable(audit.task.matrix.query_id(own.row), longest_id), f"{own.ndcg_at_10:.4f}"]
-            + [turn_of(audit, own.row) for _ in turned]
-            for own in listed
-        ]
-        notes = [f"in the way: {some_of(own.in_the_way, own.more)}" * bool(own.in_the_way) for own in listed]
-        yield Table(["query", "nDCG@10", *turned], rows, "The queries that lose the most:", notes=notes)
+    """Only queries that beat the control get a remedy: an adapter may gain for noise, by learning what is popular."""
+    if shown := found.worst[:worst]:
+        head, texts = ["query", "nDCG@10"], found.texts
+        rows = [[printable(audit.task.matrix.query_id(own.row), longest_id), f"{own.ndcg_at_10:.4f}"] for own in shown]
+        if audit.turns:
+            head.append("least turn (proved)")
+            rows = [[*cells, turn_of(audit, own.row)] for cells, own in zip(rows, shown, strict=True)]
+        notes = [note_on(own.query, texts.queries, listed(own.in_the_way, texts.documents, own.more)) for own in shown]
+        yield Table(head, rows, "The queries that lose the most:", notes=notes)
+    if not (found.control and found.control.better):
+        return
+    if shown:
         yield "--hard-negatives writes the documents in the way for training, and --missing-judgements those to judge."
     if found.adapter:
         yield " ".join(_adapter(found.adapter))
@@ -71,21 +76,15 @@ def behind_the_means(over: Counted) -> Iterator[str]:
 
 
 def _beside_control(control: Control) -> Iterator[str]:
-    if control.better:
-        yield "The model is better than the control, which is the same documents shuffled."
-    else:
-        yield f"As far as {queries(control.queries)} can tell, the model is no better than the control,"
-        yield "which is the same documents shuffled."
-    if ratio := control.ratio:
-        yield f"To be served, its queries must turn {ratio.estimate:.3f} times as far as the control's"
-        yield f"({ratio.lower:.3f} to {ratio.upper:.3f})."
-    yield f"The median turn over {queries(control.queries)} is {control.median_turn:.1f} degrees,"
-    yield f"against {control.median_control:.1f}."
+    yield f"To be served, the median of {queries(control.queries)} must turn by {control.median_turn:.1f} degrees,"
+    yield f"and by {control.median_control:.1f} with the {control.kind}."
 
 
-def _no_control(audit: Audit) -> Iterator[str]:
-    if audit.turns:
-        yield "No time was left for the control, without which the turns say nothing of the model."
+def _clustering(found: Clustering) -> str:
+    return (
+        f"Over {queries(found.queries)} with several positives, the mean cosine between those is {found.cosine:.3f},"
+        f" against {found.by_chance:.3f} with the documents shuffled."
+    )
 
 
 def _quality(quality: Quality, over: Counted, k: int) -> Iterator[str]:
@@ -94,23 +93,51 @@ def _quality(quality: Quality, over: Counted, k: int) -> Iterator[str]:
     yield from behind_the_means(over)
 
 
-def _duplicates(pairs: list[NearDuplicate], failures: int, shrunk: bool) -> Iterator[str]:
-    failing = [pair for pair in pairs if pair.fails]
-    if not pairs:
+def _duplicates(found: Measurements, audit: Audit) -> Iterator[str]:
+    if not (pairs := found.near_duplicates):
         return
-    if failing:
-        yield f"Near-duplicate documents are a cause of {len(failing):,} of {counted(failures, 'failure')}."
+    failing, texts = [pair for pair in pairs if pair.fails], found.texts
+    if failing and audit.model:
+        failures = counted(audit.audited - audit.model.served, "failure")
+        yield f"Near-duplicate documents are a cause of {len(failing):,} of {failures}."
     else:
         yield f"Near-duplicate documents leave {queries(len(pairs))} next to no margin."
-    shown = failing or pairs
-    examples = "; ".join(f"{quoted(p.positive)} and {quoted(p.negative)} for {quoted(p.query)}" for p in shown[:NAMED])
-    yield f"A positive has a negative with the same vector, or nearly: {examples}{'; ...' if shown[NAMED:] else '.'}"
-    yield "Shrinking may have merged them." if shrunk else "Judge the copies, or delete them."
+    yield "A positive has a negative with the same vector, or nearly:"
+    yield _some(
+        [
+            f"{named(pair.positive, texts.documents)} and {named(pair.negative, texts.documents)}"
+            f" for {named(pair.query, texts.queries)}"
+            for pair in pairs[: NAMED + 1]
+        ]
+    )
+    yield "Judge the copies, or delete them."
+
+
+def _conflicts(conflicts: list[Conflict], texts: Texts) -> Iterator[str]:
+    def worded(own: Conflict) -> str:
+        pair = f"{named(own.document, texts.documents)} is relevant to {named(own.query, texts.queries)}"
+        if own.copy is None:
+            return f"{pair}, and is also listed as not relevant"
+        return f"{pair}, but not to {named(own.copy, texts.queries)}, which has the same vector"
+
+    if conflicts:
+        yield f"Judgements conflict: {_some([worded(own) for own in conflicts[: NAMED + 1]])}"
+
+
+def _some(examples: list[str]) -> str:
+    return "; ".join(examples[:NAMED]) + ("; ..." if examples[NAMED:] else ".")
 
 
 def _adapter(adapter: Adapter) -> Iterator[str]:
-    gain = adapter.gain
     yield f"On held-out queries ({adapter.folds} folds of the {adapter.queries:,}), a linear query adapter takes"
-    yield f"nDCG@10 from {adapter.before:.4f} to {adapter.after:.4f}:"
-    yield f"{gain.estimate:+.4f} ({gain.lower:+.4f} to {gain.upper:+.4f})."
-    yield "--save-adapter writes it." if gain.lower > 0 else "That is no clear gain."
+    yield f"nDCG@10 from {adapter.before:.4f} to {adapter.after:.4f}: {_gain(adapter)}."
+    for group, which in ((adapter.seen, "a positive"), (adapter.unseen, "no positive")):
+        if group:
+            yield f"For {queries(group.queries)} with {which} that it had seen in training,"
+            yield f"the change is {_gain(group)}."
+    yield "--save-adapter writes it." if adapter.gain.lower > 0 else "That is no clear gain."
+
+
+def _gain(group: Adapter | Group) -> str:
+    change, gain = f"{group.after - group.before:+.4f}", group.gain
+    return f"{change} ({gain.lower:+.4f} to {gain.upper:+.4f})" if gain else change

@@ -2,30 +2,37 @@
 
 import numpy as np
 import pytest
-from auditing import noisy_model, unit
-from scipy.sparse import csr_array
+from auditing import least_turn_by_nnls, noisy_model, unit
 
 import certify
-from certify.measure.audit import intervals
-from certify.measure.audit.control import design_effect, shuffled
+from certify.measure.audit import control, intervals
+from certify.measure.audit.control import design_effect
 from certify.proof.audit.corpus import Variant, encoded
 from certify.proof.audit.judgements import Judgements
-from certify.proof.matrix import FREE, NEGATIVE, Matrix, pattern
-from certify.report.text.audit import describe_audits
-
-
-def headline(certificate):
-    return " ".join(describe_audits(certificate.audits, certificate.measurements).split("==")[2].split())
+from certify.proof.matrix import NEGATIVE, Matrix
 
 
 @pytest.mark.parametrize("goal", ["all", "first", "top-k"])
-def test_a_model_beats_the_control_and_noise_does_not(goal):
-    rows, documents, queries = noisy_model(0, count=24, size=80, dim=24)
-    model = certify.audit(rows, documents, queries, goal=goal)
-    noise = certify.audit(rows, np.random.default_rng(5).normal(size=documents.shape), queries, goal=goal)
-    assert model.measurements.control.ratio.upper < 0.7 and headline(model).startswith("The model is better than")
-    assert not noise.measurements.control.better and "the model is no better than the control" in headline(noise)
-    assert model.audits[0].reachable == noise.audits[0].reachable and "fault" not in describe_audits(noise.audits)
+def test_a_model_beats_the_control_and_neither_noise_nor_its_permuted_queries_do(goal):
+    (rows, documents, queries), rng = noisy_model(0, count=24, size=80, dim=24), np.random.default_rng(5)
+    model = certify.audit(rows, documents, queries, goal=goal).measurements.control
+    assert model.ratio.upper < 0.8 and model.better and model.kind == "queries permuted"
+    for sides in ((rng.normal(size=documents.shape), queries), (documents, np.roll(queries, 1, axis=0))):
+        assert not certify.audit(rows, *sides, goal=goal).measurements.control.better
+
+
+def test_the_control_is_the_turn_of_another_querys_vector_on_a_sample(monkeypatch):
+    monkeypatch.setattr(control, "SCAN_WORK", 0)
+    monkeypatch.setattr(control, "FEWEST_QUERIES", 6)
+    rows, documents, queries = noisy_model(0, count=12, size=40, dim=24)
+    found = certify.audit(rows, documents, queries).measurements
+    sampled, lenders = [own for own in found.each if own.control is not None], []
+    for own in sampled:
+        turns = np.array([least_turn_by_nnls(query, documents, 2 * rows[own.row] - 1) for query in queries])
+        lenders.append(np.abs(turns - own.control).argmin())
+        assert turns[[own.row, lenders[-1]]] == pytest.approx([own.turn, own.control], abs=1e-3)
+        assert lenders[-1] != own.row
+    assert found.control.queries == 6 and sorted(lenders) == [own.row for own in sampled]
 
 
 @pytest.mark.slow
@@ -48,19 +55,6 @@ def test_the_design_effect_is_that_of_real_shuffles():
     judged = Judgements(Matrix.full(rows), np.ones(30, dtype=bool), NEGATIVE)
     found = design_effect(judged, queries, encoded(documents, Variant(), True, str))
     assert found > 1.5 and found == pytest.approx(scores.sum(axis=1).var() / scores.var(axis=0).sum(), rel=0.08)
-
-
-@pytest.mark.parametrize("unlisted", [NEGATIVE, FREE])
-@pytest.mark.parametrize("unnamed", [NEGATIVE, FREE])
-def test_a_shuffle_keeps_each_querys_free_pairs_and_reaches_every_other(unlisted, unnamed):
-    signs, rng = np.array([[1, -1, 0, 0, 0, 0], [0, 1, 1, -1, 0, 0]]), np.random.default_rng(0)
-    listing = Matrix(
-        pattern(signs > 0), csr_array(pattern(signs[:, :5] == (FREE if unlisted else NEGATIVE)), shape=(2, 6)), unlisted
-    )
-    judged = Judgements(listing, np.arange(6) < 5, unnamed)
-    before, drawn = judged.signs(np.arange(2)), np.array([shuffled(judged, rng).signs(np.arange(2)) for _ in range(60)])
-    assert ((drawn == 0) == (before == 0)).all() and (drawn.sum(axis=2) == before.sum(axis=1)).all()
-    assert ((drawn > 0).any(axis=0) == (before != 0)).all()
 
 
 @pytest.mark.parametrize("count", [30, 300])

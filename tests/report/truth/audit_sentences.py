@@ -8,6 +8,8 @@ import numpy as np
 from auditing import best_margin_by_cvxpy, choices, least_turn_by_nnls
 from report.truth.reader import Reader
 
+import certify
+
 SLACK, TIE = 2e-8, 1e-12  # the error of Clarabel, and of a score
 AUDIT = Reader()
 knows = AUDIT.knows
@@ -107,7 +109,6 @@ AUDIT.says(
     "Look for duplicate documents and missing judgements.",
     "Being reachable is only a ceiling, and even random vectors may reach it.",
     "Without --queries, the audit can rule a size out but cannot recommend one.",
-    "Pass --queries to see what the model really does.",
     "Quantization is discontinuous, so no perturbation radius is proved for quantized vectors.",
     "The queries with the least room:",
     "== Proved ==",
@@ -160,6 +161,46 @@ def _(t, dim, scheme):
     t.at = Size(t, dim, scheme)
     return True
 
+
+# The findings. What is said of a dimension is held against the main job on the whole corpus.
+
+OF_JUDGEMENTS = r"Dimension: (to put all positives first, )?INT"
+MARGIN = r"best margin( by cosine)?"
+
+
+def asked(t, scope, dim):
+    t.judged = t.S[rankable(t)]
+    return bool(scope) == (t.goal != "all") and dim == max(audit.dim for audit in t.audits)
+
+
+def best_anywhere(t):
+    return certify.best_margin(certify.Matrix.from_signs(t.judged), threshold=t.rule, solver="clarabel").margin
+
+
+def trained(t, dim):
+    return certify.embed(certify.Matrix.from_signs(t.judged), dim=dim, threshold=t.rule).embedding
+
+
+@knows(rf"{OF_JUDGEMENTS} is enough for these judgements, with a {MARGIN} of NUM(?: to NUM)? \(proved\)\.")
+def _(t, scope, dim, by_cosine, lower, upper):
+    assert asked(t, scope, dim) and bool(by_cosine) != t.cosine
+    found = trained(t, dim).margin
+    return lower <= min(found.upper, best_anywhere(t).upper) and found.lower <= (upper or lower)
+
+
+@knows(rf"{OF_JUDGEMENTS} is too few for any vectors: these judgements need at least INT \(proved\)\.")
+def _(t, scope, dim, least):
+    return asked(t, scope, dim) and dim < least and trained(t, least - 1).verdict != "feasible"
+
+
+@knows(r"Documents: they forbid (at least )?INT of INT QUERIES \(proved\)\.")
+def _(t, at_least, forbidden, count):
+    largest = max(t.audits, key=lambda audit: (audit.bytes_per_vector, audit.dim))
+    blocked = (Size(t, largest.dim, largest.quantize).best < SLACK).sum()
+    return count == len(t.rows) and (forbidden <= blocked if at_least else forbidden == blocked)
+
+
+AUDIT.says("Dimension: this certificate does not say what other vectors could do (not proved).")
 
 # The model.
 

@@ -74,6 +74,7 @@ def seen_in_corners():
         read(pairs, axes + 0.1, pairs, quantize="int8", lipschitz=2),
         read(singles, [[3, 1], [1, 3], [-1, -1]], [[1, 2], [2, 1], [1, 1]], goal="top-k"),
         read(pairs, axes + 0.1, np.roll(pairs, 1, axis=0) * [4, 3, 2, 1], goal="first"),
+        read(truth.subsets(6, 2), np.arange(12).reshape(6, 2) - 5.5),
         read([[1, 1]], [[1, 0], [0, 1]], truncate=2),
     ]
 
