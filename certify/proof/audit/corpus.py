@@ -94,6 +94,11 @@ class EncodedVectors:
     def shape(self) -> tuple[int, int]:
         return int(self.codes.shape[0]), int(self.codes.shape[1])
 
+    @property
+    def exact_type(self) -> type:
+        """The narrower of float32 and float64 that holds every code."""
+        return np.float64 if self.codes.dtype == np.float64 else np.float32
+
     def rows(self, which: slice | Indices, dtype: type = np.float64) -> NDArray[Any]:
         """The codes, widened."""
         return widened(self.codes[which], dtype)

@@ -8,6 +8,8 @@ much, the scaling adds one rounding and the dot product gamma(d). So a computed 
 
 of the true one. That leaves nine roundings to spare, for products that underflow and for the few
 sums and differences of scores that follow.
+
+Only the highest scores are kept, so most need not be computed: a product in float32 proves that they are too low.
 """
 
 from dataclasses import dataclass
@@ -25,6 +27,8 @@ from certify.proof.witness import SPARSE_STEP
 
 # Queries in one product. With TILE scores, that leaves 1024 documents.
 QUERIES_AT_ONCE = 1024
+# A score on its own takes about as long as so many in a matrix product.
+ALONE = 40
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,9 +101,13 @@ def work_of_scoring(judged: Judgements, rows: Indices, dim: int, depth: int) -> 
 
 
 def _listed_scores(pairs: Sparse, queries: Floats, documents: EncodedVectors) -> Floats:
-    scores, owner = np.empty(pairs.nnz), row_of_entry(pairs)
-    for part in blocks((pairs.nnz, documents.shape[1])):
-        scores[part] = np.einsum("ij,ij->i", queries[owner[part]], documents.vectors(pairs.indices[part]))
+    return _paired_scores(row_of_entry(pairs), pairs.indices, queries, documents)
+
+
+def _paired_scores(rows: Indices, columns: Indices, queries: Floats, documents: EncodedVectors) -> Floats:
+    scores = np.empty(len(rows))
+    for part in blocks((len(rows), documents.shape[1])):
+        scores[part] = np.einsum("ij,ij->i", queries[rows[part]], documents.vectors(columns[part]))
     return scores
 
 
@@ -116,30 +124,70 @@ def _highest_listed(pairs: Sparse, scores: Floats, depth: int) -> tuple[Floats, 
 def _scan(
     pairs: Sparse, columns: Indices, queries: Floats, documents: EncodedVectors, top: Floats, names: Indices
 ) -> Floats:
-    """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned."""
+    """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned.
+
+    A pair is passed over if its product in float32 is more than that product's error below the least in its row of
+    `top`, which only rises. Its score would not have entered.
+    """
+    slack = (queries.shape[1] + 3) * 2.0**-23
     count, listed, places = len(queries), np.empty(pairs.nnz), np.searchsorted(columns, pairs.indices)
     owner, width = row_of_entry(pairs), TILE // max(min(count, QUERIES_AT_ONCE), min(queries.shape[1], TILE))
     for first in range(0, count, QUERIES_AT_ONCE):
         rows = slice(first, min(first + QUERIES_AT_ONCE, count))
         entries = np.arange(pairs.indptr[rows.start], pairs.indptr[rows.stop])
         entries = entries[np.argsort(places[entries])]
-        in_order = places[entries]
+        in_order, rounded = places[entries], queries[rows].astype(np.float32)
         for start in range(0, len(columns), width):
             tile = columns[start : start + width]
-            scores = queries[rows] @ documents.vectors(tile).T
             here = entries[slice(*np.searchsorted(in_order, [start, start + width]))]
-            at = (owner[here] - first, places[here] - start)
+            theirs = owner[here] - first
+            near = _products(rounded, documents, tile)
+            near[theirs, places[here] - start] = np.inf
+            some, others, wanted = _reaching(near, top[rows].min(axis=1) / documents.longest - slack)
+            scores = _wanted_scores(wanted, queries[first + some], documents, tile[others])
+            at = np.searchsorted(some, theirs), np.searchsorted(others, places[here] - start)
             listed[here], scores[at] = scores[at], -np.inf
-            _keep_highest(top[rows], names[rows], scores, tile)
+            _keep_highest(top, names, first + some, scores, tile[others])
     return listed
 
 
-def _keep_highest(top: Floats, documents: Indices, scores: Floats, tile: Indices) -> None:
-    """Merges a tile into the highest scores so far. After a few tiles, most rows have nothing to add."""
-    depth = top.shape[1]
-    rows = np.flatnonzero(scores.max(axis=1) > top.min(axis=1))
-    both = np.hstack([top[rows], scores[rows]])
-    kept = np.argpartition(both, -depth, axis=1)[:, -depth:] if depth > 1 else both.argmax(axis=1)[:, None]
+def _products(queries: NDArray[np.float32], documents: EncodedVectors, tile: Indices) -> NDArray[np.float32]:
+    """Scores over the longest document, each within (d + 3) 2^-23 of the true one and of any computed in float64.
+
+    Divided so, documents are no longer than 1 + 1e-9, like the queries, and nothing overflows. They are scaled in
+    float32 only if it holds their codes exactly, and their factors are zero or within 2^-60 to 2^60. With u = 2^-24,
+    rounding a query, a factor and a scaled code, and then the dot product, are d + 3 roundings. For d <= 2^20 their
+    error is at most (d + 3) u / (1 - (d + 3) u) < 1.1 (d + 3) u. Each of the 5d values that may underflow adds less
+    than 2^-65, even if it is flushed to zero, and all roundings in float64 add less than (4d + 40) 2^-53.
+    """
+    factors = documents.scales[tile, None] / documents.longest
+    kind = documents.exact_type if np.abs(np.frexp(factors)[1]).max() < 60 else np.float64
+    scaled = documents.rows(tile, kind) * factors.astype(kind)
+    return np.asarray(queries @ scaled.astype(np.float32, copy=False).T)
+
+
+def _reaching(products: NDArray[np.float32], floors: Floats) -> tuple[Indices, Indices, NDArray[np.bool_]]:
+    """The rows and the columns in which some product reaches its row's floor, and which do among those."""
+    rows = np.flatnonzero(products.max(axis=1) >= floors)
+    reaching = products[rows] >= floors[rows, None]
+    columns = np.flatnonzero(reaching.any(axis=0))
+    return rows, columns, reaching[:, columns]
+
+
+def _wanted_scores(wanted: NDArray[np.bool_], queries: Floats, documents: EncodedVectors, tile: Indices) -> Floats:
+    """The scores of at least these pairs. Any other is its score or -inf."""
+    if ALONE * np.count_nonzero(wanted) >= wanted.size:
+        return queries @ documents.vectors(tile).T
+    scores, (rows, columns) = np.full(wanted.shape, -np.inf), np.divmod(np.flatnonzero(wanted), len(tile))
+    scores[rows, columns] = _paired_scores(rows, tile[columns], queries, documents)
+    return scores
+
+
+def _keep_highest(top: Floats, documents: Indices, rows: Indices, scores: Floats, tile: Indices) -> None:
+    """Merges a tile's scores for these rows into their highest so far."""
+    depth, both = top.shape[1], np.hstack([top[rows], scores])
+    both[both < top[rows].min(axis=1, keepdims=True)] = -np.inf  # a stable sort is quick over equal values
+    kept = np.argsort(both, axis=1, kind="stable")[:, -depth:] if depth > 1 else both.argmax(axis=1)[:, None]
     earlier = np.take_along_axis(documents[rows], np.minimum(kept, depth - 1), axis=1)
     top[rows] = np.take_along_axis(both, kept, axis=1)
     documents[rows] = np.where(kept < depth, earlier, tile[np.maximum(kept - depth, 0)])

@@ -173,6 +173,10 @@ class Task:
         """Quantization jumps, so an encoder that ends with it has no such constant."""
         return None if variant.quantize else self.subject.lipschitz
 
+    def has_scored(self, variant: Variant) -> bool:
+        """Whether `model_scores` has these already."""
+        return variant in self._model_scores
+
     def model_scores(self, variant: Variant) -> Scores:
         """Kept, since variants share those of the vectors that they are compared with."""
         if variant not in self._model_scores:
