@@ -8,7 +8,7 @@ from torch import Tensor
 
 from certify.gpu import devices
 from certify.solvers.arrays import Floats, Indices, Reals, spread
-from certify.solvers.scan import Rows, Stopped, by_document
+from certify.solvers.scan import Rows, Stopped, at_least_float32, by_document
 
 TILE = 2**16  # documents in one product: with a thousand queries, a gigabyte of scores and their copies
 KEPT_SHARE = 0.6  # of the free memory, for the corpus
@@ -28,6 +28,7 @@ class DeviceScan:
     def highest(
         self, directions: Reals, skipped: Sequence[Indices], depth: int, stopped: Stopped
     ) -> tuple[Floats, Indices]:
+        directions = at_least_float32(directions)
         queries, (owners, members) = torch.tensor(directions, device=self.device), by_document(skipped)
         pairs = torch.tensor(np.stack([owners, members]), device=self.device)
         best = torch.full((len(queries), depth), -torch.inf, dtype=torch.float64, device=self.device)

@@ -1,16 +1,17 @@
 """The highest-scoring documents for many queries at once, in one pass over a corpus that need not fit in the cache."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from itertools import takewhile
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
 from numpy.typing import NDArray
 
-from certify.solvers.arrays import Floats, Indices, Reals
+from certify.solvers import estimates
+from certify.solvers.arrays import Floats, Indices, Reals, spread
 from certify.solvers.compiled import inner, kernel
 from certify.solvers.machine import cores, one_blas_thread
 
@@ -18,6 +19,18 @@ from certify.solvers.machine import cores, one_blas_thread
 TILE = 2048
 # Scores that are compared with the heap's least at once. Most such runs hold nothing better.
 RUN = 32
+# A deep scan first reads one document in so many, to learn which scores are too low to keep. Being prime, it seldom
+# falls in step with a corpus's own order. That pays from this depth up, if a heap would take one document in PILOT.
+PILOT, PILOT_FROM = 31, 256
+# Estimates pay from so many dimensions up, and coding the documents for them pays from so many directions.
+FEWEST_DIMENSIONS, FEWEST_DIRECTIONS = 64, 16
+# Documents for the centre of the codes, which only has to lie among them.
+CENTRING = 256
+# Codes are kept from one scan to the next for so many of the first coordinates, a byte each. The rest are made anew.
+KEPT_BYTES = 4e8
+# The types of directions from the quickest to the most exact. With each is how much too low the score of a unit
+# direction may come out, generously, if no document is longer than 1.
+BLURS: dict[type, float] = {np.float16: 6e-4, np.float32: 2e-6, np.float64: 0.0}
 
 Stopped: TypeAlias = Callable[[], object]
 
@@ -36,7 +49,8 @@ class Scan(Protocol):
     ) -> tuple[Floats, Indices]:
         """For each direction, scores and documents in no order, among which are the `depth` highest not `skipped`.
 
-        Products have the type of `directions`. Empty places score -inf. Once `stopped`, the answer is incomplete.
+        Products have the type of `directions`, except that float16 lets scores be estimates from above.
+        Empty places score -inf. Once `stopped`, the answer is incomplete.
         """
 
 
@@ -50,29 +64,72 @@ class ThreadedScan:
 
     corpus: Rows
     scales: Floats
+    kept: dict[tuple[int, int], estimates.Codes] = field(default_factory=dict)
 
     def highest(
         self, directions: Reals, skipped: Sequence[Indices], depth: int, stopped: Stopped
     ) -> tuple[Floats, Indices]:
-        size, stride = self.corpus.shape[0], cores() * TILE
-        shares = [range(start, size, stride) for start in range(0, min(size, stride), TILE)]
-        scan = partial(self._scan, directions, *by_document(skipped), depth)
+        pays = self.kept or (len(directions) >= FEWEST_DIRECTIONS and directions.shape[1] >= FEWEST_DIMENSIONS)
+        rough = pays and directions.dtype == np.float16 and estimates.AVAILABLE
+        directions = at_least_float32(directions)
+        estimator = self._coder.queries(directions) if rough else None
+        above = partial(self._above, directions, estimator, by_document(skipped), stopped)
+        floors = no_floors = np.full((len(directions), 1), -np.inf)
+        if PILOT_FROM <= depth <= len(self.scales) / PILOT:
+            rank = 3 * depth // (2 * PILOT) + 12  # more than four standard deviations beyond the sample's share
+            floors = np.nextafter(np.sort(above(no_floors, rank, PILOT)[0], axis=1)[:, [-rank]], -np.inf)
+        scores, names = above(floors, depth, 1)
+        if (((scores > -np.inf).sum(axis=1, keepdims=True) < depth) & (floors > -np.inf)).any():
+            scores, names = above(no_floors, depth, 1)
+        return estimator.scores(scores) if estimator else scores, names
+
+    def _above(
+        self,
+        directions: Reals,
+        estimator: estimates.Estimator | None,
+        skipped: tuple[Indices, Indices],
+        stopped: Stopped,
+        floors: Floats,
+        depth: int,
+        step: int,
+    ) -> tuple[Floats, Indices]:
+        """The highest above the floors, among the documents whose numbers are multiples of `step`."""
+        size, sampled = len(self.scales[::step]), skipped[1] % step == 0
+        owners, members = skipped[0][sampled], skipped[1][sampled] // step
+
+        def scan(starts: range) -> tuple[Floats, Indices]:
+            heaps, names = np.repeat(floors, depth, axis=1), np.zeros((len(floors), depth), dtype=np.int64)
+            for start in takewhile(lambda _: not stopped(), starts):
+                scores, scales = self._products(directions, estimator, slice(start * step, (start + TILE) * step, step))
+                here = slice(*np.searchsorted(members, [start, start + TILE]))
+                scores[owners[here], members[here] - start] = np.nan
+                _keep_highest(scores, scales, start, heaps, names)
+            return np.where(heaps > floors, heaps, -np.inf), names
+
+        shares = [range(start, size, cores() * TILE) for start in range(0, min(size, cores() * TILE), TILE)]
         with one_blas_thread(), ThreadPoolExecutor(len(shares)) as pool:
-            scores, names = zip(*pool.map(scan, (takewhile(lambda _: not stopped(), s) for s in shares)), strict=True)
+            scores, names = zip(*pool.map(scan, shares), strict=True)
         return np.hstack(scores), np.hstack(names)
 
-    def _scan(
-        self, directions: Reals, owners: Indices, skipped: Indices, depth: int, starts: Iterable[int]
-    ) -> tuple[Floats, Indices]:
-        heaps = np.full((len(directions), depth), -np.inf)
-        names = np.zeros(heaps.shape, dtype=np.int64)
-        for start in starts:
-            tile = slice(start, start + TILE)
-            scores = directions @ self.corpus.rows(tile, directions.dtype.type).T
-            here = slice(*np.searchsorted(skipped, [tile.start, tile.stop]))
-            scores[owners[here], skipped[here] - start] = np.nan
-            _keep_highest(scores, self.scales[tile], start, heaps, names)
-        return heaps, names
+    def _products(self, directions: Reals, estimator: estimates.Estimator | None, tile: slice) -> tuple[Reals, Floats]:
+        """Returns products, and the factor that those of each document still lack. Further columns are padding."""
+        scales = np.ascontiguousarray(self.scales[tile])
+        if estimator is None:
+            return directions @ self.corpus.rows(tile, directions.dtype.type).T, scales
+        if (codes := self.kept.get((tile.start, tile.step))) is None:
+            codes = self._coder.documents(self.corpus.rows(tile, np.float32), scales)
+            if tile.start * self.corpus.shape[1] < KEPT_BYTES:
+                self.kept[tile.start, tile.step] = codes
+        return estimator.products(codes), codes.steps
+
+    @cached_property
+    def _coder(self) -> estimates.Coder:
+        some = spread(len(self.scales), CENTRING)
+        return estimates.Coder(np.mean(self.corpus.rows(some) * np.nan_to_num(self.scales[some, None]), axis=0))
+
+
+def at_least_float32(directions: Reals) -> Reals:
+    return directions.astype(np.promote_types(directions.dtype, np.float32), copy=False)
 
 
 def beyond_float32(scales: Floats) -> bool:
@@ -115,8 +172,8 @@ def _keep_highest(scores: Reals, scales: Floats, start: int, heaps: Floats, name
         heap = heaps[j]
         for first in range(0, len(scales), RUN):
             row, own, least, above = scores[j, first : first + RUN], scales[first : first + RUN], heap[0], 0
-            for i in range(len(row)):
+            for i in range(len(own)):
                 above += row[i] * own[i] > least
-            for i in range(len(row) if above else 0):
+            for i in range(len(own) if above else 0):
                 if row[i] * own[i] > heap[0]:
                     offer(heap, names[j], len(heap), row[i] * own[i], start + first + i)

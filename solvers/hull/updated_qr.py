@@ -2,7 +2,7 @@
 
 import math
 
-from certify.solvers.arrays import Floats
+from certify.solvers.arrays import Floats, Reals
 from certify.solvers.compiled import inner
 
 # A point this close to the span of the others adds nothing to it.
@@ -84,7 +84,7 @@ def add_row(vector: Floats, amount: float, rows: Floats, k: int) -> None:
 
 
 @inner
-def dot(rows: Floats, k: int, vector: Floats) -> float:
+def dot(rows: Reals, k: int, vector: Floats) -> float:
     total = 0.0
     for c in range(rows.shape[1]):
         total += rows[k, c] * vector[c]

@@ -19,12 +19,13 @@ the projection of q on the cone of queries that serve, and a tiny e moves it jus
 problem is the case q = 0, e = 1. With e + s_i t in place of e, the margin is taken from a given threshold t.
 """
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
 from scipy.sparse import csr_array
 
-from certify.solvers.arrays import Floats, HullPoints, Indices, Signs, aligned
+from certify.solvers.arrays import Floats, HullPoints, Indices, Reals, Signs, aligned
 from certify.solvers.compiled import inner, kernel
 from certify.solvers.hull.updated_qr import add_row, append, delete, dot, norm, project_out, zero
 from certify.solvers.scan import offer
@@ -59,11 +60,13 @@ class Search(NamedTuple):
     heap: Floats
 
 
-def new_search(size: int, dim: int, per_query: bool, candidates: int) -> Search:
-    """For `size` documents. The pool holds `candidates`, a multiple of four."""
+def new_search(
+    size: int, dim: int, per_query: bool, candidates: int, zeros: Callable[[tuple[int, ...]], Floats] = aligned
+) -> Search:
+    """For `size` documents. The pool holds `candidates`, a multiple of four. `zeros` makes the large arrays."""
     coordinates = dim + 1 + per_query
     most, width = min(size, coordinates), -(-coordinates // LANES) * LANES
-    Q, R, pool = map(aligned, [(most, width), (most, most), (candidates, width)])
+    Q, R, pool = map(zeros, [(most, width), (most, most), (candidates, width)])
     r, r_b, r_c = aligned((3, width))
     along, height, weights, scratch, heap = (aligned((count,)) for count in (most, 2, most, most, candidates))
     active, pooled = (aligned((count,)).view(np.int64) for count in (most, candidates))
@@ -104,7 +107,7 @@ def begin(search: Search, points: Floats, signs: Signs, target: Floats, height: 
 
 
 @inner
-def refill(search: Search, points: Floats, signs: Signs, gains: Floats, least: float) -> int:
+def refill(search: Search, points: Reals, signs: Signs, gains: Floats, least: float) -> int:
     """Fills the pool with the points of largest gain above `least`."""
     heap, pooled, filled = search.heap, search.pooled, 0
     for i in range(len(gains)):

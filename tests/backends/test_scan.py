@@ -9,7 +9,8 @@ from engines import CUDA, backend_of, on, raising
 import certify
 from certify.gpu import scan as on_device
 from certify.measure.audit.indexes import Made
-from certify.solvers import scan
+from certify.solvers import estimates, scan
+from certify.solvers.arrays import unit_rows
 
 SCANNERS = [
     scan.ThreadedScan,
@@ -35,6 +36,50 @@ def test_a_scan_finds_the_highest_that_are_not_skipped(scanner, dtype, depth, mo
             assert names[best[: len(expected)]].tolist() == expected.tolist()
             assert scores[best[: len(expected)]] == pytest.approx(true[expected], abs=1e-5)
             assert len(expected) == depth or (scores > -np.inf).sum() == len(expected)
+
+
+@pytest.mark.parametrize("sampled_ones", [1.0, 5.0, 0.0, np.nan])
+def test_a_deep_scan_is_right_whatever_its_pilot_saw(sampled_ones):
+    rng, depth = np.random.default_rng(0), scan.PILOT_FROM
+    documents, directions, scales = rng.normal(size=(9001, 5)), rng.normal(size=(4, 5)), np.ones(9001)
+    scales[:: scan.PILOT] = sampled_ones
+    true = directions @ documents.T * scales
+    skipped = [np.argsort(-own)[: 200 * row] for row, own in enumerate(true)]
+    found = scan.ThreadedScan(Made(documents), scales).highest(directions, skipped, depth, lambda: False)
+    for own, its_skipped, scores, names in zip(true, skipped, *found, strict=True):
+        assert names[np.argsort(-scores)[:depth]].tolist() == np.argsort(-own)[len(its_skipped) :][:depth].tolist()
+
+
+def hard_to_round(kind, rng, size, dim):
+    noise = rng.normal(size=(size, dim))
+    vectors = {
+        "spread": noise * rng.lognormal(size=(size, 1)),
+        "cone": 1 + 0.1 * noise,
+        "signs": np.sign(noise),
+        "one half": noise * (np.arange(dim) % 4 < 2),
+        "one axis and a faint factor": noise * np.eye(1, dim) + 2e-3 * noise[:, 1:2],
+        "zeros": noise * (np.arange(size) % 2)[:, None],
+    }[kind]
+    return vectors / np.linalg.norm(vectors, axis=1).max()
+
+
+@pytest.mark.parametrize("scanner", SCANNERS)
+@pytest.mark.parametrize("kind", ["spread", "cone", "signs", "one half", "one axis and a faint factor", "zeros"])
+def test_rough_scores_are_estimates_from_above(scanner, kind, monkeypatch):
+    monkeypatch.setattr(scan, "TILE", 100)
+    monkeypatch.setattr(scan, "KEPT_BYTES", 150 * 131)
+    rng = np.random.default_rng(0)
+    documents, scales = hard_to_round(kind, rng, 333, 131), np.where(np.arange(333) % 7, 1.0, np.nan)
+    directions = unit_rows(np.vstack([documents[:9], -documents[:9], np.eye(2, 131), np.arange(131) > 0]))
+    true, scanning = directions @ documents.T, scanner(Made(documents), scales)
+    for _ in ("first", "from what is kept"):
+        found = scanning.highest(directions.astype(np.float16), [np.array([1, 332])] * 21, 333, lambda: False)
+        for own, scores, names in zip(true, *found, strict=True):
+            listed, excess = names[scores > -np.inf], (scores - own[names])[scores > -np.inf]
+            assert sorted(listed) == [name for name in range(2, 332) if name % 7]
+            assert -scan.BLURS[np.float16] < excess.min() <= excess.max() < 0.1
+    if scanner is scan.ThreadedScan:
+        assert len(scanning.kept) == 2 * estimates.AVAILABLE
 
 
 @on("torch-cpu", "torch-cuda")

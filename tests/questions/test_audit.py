@@ -84,6 +84,20 @@ def test_working_sets_close_the_same_brackets(kind, threshold, request):
         assert (audit.query_margins.upper - audit.query_margins.lower).max() < 1e-12
 
 
+@pytest.mark.parametrize("kind", ["spread", "near duplicates", "narrow cone", "needle", "signs", "flat"])
+@pytest.mark.parametrize("similarity", ["cosine", "dot"])
+def test_rough_scans_close_the_brackets(kind, similarity, monkeypatch):
+    monkeypatch.setattr("certify.questions.audit.solving.CACHED", 0)
+    monkeypatch.setattr("certify.solvers.hull.working_sets.SPARE", 60)
+    rng = np.random.default_rng(5)
+    documents, rows = awkward_documents(kind, rng, 1500, 64).astype(np.float32), random_rows(rng, 20, 1500)
+    audit = only(rows, documents, rows @ documents + rng.normal(size=(20, 64)), similarity=similarity)
+    assert audit.undecided == 0
+    assert (audit.query_margins.upper - audit.query_margins.lower).max() < 1e-12 * audit.longest
+    if kind in ("spread", "signs"):
+        assert (audit.turns.degrees.upper - audit.turns.degrees.lower)[audit.query_margins.lower > 0].max() < 1e-8
+
+
 @settings(max_examples=25)
 @given(seeds)
 def test_the_brackets_hold_in_exact_arithmetic(seed):

@@ -1,20 +1,47 @@
 """The first places of each query's ranking, quickly and without proof. Free pairs take no part."""
 
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from certify.proof.arrays import Floats, Indices
-from certify.proof.audit.corpus import EncodedVectors
+from certify.proof.audit.corpus import EncodedVectors, Variant
 from certify.proof.audit.judgements import Judgements
+from certify.proof.audit.subject import Task
 from certify.proof.matrix import FREE
-from certify.solvers.scan import Rows, Scanner, beyond_float32
+from certify.solvers.arrays import unit_rows
+from certify.solvers.scan import BLURS, Rows, Scan, Scanner, beyond_float32
 
 QUERIES_AT_ONCE = 1024
 # More places are fetched than asked for, since float64 may order the last ones otherwise than float32 did.
 SPARE = 6
+# Estimates need so many times the places, for the last of them to lie clearly below those that count.
+ROUGH_SPARE = 6
+# That pays if there are so many documents for each of those places.
+ROUGH_FROM = 200
 # Each document's scale is perturbed by this share. It breaks ties at random, and not by the order of a sorted corpus.
 JITTER = 1e-11
+
+
+class Shortlist(NamedTuple):
+    """Some documents for one row's query, and a score that none of the others exceeds."""
+
+    row: int
+    documents: Indices
+    others: float
+
+
+def checked_shortlists(task: Task, rows: Indices) -> Iterator[Shortlist]:
+    """What the checker has already found for these rows of the matrix, with the model's vectors at full size."""
+    if not task.has_scored(Variant()):
+        return
+    scores, sample, longest = task.model_scores(Variant()), task.subject.sample, task.documents(Variant()).longest
+    for row, place in zip(*np.intersect1d(rows, sample, return_indices=True)[1:], strict=True):
+        negatives = scores.negative_documents[place]
+        others = (scores.negatives[place].min() + 2 * scores.error) / longest + JITTER
+        yield Shortlist(int(row), np.r_[negatives[negatives >= 0], scores.judged.positives_of(place)], others)
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,6 +51,7 @@ class Searchable:
     corpus: Rows
     scales: Floats
     precise: bool = False  # the scores differ too little to be scanned in float32
+    short: bool = False  # no document is longer than 1, so it is known how far off a rough score may be
 
     @classmethod
     def of(cls, corpus: Rows, scales: Floats | float = 1.0) -> "Searchable":
@@ -31,25 +59,56 @@ class Searchable:
 
     @classmethod
     def encoded(cls, documents: EncodedVectors) -> "Searchable":
-        return cls.of(documents, documents.scales / documents.longest)
+        return replace(cls.of(documents, documents.scales / documents.longest), short=True)
 
     def ordered(self, query: Floats, documents: Indices) -> Indices:
-        scores = np.einsum("ij,j->i", self.corpus.rows(documents), query) * self.scales[documents]
-        return documents[np.argsort(-scores, kind="stable")]
+        return documents[np.argsort(-self._scores(query, documents), kind="stable")]
 
-    def leaders(self, judged: Judgements, queries: Floats, depth: int, scanner: Scanner) -> list[Indices]:
-        """For each row of `judged` and its vector, up to `depth` documents, the best first."""
-        listing, scales = judged.listing, np.full(len(self.scales), np.nan)
+    def leaders(
+        self, judged: Judgements, queries: Floats, depth: int, scanner: Scanner, known: Iterable[Shortlist] = ()
+    ) -> list[Indices]:
+        """For each row of `judged` and its vector, up to `depth` documents, the best first.
+
+        Each row takes the cheapest shortlist that is sure to hold them: a known one, a rough scan's, or an exact one's.
+        """
+        scales = np.full(len(self.scales), np.nan)
         scales[judged.background] = self.scales[judged.background]
-        scan, dtype = scanner(self.corpus, scales), np.float64 if self.precise or beyond_float32(scales) else np.float32
-        # Either all that is listed lies outside the background, or the exceptions are the free pairs within it.
-        outside, wanted = listing.unlisted == FREE, min(depth, len(scales)) + SPARE
-        listed = listing.offsets if outside else listing.exceptions
-        own, found = np.split(listed.indices, listed.indptr[1:-1]), []
-        for start in range(0, len(queries), QUERIES_AT_ONCE):
-            rows = slice(start, start + QUERIES_AT_ONCE)
-            highest = scan.highest(queries[rows].astype(dtype), own[rows], wanted, lambda: not len(judged.background))
-            for query, its_own, scores, names in zip(queries[rows], own[rows], *highest, strict=True):
-                best = names[np.argsort(-scores)[: min(wanted, np.count_nonzero(scores > -np.inf))]]
-                found.append(self.ordered(query, np.r_[best, its_own] if outside else best)[:depth])
-        return found
+        scan, wanted = scanner(self.corpus, scales), min(depth, len(scales)) + SPARE
+        found: dict[int, Indices] = {}
+
+        def scanned(precision: type, places: int) -> Iterator[Shortlist]:
+            left = np.setdiff1d(np.arange(len(queries)), list(found))
+            for start in range(0, len(left), QUERIES_AT_ONCE):
+                yield from _shortlists(scan, judged, queries, left[start : start + QUERIES_AT_ONCE], precision, places)
+
+        def keep_if_sure(shortlists: Iterable[Shortlist]) -> None:
+            for row, documents, others in shortlists:
+                ranking = self.ordered(queries[row], documents)[:depth]
+                if len(ranking) == depth and self._scores(queries[row], ranking[-1:])[0] > others:
+                    found[row] = ranking
+
+        exact = np.float64 if self.precise or beyond_float32(scales) else np.float32
+        if self.short:
+            queries = unit_rows(queries)
+            keep_if_sure(known)
+            if exact is np.float32 and len(judged.background) >= ROUGH_FROM * ROUGH_SPARE * wanted:
+                keep_if_sure(scanned(np.float16, ROUGH_SPARE * wanted))
+        found |= {row: self.ordered(queries[row], own)[:depth] for row, own, _ in scanned(exact, wanted)}
+        return [found[row] for row in range(len(queries))]
+
+    def _scores(self, query: Floats, documents: Indices) -> Floats:
+        return np.asarray(np.einsum("ij,j->i", self.corpus.rows(documents), query) * self.scales[documents])
+
+
+def _shortlists(
+    scan: Scan, judged: Judgements, queries: Floats, rows: Indices, precision: type, places: int
+) -> Iterator[Shortlist]:
+    # Either all that is listed lies outside the background, or the exceptions are the free pairs within it.
+    outside = judged.listing.unlisted == FREE
+    listed = (judged.listing.offsets if outside else judged.listing.exceptions)[rows]
+    own = np.split(listed.indices, listed.indptr[1:-1])
+    highest = scan.highest(queries[rows].astype(precision), own, places, lambda: not len(judged.background))
+    for row, its_own, scores, names in zip(rows.tolist(), own, *highest, strict=True):
+        order = np.argsort(-scores)[:places]
+        best = names[order][scores[order] > -np.inf]
+        yield Shortlist(row, np.r_[best, its_own] if outside else best, scores[order[-1]] + BLURS[precision])

@@ -1,0 +1,175 @@
+"""Estimates of scores from above, by products of bytes, which are about four times as fast as those of float32.
+
+A document is coded as its difference from a centre, since real vectors crowd in a cone. Both sides are rounded at
+random, so whatever the vectors, the error of a product is a sum of small independent terms with the mean zero.
+"""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any
+
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils, config
+from numba.core.codegen import get_host_cpu_features
+from numba.extending import intrinsic
+from numpy.typing import NDArray
+
+from certify.solvers.arrays import Floats, Reals
+from certify.solvers.compiled import kernel
+from certify.solvers.paged import paged_zeros
+
+# Other processors have no such instruction, and their float32 is about as fast as what could stand in for it.
+AVAILABLE = "+avx2" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+
+# The instruction multiplies unsigned bytes by signed ones and adds neighbours, and two such products must fit 16 bits.
+DOCUMENT_PEAK, QUERY_PEAK, ZERO = 126, 63, 128
+# Of each four coordinates, the first two go to one sum of 16 bits and the last two to another. Those sums may wrap
+# on the way, and end within range since neither half of a code is longer than this.
+HALF_LENGTH = 178
+# Rounding adds a variance of 1/12 to a document's coordinates, and on average 1/6 to a query's. This is six standard
+# deviations of a product's error, which one estimate in a billion exceeds.
+ALLOWANCE = 6 * HALF_LENGTH * (2 * (1 / 12 + 1 / 6)) ** 0.5
+# The queries and documents of one block, whose sums fill ten of the sixteen registers.
+QUERIES, DOCUMENTS = 5, 16
+
+
+@dataclass(frozen=True, eq=False)
+class Codes:
+    """Vector i is about a centre plus steps[i] times its code."""
+
+    words: NDArray[np.int32]  # of four bytes each
+    steps: Floats
+
+
+class Coder:
+    def __init__(self, centre: Floats) -> None:
+        self.centre, self.width = centre.astype(np.float32), -(-len(centre) // 4) * 4
+        self.dither, self.query_dither = np.random.default_rng(0).uniform(-0.5, 0.5, (2, self.width)).astype(np.float32)
+        self.first_half = (np.arange(self.width) % 4 < 2).astype(np.float32)
+
+    def documents(self, rows: Reals, scales: Floats) -> Codes:
+        """Of rows[i] * scales[i], laid out so that a block's documents lie side by side. NaN scales give NaN steps."""
+        codes, steps = self._coded(rows, scales, self.centre, self.dither + ZERO, DOCUMENT_PEAK, DOCUMENTS)
+        words = paged_zeros((len(codes) // DOCUMENTS, self.width // 4, DOCUMENTS), np.int32)
+        words[:] = codes.view(np.int32).reshape(len(words), DOCUMENTS, -1).transpose(0, 2, 1)
+        return Codes(words, steps)
+
+    def queries(self, directions: Reals) -> "Estimator":
+        origin, scales = np.zeros_like(self.centre), np.ones(len(directions))
+        codes, steps = self._coded(directions, scales, origin, self.query_dither, QUERY_PEAK, QUERIES)
+        signed = codes.view(np.int8).astype(np.float64)
+        wraps = (-ZERO * signed.reshape(len(codes), -1, 2, 2).sum(axis=(1, 3))).astype(np.int64).astype(np.int16)
+        offsets = (ALLOWANCE - signed @ self.dither).astype(np.float32)
+        starts = wraps.view(np.int32).ravel()
+        return Estimator(Codes(codes.view(np.int32), steps), starts, offsets, directions @ self.centre)
+
+    def _coded(
+        self, rows: Reals, scales: Floats, centre: Reals, dither: Reals, peak: int, block: int
+    ) -> tuple[NDArray[np.uint8], Floats]:
+        codes, steps = np.zeros((-(-len(rows) // block) * block, self.width), np.uint8), np.empty(len(rows))
+        plain = np.ascontiguousarray(rows, np.float32).view()
+        plain.flags.writeable = False  # so that one compiled kernel serves a mapped file too
+        _encode(plain, scales, centre, dither, self.first_half, peak, np.empty_like(centre), codes, steps)
+        return codes, steps
+
+
+@dataclass(frozen=True, eq=False)
+class Estimator:
+    """For some queries."""
+
+    codes: Codes
+    starts: NDArray[np.int32]  # two sums for each, which take away what ZERO adds
+    offsets: Reals  # the allowance, less what the documents' dither adds
+    at_centre: Reals
+
+    def products(self, documents: Codes) -> Reals:
+        """Times the documents' steps, these rise with each query's scores."""
+        found = np.empty((len(self.starts), len(documents.words) * DOCUMENTS), np.float32)
+        _multiply(self.codes.words, self.starts, self.offsets, documents.words, found)
+        return found[: len(self.at_centre)]
+
+    def scores(self, scaled_products: Floats) -> Floats:
+        return np.asarray(scaled_products * self.codes.steps[:, None] + self.at_centre[:, None])
+
+
+@kernel
+def _encode(
+    rows: Reals,
+    scales: Floats,
+    centre: Reals,
+    dither: Reals,
+    first_half: Reals,
+    peak: int,
+    vector: Reals,
+    codes: NDArray[np.uint8],
+    steps: Floats,
+) -> None:
+    magnitudes = vector.view(np.int32)  # which order as the floats do, and whose maximum vectorises
+    for i in range(len(rows)):
+        scale, first, both = np.float32(scales[i]), np.float32(0), np.float32(0)
+        if np.isnan(scale):
+            steps[i] = np.nan
+            continue
+        for c in range(len(vector)):
+            vector[c] = rows[i, c] * scale - centre[c]
+            first += vector[c] * vector[c] * first_half[c]
+            both += vector[c] * vector[c]
+        largest = np.int32(0)
+        for c in range(len(vector)):
+            largest = max(largest, np.int32(magnitudes[c] & 0x7FFFFFFF))
+        step = max(np.sqrt(max(first, both - first)) / HALF_LENGTH, np.int32(largest).view(np.float32) / peak, 1e-20)
+        steps[i], factor = step, np.float32(1 / step)
+        for c in range(len(vector)):
+            codes[i, c] = np.int32(np.rint(vector[c] * factor + dither[c]))
+
+
+@kernel
+def _multiply(
+    queries: NDArray[np.int32], starts: NDArray[np.int32], offsets: Reals, documents: NDArray[np.int32], found: Reals
+) -> None:
+    for first in range(0, len(documents), 16):  # so many blocks stay in the cache for all queries
+        for query in range(0, len(queries), QUERIES):
+            for block in range(first, min(first + 16, len(documents))):
+                _block(queries, starts, offsets, documents, found, query, block)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def _block(_: Any, queries: Any, starts: Any, offsets: Any, documents: Any, found: Any, query: Any, block: Any) -> Any:
+    """The products of QUERIES queries from this one on with a block of documents. A register holds eight of those."""
+    bytes_, sums, words = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
+    floats = ir.VectorType(ir.FloatType(), 8)
+
+    def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        kinds, (*values, first, block) = signature.args, arguments
+        arrays = [(kind, context.make_array(kind)(context, builder, own)) for kind, own in zip(kinds, values)]  # noqa: B905
+        queries, starts, offsets, documents, found = arrays
+
+        def at(array: Any, *place: Any) -> Any:
+            return cgutils.get_item_pointer(context, builder, *array, place)
+
+        def repeated(pointer: Any, kind: Any) -> Any:
+            number = builder.load(pointer)
+            one = builder.insert_element(ir.VectorType(number.type, 8)(None), number, first.type(0))
+            return builder.bitcast(builder.shuffle_vector(one, one, words(None)), kind)
+
+        def added_in_pairs(name: str, kind: Any, *factors: Any) -> Any:
+            shape = ir.FunctionType(kind, [factor.type for factor in factors])
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.avx2.{name}"), factors)
+
+        rows = [builder.add(first, first.type(row)) for row in range(QUERIES)]
+        places = list(product(rows, map(first.type, range(0, DOCUMENTS, 8))))
+        held = [cgutils.alloca_once_value(builder, repeated(at(starts, row), sums)) for row, _ in places]
+        with cgutils.for_range(builder, builder.extract_value(queries[1].shape, 1)) as loop:
+            for total, (row, column) in zip(held, places, strict=True):
+                theirs = builder.bitcast(at(documents, block, loop.index, column), bytes_.as_pointer())
+                factors = builder.load(theirs, align=4), repeated(at(queries, row, loop.index), bytes_)
+                builder.store(builder.add(builder.load(total), added_in_pairs("pmadd.ub.sw", sums, *factors)), total)
+        for total, (row, column) in zip(held, places, strict=True):
+            whole = builder.sitofp(added_in_pairs("pmadd.wd", words, builder.load(total), sums([1] * 16)), floats)
+            place = at(found, row, builder.add(builder.mul(block, block.type(DOCUMENTS)), column))
+            result = builder.fadd(whole, repeated(at(offsets, row), floats))
+            builder.store(result, builder.bitcast(place, floats.as_pointer()), align=4)
+
+    return types.void(queries, starts, offsets, documents, found, types.intp, types.intp), build
