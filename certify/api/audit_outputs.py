@@ -14,15 +14,21 @@ from certify.api.paths import ensure_safe_to_write
 from certify.api.pictures import require_picture, save_picture
 from certify.csv_lines import csv_lines
 from certify.errors import InputError
+from certify.formats.corpora import texts_of
 from certify.formats.reading import Graded
-from certify.measure.audit.blockers import Blocker, blockers_of, likely_missing
+from certify.measure.audit.blockers import Blocker, blockers_of
+from certify.measure.audit.missing import likely_missing, suspects_of
 from certify.measure.audit.record import measurements_of
 from certify.options import Options
 from certify.proof.audit.results import REACHABLE, largest
 from certify.proof.certificate import Checked
 from certify.report.text.audit_table import csv_table
+from certify.solvers.scan import ThreadedScan
 from certify.storage import replacing, write_archive, write_lines
 from certify.vectors.packing import require_bit_order
+
+# The columns of ids that get a column of texts: of queries, and of documents.
+WITH_TEXT = (("query",), ("document", "nearest_positive"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -56,8 +62,8 @@ class AuditFiles:
         ):
             if path and path.suffix != suffix:
                 raise InputError(f"{path}: {what} written as {suffix}")
-        if any(self.texts) and not (all(self.texts) and self.hard_negatives):
-            raise InputError("--query-texts and --document-texts go together, and with --hard-negatives")
+        if self.hard_negatives and any(self.texts) and not all(self.texts):
+            raise InputError(f"{remedies.BOTH_TEXTS}: --query-texts and --document-texts go together here")
         for path in self.texts:
             if path and not path.exists():
                 raise InputError(f"{path}: cannot read: there is no such file")
@@ -85,18 +91,32 @@ class AuditFiles:
             arrays["margins"] = audit.query_margins.lower
             write_archive(path, {name: array[audit.verdicts == REACHABLE] for name, array in arrays.items()})
             yield path
-        found = list(blockers_of(largest(audits), graded)) if self.blockers or self.missing_judgements else []
-        for target, listed in ((self.blockers, found), (self.missing_judgements, likely_missing(found))):
-            if target:
-                yield write_lines(target, csv_lines(map(vars, listed), [part.name for part in fields(Blocker)]))
+        audit = largest(audits)
+        suspects = suspects_of(audit, graded, ThreadedScan) if self.missing_judgements or self.hard_negatives else []
+        if self.blockers:
+            yield self._write_pairs(self.blockers, list(blockers_of(audit, graded)))
+        if self.missing_judgements:
+            yield self._write_pairs(self.missing_judgements, likely_missing(audit, suspects))
         if self.hard_negatives:
-            triplets = remedies.hard_negatives(certificate, *self.texts)
+            triplets = remedies.training_rows(audit, suspects, *self.texts)
             yield write_lines(self.hard_negatives, (json.dumps(triplet) + "\n" for triplet in triplets))
         if self.adapter:
             matrix = remedies.query_adapter(certificate)
             with replacing(self.adapter) as file:
                 np.save(file, matrix.astype(np.float32))
             yield self.adapter
+
+    def _write_pairs(self, path: Path, pairs: list[Blocker]) -> Path:
+        """Each text that was given follows the other columns, for whoever must judge the pair."""
+        records, columns = [dict(vars(pair)) for pair in pairs], [part.name for part in fields(Blocker)]
+        for source, noun, named in zip(self.texts, ("query", "document"), WITH_TEXT, strict=True):
+            if source:
+                texts = texts_of(source, dict.fromkeys(own[column] for own in records for column in named), noun)
+                for column in named:
+                    columns.append(f"{column}_text")
+                    for record in records:
+                        record[columns[-1]] = texts[record[column]]
+        return write_lines(path, csv_lines(records, columns))
 
 
 def _figure(certificate: Checked) -> object:

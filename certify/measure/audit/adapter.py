@@ -1,38 +1,44 @@
 """A linear map for the queries, which leaves the index as it is.
 
-Ridge regression learns the step from the model's vector to one that serves: the best query, or the least turn. Its
-penalty is chosen by the error of each query when it is left out, and the kind and length of the step by the nDCG of
-those same predictions. The gain is measured on queries that had no part in any of that.
+It has two parts. Ridge regression learns each query's *step*, which points from its leading negatives to its positives.
+Then the directions that many queries share are *damped*, since they say little about any one of them. The length of
+the step is chosen by leaving queries out, and the gain is measured on queries that had no part in any of that.
 """
 
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from certify.measure.audit import intervals
-from certify.measure.audit.record import Adapter
-from certify.measure.audit.retrieval import Evaluation
-from certify.proof.arrays import Floats, Indices
-from certify.proof.audit.best_queries import unit_vectors
-from certify.proof.audit.results import REACHABLE, Audit
+from certify.measure.audit.record import Adapter, Group
+from certify.measure.audit.retrieval import DISCOUNTS, Evaluation
+from certify.proof.arrays import Floats, Indices, Sparse
+from certify.proof.audit.results import Audit
 from certify.proof.audit.subject import NDCG_DEPTH
+from certify.proof.matrix import FREE
 from certify.questions.audit.ranking import Searchable
 from certify.solvers.arrays import unit_rows
 from certify.solvers.scan import Scanner
 
 FOLDS = 5
 FEWEST_QUERIES = 25
-PENALTIES = np.logspace(-2, 3, 11)
-# Multiples of the learnt step. That to the best query is long, and the least turn only just gets there.
-TOWARD_BEST, TOWARD_TURN = (0.0, 0.25, 0.5, 0.75), (1.0, 2.0)
-# A step is chosen on so many queries, each with so many of the model's own leaders.
-JUDGING, POOL = 400, 60
+# The ridge penalty, over the queries' variance. A query that is like no other then learns over half of its own step.
+PENALTY = 0.7
+# A direction that holds a share s of the variance is divided by 1 + s times this: in a query, and in a step.
+QUERY_DAMPING, STEP_DAMPING = 10.0, 100.0
+# Multiples of the learnt step. Longer ones gain little more, and harm the queries whose positives are new.
+LENGTHS = (0.0, 0.5, 1.0, 1.5)
+# The map is chosen on so many queries, and the documents' covariance is taken from so many. More would only cost time.
+JUDGING, SPREAD_SAMPLE = 250, 4000
+# The queries stay as they are unless the best map gains this many standard errors, which luck seldom gives it.
+CLEAR = 2.0
 
 
 @dataclass(frozen=True, eq=False)
 class Fitting:
-    """Arrays have a row for each query that `audit` has solved."""
+    """Arrays have a row for each query of the audit's sample. Nothing depends on its turns, its goal or its proofs."""
 
     audit: Audit
     scanner: Scanner
@@ -40,73 +46,132 @@ class Fitting:
     @staticmethod
     def suits(audit: Audit) -> bool:
         """An adapted query is not quantized, which would be a gain of its own."""
-        return bool(audit.model and not audit.quantize and len(audit.witness.queries) >= FEWEST_QUERIES)
-
-    @cached_property
-    def rows(self) -> Indices:
-        return np.sort(self.audit.witness.queries)
+        return bool(audit.model and not audit.quantize and len(audit.sample) >= FEWEST_QUERIES)
 
     @cached_property
     def queries(self) -> Floats:
-        audit = self.audit
-        return audit.task.queries(audit.witness.variant).vectors(np.searchsorted(audit.sample, self.rows))
+        return self.audit.task.queries(self.audit.witness.variant).vectors()
+
+    @cached_property
+    def positives(self) -> Sparse:
+        return self.audit.task.judged.positives[self.audit.sample]
 
     @cached_property
     def index(self) -> Searchable:
         return Searchable.encoded(self.audit.task.documents(self.audit.witness.variant))
 
     @cached_property
-    def leaders(self) -> list[Indices]:
-        return self.index.leaders(self.audit.task.judged.with_rows(self.rows), self.queries, POOL, self.scanner)
+    def contenders(self) -> list[tuple[Indices, Indices]]:
+        """The positives of each query, and its leading negatives as the checker found them."""
+        scores = self.audit.task.model_scores(self.audit.witness.variant)
+        leading = np.take_along_axis(scores.negative_documents, np.argsort(-scores.negatives)[:, :NDCG_DEPTH], axis=1)
+        own = np.split(self.positives.indices, self.positives.indptr[1:-1])
+        return [(positives, negatives[negatives >= 0]) for positives, negatives in zip(own, leading, strict=True)]
 
     @cached_property
-    def steps(self) -> list[tuple[Floats, tuple[float, ...]]]:
-        """A query that no vector serves stays where it is."""
-        audit, found = self.audit, list[tuple[Floats, tuple[float, ...]]]()
-        for witness, lengths in ((audit.witness, TOWARD_BEST), (audit.turns and audit.turns.witness, TOWARD_TURN)):
-            if witness:
-                moved, aims = audit.verdicts[witness.queries] == REACHABLE, self.queries.copy()
-                aims[np.searchsorted(self.rows, witness.queries[moved])] = unit_vectors(witness.vectors)[moved]
-                found.append((aims - self.queries, lengths))
-        return found
+    def steps(self) -> Floats:
+        """The mean positive less the mean leading negative, in units of a typical document.
+
+        As in Fisher's discriminant, a direction counts for less if all documents vary along it.
+        """
+        documents = self.audit.task.documents(self.audit.witness.variant)
+        means = ([documents.vectors(side).mean(axis=0) for side in sides] for sides in self.contenders)
+        steps = np.array([positive - negative for positive, negative in means]) / documents.longest
+        sample = documents.vectors(slice(None, None, 1 + documents.shape[0] // SPREAD_SAMPLE)) / documents.longest
+        sample -= sample.mean(axis=0)
+        covariance = sample.T @ sample
+        damping = np.eye(len(covariance)) + STEP_DAMPING * covariance / (np.trace(covariance) or 1.0)
+        damped = np.linalg.solve(damping, steps.T).T
+        typical = 1.0 if documents.cosine else documents.lengths.mean() / documents.longest
+        return np.asarray(damped * np.linalg.norm(steps) / (np.linalg.norm(damped) or 1.0) / typical)
 
     def fitted(self, training: Indices) -> Floats:
-        """The matrix W, for queries @ W. `training` holds places in `rows`, in random order."""
-        left, values, right = np.linalg.svd(self.queries[training], full_matrices=False)
-        maps, predictions = [], []
-        for steps, lengths in self.steps:
-            wanted = steps[training]
-            parts = left.T @ wanted
+        """Returns the matrix W, for queries @ W. `training` holds places in the sample, in random order."""
+        queries, steps = self.queries[training], self.steps[training]
+        energies, axes = _principal_axes(queries)
+        coordinates, penalty = queries @ axes.T, PENALTY * max(queries.var(axis=0).sum(), 1e-6)
+        weighted = coordinates / (energies + penalty)
+        learnt, removed = weighted.T @ steps, 1 - 1 / (1 + QUERY_DAMPING * energies / len(queries))
 
-            def left_out(penalty: float, wanted: Floats = wanted, parts: Floats = parts) -> Floats:
-                kept = values**2 / (values**2 + penalty)
-                return np.asarray((wanted - (left * kept) @ parts) / (1 - left**2 @ kept)[:, None])
+        def damped(vectors: Floats) -> Floats:
+            return np.asarray(vectors - (vectors @ axes.T * removed) @ axes)
 
-            penalty = min(PENALTIES, key=lambda penalty: np.linalg.norm(left_out(penalty)))
-            learnt, predicted = (right.T * (values / (values**2 + penalty))) @ parts, wanted - left_out(penalty)
-            maps += [(length, learnt) for length in lengths]
-            predictions += [length * predicted[:JUDGING] for length in lengths]
-        merits = sum(map(self._merits, training[:JUDGING], np.stack(predictions, axis=1)))
-        length, learnt = maps[int(np.argmax(merits))]
-        return np.asarray(np.eye(len(learnt)) + length * learnt)
+        # What a ridge regression would predict for a query without it follows from that query's leverage.
+        few = slice(JUDGING)
+        leverages = np.einsum("ij,ij->i", weighted[few], coordinates[few])[:, None]
+        start, step = (
+            damped(queries[few]),
+            damped((coordinates[few] @ learnt - leverages * steps[few]) / (1 - leverages)),
+        )
+        choice = _chosen(self._merits(training[few], [queries[few], *(start + length * step for length in LENGTHS)]))
+        identity = np.eye(queries.shape[1])
+        return damped(identity + LENGTHS[choice - 1] * axes.T @ learnt) if choice else identity
 
     def held_out(self, evaluation: Evaluation, random: np.random.Generator) -> Adapter:
-        order, adapted = random.permutation(len(self.rows)), np.empty(self.queries.shape)
+        """Scans the corpus at most once, for the queries that their adapter moves."""
+        order, adapted = random.permutation(len(self.queries)), np.empty(self.queries.shape)
+        seen = np.empty(len(order), dtype=bool)
         for fold in np.array_split(np.arange(len(order)), FOLDS):
-            adapted[order[fold]] = self.queries[order[fold]] @ self.fitted(np.delete(order, fold))
-        evaluation = evaluation.only(self.rows)
-        rankings = self.index.leaders(evaluation.judged, unit_rows(adapted), NDCG_DEPTH, self.scanner)
-        before, after = evaluation.scores(self.leaders).ndcg, evaluation.scores(rankings).ndcg
-        gain = intervals.difference(after, before)
-        assert gain is not None
-        return Adapter(len(order), FOLDS, float(before.mean()), float(after.mean()), gain)
+            held, training = order[fold], np.delete(order, fold)
+            adapted[held] = self.queries[held] @ self.fitted(training)
+            seen[held] = self.positives[held][:, np.unique(self.positives[training].indices)].sum(axis=1) > 0
 
-    def _merits(self, place: int, steps: Floats) -> Floats:
-        """A query's binary nDCG after each of these steps, among its positives and its leaders."""
-        positives, row = self.audit.task.judged.positives, self.rows[place]
-        own = positives.indices[positives.indptr[row] : positives.indptr[row + 1]]
-        pool = np.r_[np.setdiff1d(self.leaders[place], own), own]
-        scores = (self.queries[place] + steps) @ self.index.corpus.rows(pool).T * self.index.scales[pool]
-        hits = np.argsort(-scores, kind="stable")[:, :NDCG_DEPTH] >= len(pool) - len(own)
-        discounts = 1 / np.log2(2 + np.arange(hits.shape[1]))
-        return np.asarray(hits @ discounts / discounts[: len(own)].sum())
+        evaluation, moved = evaluation.only(self.audit.sample), np.flatnonzero((adapted != self.queries).any(axis=1))
+        rankings = list(map(self.index.ordered, self.queries, map(np.concatenate, self.contenders)))
+        before = evaluation.scores(rankings).ndcg
+        if len(moved):
+            judged, vectors = evaluation.judged.with_rows(moved), unit_rows(adapted[moved])
+            found = self.index.leaders(judged, vectors, NDCG_DEPTH, self.scanner)
+            for place, ranking in zip(moved, found, strict=True):
+                rankings[place] = ranking
+        after = evaluation.scores(rankings).ndcg
+        gain, groups = intervals.difference(after, before), (_group(before[own], after[own]) for own in (seen, ~seen))
+        assert gain is not None
+        return Adapter(len(order), FOLDS, float(before.mean()), float(after.mean()), gain, *groups)
+
+    def _merits(self, places: Indices, candidates: list[Floats]) -> Floats:
+        """For each array of candidate vectors, each query's binary nDCG among all these queries' contenders.
+
+        What the same ranking would earn for the other queries is taken off. A map that only brings up popular documents
+        would serve noise as well, and so has no merit.
+        """
+        pool = np.unique(np.concatenate([side for place in places for side in self.contenders[place]]))
+        documents = (self.index.corpus.rows(pool) * self.index.scales[pool, None]).astype(np.float32)
+        judged, depth = self.audit.task.judged, min(NDCG_DEPTH, len(pool))
+        listed = judged.listing.offsets[self.audit.sample[places]][:, pool].toarray() + judged.listing.unlisted
+        signs = np.where(judged.named[pool], listed, judged.unnamed)
+        relevant, free = signs > 0, signs == FREE
+        worth = relevant / np.cumsum(DISCOUNTS)[np.minimum(relevant.sum(axis=1), NDCG_DEPTH) - 1, None]
+        worth -= (worth.sum(axis=0) - worth) / (len(places) - 1)
+        rankings = (_first(np.where(free, -np.inf, own.astype(np.float32) @ documents.T), depth) for own in candidates)
+        return np.array([np.take_along_axis(worth, ranking, axis=1) @ DISCOUNTS[:depth] for ranking in rankings])
+
+
+def _chosen(merits: Floats) -> int:
+    """Returns the first row that is within a standard error of the best, or 0 unless the best is clearly above that."""
+    leads = merits[np.argmax(merits.mean(axis=1))] - merits
+    errors = leads.std(axis=1, ddof=1) / leads.shape[1] ** 0.5
+    if leads[0].mean() <= CLEAR * errors[0]:
+        return 0
+    return int(np.argmax(leads.mean(axis=1) <= errors))
+
+
+def _principal_axes(vectors: Floats) -> tuple[Floats, Floats]:
+    """Returns the sums of squares along the uncentred axes, and the axes as rows, by the quicker of two methods."""
+    if len(vectors) > vectors.shape[1]:
+        energies, axes = np.linalg.eigh(vectors.T @ vectors)
+        return energies, axes.T
+    _, values, axes = np.linalg.svd(vectors, full_matrices=False)
+    return values**2, axes
+
+
+def _first(scores: NDArray[np.float32], depth: int) -> Indices:
+    """The columns of each row's highest scores, the best first."""
+    best = np.argpartition(-scores, depth - 1)[:, :depth]
+    return np.take_along_axis(best, np.argsort(-np.take_along_axis(scores, best, axis=1)), axis=1)
+
+
+def _group(before: Floats, after: Floats) -> Group | None:
+    if len(before) == 0:
+        return None
+    return Group(len(before), float(before.mean()), float(after.mean()), intervals.difference(after, before))
