@@ -20,18 +20,19 @@ from certify.proof.audit.subject import NDCG_DEPTH
 from certify.proof.matrix import FREE
 from certify.questions.audit.ranking import Searchable
 from certify.solvers.arrays import unit_rows
+from certify.solvers.machine import one_blas_thread
 from certify.solvers.scan import Scanner
 
 FOLDS = 5
 FEWEST_QUERIES = 25
-# The ridge penalty, over the queries' variance. A query that is like no other then learns over half of its own step.
-PENALTY = 0.7
+# The ridge penalty, over the queries' variance. A query that is like no other then learns most of its own step.
+PENALTY = 0.25
 # A direction that holds a share s of the variance is divided by 1 + s times this: in a query, and in a step.
 QUERY_DAMPING, STEP_DAMPING = 10.0, 100.0
 # Multiples of the learnt step. Longer ones gain little more, and harm the queries whose positives are new.
-LENGTHS = (0.0, 0.5, 1.0, 1.5)
+LENGTHS = (0.0, 0.6, 1.2)
 # The map is chosen on so many queries, and the documents' covariance is taken from so many. More would only cost time.
-JUDGING, SPREAD_SAMPLE = 250, 4000
+JUDGING, SPREAD_SAMPLE = 200, 4000
 # The queries stay as they are unless the best map gains this many standard errors, which luck seldom gives it.
 CLEAR = 2.0
 
@@ -85,6 +86,7 @@ class Fitting:
         typical = 1.0 if documents.cosine else documents.lengths.mean() / documents.longest
         return np.asarray(damped * np.linalg.norm(steps) / (np.linalg.norm(damped) or 1.0) / typical)
 
+    @one_blas_thread()
     def fitted(self, training: Indices) -> Floats:
         """Returns the matrix W, for queries @ W. `training` holds places in the sample, in random order."""
         queries, steps = self.queries[training], self.steps[training]
@@ -148,12 +150,10 @@ class Fitting:
 
 
 def _chosen(merits: Floats) -> int:
-    """Returns the first row that is within a standard error of the best, or 0 unless the best is clearly above that."""
-    leads = merits[np.argmax(merits.mean(axis=1))] - merits
-    errors = leads.std(axis=1, ddof=1) / leads.shape[1] ** 0.5
-    if leads[0].mean() <= CLEAR * errors[0]:
-        return 0
-    return int(np.argmax(leads.mean(axis=1) <= errors))
+    """Returns the row with the best mean if that is clearly above the first row's, and else 0."""
+    best = int(np.argmax(merits.mean(axis=1)))
+    gains = merits[best] - merits[0]
+    return best if gains.mean() > CLEAR * gains.std(ddof=1) / len(gains) ** 0.5 else 0
 
 
 def _principal_axes(vectors: Floats) -> tuple[Floats, Floats]:

@@ -23,6 +23,7 @@ from certify.proof.matrix import NEGATIVE, Matrix, pattern
 from certify.questions.audit.ranking import Searchable
 from certify.questions.problem import rng
 from certify.solvers.arrays import unit_rows
+from certify.solvers.machine import one_blas_thread
 from certify.solvers.scan import Scanner
 
 MISSING_FOR_A_QUERY = 3
@@ -71,7 +72,8 @@ class _Feedback:
         listing = Matrix(csr_array(own.shape, dtype=np.int8), self.judged[rows])
         unjudged = Judgements(listing, np.ones(own.shape[1], dtype=bool), NEGATIVE)
         pools = Searchable.encoded(documents).leaders(unjudged, queries + centres, POOL, self.scanner)
-        return list(zip(pools, map(self._clues, queries, positives, pools), strict=True))
+        with one_blas_thread():
+            return list(zip(pools, map(self._clues, queries, positives, pools), strict=True))
 
     def _clues(self, query: Floats, positives: Indices, pool: Indices) -> Floats:
         """A row for each candidate, in the order of `PRIOR`."""
