@@ -23,8 +23,6 @@ FALLING = {"upper", "spectral_upper", "enough", "undecided"}
 INCIDENTAL = {"lower_source", "upper_source", "reason", "hard_core", "refutation", "limits", "fixed_documents"}
 # These sum up an audit's queries, so they change when it gains some. `_holds_audit` compares the queries themselves.
 INCIDENTAL |= {"model", "ranked_correctly", "rounding", "first_quartile", "median", "third_quartile", "cannot_return"}
-# An audit finds this anew within a moment.
-INCIDENTAL |= {"dimension"}
 
 
 def reason_to_keep(path: Path, new: Checked) -> ReasonToKeep | None:

@@ -28,6 +28,8 @@ OTHERS = {
         "documents",
         "queries",
         "document_ids",
+        "query_texts",
+        "document_texts",
         "query_ids",
         "ignore",
         "reading",

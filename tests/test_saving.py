@@ -61,7 +61,7 @@ BETTER = {
     "all of the model's queries": (audit(queries=1, sample=5), audit(queries=1)),
     "the model's queries": (audit(), audit(queries=1)),
     "turns": (audit(queries=1, turns=False), audit(queries=1)),
-    "another variant": (audit(truncate=[3]), audit(truncate=[None, 3])),
+    "another variant": (audit(), audit(truncate=[None, 3])),
     "the documents themselves": (audit(store_documents=False), audit()),
 }
 OTHER = {

@@ -111,7 +111,7 @@ class AuditFiles:
         records, columns = [dict(vars(pair)) for pair in pairs], [part.name for part in fields(Blocker)]
         for source, noun, named in zip(self.texts, ("query", "document"), WITH_TEXT, strict=True):
             if source:
-                texts = texts_of(source, dict.fromkeys(own[column] for own in records for column in named), noun)
+                texts = texts_of(source, {own[column] for own in records for column in named}, noun, each=False)
                 for column in named:
                     columns.append(f"{column}_text")
                     for record in records:

@@ -3,6 +3,8 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, replace
 
+import numpy as np
+
 from certify.errors import InputError
 from certify.measure.audit.record import Measurements, Texts
 from certify.proof.audit.results import Audit
@@ -22,12 +24,13 @@ class TextSources:
     documents: object = None
 
     def require_readable(self, matrix: Matrix) -> None:
-        """Reads the texts of one relevant pair, so that a faulty file is refused before the work."""
-        rows, columns = matrix.positives.nonzero()
-        self._read(list(map(matrix.query_id, rows[:1])), list(map(matrix.document_id, columns[:1])))
+        """Refuses before the work a file that is faulty, or has no text for any relevant pair."""
+        if self != NO_TEXTS:
+            rows, columns = (np.unique(side).tolist() for side in matrix.positives.nonzero())
+            self._read(list(map(matrix.query_id, rows)), list(map(matrix.document_id, columns)))
 
     def added_to(self, found: Measurements, audits: Sequence[Audit], budget: Budget) -> Measurements:
-        """A text that is missing by now is no reason to lose the audit."""
+        """A fault that shows only in these texts is no reason to lose the audit."""
         if self == NO_TEXTS:
             return found
         try:
@@ -47,8 +50,8 @@ def _first_words(source: object, ids: Collection[str], noun: str) -> dict[str, s
     """One character more than is shown tells that a text goes on."""
     from certify.formats.corpora import texts_of
 
-    texts = {} if source is None else texts_of(source, ids, noun)
-    return {name: " ".join(text.split())[: LONGEST_TEXT + 1] for name, text in texts.items()}
+    texts = {} if source is None else texts_of(source, ids, noun, each=False)
+    return {name: " ".join(text.split())[: LONGEST_TEXT + 1] for name, text in texts.items() if text}
 
 
 def _named(found: Measurements, audits: Sequence[Audit]) -> tuple[list[str], list[str]]:

@@ -32,17 +32,20 @@ def ids_in(content: bytes) -> list[str]:
     return ids
 
 
-def texts_of(source: object, wanted: Collection[str], noun: str) -> dict[str, str]:
-    """Returns the texts in the order of `wanted`. `noun` is "query" or "document"."""
+def texts_of(source: object, wanted: Collection[str], noun: str, each: bool = True) -> dict[str, str]:
+    """Returns the texts in the order of `wanted`. `noun` is "query" or "document".
+
+    Unless `each` must have one, a missing text is empty, and only a source that has none of them is refused.
+    """
     if isinstance(source, Mapping):  # a value is a text, or has a `text` and a `title` as in BEIR's loader
         values = ((key, value if isinstance(value, Mapping) else {"text": value}) for key, value in source.items())
         records = ((f"{key!r:.40}", [_KEY, *value], [key, *value.values()]) for key, value in values)
         with naming(f"the {noun} texts"):
-            return _picked(records, (_KEY,), wanted, noun)
+            return _picked(records, (_KEY,), wanted, noun, each)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"the {noun} texts must be a file or a dict by id, and not of type {type(source).__name__}")
     with naming(source), opened(os.fspath(source)) as content:
-        return _picked(records_in(content, names.ID[noun], whole=True), names.ID[noun], wanted, noun)
+        return _picked(records_in(content, names.ID[noun], whole=True), names.ID[noun], wanted, noun, each)
 
 
 def records_in(content: bytes, role: Role, whole: bool = False) -> Iterator[Record]:
@@ -95,7 +98,7 @@ def _is_title(cells: Sequence[str], below: list[list[str]]) -> bool:
     return used(cells) == 1 and lacks_text + has_spaces + stands_apart(cells[0], ids, 1) >= 2
 
 
-def _picked(records: Iterable[Record], role: Role, wanted: Collection[str], noun: str) -> dict[str, str]:
+def _picked(records: Iterable[Record], role: Role, wanted: Collection[str], noun: str, each: bool) -> dict[str, str]:
     found: dict[str, str | None] = dict.fromkeys(wanted)
     for record in records:
         (where, fields, cells), name, body = record, _id(record, role), field(record, names.TEXT[noun], "text")
@@ -107,7 +110,8 @@ def _picked(records: Iterable[Record], role: Role, wanted: Collection[str], noun
         if found[name] not in (None, text := f"{title.strip()} {body.strip()}".strip()):
             raise InputError(f"{where}: the {noun} {name!r:.40} has a second, different text")
         found[name] = text
-    if missing := [name for name, text in found.items() if text is None]:
+    missing = [name for name, text in found.items() if text is None]
+    if missing and (each or len(missing) == len(found)):
         raise InputError(f"there is no text for the {noun} {listed(missing, 1)}")
     return {name: text or "" for name, text in found.items()}
 

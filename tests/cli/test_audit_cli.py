@@ -43,7 +43,7 @@ def test_the_diagnosis_in_words(cli):
     ):
         assert words in done.text
     _, _, headline, _, proved, _, remedies = done.out.split("==")
-    assert "a cause of 1 of 2 failures" in headline and "leave out 1 query without positives" in " ".join(
+    assert "for 1 query, of which the model fails 1." in headline and "leave out 1 query without positives" in " ".join(
         headline.split()
     )
     verified = cli("verify", CERTIFICATE, "--matrix", "qrels.txt").out

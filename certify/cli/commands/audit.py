@@ -37,10 +37,11 @@ def audit(
         Path | None, written(metavar="FILE.csv", help="Also write the negatives in each query's way, with weights.")
     ] = None,
     missing_judgements: Annotated[
-        Path | None, written(metavar="FILE.csv", help="Also write those of them that are likeliest to be relevant.")
+        Path | None,
+        written(metavar="FILE.csv", help="Also write the unjudged pairs that are likeliest to be relevant."),
     ] = None,
     hard_negatives: Annotated[
-        Path | None, written(metavar="FILE.jsonl", help="Also write them as triplets for sentence-transformers.")
+        Path | None, written(metavar="FILE.jsonl", help="Also write triplets to train on, for sentence-transformers.")
     ] = None,
     query_texts: Annotated[
         Path | None, Option(metavar="FILE", help="The queries' texts, to show beside their ids and to train on.")

@@ -12,7 +12,7 @@ import numpy as np
 from scipy.sparse import csr_array
 
 from certify.formats.reading import Graded
-from certify.measure.audit.labels import NEAR
+from certify.measure.audit.copies import NEAR
 from certify.proof.arrays import Floats, Indices, Sparse
 from certify.proof.audit.results import REACHABLE, Audit
 from certify.proof.matrix import FREE, NEGATIVE, pattern
@@ -41,11 +41,6 @@ class Blocker:
     nearest_positive: str  # among all
     cosine: float  # to that one
     judged: bool  # the input lists the pair as not relevant
-
-
-def in_the_way(audit: Audit, row: int) -> InTheWay:
-    """For one row."""
-    return in_the_way_of(audit, np.array([row]))[row]
 
 
 def in_the_way_of(audit: Audit, rows: Indices, budget: Budget | None = None) -> dict[int, InTheWay]:

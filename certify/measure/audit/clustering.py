@@ -15,14 +15,15 @@ from certify.solvers.arrays import unit
 SHUFFLES = 99
 # The queries that are sampled, the positives of each, and the documents that the shuffles draw from.
 QUERIES, POSITIVES, POOL = 300, 16, 10_000
+FEWEST_QUERIES = 20  # with fewer, positives that do cluster would too often fail to show it
 ROUNDING = 1e-9  # of a mean cosine. If the queries are all pairs of documents, every shuffle has the same.
 
 
 def clustering(audit: Audit, random: np.random.Generator) -> Clustering | None:
-    """Returns None if no audited query has two positives."""
+    """Returns None if too few audited queries have several positives."""
     judged, documents = audit.task.judged, audit.task.documents(audit.witness.variant)
     rows = random.permutation(audit.sample[np.diff(judged.positives.indptr)[audit.sample] > 1])[:QUERIES]
-    if len(rows) == 0:
+    if len(rows) < FEWEST_QUERIES:
         return None
     sets = [random.permutation(judged.positives_of(row))[:POSITIVES] for row in rows]
     used, members = np.unique(np.concatenate(sets), return_inverse=True)

@@ -5,9 +5,12 @@ query at all needs a smaller one where positives cluster. The control keeps the 
 of query vectors, and only gives each query's judgements to another's vector.
 """
 
+from dataclasses import replace
+
 import numpy as np
 from scipy.special import stdtrit
 
+from certify.formats.rules import freed
 from certify.measure.audit import intervals
 from certify.measure.audit.record import PERMUTED, Control
 from certify.proof.arrays import Floats, Indices
@@ -15,6 +18,7 @@ from certify.proof.audit.best_queries import unit_vectors
 from certify.proof.audit.corpus import EncodedVectors
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.results import Audit
+from certify.proof.matrix import FREE, pattern
 from certify.questions.audit.cases import Cases
 from certify.questions.audit.proposing import SHORTEST, Proposer
 from certify.questions.budget import Budget
@@ -37,11 +41,27 @@ def beside_control(audit: Audit, proposer: Proposer, seed: int, budget: Budget) 
     places = rng(seed, "control").permutation(len(witness.queries))[:count]
     rows = witness.queries[places]
     own = task.queries(variant).vectors(np.searchsorted(audit.sample, rows))
-    cases = Cases(task.judged.with_rows(rows), Targets(np.roll(own, 1, axis=0), np.zeros(len(own))))
-    done, points = proposer.completed([], cases, np.arange(len(own)), task.documents(variant), budget, checked=False)
+    cases = Cases(
+        _with_lenders_free_pairs(task.judged.with_rows(rows)), Targets(np.roll(own, 1, axis=0), np.zeros(len(own)))
+    )
+    wanted = np.flatnonzero(cases.judged.rankable)
+    done, points = proposer.completed([], cases, wanted, task.documents(variant), budget, checked=False)
     turns = np.einsum("ij,ij->i", own, unit_vectors(witness.vectors[places]))[done]
     controls = np.where(points.distances < SHORTEST, 0.0, points.distances)
     return rows[done], _degrees(turns), _degrees(controls)
+
+
+def _with_lenders_free_pairs(judged: Judgements) -> Judgements:
+    """Frees in each row the negatives that are free in the row before it, whose vector it gets.
+
+    What is left out for a query, such as its own document or a user's history, is often what its vector is nearest to.
+    Only the control would have to get past that. Where only the judged pairs count, it is left out already.
+    """
+    listing = judged.listing
+    if listing.unlisted == FREE:
+        return judged
+    lent = listing.exceptions[np.roll(np.arange(judged.shape[0]), 1)]
+    return replace(judged, listing=freed(listing, pattern(lent > listing.positives)))
 
 
 def compared(audit: Audit, rows: Indices, turns: Floats, controls: Floats) -> Control:

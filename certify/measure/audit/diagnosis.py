@@ -8,7 +8,7 @@ import numpy as np
 from certify.formats import Reading
 from certify.measure.audit import control, labels
 from certify.measure.audit.adapter import Fitting
-from certify.measure.audit.blockers import in_the_way
+from certify.measure.audit.blockers import in_the_way_of
 from certify.measure.audit.clustering import clustering
 from certify.measure.audit.indexes import name_of
 from certify.measure.audit.next_step import next_step
@@ -29,11 +29,11 @@ def measured(
     audits: Sequence[Audit], reading: Reading, bench: Bench | None, proposer: Proposer, options: Options, budget: Budget
 ) -> Measurements:
     """The time limit ends the control. Ctrl-C leaves out whatever has not begun."""
-    audit = largest(audits)
+    audit, random = largest(audits), rng(options.seed, "copies")
     found = Measurements(
         top_k=options.top_k,
-        near_duplicates=list(labels.near_duplicates(audit)),
-        conflicts=[*labels.judged_both_ways(reading), *labels.copied_queries(audit, rng(options.seed, "copies"))],
+        near_duplicates=list(labels.near_duplicates(audit, random)),
+        conflicts=[*labels.judged_both_ways(reading), *labels.copied_queries(audit, random)],
         clustering=clustering(audit, rng(options.seed, "clustering")),
     )
     if bench:
@@ -47,9 +47,9 @@ def _with_queries(
     turns: dict[int, tuple[float, float]] = {}
     beside = adapter = None
     if audit.turns and audit.turns.solved > 1:
-        rows, own, shuffled = control.beside_control(audit, proposer, options.seed, budget.named("control"))
-        turns = dict(zip(rows.tolist(), zip(own.tolist(), shuffled.tolist(), strict=True), strict=True))
-        beside = control.compared(audit, rows, own, shuffled) if turns else None
+        rows, own, permuted = control.beside_control(audit, proposer, options.seed, budget.named("control"))
+        turns = dict(zip(rows.tolist(), zip(own.tolist(), permuted.tolist(), strict=True), strict=True))
+        beside = control.compared(audit, rows, own, permuted) if turns else None
 
     budget, evaluation = budget.named("measuring"), bench.evaluation
     budget.tick("ranking")
@@ -66,21 +66,21 @@ def _with_queries(
         counted=evaluation.counted,
         quality=scores.means(),
         control=beside,
-        worst=list(_worst(audit, evaluation.rows, scores.ndcg)),
+        worst=list(_worst(audit, evaluation.rows, scores.ndcg, budget)),
         adapter=adapter,
         sizes=bench.sizes("judgements", budget),
         each=each,
     )
 
 
-def _worst(audit: Audit, rows: Indices, ndcg: Floats) -> Iterator[Worst]:
-    """Of those that are not served: by their loss, and then from the furthest."""
+def _worst(audit: Audit, rows: Indices, ndcg: Floats, budget: Budget) -> Iterator[Worst]:
+    """Yields the queries that are not served, from the least nDCG up, and among equals from the least margin."""
     if audit.model is None:  # there was nothing to rank
         return
     failing = np.flatnonzero(np.isin(rows, audit.sample) & ~audit.model.queries.served[rows])
-    distance = np.nan_to_num(audit.turns.degrees.lower) if audit.turns else -audit.model.queries.margin
-    for place in failing[np.lexsort((-distance[rows[failing]], ndcg[failing]))[:WORST]]:
-        row = int(rows[place])
-        negatives = in_the_way(audit, row)[1].tolist()
+    places = failing[np.lexsort((audit.model.queries.margin[rows[failing]], ndcg[failing]))[:WORST]]
+    in_the_way = in_the_way_of(audit, rows[places], budget)
+    for row, own in zip(rows[places].tolist(), ndcg[places].tolist(), strict=True):
+        negatives = in_the_way[row][1].tolist()
         named = [audit.task.judged.document_id(document) for document in negatives[:NAMED]]
-        yield Worst(row, audit.task.matrix.query_id(row), float(ndcg[place]), named, len(negatives[NAMED:]))
+        yield Worst(row, audit.task.matrix.query_id(row), own, named, len(negatives[NAMED:]))

@@ -21,14 +21,16 @@ from certify.proof.witness import Bound, Finding, Witness
 
 
 def judged_matrix(subject: Subject, matrix: Matrix) -> Matrix:
-    """Returns the queries with something to rank, by the documents that have a listed pair with one of them.
+    """Returns the queries that have a positive and a negative, by the documents that are listed for any of them.
 
     Every other document is free for all of these queries, or a negative for all. The negative ones can share a vector,
     so one last column stands for them. Hence vectors serve this matrix exactly if they can serve the whole corpus.
     """
     judged = subject.task(matrix).judged
-    require(judged.rankable.any(), "no query has anything to rank")
-    listing = judged.listing.with_rows(np.flatnonzero(judged.rankable))
+    positives = np.diff(judged.positives.indptr)
+    rows = np.flatnonzero((positives > 0) & (positives < judged.counts))  # whatever the audit's goal
+    require(len(rows) > 0, "no query has anything to rank")
+    listing = judged.listing.with_rows(rows)
     listed, count, unlisted_are_free = np.unique(listing.offsets.indices), listing.shape[0], listing.unlisted == FREE
     # The background lies outside the listed documents if unlisted pairs are free, and otherwise contains them.
     has_others = len(judged.background) > (0 if unlisted_are_free else len(listed))
@@ -64,7 +66,9 @@ class AboutJudgements(Witness):
 
     def _matrix(self, matrix: Matrix) -> Matrix:
         require(isinstance(self.subject, Subject), "a witness about judgements must refer to an audit's subject")
-        require(isinstance(self.witness, Witness), "a witness about judgements must hold a witness")
+        is_plain = isinstance(self.witness, Witness) and not isinstance(self.witness, Subject)
+        is_plain = is_plain and not any(isinstance(part, Witness) for part in vars(self.witness).values())
+        require(is_plain, "a witness about judgements must hold one that is no audit's, and refers to no other")
         return judged_matrix(self.subject, matrix)
 
 

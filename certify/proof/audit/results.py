@@ -136,7 +136,7 @@ class AllSubsets:
 
 @dataclass(frozen=True)
 class Dimension:
-    """Whether any vectors of the audit's dimension put all positives first, for every query with something to rank."""
+    """Whether any vectors of the audit's dimension put all positives first, for each query that has both signs."""
 
     verdict: str  # feasible, impossible or unknown
     least: Bracket[int]  # the least dimension in which some do

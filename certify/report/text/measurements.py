@@ -25,7 +25,7 @@ def figures(found: Measurements, audit: Audit) -> Iterator[str]:
         standing.append("There is no control, without which the turns say nothing of the model.")
     yield " ".join(standing)
     yield _clustering(found.clustering) if found.clustering else ""
-    yield " ".join(_duplicates(found, audit))
+    yield " ".join(_duplicates(found))
     yield " ".join(_conflicts(found.conflicts or [], found.texts))
 
 
@@ -42,7 +42,7 @@ def remedies(found: Measurements, audit: Audit, worst: int, longest_id: int) -> 
     if not (found.control and found.control.better):
         return
     if shown:
-        yield "--hard-negatives writes the documents in the way for training, and --missing-judgements those to judge."
+        yield "--missing-judgements writes the pairs to judge first, and --hard-negatives rows to train on."
     if found.adapter:
         yield " ".join(_adapter(found.adapter))
 
@@ -93,15 +93,12 @@ def _quality(quality: Quality, over: Counted, k: int) -> Iterator[str]:
     yield from behind_the_means(over)
 
 
-def _duplicates(found: Measurements, audit: Audit) -> Iterator[str]:
+def _duplicates(found: Measurements) -> Iterator[str]:
     if not (pairs := found.near_duplicates):
         return
-    failing, texts = [pair for pair in pairs if pair.fails], found.texts
-    if failing and audit.model:
-        failures = counted(audit.audited - audit.model.served, "failure")
-        yield f"Near-duplicate documents are a cause of {len(failing):,} of {failures}."
-    else:
-        yield f"Near-duplicate documents leave {queries(len(pairs))} next to no margin."
+    texts, failing = found.texts, sum(bool(pair.fails) for pair in pairs)
+    ending = "." if pairs[0].fails is None else f", of which the model fails {failing:,}."
+    yield f"Near-duplicate documents are judged differently for {queries(len(pairs))}{ending}"
     yield "A positive has a negative with the same vector, or nearly:"
     yield _some(
         [

@@ -10,7 +10,7 @@ import pytest
 from auditing import noisy_model, small_working_sets, unit  # noqa: F401
 
 import certify
-from certify.measure.audit.blockers import in_the_way, in_the_way_of
+from certify.measure.audit.blockers import in_the_way_of
 from certify.questions.budget import Budget
 
 MANUAL = Path(__file__).parents[3] / "docs" / "remedies.md"
@@ -37,7 +37,9 @@ def test_the_advice_is_the_same_without_turns(options, large, request):
     assert [replace(own, weight=0) for own in first] == [replace(own, weight=0) for own in second] != []
     assert [own.weight for own in first] == pytest.approx([own.weight for own in second], abs=1e-6)
     row = int(first[0].query)
-    assert in_the_way(plain.audits[0], row)[1].tolist() == [name for query, name in pairs_of(first) if query == row]
+    assert in_the_way_of(plain.audits[0], np.array([row]))[row][1].tolist() == [
+        name for query, name in pairs_of(first) if query == row
+    ]
 
 
 def test_a_turn_that_there_is_no_time_for_names_no_documents():

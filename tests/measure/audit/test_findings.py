@@ -107,6 +107,40 @@ def test_copies_of_documents_are_blamed_when_they_cause_many_failures():
     assert found.measurements.next_step == "mend_labels" and "duplicates a positive" in said(found)[0]["Labels"]
 
 
+@pytest.mark.parametrize("options", [{"goal": "top-k"}, {"time_limit": 1e-6}, {"truncate": 4}, {"similarity": "dot"}])
+def test_duplicates_are_found_whatever_was_solved(options):
+    rows, documents, queries = topical()
+    copied = np.flatnonzero(rows[0])
+    more = np.pad(rows, [(0, 0), (0, 3)]), np.r_[documents, documents[copied] + 1e-4]
+    found = certify.audit(*more, queries, **options).measurements.near_duplicates
+    assert [int(pair.query) for pair in found] == np.flatnonzero(rows[:, copied].any(axis=1)).tolist()
+    assert all(copied[int(pair.negative) - 150] == int(pair.positive) for pair in found)
+
+
+def test_vectors_that_have_collapsed_do_not_count_against_the_labels():
+    rows, documents, queries = topical()
+    for sides in ((documents[[0] * 150], queries), (documents + 3000, queries), (documents, queries[[0] * 60])):
+        found = certify.audit(rows, *sides, turns=False).measurements
+        assert found.near_duplicates == found.conflicts == []
+
+
+def test_a_few_queries_with_several_positives_do_not_decide_on_chunks():
+    rng, rows = np.random.default_rng(0), np.eye(100, 200)
+    documents = rng.normal(size=(200, 32))
+    for several in (1, 25):
+        rows[range(several), range(100, 100 + several)] = 1
+        found = certify.audit(rows, documents, rows @ documents + rng.normal(size=(100, 32))).measurements
+        assert found.control.better and found.next_step != "chunks" and bool(found.clustering) == (several > 1)
+
+
+def test_a_query_that_knows_only_what_is_left_out_for_it_gets_no_credit():
+    rng = np.random.default_rng(0)
+    documents, history = rng.normal(size=(300, 32)), np.eye(100, 300, 100) + np.eye(100, 300, 200)
+    assert not certify.audit(
+        np.eye(100, 300), documents, history @ documents, ignore=history
+    ).measurements.control.better
+
+
 def test_a_copy_of_a_query_conflicts_only_where_it_is_judged_otherwise():
     rows, documents, queries = topical()
     fewer = rows[1] & (np.cumsum(rows[1]) > 1)

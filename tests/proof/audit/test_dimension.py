@@ -42,6 +42,22 @@ def test_a_document_that_the_matrix_does_not_name_counts():
     assert certify.audit(free, vectors | {"c": [1.0]}, threshold="zero").audits[0].dimension.verdict == "feasible"
 
 
+def test_queries_that_an_easier_goal_leaves_out_still_count():
+    signs = np.pad(2 * certify.generate("subsets", 6, 3).toarray().astype(int) - 1, [(0, 1), (0, 12)])
+    signs[-1, 6:] = 1, *[-1] * 11
+    (audit,) = certify.audit(
+        Matrix.from_signs(signs), np.random.default_rng(0).normal(size=(18, 2)), goal="top-k"
+    ).audits
+    assert (audit.audited, audit.dimension.verdict) == (1, "impossible")
+
+
+def test_a_witness_about_judgements_holds_nothing_that_could_start_a_chain():
+    found = certify.audit(PAIRS, np.eye(6))
+    for held in (*found.witnesses[:2], found.witnesses[-1], "text"):
+        with pytest.raises(certify.CertificateRejected, match="must hold one"):
+            verify_again(replace(found, witnesses=(*found.witnesses, AboutJudgements(found.witnesses[0], held))))
+
+
 def test_each_variant_has_its_own_verdict_which_survives_the_file(tmp_path):
     found = certify.audit(PAIRS, np.random.default_rng(0).normal(size=(6, 8)), truncate=[2, None])
     found.save(tmp_path / "a.npz")
