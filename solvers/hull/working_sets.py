@@ -6,6 +6,7 @@ and carries on from where it stood. It is finished when no other document can sc
 of those, and the next query takes the place. Scores are rough until that no longer tells the candidates apart.
 """
 
+import math
 from collections import Counter
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -37,8 +38,9 @@ from certify.solvers.scan import BLURS, Rows, Scanner, Stopped, beyond_float32
 # For the factorisations in flight. More queries make the product faster, but little past 100.
 STATE_BYTES = 250e6
 FEWEST_IN_FLIGHT, MOST_IN_FLIGHT = 16, 256
-# Negatives in a working set, beyond those that are active. More save few rounds, and take longer to gather.
-SPARE = 512
+# Negatives in a working set, beyond those that are active. More save rounds, whose cost grows with the corpus, and take
+# longer to gather and to price. The root of the number of documents balances the two, within these limits.
+FEWEST_SPARE, SPARE = 256, 640
 # Candidates between two passes over a working set.
 POOL = 48
 # Only a cycle caused by rounding gets this far.
@@ -89,7 +91,9 @@ def nearest_points(
     scan = scanner(corpus, scales)
     needed = Counter[type]([np.float64 if beyond_float32(scales) else np.float16])  # by those finished
     places = int(np.clip(STATE_BYTES / (12 * dim**2), FEWEST_IN_FLIGHT, MOST_IN_FLIGHT))
+    spare = min(max(math.isqrt(size), FEWEST_SPARE), SPARE)
     flying: list[_Query] = []
+    idle: list[Search] = []
     started = 0
 
     with one_blas_thread(), ThreadPoolExecutor(cores()) as pool:
@@ -98,7 +102,7 @@ def nearest_points(
             room = min(places, FEWEST_IN_FLIGHT + 4 * (started - len(flying))) - len(flying)
             for row in range(started, min(started + room, positives.shape[0])):
                 own, skipped = (part.indices[part.indptr[row] : part.indptr[row + 1]] for part in (positives, listed))
-                search = new_search(size, dim, per_query, POOL, paged_zeros)
+                search = idle.pop() if idle else new_search(size, dim, per_query, POOL, paged_zeros)
                 aim = targets[row : row + 1] if targets else Targets.origin(1, dim)
                 guess = unit_rows(aim.vectors[0] + unit_rows(scales[own] @ corpus.rows(own)))
                 flying.append(_Query(row, own, skipped, aim.vectors[0], aim.margins[0], search, guess, _usual(needed)))
@@ -108,13 +112,15 @@ def nearest_points(
             precision = _usual(Counter(query.precision for query in flying))
             block = [query for query in flying if query.precision is precision]
             directions: Reals = np.array([query.direction for query in block], dtype=precision)
-            depth = SPARE + max(query.active for query in block)
+            depth = spare + max(query.active for query in block)
             scores, names = scan.highest(directions, [query.listed for query in block], depth, stopped)
             if stopped():  # the scan may be incomplete
                 return
-            for query in compress(block, list(pool.map(partial(_advance, corpus, scales), block, scores, names))):
+            finished = list(pool.map(partial(_advance, corpus, scales, spare), block, scores, names))
+            for query in compress(block, finished):
                 yield query.row, _answer(query, size)
                 flying.remove(query)
+                idle.append(query.search)
                 needed[precision] += 1
 
 
@@ -122,17 +128,18 @@ def _usual(precisions: Counter[type]) -> type:
     return precisions.most_common(1)[0][0]
 
 
-def _advance(corpus: Corpus, scales: Floats, query: _Query, scores: Floats, names: Indices) -> bool:
+def _advance(corpus: Corpus, scales: Floats, spare: int, query: _Query, scores: Floats, names: Indices) -> bool:
     """One round for one query. True if it is finished.
 
     No negative outside the working set scored above `others`, and a score changes by no more than the direction does.
     If one inside still scores higher than that allows, then none outside gains, since none inside does.
     """
     search, scanned = query.search, query.direction
-    highest = np.argsort(-scores)[: SPARE + query.active]
+    highest = np.argsort(-scores)[: spare + query.active]
     others = scores[highest[-1]] + BLURS[query.precision]
     negatives = names[highest][scores[highest] > -np.inf]
-    members = np.unique(np.r_[query.positives, negatives, search.active[: query.active]])
+    members = np.sort(np.concatenate([query.positives, negatives, search.active[: query.active]]))
+    members = members[np.diff(members, prepend=-1) > 0]  # np.unique hashes, and is ten times as slow
     signs = np.full(len(members), -1, dtype=np.int8)
     signs[np.searchsorted(members, query.positives)] = 1
     working = (corpus.rows(members, corpus.exact_type), scales[members], signs)
