@@ -81,8 +81,8 @@ def nearest_points(
     per_query: bool,
     targets: Targets | None,
     stopped: Stopped,
-) -> Iterator[tuple[int, HullPoints]]:
-    """Each row with its answer, as it is found. A row's negatives are the documents that `listed` leaves out.
+) -> Iterator[tuple[Indices, HullPoints]]:
+    """Rows with their answers, as they are found. A row's negatives are the documents that `listed` leaves out.
 
     Distances are shares of the longest document. Once `stopped` is true it must stay so,
     and the queries in flight are given up.
@@ -116,12 +116,12 @@ def nearest_points(
             scores, names = scan.highest(directions, [query.listed for query in block], depth, stopped)
             if stopped():  # the scan may be incomplete
                 return
-            finished = list(pool.map(partial(_advance, corpus, scales, spare), block, scores, names))
-            for query in compress(block, finished):
-                yield query.row, _answer(query, size)
-                flying.remove(query)
-                idle.append(query.search)
-                needed[precision] += 1
+            verdicts = pool.map(partial(_advance, corpus, scales, spare), block, scores, names)
+            if finished := list(compress(block, list(verdicts))):
+                yield np.array([query.row for query in finished]), _answers(finished, corpus.shape)
+            flying = [query for query in flying if query not in finished]
+            idle += [query.search for query in finished]
+            needed[precision] += len(finished)
 
 
 def _usual(precisions: Counter[type]) -> type:
@@ -160,11 +160,14 @@ def _advance(corpus: Corpus, scales: Floats, spare: int, query: _Query, scores: 
     return bool(clear or at_origin or not (first or entered or blurred) or query.rounds == MOST_ROUNDS)
 
 
-def _answer(query: _Query, size: int) -> HullPoints:
-    direction, weights = np.zeros((1, query.search.dim)), np.zeros((1, query.active))
+def _answers(queries: list[_Query], shape: tuple[int, int]) -> HullPoints:
+    directions = np.zeros((len(queries), shape[1]))
+    weights = np.zeros((len(queries), max(query.active for query in queries)))
     members = np.zeros(weights.shape, dtype=np.int64)
-    distance = conclude(query.search, query.active, direction[0], members[0], weights[0])
-    return hull_points(direction, members, weights, np.array([distance]), size)
+    distances = [
+        conclude(own.search, own.active, directions[j], members[j], weights[j]) for j, own in enumerate(queries)
+    ]
+    return hull_points(directions, members, weights, np.array(distances), shape[0])
 
 
 @kernel

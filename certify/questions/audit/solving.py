@@ -66,8 +66,8 @@ class Solver:
         if ours and size * dim > CACHED:
             for part, others in _not_negative(judged, rows):
                 problems = (judged.positives[part], others, self.per_query, cases.targets_of(part))
-                for place, points in working_sets.nearest_points(documents, self.backends.scan, *problems, stopped):
-                    yield part[[place]], points
+                for places, points in working_sets.nearest_points(documents, self.backends.scan, *problems, stopped):
+                    yield part[places], points
                 if stopped():
                     break
             return
