@@ -20,7 +20,7 @@ DIM = 384
 CLUSTER = 100
 QUERIES = 1000
 STRAYS = 0.25
-# The release and this tree take turns so many times. Each figure is the least, since noise only adds.
+# A rival and this tree take turns so many times. Each figure is the least, since noise only adds.
 ROUNDS = 3
 
 # Documents, the share of strays, whether the model's queries are given, and options.
@@ -69,7 +69,8 @@ def _beside_faiss(folder: Path) -> None:
         raise Skipped("FAISS is not installed")
     size = 1_000_000
     write_case(folder, size, QUERIES, STRAYS)
-    search, audit = _flat_search(folder), audited(folder, True)
+    searches, audits = zip(*((_flat_search(folder), audited(folder, True)) for _ in range(ROUNDS)), strict=True)
+    search, audit = min(searches), min(audits, key=lambda own: own.seconds)
     header("Documents", *_FIGURES, "Seconds of FAISS's flat search", "Ratio")
     row(f"{size:,}", *_figures(folder, audit), f"{search:.1f}", f"{audit.seconds / search:.1f}")
 
@@ -85,7 +86,7 @@ def _flat_search(folder: Path) -> float:
     )
     faiss.normalize_L2(documents)
     index.add(documents)
-    return median_seconds(lambda: index.search(queries, 10), ROUNDS)
+    return median_seconds(lambda: index.search(queries, 10), 1)
 
 
 def audited(folder: Path, with_queries: bool, *options: str, tree: Path = ROOT) -> Process:

@@ -1,4 +1,4 @@
-"""Estimates of scores from above, by products of bytes, which are about four times as fast as those of float32.
+"""Estimates of scores from above, by products of bytes, which are several times as fast as those of float32.
 
 A document is coded as its difference from a centre, since real vectors crowd in a cone. Both sides are rounded at
 random, so whatever the vectors, the error of a product is a sum of small independent terms with the mean zero.
@@ -20,8 +20,15 @@ from certify.solvers.arrays import Floats, Reals
 from certify.solvers.compiled import kernel
 from certify.solvers.paged import paged_zeros
 
+FEATURES = get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES
 # Other processors have no such instruction, and their float32 is about as fast as what could stand in for it.
-AVAILABLE = "+avx2" in (get_host_cpu_features() if config.CPU_FEATURES is None else config.CPU_FEATURES)
+AVAILABLE = "+avx2" in FEATURES
+# The documents in one register, and the instructions that add neighbouring products of bytes and of 16-bit numbers.
+LANES, OF_BYTES, OF_SUMS = (
+    (16, "avx512.pmaddubs.w.512", "avx512.pmaddw.d.512")
+    if "+avx512bw" in FEATURES
+    else (8, "avx2.pmadd.ub.sw", "avx2.pmadd.wd")
+)
 
 # The instruction multiplies unsigned bytes by signed ones and adds neighbours, and two such products must fit 16 bits.
 DOCUMENT_PEAK, QUERY_PEAK, ZERO = 126, 63, 128
@@ -31,8 +38,9 @@ HALF_LENGTH = 178
 # Rounding adds a variance of 1/12 to a document's coordinates, and on average 1/6 to a query's. This is six standard
 # deviations of a product's error, which one estimate in a billion exceeds.
 ALLOWANCE = 6 * HALF_LENGTH * (2 * (1 / 12 + 1 / 6)) ** 0.5
-# The queries and documents of one block, whose sums fill ten of the sixteen registers.
-QUERIES, DOCUMENTS = 5, 16
+# The queries and documents of one block, whose sums fill ten registers.
+QUERIES, DOCUMENTS = 5, 2 * LANES
+CACHED_BLOCKS = 256 // DOCUMENTS  # so many stay in the cache for all queries
 
 
 @dataclass(frozen=True, eq=False)
@@ -40,7 +48,7 @@ class Codes:
     """Vector i is about a centre plus steps[i] times its code."""
 
     words: NDArray[np.int32]  # of four bytes each
-    steps: Floats
+    steps: Reals
 
 
 class Coder:
@@ -67,8 +75,8 @@ class Coder:
 
     def _coded(
         self, rows: Reals, scales: Floats, centre: Reals, dither: Reals, peak: int, block: int
-    ) -> tuple[NDArray[np.uint8], Floats]:
-        codes, steps = np.zeros((-(-len(rows) // block) * block, self.width), np.uint8), np.empty(len(rows))
+    ) -> tuple[NDArray[np.uint8], Reals]:
+        codes, steps = np.zeros((-(-len(rows) // block) * block, self.width), np.uint8), np.empty(len(rows), np.float32)
         plain = np.ascontiguousarray(rows, np.float32).view()
         plain.flags.writeable = False  # so that one compiled kernel serves a mapped file too
         _encode(plain, scales, centre, dither, self.first_half, peak, np.empty_like(centre), codes, steps)
@@ -104,7 +112,7 @@ def _encode(
     peak: int,
     vector: Reals,
     codes: NDArray[np.uint8],
-    steps: Floats,
+    steps: Reals,
 ) -> None:
     magnitudes = vector.view(np.int32)  # which order as the floats do, and whose maximum vectorises
     for i in range(len(rows)):
@@ -129,17 +137,17 @@ def _encode(
 def _multiply(
     queries: NDArray[np.int32], starts: NDArray[np.int32], offsets: Reals, documents: NDArray[np.int32], found: Reals
 ) -> None:
-    for first in range(0, len(documents), 16):  # so many blocks stay in the cache for all queries
+    for first in range(0, len(documents), CACHED_BLOCKS):
         for query in range(0, len(queries), QUERIES):
-            for block in range(first, min(first + 16, len(documents))):
+            for block in range(first, min(first + CACHED_BLOCKS, len(documents))):
                 _block(queries, starts, offsets, documents, found, query, block)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
 def _block(_: Any, queries: Any, starts: Any, offsets: Any, documents: Any, found: Any, query: Any, block: Any) -> Any:
-    """The products of QUERIES queries from this one on with a block of documents. A register holds eight of those."""
-    bytes_, sums, words = (ir.VectorType(ir.IntType(bits), 256 // bits) for bits in (8, 16, 32))
-    floats = ir.VectorType(ir.FloatType(), 8)
+    """The products of QUERIES queries from this one on with a block of documents."""
+    bytes_, sums, words = (ir.VectorType(ir.IntType(bits), 32 * LANES // bits) for bits in (8, 16, 32))
+    floats = ir.VectorType(ir.FloatType(), LANES)
 
     def build(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
         kinds, (*values, first, block) = signature.args, arguments
@@ -151,23 +159,23 @@ def _block(_: Any, queries: Any, starts: Any, offsets: Any, documents: Any, foun
 
         def repeated(pointer: Any, kind: Any) -> Any:
             number = builder.load(pointer)
-            one = builder.insert_element(ir.VectorType(number.type, 8)(None), number, first.type(0))
+            one = builder.insert_element(ir.VectorType(number.type, LANES)(None), number, first.type(0))
             return builder.bitcast(builder.shuffle_vector(one, one, words(None)), kind)
 
         def added_in_pairs(name: str, kind: Any, *factors: Any) -> Any:
             shape = ir.FunctionType(kind, [factor.type for factor in factors])
-            return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.avx2.{name}"), factors)
+            return builder.call(cgutils.get_or_insert_function(builder.module, shape, f"llvm.x86.{name}"), factors)
 
         rows = [builder.add(first, first.type(row)) for row in range(QUERIES)]
-        places = list(product(rows, map(first.type, range(0, DOCUMENTS, 8))))
+        places = list(product(rows, map(first.type, range(0, DOCUMENTS, LANES))))
         held = [cgutils.alloca_once_value(builder, repeated(at(starts, row), sums)) for row, _ in places]
         with cgutils.for_range(builder, builder.extract_value(queries[1].shape, 1)) as loop:
             for total, (row, column) in zip(held, places, strict=True):
                 theirs = builder.bitcast(at(documents, block, loop.index, column), bytes_.as_pointer())
                 factors = builder.load(theirs, align=4), repeated(at(queries, row, loop.index), bytes_)
-                builder.store(builder.add(builder.load(total), added_in_pairs("pmadd.ub.sw", sums, *factors)), total)
+                builder.store(builder.add(builder.load(total), added_in_pairs(OF_BYTES, sums, *factors)), total)
         for total, (row, column) in zip(held, places, strict=True):
-            whole = builder.sitofp(added_in_pairs("pmadd.wd", words, builder.load(total), sums([1] * 16)), floats)
+            whole = builder.sitofp(added_in_pairs(OF_SUMS, words, builder.load(total), sums([1, 1] * LANES)), floats)
             place = at(found, row, builder.add(builder.mul(block, block.type(DOCUMENTS)), column))
             result = builder.fadd(whole, repeated(at(offsets, row), floats))
             builder.store(result, builder.bitcast(place, floats.as_pointer()), align=4)

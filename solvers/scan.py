@@ -111,7 +111,7 @@ class ThreadedScan:
             scores, names = zip(*pool.map(scan, shares), strict=True)
         return np.hstack(scores), np.hstack(names)
 
-    def _products(self, directions: Reals, estimator: estimates.Estimator | None, tile: slice) -> tuple[Reals, Floats]:
+    def _products(self, directions: Reals, estimator: estimates.Estimator | None, tile: slice) -> tuple[Reals, Reals]:
         """Returns products, and the factor that those of each document still lack. Further columns are padding."""
         scales = np.ascontiguousarray(self.scales[tile])
         if estimator is None:
@@ -167,13 +167,14 @@ def offer(heap: Floats, names: Indices, filled: int, value: float, name: int) ->
 
 
 @kernel
-def _keep_highest(scores: Reals, scales: Floats, start: int, heaps: Floats, names: Indices) -> None:
+def _keep_highest(scores: Reals, scales: Reals, start: int, heaps: Floats, names: Indices) -> None:
     for j in range(len(scores)):
         heap = heaps[j]
         for first in range(0, len(scales), RUN):
-            row, own, least, above = scores[j, first : first + RUN], scales[first : first + RUN], heap[0], 0
+            row, own = scores[j, first : first + RUN], scales[first : first + RUN]
+            least, above = scales.dtype.type(heap[0]), False
             for i in range(len(own)):
-                above += row[i] * own[i] > least
+                above |= row[i] * own[i] > least
             for i in range(len(own) if above else 0):
                 if row[i] * own[i] > heap[0]:
                     offer(heap, names[j], len(heap), row[i] * own[i], start + first + i)

@@ -1,7 +1,7 @@
 """What each smaller index keeps of the full size's quality, and the smallest that keeps enough."""
 
 import math
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -21,6 +21,7 @@ from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.corpus import Variant
 from certify.proof.audit.subject import Task, quoted
 from certify.questions.audit.matching import variants_of
+from certify.questions.audit.ranking import Shortlist, checked_shortlists
 from certify.questions.budget import Budget
 from certify.questions.problem import rng
 from certify.solvers.scan import Scanner
@@ -45,6 +46,7 @@ class Trial:
 class Bench:
     """A model's vectors, the queries to measure them on, and the indexes that are asked for. All were found to fit."""
 
+    task: Task
     evaluation: Evaluation
     source: Source
     names: list[str]
@@ -80,7 +82,7 @@ class Bench:
         if any(options.rescore) and not (names or own):
             raise InputError("--rescore needs an index to rescore, as in --index binary")
         metric, builder = Metric.named(options.metric, reading), Builder(source, evaluation) if in_faiss else None
-        bench = cls(evaluation, source, names, own, metric, options, scanner, builder)
+        bench = cls(task, evaluation, source, names, own, metric, options, scanner, builder)
         if (least := min(filter(None, options.rescore), default=math.inf)) < bench.depth:
             raise InputError(f"--rescore {least} is fewer than the {bench.depth} places that are measured")
         if options.ignore_identical_ids is None and not {*(reading.matrix.query_ids or ())}.isdisjoint(
@@ -100,14 +102,14 @@ class Bench:
 
     @cached_property
     def leaders(self) -> list[Indices]:
-        return self.rankings(self.full, self.evaluation.depth)
+        return self.rankings(self.full, self.evaluation.depth, checked_shortlists(self.task, self.evaluation.rows))
 
     @cached_property
     def baseline(self) -> Scores:
         return self.evaluation.scores(self.leaders)
 
-    def rankings(self, index: Index, depth: int) -> list[Indices]:
-        return index.documents.leaders(self.evaluation.judged, index.queries, depth, self.scanner)
+    def rankings(self, index: Index, depth: int, known: Iterable[Shortlist] = ()) -> list[Indices]:
+        return index.documents.leaders(self.evaluation.judged, index.queries, depth, self.scanner, known)
 
     def scores_of(self, name: str) -> Scores:
         if name == FULL:

@@ -13,12 +13,16 @@ from certify.solvers.arrays import HullPoints
 
 def find_twins(judged: Judgements, sample: Indices, documents: EncodedVectors) -> Indices:
     """A query, a positive and a negative with equal vectors, for each positive that has such a negative."""
-    probe, size = np.random.default_rng(0).normal(size=documents.shape[1]), documents.shape[0]
-    # Not a BLAS product, which can round equal rows differently.
-    keys = np.concatenate([np.einsum("ij,j->i", documents.rows(rows), probe) for rows in blocks(documents.shape)])
-    keys = np.unique(keys * documents.scales, return_inverse=True)[1]
-    positives, listed, background = judged.positives[sample], judged.listed_negatives, judged.background
+    (size, dim), positives, listed = documents.shape, judged.positives[sample], judged.listed_negatives
     query, positive = sample[row_of_entry(positives)], positives.indices.astype(np.int64)
+    # Twins are equally long, which rules out most documents unread. The others get a key from a random probe.
+    lengths = documents.scales if documents.cosine else documents.lengths
+    alike, probe = np.flatnonzero(np.isin(lengths, lengths[positive])), np.random.default_rng(0).normal(size=dim)
+    probed = np.zeros(size)
+    for rows in blocks((len(alike), dim)):  # not by a BLAS product, which can round equal rows differently
+        probed[alike[rows]] = np.einsum("ij,j->i", documents.rows(alike[rows]), probe) * documents.scales[alike[rows]]
+    keys = np.unique(probed, return_inverse=True)[1]
+    background = np.intersect1d(judged.background, alike, assume_unique=True)
 
     # Each positive walks through the candidates with its key, up to the first that is a negative.
     # The background serves all queries, and a listed negative only its own.
