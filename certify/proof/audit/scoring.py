@@ -126,10 +126,10 @@ def _scan(
 ) -> Floats:
     """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned.
 
-    A pair is passed over if its product in float32 is more than that product's error below the least in its row of
-    `top`, which only rises. Its score would not have entered.
+    A pair is passed over if its product in float32 proves that it would not enter: it lies that product's error below
+    the least in its row of `top`, which only rises, or in the first tile two errors below enough other products.
     """
-    slack = (queries.shape[1] + 3) * 2.0**-23
+    slack, depth = (queries.shape[1] + 3) * 2.0**-23, top.shape[1]
     count, listed, places = len(queries), np.empty(pairs.nnz), np.searchsorted(columns, pairs.indices)
     owner, width = row_of_entry(pairs), TILE // max(min(count, QUERIES_AT_ONCE), min(queries.shape[1], TILE))
     for first in range(0, count, QUERIES_AT_ONCE):
@@ -140,14 +140,16 @@ def _scan(
         for start in range(0, len(columns), width):
             tile = columns[start : start + width]
             here = entries[slice(*np.searchsorted(in_order, [start, start + width]))]
-            theirs = owner[here] - first
+            own = owner[here] - first, places[here] - start
+            listed[here] = _tile_scores(*own, queries[rows], documents, tile)
             near = _products(rounded, documents, tile)
-            near[theirs, places[here] - start] = np.inf
-            some, others, wanted = _reaching(near, top[rows].min(axis=1) / documents.longest - slack)
-            scores = _wanted_scores(wanted, queries[first + some], documents, tile[others])
-            at = np.searchsorted(some, theirs), np.searchsorted(others, places[here] - start)
-            listed[here], scores[at] = scores[at], -np.inf
-            _keep_highest(top, names, first + some, scores, tile[others])
+            near[own] = -np.inf
+            floors = top[rows].min(axis=1) / documents.longest - slack
+            if start == 0 and len(tile) >= depth:
+                floors = np.maximum(floors, np.partition(near, -depth)[:, -depth].astype(np.float64) - 2 * slack)
+            some, others = np.divmod(np.flatnonzero(near > floors.astype(np.float32)[:, None]), len(tile))
+            scores = _tile_scores(some, others, queries[rows], documents, tile)
+            _keep_highest(top[rows], names[rows], some, scores, tile[others])
     return listed
 
 
@@ -158,7 +160,8 @@ def _products(queries: NDArray[np.float32], documents: EncodedVectors, tile: Ind
     float32 only if it holds their codes exactly, and their factors are zero or within 2^-60 to 2^60. With u = 2^-24,
     rounding a query, a factor and a scaled code, and then the dot product, are d + 3 roundings. For d <= 2^20 their
     error is at most (d + 3) u / (1 - (d + 3) u) < 1.1 (d + 3) u. Each of the 5d values that may underflow adds less
-    than 2^-65, even if it is flushed to zero, and all roundings in float64 add less than (4d + 40) 2^-53.
+    than 2^-65, even if it is flushed to zero, and all roundings in float64 add less than (4d + 40) 2^-53. That leaves
+    more than 3u, of which rounding a floor to float32 takes one.
     """
     factors = documents.scales[tile, None] / documents.longest
     kind = documents.exact_type if np.abs(np.frexp(factors)[1]).max() < 60 else np.float64
@@ -166,28 +169,20 @@ def _products(queries: NDArray[np.float32], documents: EncodedVectors, tile: Ind
     return np.asarray(queries @ scaled.astype(np.float32, copy=False).T)
 
 
-def _reaching(products: NDArray[np.float32], floors: Floats) -> tuple[Indices, Indices, NDArray[np.bool_]]:
-    """The rows and the columns in which some product reaches its row's floor, and which do among those."""
-    rows = np.flatnonzero(products.max(axis=1) >= floors)
-    reaching = products[rows] >= floors[rows, None]
-    columns = np.flatnonzero(reaching.any(axis=0))
-    return rows, columns, reaching[:, columns]
+def _tile_scores(rows: Indices, places: Indices, queries: Floats, documents: EncodedVectors, tile: Indices) -> Floats:
+    """Returns the scores of queries[rows] with the documents tile[places], pair by pair."""
+    if ALONE * len(rows) >= len(queries) * len(tile):
+        return np.asarray((queries @ documents.vectors(tile).T)[rows, places])
+    return _paired_scores(rows, tile[places], queries, documents)
 
 
-def _wanted_scores(wanted: NDArray[np.bool_], queries: Floats, documents: EncodedVectors, tile: Indices) -> Floats:
-    """The scores of at least these pairs. Any other is its score or -inf."""
-    if ALONE * np.count_nonzero(wanted) >= wanted.size:
-        return queries @ documents.vectors(tile).T
-    scores, (rows, columns) = np.full(wanted.shape, -np.inf), np.divmod(np.flatnonzero(wanted), len(tile))
-    scores[rows, columns] = _paired_scores(rows, tile[columns], queries, documents)
-    return scores
-
-
-def _keep_highest(top: Floats, documents: Indices, rows: Indices, scores: Floats, tile: Indices) -> None:
-    """Merges a tile's scores for these rows into their highest so far."""
-    depth, both = top.shape[1], np.hstack([top[rows], scores])
-    both[both < top[rows].min(axis=1, keepdims=True)] = -np.inf  # a stable sort is quick over equal values
-    kept = np.argsort(both, axis=1, kind="stable")[:, -depth:] if depth > 1 else both.argmax(axis=1)[:, None]
-    earlier = np.take_along_axis(documents[rows], np.minimum(kept, depth - 1), axis=1)
-    top[rows] = np.take_along_axis(both, kept, axis=1)
-    documents[rows] = np.where(kept < depth, earlier, tile[np.maximum(kept - depth, 0)])
+def _keep_highest(top: Floats, names: Indices, rows: Indices, scores: Floats, documents: Indices) -> None:
+    """Merges scores into their rows' highest so far. `rows` is in order."""
+    enters = scores > top.min(axis=1)[rows]
+    changed, starts, counts = np.unique(rows[enters], return_index=True, return_counts=True)
+    depth, owner = top.shape[1], np.repeat(np.arange(len(changed)), counts)
+    new, room = (owner, depth + np.arange(len(owner)) - starts[owner]), ((0, 0), (0, counts.max(initial=0)))
+    both, theirs = np.pad(top[changed], room, constant_values=-np.inf), np.pad(names[changed], room)
+    both[new], theirs[new] = scores[enters], documents[enters]
+    kept = np.argsort(both, axis=1, kind="stable")[:, -depth:]
+    top[changed], names[changed] = np.take_along_axis(both, kept, axis=1), np.take_along_axis(theirs, kept, axis=1)
