@@ -139,7 +139,7 @@ def _advance(corpus: Corpus, scales: Floats, spare: int, query: _Query, scores: 
     others = scores[highest[-1]] + BLURS[query.precision]
     negatives = names[highest][scores[highest] > -np.inf]
     members = np.sort(np.concatenate([query.positives, negatives, search.active[: query.active]]))
-    members = members[np.diff(members, prepend=-1) > 0]  # np.unique hashes, and is ten times as slow
+    members = members[np.append(True, members[1:] > members[:-1])]  # np.unique hashes, and is ten times as slow
     signs = np.full(len(members), -1, dtype=np.int8)
     signs[np.searchsorted(members, query.positives)] = 1
     working = (corpus.rows(members, corpus.exact_type), scales[members], signs)

@@ -13,8 +13,8 @@ from certify.solvers.arrays import unit
 
 # Random documents come out above all of so many shuffles once in 100 times, however the queries share their positives.
 SHUFFLES = 99
-# The queries that are sampled, the positives of each, and the documents that the shuffles draw from.
-QUERIES, POSITIVES, POOL = 300, 16, 10_000
+# The queries that are sampled, the positives of each, and the random documents that are shuffled with those.
+QUERIES, POSITIVES, OTHERS = 300, 16, 2000
 FEWEST_QUERIES = 20  # with fewer, positives that do cluster would too often fail to show it
 ROUNDING = 1e-9  # of a mean cosine. If the queries are all pairs of documents, every shuffle has the same.
 
@@ -26,12 +26,11 @@ def clustering(audit: Audit, random: np.random.Generator) -> Clustering | None:
     if len(rows) < FEWEST_QUERIES:
         return None
     sets = [random.permutation(judged.positives_of(row))[:POSITIVES] for row in rows]
-    used, members = np.unique(np.concatenate(sets), return_inverse=True)
-    sizes = np.array([len(own) for own in sets])
+    positives, sizes = np.concatenate(sets), np.array([len(own) for own in sets])
+    used = np.union1d(positives, random.choice(audit.documents, min(OTHERS, audit.documents), replace=False))
+    pool, members = unit(documents.vectors(used)), np.searchsorted(used, positives)
 
-    own = _mean_cosine(unit(documents.vectors(used)), members, sizes)
-    drawn = np.sort(random.choice(audit.documents, min(POOL, audit.documents), replace=False))
-    pool = unit(documents.vectors(drawn))
+    own = _mean_cosine(pool, members, sizes)
     shuffled = [_mean_cosine(pool, random.permutation(len(pool))[members], sizes) for _ in range(SHUFFLES)]
     return Clustering(len(rows), own, float(np.mean(shuffled)), own > max(shuffled) + ROUNDING)
 

@@ -10,7 +10,6 @@ from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.optimize import minimize
 from scipy.sparse import csr_array
 from scipy.special import expit
 
@@ -146,6 +145,7 @@ def likely_missing(audit: Audit, suspects: list[Suspects]) -> list[Blocker]:
 
 def _regression(clues: Floats, hits: NDArray[np.bool_]) -> Floats:
     """The likeliest weights of a logistic model, if each is normal about `PRIOR` with a variance of 1."""
+    from scipy.optimize import minimize  # slow to load, and most audits write no such list
 
     def loss(weights: Floats) -> tuple[float, Floats]:
         odds, away = clues @ weights, weights - PRIOR
