@@ -117,7 +117,7 @@ def test_the_choice_is_checked(tmp_path):
 
 
 def test_work_and_memory_follow_the_listed_pairs():
-    count, size, rng = 2000, 40_000, np.random.default_rng(0)
+    count, size, rng = 5000, 100_000, np.random.default_rng(0)
     pairs = (
         csr_array((np.ones(count), (np.arange(count), 2 * np.arange(count) + side)), (count, size)) for side in (0, 1)
     )
