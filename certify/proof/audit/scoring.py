@@ -127,7 +127,7 @@ def _scan(
     """Merges the scores of `columns` into `top`, except those of `pairs`, which lie among them and are returned.
 
     A pair is passed over if its product in float32 proves that it would not enter: it lies that product's error below
-    the least in its row of `top`, which only rises, or in the first tile two errors below enough other products.
+    the least in its row of `top`, which only rises. Where many pairs of a tile are left, all of it is scored.
     """
     slack, depth = (queries.shape[1] + 3) * 2.0**-23, top.shape[1]
     count, listed, places = len(queries), np.empty(pairs.nnz), np.searchsorted(columns, pairs.indices)
@@ -141,14 +141,18 @@ def _scan(
             tile = columns[start : start + width]
             here = entries[slice(*np.searchsorted(in_order, [start, start + width]))]
             own = owner[here] - first, places[here] - start
-            listed[here] = _tile_scores(*own, queries[rows], documents, tile)
-            near = _products(rounded, documents, tile)
-            near[own] = -np.inf
             floors = top[rows].min(axis=1) / documents.longest - slack
-            if start == 0 and len(tile) >= depth:
-                floors = np.maximum(floors, np.partition(near, -depth)[:, -depth].astype(np.float64) - 2 * slack)
-            some, others = np.divmod(np.flatnonzero(near > floors.astype(np.float32)[:, None]), len(tile))
-            scores = _tile_scores(some, others, queries[rows], documents, tile)
+            left = _products(rounded, documents, tile) > floors.astype(np.float32)[:, None]
+            left[own] = False
+            if ALONE * (np.count_nonzero(left) + len(here)) >= left.size:
+                scores = queries[rows] @ documents.vectors(tile).T
+                listed[here], scores[own] = scores[own], -np.inf
+                some, others = _highest_places(scores, depth)
+                scores = scores[some, others]
+            else:
+                listed[here] = _paired_scores(own[0], tile[own[1]], queries[rows], documents)
+                some, others = np.divmod(np.flatnonzero(left), len(tile))
+                scores = _paired_scores(some, tile[others], queries[rows], documents)
             _keep_highest(top[rows], names[rows], some, scores, tile[others])
     return listed
 
@@ -169,11 +173,11 @@ def _products(queries: NDArray[np.float32], documents: EncodedVectors, tile: Ind
     return np.asarray(queries @ scaled.astype(np.float32, copy=False).T)
 
 
-def _tile_scores(rows: Indices, places: Indices, queries: Floats, documents: EncodedVectors, tile: Indices) -> Floats:
-    """Returns the scores of queries[rows] with the documents tile[places], pair by pair."""
-    if ALONE * len(rows) >= len(queries) * len(tile):
-        return np.asarray((queries @ documents.vectors(tile).T)[rows, places])
-    return _paired_scores(rows, tile[places], queries, documents)
+def _highest_places(scores: Floats, depth: int) -> tuple[Indices, Indices]:
+    """Returns the rows, in order, and the columns of the highest few scores of each row."""
+    depth = min(depth, scores.shape[1])
+    columns = np.argpartition(scores, -depth, axis=1)[:, -depth:] if depth > 1 else scores.argmax(axis=1)
+    return np.arange(len(scores)).repeat(depth), columns.ravel()
 
 
 def _keep_highest(top: Floats, names: Indices, rows: Indices, scores: Floats, documents: Indices) -> None:

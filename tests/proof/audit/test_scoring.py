@@ -40,7 +40,7 @@ KINDS += [f"float32{how}" for how in ("", ", subnormal", ", huge", ", every leng
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("cosine", [True, False])
-@pytest.mark.parametrize(("depth", "alone"), [(1, 0), (5, 0), (5, 40)])
+@pytest.mark.parametrize(("depth", "alone"), [(1, 0), (5, 0), (1, 40), (5, 40)])
 def test_near_ties_that_float32_cannot_order(kind, cosine, depth, alone, monkeypatch):
     """Each query has a crowd of best documents, whose differences range from none to far above float32's errors."""
     for name, value in {"TILE": 600, "QUERIES_AT_ONCE": 7, "ALONE": alone}.items():
@@ -62,6 +62,20 @@ def test_near_ties_that_float32_cannot_order(kind, cosine, depth, alone, monkeyp
     assert np.abs(np.take_along_axis(plain, found.negative_documents, axis=1) - found.negatives).max() <= found.error
     assert (np.take_along_axis(signs, found.negative_documents, axis=1) < 0).all()
     assert np.abs(found.positives - plain[signs > 0]).max() <= found.error
+
+
+@pytest.mark.parametrize("dim", [2, 500])
+def test_a_product_that_is_as_low_as_its_bound_allows_loses_no_negative(dim, monkeypatch):
+    """Each document is a tile of its own, and scores a little above the one before."""
+
+    def lowest(queries, documents, tile):
+        return (queries @ documents.vectors(tile).T / documents.longest - (dim + 2) * 2.0**-23).astype(np.float32)
+
+    for name, value in {"TILE": 1, "ALONE": 0, "_products": lowest}.items():
+        monkeypatch.setattr(scoring, name, value)
+    documents = encoded((1 + 1e-9 * np.arange(9))[:, None] * np.eye(1, dim), Variant(), False, str)
+    found = scoring.score(judgements(Matrix.full(csr_array(np.eye(1, 9)))), np.eye(1, dim), documents)
+    assert found.negative_documents.tolist() == [[8]]
 
 
 @pytest.mark.parametrize("kind", KINDS)
