@@ -54,7 +54,8 @@ class Codes:
 class Coder:
     def __init__(self, centre: Floats) -> None:
         self.centre, self.width = centre.astype(np.float32), -(-len(centre) // 4) * 4
-        self.dither, self.query_dither = np.random.default_rng(0).uniform(-0.5, 0.5, (2, self.width)).astype(np.float32)
+        random = np.random.default_rng(list(b"dither"))  # a stream that nobody's vectors are drawn from
+        self.dither, self.query_dither = random.uniform(-0.5, 0.5, (2, self.width)).astype(np.float32)
         self.first_half = (np.arange(self.width) % 4 < 2).astype(np.float32)
 
     def documents(self, rows: Reals, scales: Floats) -> Codes:

@@ -4,8 +4,10 @@ import numpy as np
 import pytest
 from auditing import only, random_rows, unit
 
-from certify.proof.audit.corpus import Variant
-from certify.proof.matrix import Matrix
+import certify
+from certify.proof.audit.corpus import Variant, encoded
+from certify.proof.audit.judgements import Judgements
+from certify.proof.matrix import NEGATIVE, Matrix
 from certify.questions.audit import ranking
 from certify.questions.audit.ranking import Searchable, checked_shortlists
 from certify.solvers.scan import ThreadedScan
@@ -42,7 +44,8 @@ def test_only_the_queries_that_a_rough_scan_leaves_in_doubt_are_scanned_exactly(
     task, index, queries, expected = case
     found = np.array(index.leaders(task.judged, 1e6 * queries, 10, ThreadedScan))
     assert (found[5:] == expected[5:]).all() and (found[:5] < 300).all()
-    assert scans[0] == ("float16", 30) and scans[1][0] == "float32" and 5 <= scans[1][1] < 10
+    assert [kind for kind, _ in scans] == ["float16", "float32", "float64"]
+    assert scans[0][1] == 30 and 5 <= scans[2][1] <= scans[1][1] < 10
 
 
 def test_the_checkers_scores_spare_the_scan_of_its_sample(case, scans):
@@ -51,4 +54,25 @@ def test_the_checkers_scores_spare_the_scan_of_its_sample(case, scans):
     known = checked_shortlists(task, rows)
     found = np.array(index.leaders(task.judged.with_rows(rows), queries[rows], 10, ThreadedScan, known))
     assert (found[3:] == expected[5:]).all() and (found[:3] < 300).all()
-    assert len(scans) == 1 and 3 <= scans[0][1] < 14
+    assert scans[0][0] == "float32" and 3 <= scans[0][1] < 14
+
+
+@pytest.mark.parametrize("index", ["first127", "float16", "binary"])
+def test_documents_that_float32_cannot_order_are_ranked_as_in_float64(index):
+    rng = np.random.default_rng(0)
+    documents = (rng.normal(size=(10, 128)).repeat(100, axis=0) + 1e-4 * rng.normal(size=(1000, 128))).astype("f4")
+    found = certify.sizes(np.eye(1000)[::25], documents, documents[::25], index=index, similarity="cosine")
+    assert found.rows[0].ndcg_at_10 == 1 and (found.rows[1].ndcg_at_10 < 0.2) == (index == "binary")
+
+
+def test_ties_at_zero_do_not_favour_the_first_documents():
+    rng = np.random.default_rng(0)
+    documents, queries = np.pad(rng.random((2000, 8)), [(0, 0), (0, 8)]), np.pad(rng.random((10, 8)), [(0, 0), (8, 0)])
+    assert certify.sizes(np.eye(10, 2000), documents, queries, index="float16").rows[0].ndcg_at_10 == 0
+
+
+def test_vectors_from_the_usual_seed_do_not_meet_the_dither_of_the_rough_scan():
+    documents = np.random.default_rng(0).uniform(-1, 1, (20_000, 1024)).astype(np.float32)
+    index = Searchable.encoded(encoded(documents, Variant(), True, str))
+    judged = Judgements(Matrix.from_signs(2 * np.eye(20, 20_000) - 1), np.ones(20_000, dtype=bool), NEGATIVE)
+    assert np.array(index.leaders(judged, documents[:20], 1, ThreadedScan)).ravel().tolist() == list(range(20))

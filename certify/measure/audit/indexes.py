@@ -22,6 +22,7 @@ from certify.solvers.scan import Rows
 Step: TypeAlias = Callable[[Floats], Floats]
 
 FULL = "full size"
+SIGNS = ("binary", "asymmetric")  # the codes that keep no lengths
 TRAINING = 50_000  # documents, for axes and codebooks
 CENTRING = 1024  # documents, for a centre that only has to lie among them
 # A ladder has product codes from this many documents up. For fewer, the codebooks outweigh the codes.
@@ -81,7 +82,7 @@ class Index:
         rows = self.documents.corpus
         centre = rows.rows(spread(rows.shape[0], CENTRING), np.float64).mean(axis=0)
         queries = np.column_stack([self.queries - centre, np.ones(len(self.queries))])
-        documents = replace(Searchable.of(Lifted(rows, centre)), precise=True)
+        documents = replace(Searchable.of(Lifted(rows, centre)), precisions=())
         return replace(self, documents=documents, queries=unit_rows(queries))
 
 
@@ -132,7 +133,7 @@ class Source:
         elif reduction:
             steps = [lambda block: block[:, :dim]]
         cosine, size = self.similarity == "cosine", -(-dim * bits // 8)
-        scaling = [self._scaled] if cosine or not (reduction == "pca" or code in ("binary", "asymmetric")) else []
+        scaling = [self._scaled] if cosine or not (reduction == "pca" or code in SIGNS) else []
         if code and faiss_codes.offers(code):
             on_queries = [*steps, *scaling]
             sample = Made(self.documents, tuple(on_queries)).rows(self.sample, np.float32)
@@ -146,7 +147,8 @@ class Source:
             on_queries = steps if code == "asymmetric" else [*steps, *rounding, *scaling]
             steps = [*steps, *rounding, *scaling]
         documents, queries = Made(self.documents, tuple(steps)), Made(self.queries, tuple(on_queries)).rows(slice(None))
-        return Index(name, size, Searchable.of(documents), queries, shared).searched_by(self.similarity)
+        scale = 1.0 if scaling or code not in SIGNS else dim**-0.5
+        return Index(name, size, Searchable.of(documents, scale), queries, shared).searched_by(self.similarity)
 
     def parsed(self, name: str) -> tuple[str | None, int, str | None]:
         """Returns the reduction, the dimension that it leaves, and the code."""

@@ -11,17 +11,19 @@ from certify.proof.audit.corpus import EncodedVectors, Variant
 from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.subject import Task
 from certify.proof.matrix import FREE
+from certify.questions.problem import rng
 from certify.solvers.arrays import unit_rows
 from certify.solvers.scan import BLURS, Rows, Scan, Scanner, beyond_float32
 
 QUERIES_AT_ONCE = 1024
-# More places are fetched than asked for, since float64 may order the last ones otherwise than float32 did.
+# A scan fetches more places than count, so that the last lies clearly below those: so many more, and then so many
+# times that in each type.
 SPARE = 6
-# Estimates need so many times the places, for the last of them to lie clearly below those that count.
-ROUGH_SPARE = 6
-# That pays if there are so many documents for each of those places.
+WIDTHS: dict[type, int] = {np.float16: 6, np.float32: 2, np.float64: 1}
+# Estimates pay if there are so many documents for each of those places.
 ROUGH_FROM = 200
-# Each document's scale is perturbed by this share. It breaks ties at random, and not by the order of a sorted corpus.
+# Documents' scales and queries' directions are perturbed by so much. The first breaks ties between equal vectors, and
+# the second those at a score of zero. Both do so at random, and not by the order of a sorted corpus.
 JITTER = 1e-11
 
 
@@ -40,26 +42,26 @@ def checked_shortlists(task: Task, rows: Indices) -> Iterator[Shortlist]:
     scores, sample, longest = task.model_scores(Variant()), task.subject.sample, task.documents(Variant()).longest
     for row, place in zip(*np.intersect1d(rows, sample, return_indices=True)[1:], strict=True):
         negatives = scores.negative_documents[place]
-        others = (scores.negatives[place].min() + 2 * scores.error) / longest + JITTER
+        others = (scores.negatives[place].min() + 2 * scores.error) / longest + 2 * JITTER
         yield Shortlist(int(row), np.r_[negatives[negatives >= 0], scores.judged.positives_of(place)], others)
 
 
 @dataclass(frozen=True, eq=False)
 class Searchable:
-    """Document i is rows(i) * scales[i]."""
+    """Document i is rows(i) * scales[i]. Types below float64 suit only documents of about unit length at most."""
 
     corpus: Rows
     scales: Floats
-    precise: bool = False  # the scores differ too little to be scanned in float32
-    short: bool = False  # no document is longer than 1, so it is known how far off a rough score may be
+    precisions: tuple[type, ...] = (np.float32,)  # of the scans to try before one in float64
 
     @classmethod
     def of(cls, corpus: Rows, scales: Floats | float = 1.0) -> "Searchable":
-        return cls(corpus, scales * (1 + JITTER * np.random.default_rng(0).random(corpus.shape[0])))
+        return cls(corpus, scales * (1 + JITTER * rng(0, "ties").random(corpus.shape[0])))
 
     @classmethod
     def encoded(cls, documents: EncodedVectors) -> "Searchable":
-        return replace(cls.of(documents, documents.scales / documents.longest), short=True)
+        """Stored vectors are cheap to read again, so a rough scan that leaves some queries in doubt still pays."""
+        return replace(cls.of(documents, documents.scales / documents.longest), precisions=(np.float16, np.float32))
 
     def ordered(self, query: Floats, documents: Indices) -> Indices:
         return documents[np.argsort(-self._scores(query, documents), kind="stable")]
@@ -69,31 +71,32 @@ class Searchable:
     ) -> list[Indices]:
         """For each row of `judged` and its vector, up to `depth` documents, the best first.
 
-        Each row takes the cheapest shortlist that is sure to hold them: a known one, a rough scan's, or an exact one's.
+        Each row takes the cheapest shortlist that is sure to hold them: a known one, or that of the roughest scan.
         """
         scales = np.full(len(self.scales), np.nan)
         scales[judged.background] = self.scales[judged.background]
         scan, wanted = scanner(self.corpus, scales), min(depth, len(scales)) + SPARE
+        nudge = unit_rows(rng(0, "ties at zero").normal(size=(1, queries.shape[1])))
+        queries = unit_rows(unit_rows(queries) + JITTER * nudge)
         found: dict[int, Indices] = {}
 
-        def scanned(precision: type, places: int) -> Iterator[Shortlist]:
-            left = np.setdiff1d(np.arange(len(queries)), list(found))
+        def scanned(precision: type) -> Iterator[Shortlist]:
+            left, places = np.setdiff1d(np.arange(len(queries)), list(found)), WIDTHS[precision] * wanted
             for start in range(0, len(left), QUERIES_AT_ONCE):
                 yield from _shortlists(scan, judged, queries, left[start : start + QUERIES_AT_ONCE], precision, places)
 
         def keep_if_sure(shortlists: Iterable[Shortlist]) -> None:
             for row, documents, others in shortlists:
                 ranking = self.ordered(queries[row], documents)[:depth]
-                if len(ranking) == depth and self._scores(queries[row], ranking[-1:])[0] > others:
+                last = self._scores(queries[row], ranking[-1:])[0] if len(ranking) == depth else -np.inf
+                if last >= others:
                     found[row] = ranking
 
-        exact = np.float64 if self.precise or beyond_float32(scales) else np.float32
-        if self.short:
-            queries = unit_rows(queries)
-            keep_if_sure(known)
-            if exact is np.float32 and len(judged.background) >= ROUGH_FROM * ROUGH_SPARE * wanted:
-                keep_if_sure(scanned(np.float16, ROUGH_SPARE * wanted))
-        found |= {row: self.ordered(queries[row], own)[:depth] for row, own, _ in scanned(exact, wanted)}
+        keep_if_sure(known)
+        for precision in () if beyond_float32(scales) else self.precisions:
+            if precision is not np.float16 or len(judged.background) >= ROUGH_FROM * WIDTHS[precision] * wanted:
+                keep_if_sure(scanned(precision))
+        found |= {row: self.ordered(queries[row], own)[:depth] for row, own, _ in scanned(np.float64)}
         return [found[row] for row in range(len(queries))]
 
     def _scores(self, query: Floats, documents: Indices) -> Floats:
