@@ -16,24 +16,28 @@ USUAL_SHARE, SAMPLE, BY_CHANCE = 0.1, 100, 0.01
 # They are sought on so few random axes that a tree is quick. Those shorten a distance by sqrt(AXES / dim) on average,
 # and once in 1e10 times by less than STRETCH times that.
 AXES, STRETCH = 12, 2.5
-MOST_COPIES = 8  # of one vector
+NEIGHBOURS = 8  # of an original
 
 
 def copies(vectors: EncodedVectors, originals: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
-    """Returns pairs of one of the `originals` and another of the vectors that is its copy."""
+    """Returns pairs of one of the `originals` and another of the vectors that is its copy.
+
+    A crowd of copies has too many pairs. So each original gets its nearest few, and each vector its nearest original:
+    any two equal vectors, of which one is an original, are then paired with each other or with the same third.
+    """
     (count, dim), pairs = vectors.shape, np.empty((2, 0), np.int64)
     if (reach := _reach(vectors, len(originals), random)) > 0:
         axes = np.linalg.qr(random.normal(size=(dim, AXES)))[0]
         shadows = np.concatenate([vectors.rows(rows) @ axes for rows in blocks(vectors.shape)])
         shadows *= vectors.scales[:, None]
         radius = reach * min(STRETCH * (AXES / dim) ** 0.5, 1.0)
-        distances = KDTree(shadows[originals]).query(shadows, distance_upper_bound=radius, workers=cores())[0]
+        closest = KDTree(shadows[originals]).query(shadows, distance_upper_bound=radius, workers=cores())
+        distances, hubs = map(np.asarray, closest)
         near = np.flatnonzero(np.isfinite(distances))
-        found = np.asarray(
-            KDTree(shadows[near]).query(shadows[originals], 1 + MOST_COPIES, distance_upper_bound=radius)[1]
-        )
-        pairs = np.array([originals.repeat(1 + MOST_COPIES), np.r_[near, count][found.ravel()]])
-        pairs = pairs[:, (pairs[1] < count) & (pairs[0] != pairs[1])]
+        found = KDTree(shadows[near]).query(shadows[originals], 1 + NEIGHBOURS, distance_upper_bound=radius)[1]
+        nearest = np.c_[np.r_[near, count][found], originals[hubs[originals]]]
+        pairs = np.c_[[originals.repeat(nearest.shape[1]), nearest.ravel()], [originals[hubs[near]], near]]
+        pairs = np.unique(pairs[:, (pairs[1] < count) & (pairs[0] != pairs[1])], axis=1)
 
     confirmed = np.empty(pairs.shape[1], dtype=bool)
     for part in blocks((pairs.shape[1], dim)):

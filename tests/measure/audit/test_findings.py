@@ -117,6 +117,15 @@ def test_duplicates_are_found_whatever_was_solved(options):
     assert all(copied[int(pair.negative) - 150] == int(pair.positive) for pair in found)
 
 
+@pytest.mark.parametrize("queries_in_a_crowd", [1, 3])
+def test_a_crowd_of_equal_positives_hides_no_duplicate(queries_in_a_crowd):
+    rng, size = np.random.default_rng(0), 30 * queries_in_a_crowd + 1
+    documents = np.r_[rng.normal(size=(6, 32)).repeat(size, axis=0), rng.normal(size=(2000, 32))]
+    rows = np.kron(np.eye(6), np.pad(np.eye(queries_in_a_crowd).repeat(30, axis=1), [(0, 0), (0, 1)]))
+    found = certify.audit(np.pad(rows, [(0, 0), (0, 2000)]), documents).measurements
+    assert len(found.near_duplicates) == len(rows) and found.next_step == "mend_labels"
+
+
 def test_vectors_that_have_collapsed_do_not_count_against_the_labels():
     rows, documents, queries = topical()
     for sides in ((documents[[0] * 150], queries), (documents + 3000, queries), (documents, queries[[0] * 60])):
@@ -170,6 +179,13 @@ def test_clustering_is_the_mean_cosine_and_seldom_credits_noise_where_queries_sh
     draws = (certify.audit(shared, rng.normal(size=(150, 16))).audits[0] for _ in range(25))
     assert sum(clustering(audit, rng).closer for audit in draws) <= 1
     assert certify.audit(np.eye(5), np.eye(5)).measurements.clustering is None
+
+
+def test_a_judged_pool_that_differs_from_the_corpus_earns_no_credit_for_clustering():
+    rng, rows = np.random.default_rng(0), np.eye(60, 600).repeat(3, axis=1)
+    documents = rng.normal(size=(1800, 32)) + rows.any(axis=0)[:, None]
+    found = certify.audit(rows, documents).measurements.clustering
+    assert found.by_chance > 0.4 and not found.closer
 
 
 def test_texts_stand_beside_the_ids_and_stay_text(tmp_path):
