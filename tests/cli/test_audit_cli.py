@@ -43,9 +43,8 @@ def test_the_diagnosis_in_words(cli):
     ):
         assert words in done.text
     _, _, headline, _, proved, _, remedies = done.out.split("==")
-    assert "for 1 query, of which the model fails 1." in headline and "leave out 1 query without positives" in " ".join(
-        headline.split()
-    )
+    for words in ("for 1 query, of which the model fails 1.", "leave out 1 query without positives"):
+        assert words in " ".join(headline.split())
     verified = cli("verify", CERTIFICATE, "--matrix", "qrels.txt").out
     assert proved.strip() in verified and "nDCG" in remedies and "nDCG" not in verified
 

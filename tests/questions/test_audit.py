@@ -191,14 +191,15 @@ def test_the_time_limit_leaves_the_rest_undecided_and_resuming_solves_only_those
     rows, documents = random_rows(rng, 40, 60), rng.normal(size=(60, 20))
     with monkeypatch.context() as patch:
         told = []
-        patch.setattr(Budget, "stop", property(lambda _: Stop.TIME_LIMIT if len(told) > 9 else None))
+        patch.setattr(Budget, "stop", property(lambda _: Stop.TIME_LIMIT if len(told) > 3 else None))
         cut_short = certify.audit(rows, documents, progress=lambda _, state: told.append(state))
     left = cut_short.audits[0].undecided
     assert 0 < left < 40 and cut_short.record["stages"][0]["stop"] == "time limit"
 
     steps = []
     finished = only(rows, documents, resume=cut_short, progress=lambda _, state: steps.append(state))
-    assert finished.reachable == 40 and sum("queries" in state for state in steps) == left
+    solved = [int(state.split()[0]) for state in steps if state.endswith("of 40 queries")]
+    assert finished.reachable == 40 and 40 - left < solved[0] and solved[-1] == 40
     for change in ({"threshold": "zero"}, {"truncate": 5}, {"documents": documents + 1}, {"matrix": rows[1:]}):
         with pytest.raises(InputError, match="cannot resume"):
             certify.audit(**{"matrix": rows, "documents": documents, "resume": cut_short} | change)

@@ -224,7 +224,7 @@ def test_measurements_stand_in_frames_of_their_own_and_a_damaged_record_is_left_
     frames = re.findall(r'<aside class="measured">.*?</aside>', html, re.DOTALL)
     assert [len(Page(frame).all("img")) for frame in frames] == [0, 0, 1] and name in Page(frames[2]).text
     assert all("not checked" in frame for frame in frames) and "Recommendation" in frames[2]
-    first = re.search(r'<div class="first">.*?</figure>', html, re.DOTALL)[0]
+    first = re.search(r'<div class="first">.*?</figure>\s*</div>', html, re.DOTALL)[0]
     assert re.findall("<dt>(.*?)</dt>", first) == ["Dimension", "Documents", "Queries", "Labels"]
     assert re.findall(r'class="standing[^>]*>(\w+)', first) == [*["proved"] * 2, *["measured"] * 3, "advice"]
     assert len(Page(first).all("img")) == 1 and html.index(first) < html.index(frames[0])
