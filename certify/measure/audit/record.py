@@ -43,7 +43,7 @@ class Clustering:
 
     queries: Count
     cosine: Number
-    by_chance: Number  # with the documents shuffled
+    by_chance: Number  # with the positives shuffled among the queries
     closer: bool  # than in every shuffle
 
 

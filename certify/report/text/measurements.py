@@ -83,7 +83,7 @@ def _beside_control(control: Control) -> Iterator[str]:
 def _clustering(found: Clustering) -> str:
     return (
         f"Over {queries(found.queries)} with several positives, the mean cosine between those is {found.cosine:.3f},"
-        f" against {found.by_chance:.3f} with the documents shuffled."
+        f" against {found.by_chance:.3f} with the positives shuffled among the queries."
     )
 
 
