@@ -65,6 +65,13 @@ def test_documents_that_float32_cannot_order_are_ranked_as_in_float64(index):
     assert found.rows[0].ndcg_at_10 == 1 and (found.rows[1].ndcg_at_10 < 0.2) == (index == "binary")
 
 
+@pytest.mark.parametrize("unit_of_length", [1e-15, 1e13])
+def test_distances_rank_alike_in_any_unit(unit_of_length):
+    documents = unit_of_length * np.random.default_rng(0).normal(size=(500, 8))
+    found = certify.sizes(np.eye(30, 500), documents, documents[:30], index="first7", similarity="euclidean")
+    assert found.rows[0].ndcg_at_10 == 1
+
+
 def test_ties_at_zero_do_not_favour_the_first_documents():
     rng = np.random.default_rng(0)
     documents, queries = np.pad(rng.random((2000, 8)), [(0, 0), (0, 8)]), np.pad(rng.random((10, 8)), [(0, 0), (8, 0)])

@@ -53,17 +53,19 @@ class Lifted:
     """Documents as (x, -|x|^2 / 2). The product with (q, 1) is (|q|^2 - |q - x|^2) / 2, so the nearest scores highest.
 
     Both x and q are taken from a centre, which changes no distance, and keeps rounding small beside the differences.
+    Both are in units of a radius, which keeps the last coordinate of a size with the others.
     """
 
     documents: Rows
     centre: Floats
+    radius: float
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.documents.shape[0], self.documents.shape[1] + 1
 
     def rows(self, which: slice | Indices, dtype: type = np.float64) -> NDArray[Any]:
-        block = self.documents.rows(which, np.float64) - self.centre
+        block = (self.documents.rows(which, np.float64) - self.centre) / self.radius
         return np.column_stack([block, np.einsum("ij,ij->i", block, block) / -2]).astype(dtype, copy=False)
 
 
@@ -80,9 +82,11 @@ class Index:
         if similarity != "euclidean":
             return replace(self, queries=unit_rows(self.queries))
         rows = self.documents.corpus
-        centre = rows.rows(spread(rows.shape[0], CENTRING), np.float64).mean(axis=0)
-        queries = np.column_stack([self.queries - centre, np.ones(len(self.queries))])
-        documents = replace(Searchable.of(Lifted(rows, centre)), precisions=())
+        some = rows.rows(spread(rows.shape[0], CENTRING), np.float64)
+        centre = some.mean(axis=0)
+        radius = float(np.linalg.norm(some - centre, axis=1).mean()) or 1.0
+        queries = np.column_stack([(self.queries - centre) / radius, np.ones(len(self.queries))])
+        documents = replace(Searchable.of(Lifted(rows, centre, radius)), precisions=())
         return replace(self, documents=documents, queries=unit_rows(queries))
 
 
