@@ -1,6 +1,7 @@
 """Whether the documents know the judgements: the cosines among each query's positives, beside the same shuffled.
 
-The positives are shuffled among the queries, so it earns nothing that judged documents are alike and the rest are not.
+Positives change places only with others that about as many queries have. So it earns nothing that the judged
+documents, or the popular ones, are alike while the rest are not.
 No query vector takes part. Queries that were fitted to their positives would credit even random documents.
 """
 
@@ -15,23 +16,27 @@ from certify.solvers.arrays import unit_rows
 # Random documents come out above all of so many shuffles once in 100 times, however the queries share their positives.
 SHUFFLES = 99
 QUERIES, POSITIVES = 300, 16  # the queries that are sampled, and the positives of each
-FEWEST_QUERIES = 20  # with fewer, positives that do cluster would too often fail to show it
+FEWEST_SETS = 20  # with fewer different ones, positives that do cluster would too often fail to show it
 ROUNDING = 1e-9  # of a mean cosine. If the queries are all pairs of documents, every shuffle has the same.
 
 
 def clustering(audit: Audit, random: np.random.Generator) -> Clustering | None:
-    """Returns None if too few audited queries have several positives."""
+    """Returns None if the audited queries have too few different sets of several positives."""
     judged, documents = audit.task.judged, audit.task.documents(audit.witness.variant)
     rows = random.permutation(audit.sample[np.diff(judged.positives.indptr)[audit.sample] > 1])[:QUERIES]
-    if len(rows) < FEWEST_QUERIES:
+    different = dict.fromkeys(tuple(judged.positives_of(row)) for row in rows)
+    if len(different) < FEWEST_SETS:
         return None
-    sets = [random.permutation(judged.positives_of(row))[:POSITIVES] for row in rows]
-    used, members = np.unique(np.concatenate(sets), return_inverse=True)
+    sets = [random.permutation(own)[:POSITIVES] for own in different]
+    used, members, counts = np.unique(np.concatenate(sets), return_inverse=True, return_counts=True)
     pool, sizes = unit_rows(documents.vectors(used)), np.array([len(own) for own in sets])
+    octaves = np.floor(np.log2(counts))
+    places = np.argsort(np.argsort(octaves))[members]
 
     own = _mean_cosine(pool, members, sizes)
-    shuffled = [_mean_cosine(pool, random.permutation(len(pool))[members], sizes) for _ in range(SHUFFLES)]
-    return Clustering(len(rows), own, float(np.mean(shuffled)), own > max(shuffled) + ROUNDING)
+    shuffles = (np.lexsort((random.random(len(pool)), octaves)) for _ in range(SHUFFLES))
+    shuffled = [_mean_cosine(pool, shuffle[places], sizes) for shuffle in shuffles]
+    return Clustering(len(sets), own, float(np.mean(shuffled)), own > max(shuffled) + ROUNDING)
 
 
 def _mean_cosine(vectors: Floats, members: Indices, sizes: Indices) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy.spatial import KDTree
 from scipy.spatial.distance import pdist
 
-from certify.proof.arrays import Indices
+from certify.proof.arrays import Floats, Indices
 from certify.proof.audit.corpus import EncodedVectors, blocks
 from certify.solvers.machine import cores
 
@@ -16,36 +16,41 @@ USUAL_SHARE, SAMPLE, BY_CHANCE = 0.1, 100, 0.01
 # They are sought on so few random axes that a tree is quick. Those shorten a distance by sqrt(AXES / dim) on average,
 # and once in 1e10 times by less than STRETCH times that.
 AXES, STRETCH = 12, 2.5
-NEIGHBOURS = 8  # of an original
 
 
-def copies(vectors: EncodedVectors, originals: Indices, random: np.random.Generator) -> tuple[Indices, Indices]:
-    """Returns pairs of one of the `originals` and another of the vectors that is its copy.
+def copies(vectors: EncodedVectors, originals: Indices, random: np.random.Generator) -> dict[int, Indices]:
+    """Returns the crowd of each vector that is in one: an original with all its copies, in order.
 
-    A crowd of copies has too many pairs. So each original gets its nearest few, and each vector its nearest original:
-    any two equal vectors, of which one is an original, are then paired with each other or with the same third.
+    Crowds do not overlap. A vector joins that of the first original which it is a copy of.
     """
-    (count, dim), pairs = vectors.shape, np.empty((2, 0), np.int64)
-    if (reach := _reach(vectors, len(originals), random)) > 0:
-        axes = np.linalg.qr(random.normal(size=(dim, AXES)))[0]
-        shadows = np.concatenate([vectors.rows(rows) @ axes for rows in blocks(vectors.shape)])
-        shadows *= vectors.scales[:, None]
-        radius = reach * min(STRETCH * (AXES / dim) ** 0.5, 1.0)
-        closest = KDTree(shadows[originals]).query(shadows, distance_upper_bound=radius, workers=cores())
-        distances, hubs = map(np.asarray, closest)
-        near = np.flatnonzero(np.isfinite(distances))
-        found = KDTree(shadows[near]).query(shadows[originals], 1 + NEIGHBOURS, distance_upper_bound=radius)[1]
-        nearest = np.c_[np.r_[near, count][found], originals[hubs[originals]]]
-        pairs = np.c_[[originals.repeat(nearest.shape[1]), nearest.ravel()], [originals[hubs[near]], near]]
-        pairs = np.unique(pairs[:, (pairs[1] < count) & (pairs[0] != pairs[1])], axis=1)
+    dim, crowds = vectors.shape[1], dict[int, Indices]()
+    if (reach := _reach(vectors, len(originals), random)) == 0:
+        return crowds
+    axes, stretch = np.linalg.qr(random.normal(size=(dim, AXES)))[0], min(STRETCH * (AXES / dim) ** 0.5, 1.0)
+    shadows = np.concatenate([vectors.rows(rows) @ axes for rows in blocks(vectors.shape)])
+    shadows *= vectors.scales[:, None]
+    originals = np.sort(originals[np.unique(shadows[originals], axis=0, return_index=True)[1]])
+    distances = KDTree(shadows[originals]).query(shadows, distance_upper_bound=stretch * reach, workers=cores())[0]
+    near = np.flatnonzero(np.isfinite(distances))
 
-    confirmed = np.empty(pairs.shape[1], dtype=bool)
-    for part in blocks((pairs.shape[1], dim)):
-        first, second = map(vectors.vectors, pairs[:, part])
-        confirmed[part] = np.linalg.norm(first - second, axis=1) <= np.minimum(
-            NEAR * np.linalg.norm(first, axis=1), reach
-        )
-    return pairs[0, confirmed], pairs[1, confirmed]
+    tree, taken = KDTree(shadows[near]), np.zeros(len(shadows), dtype=bool)
+    lengths = np.ones(len(originals)) if vectors.cosine else vectors.lengths[originals]
+    reaches = np.minimum(NEAR * lengths, reach)
+    is_accompanied = np.isfinite(tree.query(shadows[originals], [2], distance_upper_bound=stretch * reach)[0]).ravel()
+    for original, own_reach in zip(originals[is_accompanied], reaches[is_accompanied], strict=True):
+        if taken[original]:
+            continue
+        others = near[tree.query_ball_point(shadows[original], stretch * own_reach, return_sorted=True)]
+        crowd = others[~taken[others] & (_distances(vectors, original, others) <= own_reach)]
+        if len(crowd) > 1:
+            taken[crowd] = True
+            crowds |= dict.fromkeys(crowd.tolist(), crowd)
+    return crowds
+
+
+def _distances(vectors: EncodedVectors, one: int, others: Indices) -> Floats:
+    own, parts = vectors.vectors(slice(one, one + 1)), blocks((len(others), vectors.shape[1]))
+    return np.concatenate([np.linalg.norm(vectors.vectors(others[part]) - own, axis=1) for part in parts])
 
 
 def _reach(vectors: EncodedVectors, originals: int, random: np.random.Generator) -> float:

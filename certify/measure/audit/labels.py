@@ -1,6 +1,7 @@
 """Judgements that contradict each other: about copies of a document, about copies of a query, or about one pair."""
 
 from collections.abc import Iterator
+from functools import cache
 
 import numpy as np
 
@@ -9,7 +10,6 @@ from certify.measure.audit.copies import copies
 from certify.measure.audit.record import Conflict, NearDuplicate
 from certify.proof.arrays import Indices
 from certify.proof.audit.corpus import Variant
-from certify.proof.audit.judgements import Judgements
 from certify.proof.audit.results import Audit
 from certify.proof.matrix import NEGATIVE
 
@@ -20,14 +20,10 @@ def near_duplicates(audit: Audit, random: np.random.Generator) -> Iterator[NearD
     They are compared at full size, since it is no fault of the labels if shrinking has merged them.
     """
     task, name = audit.task, audit.task.judged.document_id
-    positives = task.judged.positives[audit.sample]
-    originals, others = copies(task.documents(Variant()), np.unique(positives.indices), random)
-    pair, places = positives.T.tocsr()[originals].nonzero()
-    rows = audit.sample[places]
-    for entry in _first_negatives(task.judged, rows, rows, others[pair]):
-        row, own = int(rows[entry]), pair[entry]
+    crowds = copies(task.documents(Variant()), np.unique(task.judged.positives[audit.sample].indices), random)
+    for row, positive, _, negative in _contradictions(audit, {}, crowds):
         fails = not audit.model.queries.served[row] if audit.model else None
-        yield NearDuplicate(task.matrix.query_id(row), name(int(originals[own])), name(int(others[own])), fails)
+        yield NearDuplicate(task.matrix.query_id(row), name(positive), name(negative), fails)
 
 
 def copied_queries(audit: Audit, random: np.random.Generator) -> Iterator[Conflict]:
@@ -35,17 +31,32 @@ def copied_queries(audit: Audit, random: np.random.Generator) -> Iterator[Confli
     task, name = audit.task, audit.task.matrix.query_id
     if task.subject.queries is None:
         return
-    originals, others = (audit.sample[own] for own in copies(task.queries(Variant()), np.arange(audit.audited), random))
-    pair, documents = task.judged.positives[originals].nonzero()
-    for entry in _first_negatives(task.judged, originals[pair], others[pair], documents):
-        query, copy = (name(int(side[pair[entry]])) for side in (originals, others))
-        yield Conflict(query, task.judged.document_id(int(documents[entry])), copy)
+    by_place = copies(task.queries(Variant()), np.arange(audit.audited), random)
+    for row, positive, copy, _ in _contradictions(audit, by_place, {}):
+        yield Conflict(name(row), task.judged.document_id(positive), name(copy))
 
 
-def _first_negatives(judged: Judgements, owners: Indices, rows: Indices, documents: Indices) -> Indices:
-    """Returns for each owner the first of its entries whose row and document are a negative pair, if one is."""
-    entries = np.flatnonzero(judged.signs_at(rows, documents) == NEGATIVE)
-    return np.asarray(entries[np.unique(owners[entries], return_index=True)[1]])
+def _contradictions(
+    audit: Audit, queries: dict[int, Indices], documents: dict[int, Indices]
+) -> Iterator[tuple[int, int, int, int]]:
+    """Yields a row and a positive, and a row and a negative that copy them, once for each audited row that has such.
+
+    One side has crowds of copies. Queries go by their place in the sample.
+    """
+    judged, sample = audit.task.judged, audit.sample
+
+    @cache
+    def negative_pair(place: int, document: int) -> list[int]:
+        pairs = np.array(np.broadcast_arrays(sample[queries.get(place, [place])], documents.get(document, [document])))
+        return list(pairs[:, judged.signs_at(*pairs) == NEGATIVE][:, :1].ravel().tolist())
+
+    places, positives = judged.positives[sample].nonzero()
+    in_crowds, done = np.isin(places, list(queries)) | np.isin(positives, list(documents)), -1
+    for place, positive in zip(places[in_crowds].tolist(), positives[in_crowds].tolist(), strict=True):
+        firsts = queries.get(place, [place])[0], documents.get(positive, [positive])[0]
+        if place != done and (pair := negative_pair(*firsts)):
+            done = place
+            yield int(sample[place]), positive, pair[0], pair[1]
 
 
 def judged_both_ways(reading: Reading) -> Iterator[Conflict]:

@@ -126,6 +126,16 @@ def test_a_crowd_of_equal_positives_hides_no_duplicate(queries_in_a_crowd):
     assert len(found.near_duplicates) == len(rows) and found.next_step == "mend_labels"
 
 
+@pytest.mark.parametrize("odd", [0, 17, 39])
+def test_every_query_of_a_crowd_conflicts_with_the_one_that_is_judged_otherwise(odd):
+    rng, rows = np.random.default_rng(0), np.eye(140, 300)[np.r_[[0] * 40, 40:140]]
+    rows[odd] = np.eye(1, 300, 1)
+    queries = rng.normal(size=(140, 32))[np.r_[[0] * 40, 40:140]] + 1e-4 * rng.normal(size=(140, 32))
+    found = certify.audit(rows, rng.normal(size=(300, 32)), queries, turns=False).measurements.conflicts
+    assert [int(own.query) for own in found] == list(range(40))
+    assert all(rows[int(own.query), int(own.document)] > rows[int(own.copy), int(own.document)] for own in found)
+
+
 def test_vectors_that_have_collapsed_do_not_count_against_the_labels():
     rows, documents, queries = topical()
     for sides in ((documents[[0] * 150], queries), (documents + 3000, queries), (documents, queries[[0] * 60])):
@@ -175,7 +185,8 @@ def test_clustering_is_the_mean_cosine_and_seldom_credits_noise_where_queries_sh
     rows, documents, _ = topical()
     cosines = [(unit(documents[row]) @ unit(documents[row]).T)[np.triu_indices(3, 1)].mean() for row in rows]
     assert certify.audit(rows, documents).measurements.clustering.cosine == pytest.approx(np.mean(cosines))
-    shared, rng = np.repeat(rows[:2], 15, axis=0), np.random.default_rng(0)
+    assert certify.audit(np.repeat(rows[:2], 15, axis=0), documents).measurements.clustering is None
+    shared, rng = rows | rows[0], np.random.default_rng(0)
     draws = (certify.audit(shared, rng.normal(size=(150, 16))).audits[0] for _ in range(25))
     assert sum(clustering(audit, rng).closer for audit in draws) <= 1
     assert certify.audit(np.eye(5), np.eye(5)).measurements.clustering is None
@@ -186,6 +197,13 @@ def test_a_judged_pool_that_differs_from_the_corpus_earns_no_credit_for_clusteri
     documents = rng.normal(size=(1800, 32)) + rows.any(axis=0)[:, None]
     found = certify.audit(rows, documents).measurements.clustering
     assert found.by_chance > 0.4 and not found.closer
+
+
+def test_popular_documents_that_are_alike_earn_no_credit_for_clustering():
+    rng, is_popular = np.random.default_rng(0), np.arange(1000) < 20
+    rows = rng.random((200, 1000)) < np.where(is_popular, 0.1, 0.002)
+    found = certify.audit(rows, rng.normal(size=(1000, 32)) + is_popular[:, None]).measurements.clustering
+    assert found.by_chance > 0.05 and not found.closer
 
 
 def test_texts_stand_beside_the_ids_and_stay_text(tmp_path):
