@@ -54,7 +54,7 @@ def test_the_checkers_scores_spare_the_scan_of_its_sample(case, scans):
     known = checked_shortlists(task, rows)
     found = np.array(index.leaders(task.judged.with_rows(rows), queries[rows], 10, ThreadedScan, known))
     assert (found[3:] == expected[5:]).all() and (found[:3] < 300).all()
-    assert scans[0][0] == "float32" and 3 <= scans[0][1] < 14
+    assert [kind for kind, _ in scans] == ["float32", "float64"] and 3 <= scans[1][1] <= scans[0][1] < 14
 
 
 @pytest.mark.parametrize("index", ["first127", "float16", "binary"])

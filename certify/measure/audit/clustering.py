@@ -1,7 +1,8 @@
 """Whether the documents know the judgements: the cosines among each query's positives, beside the same shuffled.
 
-Positives change places only with others that about as many queries have. So it earns nothing that the judged
-documents, or the popular ones, are alike while the rest are not.
+A positive changes places only with others that are relevant to about as many queries. So documents get no credit
+merely because the judged ones, or the popular ones, resemble each other.
+
 No query vector takes part. Queries that were fitted to their positives would credit even random documents.
 """
 
@@ -30,17 +31,22 @@ def clustering(audit: Audit, random: np.random.Generator) -> Clustering | None:
     sets = [random.permutation(own)[:POSITIVES] for own in different]
     used, members, counts = np.unique(np.concatenate(sets), return_inverse=True, return_counts=True)
     pool, sizes = unit_rows(documents.vectors(used)), np.array([len(own) for own in sets])
-    octaves = np.floor(np.log2(counts))
-    places = np.argsort(np.argsort(octaves))[members]
+    squares = np.einsum("ij,ij->i", pool, pool)
+    own = _mean_cosine(pool, squares, members, sizes)
 
-    own = _mean_cosine(pool, members, sizes)
-    shuffles = (np.lexsort((random.random(len(pool)), octaves)) for _ in range(SHUFFLES))
-    shuffled = [_mean_cosine(pool, shuffle[places], sizes) for shuffle in shuffles]
+    # A shuffle lists the pool by popularity, with ties in random order. Each member takes what lands in its place.
+    popularity = np.floor(np.log2(counts))
+    places = np.argsort(np.argsort(popularity))[members]
+    shuffles = (np.lexsort((random.random(len(pool)), popularity)) for _ in range(SHUFFLES))
+    shuffled = [_mean_cosine(pool, squares, shuffle[places], sizes) for shuffle in shuffles]
     return Clustering(len(sets), own, float(np.mean(shuffled)), own > max(shuffled) + ROUNDING)
 
 
-def _mean_cosine(vectors: Floats, members: Indices, sizes: Indices) -> float:
-    """Averages (|sum v|^2 - sum |v|^2) / (k (k - 1)) over sets of k vectors, which `members` lists in turn."""
+def _mean_cosine(vectors: Floats, squares: Floats, members: Indices, sizes: Indices) -> float:
+    """Averages (|sum v|^2 - sum |v|^2) / (k (k - 1)) over sets of k vectors, which `members` lists in turn.
+
+    `squares` holds each |v|^2, which is 1, or 0 for a zero vector.
+    """
     sets = csr_array((np.ones(len(members)), members, np.r_[0, np.cumsum(sizes)]), (len(sizes), len(vectors)))
-    sums, squares = np.asarray(sets @ vectors), sets @ np.einsum("ij,ij->i", vectors, vectors)
-    return float(np.mean((np.einsum("ij,ij->i", sums, sums) - squares) / (sizes * (sizes - 1))))
+    sums = np.asarray(sets @ vectors)
+    return float(np.mean((np.einsum("ij,ij->i", sums, sums) - sets @ squares) / (sizes * (sizes - 1))))

@@ -151,7 +151,7 @@ class Source:
             on_queries = steps if code == "asymmetric" else [*steps, *rounding, *scaling]
             steps = [*steps, *rounding, *scaling]
         documents, queries = Made(self.documents, tuple(steps)), Made(self.queries, tuple(on_queries)).rows(slice(None))
-        scale = 1.0 if scaling or code not in SIGNS else dim**-0.5
+        scale = 1.0 if scaling or code not in SIGNS else dim**-0.5  # bare signs have the length sqrt(dim)
         return Index(name, size, Searchable.of(documents, scale), queries, shared).searched_by(self.similarity)
 
     def parsed(self, name: str) -> tuple[str | None, int, str | None]:

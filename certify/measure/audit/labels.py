@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 from functools import cache
+from itertools import groupby
+from operator import itemgetter
 
 import numpy as np
 
@@ -39,24 +41,26 @@ def copied_queries(audit: Audit, random: np.random.Generator) -> Iterator[Confli
 def _contradictions(
     audit: Audit, queries: dict[int, Indices], documents: dict[int, Indices]
 ) -> Iterator[tuple[int, int, int, int]]:
-    """Yields a row and a positive, and a row and a negative that copy them, once for each audited row that has such.
+    """Yields (row, document, row, document): a positive pair, and a negative one that has the same vectors.
 
-    One side has crowds of copies. Queries go by their place in the sample.
+    An audited row gets its first such pair. `queries` and `documents` are results of `copies`, and one of them is
+    empty. Queries go by their place in the sample.
     """
     judged, sample = audit.task.judged, audit.sample
 
-    @cache
-    def negative_pair(place: int, document: int) -> list[int]:
-        pairs = np.array(np.broadcast_arrays(sample[queries.get(place, [place])], documents.get(document, [document])))
-        return list(pairs[:, judged.signs_at(*pairs) == NEGATIVE][:, :1].ravel().tolist())
+    @cache  # by the first of each crowd, so that a crowd is searched once and not for each member
+    def negative_pair(place: int, document: int) -> tuple[int, int] | None:
+        rows, columns = np.broadcast_arrays(sample[queries.get(place, [place])], documents.get(document, [document]))
+        found = np.flatnonzero(judged.signs_at(rows, columns) == NEGATIVE)
+        return (int(rows[found[0]]), int(columns[found[0]])) if len(found) else None
 
     places, positives = judged.positives[sample].nonzero()
-    in_crowds, done = np.isin(places, list(queries)) | np.isin(positives, list(documents)), -1
-    for place, positive in zip(places[in_crowds].tolist(), positives[in_crowds].tolist(), strict=True):
-        firsts = queries.get(place, [place])[0], documents.get(positive, [positive])[0]
-        if place != done and (pair := negative_pair(*firsts)):
-            done = place
-            yield int(sample[place]), positive, pair[0], pair[1]
+    in_crowds = np.isin(places, list(queries)) | np.isin(positives, list(documents))
+    for place, entries in groupby(np.c_[places, positives][in_crowds].tolist(), itemgetter(0)):
+        for _, positive in entries:
+            if pair := negative_pair(queries.get(place, [place])[0], documents.get(positive, [positive])[0]):
+                yield int(sample[place]), positive, *pair
+                break
 
 
 def judged_both_ways(reading: Reading) -> Iterator[Conflict]:

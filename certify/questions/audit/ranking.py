@@ -16,8 +16,7 @@ from certify.solvers.arrays import unit_rows
 from certify.solvers.scan import BLURS, Rows, Scan, Scanner, beyond_float32
 
 QUERIES_AT_ONCE = 1024
-# A scan fetches more places than count, so that the last lies clearly below those: so many more, and then so many
-# times that in each type.
+# A scan fetches WIDTHS[type] * (depth + SPARE) places, so that the last lies clearly below those that count.
 SPARE = 6
 WIDTHS: dict[type, int] = {np.float16: 6, np.float32: 2, np.float64: 1}
 # Estimates pay if there are so many documents for each of those places.
@@ -77,7 +76,7 @@ class Searchable:
         scales[judged.background] = self.scales[judged.background]
         scan, wanted = scanner(self.corpus, scales), min(depth, len(scales)) + SPARE
         nudge = unit_rows(rng(0, "ties at zero").normal(size=(1, queries.shape[1])))
-        queries = unit_rows(unit_rows(queries) + JITTER * nudge)
+        queries = unit_rows(unit_rows(queries) + JITTER * nudge)  # a zero query becomes the nudge
         found: dict[int, Indices] = {}
 
         def scanned(precision: type) -> Iterator[Shortlist]:
